@@ -1,0 +1,19 @@
+// Installs and builds what is missing. It runs on a fresh clone, so it has no dependencies.
+import { statSync } from 'node:fs';
+import { join } from 'node:path';
+import { root, run } from './run.mjs';
+
+/** @param {string} path */
+const changedAt = (path) => statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
+if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json')) {
+  console.log('Installing dependencies…');
+  run(
+    process.execPath,
+    String(process.env.npm_execpath),
+    'ci',
+    '--ignore-scripts',
+    '--include=dev',
+  );
+}
+await import('./build.mjs');
