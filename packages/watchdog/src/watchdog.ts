@@ -1,0 +1,169 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { setMaxListeners } from 'node:events';
+import pRetry from 'p-retry';
+import { leaseClock } from './clock.js';
+import { type Lease, type Loss, type Renewal, trustedUntil } from './lease.js';
+import { Scheduler } from './scheduler.js';
+
+export interface WatchdogOptions {
+  /** How long each renewal asks for. Renewals come every third of it. */
+  duration: number;
+  /** Wraps the creation of timers, to keep them out of the caller's async context. */
+  detach?: (action: () => void) => void;
+}
+
+// Renewal times are rounded down to this fraction of the duration, so that they fall together.
+const ROUNDS_PER_DURATION = 24;
+const FIRST_RETRY_PAUSE = 10;
+const LONGEST_RETRY_PAUSE = 500;
+
+/** Tells each lease when it runs out, and renews those that ask for it, many in one tick. */
+export class Watchdog<L extends Lease = Lease> {
+  private readonly duration: number;
+  private readonly scheduler: Scheduler<L>;
+  private readonly closing = new AbortController();
+  private due: L[] = [];
+
+  constructor({ duration, detach = (action) => action() }: WatchdogOptions) {
+    this.duration = duration;
+    this.scheduler = new Scheduler({
+      now: leaseClock,
+      ring: (lease) => this.ring(lease),
+      keepsAlive: false,
+      detach,
+    });
+    setMaxListeners(0, this.closing.signal);
+  }
+
+  /** Every watched lease, in a list that changes as they come and go. */
+  get leases(): readonly L[] {
+    return this.scheduler.alarms;
+  }
+
+  /** Starts to watch a lease that a request sent at `sentAt` won for `duration`. */
+  watch(lease: L, sentAt: number, duration: number, renewed: boolean): void {
+    lease.watched = true;
+    lease.renewed = renewed;
+    this.record(lease, sentAt, duration);
+  }
+
+  /** Notes that the lease was made to last at least `duration`. False if that came too late. */
+  confirm(lease: L, sentAt: number, duration: number): boolean {
+    if (!this.check(lease)) return false;
+    this.record(lease, sentAt, duration);
+    return true;
+  }
+
+  /** Turns renewal on or off. */
+  setRenewed(lease: L, renewed: boolean): void {
+    lease.renewed = renewed;
+    if (lease.watched) this.schedule(lease);
+  }
+
+  /** Whether the lease stands by the clock. If it has run out, it hears of that now. */
+  check(lease: L): boolean {
+    if (!lease.watched) return false;
+    const now = leaseClock();
+    if (now < lease.deadline) return true;
+    this.lose(lease, { reason: 'expired', lateBy: now - lease.alarmAt, cause: lease.lastFailure });
+    return false;
+  }
+
+  /** Stops watching and renewing, without a word to the lease. */
+  forget(lease: L): void {
+    lease.watched = false;
+    this.scheduler.cancel(lease);
+  }
+
+  /** Forgets every lease and leaves no timer. */
+  close(): void {
+    for (const lease of this.leases) lease.watched = false;
+    this.scheduler.clear();
+    this.closing.abort();
+  }
+
+  private lose(lease: L, loss: Loss): void {
+    this.forget(lease);
+    lease.onLost(loss);
+  }
+
+  private record(lease: L, sentAt: number, duration: number): void {
+    const deadline = trustedUntil(sentAt, duration);
+    lease.deadline = Math.max(lease.deadline, deadline);
+    if (duration >= this.duration) {
+      const round = this.duration / ROUNDS_PER_DURATION;
+      lease.renewAt = Math.floor((sentAt + this.duration / 3) / round) * round;
+    } else if (lease.renewAt === Infinity) {
+      lease.renewAt = sentAt + duration / 3;
+    }
+    this.schedule(lease);
+  }
+
+  private schedule(lease: L): void {
+    const renews = lease.renewed && !lease.renewing;
+    this.scheduler.set(lease, renews ? Math.min(lease.renewAt, lease.deadline) : lease.deadline);
+  }
+
+  private ring(lease: L): void {
+    if (!this.check(lease)) return;
+    if (lease.renewed && !lease.renewing) {
+      lease.renewing = true;
+      if (this.due.push(lease) === 1) queueMicrotask(() => this.renewDue());
+    }
+    this.schedule(lease);
+  }
+
+  private renewDue(): void {
+    let unconfirmed = this.due;
+    this.due = [];
+    const renewOrThrow = async (): Promise<void> => {
+      unconfirmed = await this.tryRenewing(unconfirmed);
+      if (unconfirmed.length > 0) throw new Error('Some leases were not renewed');
+    };
+    // The pause is ours because p-retry's own cannot be cancelled. Only close() ends the retries.
+    pRetry(renewOrThrow, {
+      retries: 0,
+      forever: true,
+      minTimeout: 0,
+      onFailedAttempt: ({ attemptNumber }) => {
+        const longest = Math.min(LONGEST_RETRY_PAUSE, this.duration / ROUNDS_PER_DURATION);
+        const pause = Math.min(FIRST_RETRY_PAUSE * 2 ** attemptNumber, longest);
+        return sleep(pause, undefined, { signal: this.closing.signal, ref: false });
+      },
+    }).catch(() => undefined);
+  }
+
+  /** Resolves with the leases whose fate is still unknown. */
+  private tryRenewing(leases: L[]): Promise<L[]> {
+    return new Promise((resolve) => {
+      const unknown: L[] = [];
+      let unreported = leases.length;
+      for (const lease of leases) {
+        const report = (renewal?: Renewal): void => {
+          if (renewal?.outcome === 'failed' && lease.watched) {
+            lease.lastFailure = renewal.error;
+            unknown.push(lease);
+          } else {
+            this.conclude(lease, renewal);
+          }
+          if (--unreported === 0) resolve(unknown);
+        };
+        try {
+          if (lease.renewed && this.check(lease))
+            lease.renew(this.duration, this.duration / 3, report);
+          else report();
+        } catch (error) {
+          report({ outcome: 'failed', error });
+        }
+      }
+    });
+  }
+
+  private conclude(lease: L, renewal: Renewal | undefined): void {
+    lease.renewing = false;
+    lease.lastFailure = undefined;
+    if (!lease.watched) return;
+    if (renewal?.outcome === 'renewed') this.confirm(lease, renewal.sentAt, this.duration);
+    else if (renewal?.outcome === 'gone') this.lose(lease, { reason: 'gone' });
+  }
+}
