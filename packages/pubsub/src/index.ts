@@ -1,0 +1,2 @@
+export type { SubscriberConnection } from './link.js';
+export { Subscriber, type ChannelListener, type SubscriberOptions } from './subscriber.js';

@@ -1,0 +1,87 @@
+/** The part of an ioredis connection that a subscriber uses. It must not reconnect by itself. */
+export interface SubscriberConnection {
+  subscribe(channel: string): Promise<unknown>;
+  unsubscribe(channel: string): Promise<unknown>;
+  ping(): Promise<unknown>;
+  disconnect(): void;
+  on(event: 'message', listener: (channel: string, message: unknown) => void): unknown;
+  on(event: 'error', listener: (error: Error) => void): unknown;
+  on(event: 'end', listener: () => void): unknown;
+}
+
+export interface LinkEvents {
+  onMessage(channel: string, message: string): void;
+  /** Called at most once, after which the link is closed. */
+  onBroken(): void;
+}
+
+const LONGEST_HEARTBEAT_INTERVAL = 1_000;
+
+/** Whether the server answered with this error, as opposed to not answering. */
+export function isReply(error: unknown): error is Error {
+  return error instanceof Error && error.name === 'ReplyError';
+}
+
+/** One connection's life. A dead connection looks like an idle one, hence the heartbeat. */
+export class Link {
+  private closed = false;
+  private beating = false;
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    readonly connection: SubscriberConnection,
+    private readonly responseTimeout: number,
+    private readonly events: LinkEvents,
+  ) {
+    connection.on('message', (channel, message) => {
+      if (!this.closed) events.onMessage(channel, String(message));
+    });
+    // Commands fail with the same error, and 'end' follows if it is fatal.
+    connection.on('error', () => undefined);
+    connection.on('end', () => this.break());
+  }
+
+  startHeartbeat(): void {
+    if (this.beating) return;
+    this.beating = true;
+    this.pingLater();
+  }
+
+  stopHeartbeat(): void {
+    this.beating = false;
+    clearTimeout(this.timer);
+    this.timer = undefined;
+  }
+
+  break(): void {
+    if (this.closed) return;
+    this.close();
+    this.events.onBroken();
+  }
+
+  close(): void {
+    this.closed = true;
+    this.stopHeartbeat();
+    this.connection.disconnect();
+  }
+
+  private pingLater(): void {
+    clearTimeout(this.timer);
+    const interval = Math.min(this.responseTimeout, LONGEST_HEARTBEAT_INTERVAL);
+    this.timer = setTimeout(() => this.ping(), interval);
+  }
+
+  private ping(): void {
+    // After a stall, timers run before sockets are read: give the answer that turn.
+    const timer = setTimeout(
+      () => setImmediate(() => this.timer === timer && this.break()),
+      this.responseTimeout,
+    );
+    this.timer = timer;
+    const answered = (): void => {
+      if (this.timer === timer) this.pingLater();
+    };
+    // Even a refusal shows that the server is there.
+    this.connection.ping().then(answered, (error) => isReply(error) && answered());
+  }
+}
