@@ -1,0 +1,43 @@
+-- What every lock shares: a hash of owner to hold count, whose TTL is the lease.
+
+-- The milliseconds left on a lock, or nil if it is free.
+local function leaseLeft(lock)
+  local ttl = call('pttl', lock)
+  if ttl == -2 then
+    return nil
+  end
+  if ttl == -1 or failed(redis.pcall('hlen', lock)) then
+    conflict()
+  end
+  return ttl
+end
+
+local function owns(lock, owner)
+  return call('hexists', lock, owner) == 1
+end
+
+-- Takes a free lock. Scripts do not roll back, and a lock without a TTL would never end.
+local function take(lock, owner, lease)
+  call('hset', lock, owner, '1')
+  local expiry = redis.pcall('pexpire', lock, lease)
+  if failed(expiry) then
+    call('hdel', lock, owner)
+    error(expiry.err, 0)
+  end
+end
+
+-- Deletes a lock whoever holds it, and says whether there was one. An application's hash can have
+-- a TTL too, so every field must look like a lock's.
+local function breakOpen(lock)
+  if not leaseLeft(lock) then
+    return false
+  end
+  for _, field in ipairs(call('hkeys', lock)) do
+    local isOwner = string.find(field, ':', 1, true) and string.match(call('hget', lock, field), '^%d+$')
+    if not isOwner and field ~= 'mode' then
+      conflict()
+    end
+  end
+  call('del', lock)
+  return true
+end

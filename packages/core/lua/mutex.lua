@@ -1,0 +1,104 @@
+-- The plain, spin and fenced lock. Needs hash.lua.
+--
+-- Keys      lock, and where an action may draw a token, the fenced lock's token key
+-- tokenTtl  how long the token key lives, or 0 for ever
+
+-- The greater of the last token plus one and the time in microseconds, so that tokens keep rising
+-- after Redis loses its data. 0 for a lock without a token key.
+local function drawToken(tokenKey, tokenTtl)
+  if not tokenKey then
+    return 0
+  end
+  local last = tonumber(call('get', tokenKey) or '0') or conflict()
+  local time = call('time')
+  local token = math.max(last + 1, time[1] * 1000000 + time[2])
+  if tokenTtl == '0' then
+    call('set', tokenKey, digits(token))
+  else
+    call('set', tokenKey, digits(token), 'px', tokenTtl)
+  end
+  return token
+end
+
+-- Result: a verdict.
+function actions.acquire(keys, owner, lease, tokenTtl)
+  local lock = keys[1]
+  local ttl = leaseLeft(lock)
+  if ttl and not owns(lock, owner) then
+    return busyFor(ttl)
+  end
+  local token = drawToken(keys[2], tokenTtl)
+  if not ttl then
+    take(lock, owner, lease)
+  end
+  return token
+end
+
+-- Result: 0 or NOT_HELD.
+function actions.renew(keys, owner, lease)
+  if not owns(keys[1], owner) then
+    return NOT_HELD
+  end
+  prolong(keys[1], lease)
+  return 0
+end
+
+-- Sets the hold count, and renews. Result: a new token, 0 or NOT_HELD.
+function actions.update(keys, owner, count, lease, tokenTtl)
+  if actions.renew(keys, owner, lease) == NOT_HELD then
+    return NOT_HELD
+  end
+  call('hset', keys[1], owner, count)
+  return drawToken(keys[2], tokenTtl)
+end
+
+-- Frees every level; with `keep`, the lock stays taken that much longer. The delete comes first,
+-- which a full Redis allows. Result: how many subscribers heard, or NOT_HELD.
+function actions.release(keys, owner, channel, keep)
+  if call('hdel', keys[1], owner) == 0 then
+    return NOT_HELD
+  end
+  if keep then
+    -- Under another field, so that a late renewal cannot stretch it.
+    take(keys[1], owner .. ':released', keep)
+  end
+  return publish(channel, '0')
+end
+
+-- Releases for `holder` and attempts for `owner`, waking nobody unless the attempt fails.
+-- Result: the attempt's verdict, then 0 or NOT_HELD for the release.
+function actions.handOver(keys, holder, channel, owner, lease, tokenTtl)
+  local released = call('hdel', keys[1], holder) == 1
+  local ok, verdict = pcall(actions.acquire, keys, owner, lease, tokenTtl)
+  if not ok then
+    -- The error is not the holder's; the waiter meets it on its own next attempt.
+    publish(channel, '0')
+    verdict = busyFor(0)
+  end
+  return { verdict, released and 0 or NOT_HELD }
+end
+
+-- Keys: lock, receipt. Result: 1 if there was a lock, else 0.
+function actions.forceUnlock(keys, channel)
+  return once(keys[2], function()
+    if not breakOpen(keys[1]) then
+      return 0
+    end
+    publish(channel, '0')
+    return 1
+  end)
+end
+
+-- Result: the lease left (-2 if free), 1 if locked, and the owner's hold count.
+function actions.describe(keys, owner)
+  local ttl = leaseLeft(keys[1])
+  if not ttl then
+    return { -2, 0, 0 }
+  end
+  return { ttl, 1, tonumber(call('hget', keys[1], owner) or '0') }
+end
+
+-- Keys: token key. Result: the last token, or 0.
+function actions.lastToken(keys)
+  return tonumber(call('get', keys[1]) or '0') or conflict()
+end

@@ -1,0 +1,63 @@
+-- Opens every script. The files after it add actions, and batch.lua runs them.
+--
+-- An action is called as action(keys, ...arguments) and returns an integer or a flat array, never
+-- nil; it fails by raising an error. Any action may run twice, because ioredis resends after a reconnect.
+--
+-- An attempt to acquire answers with a verdict, or an array that starts with one:
+--   0 or more   granted (a fenced lock's verdict is its token)
+--   below 0     refused; worth trying again in that many milliseconds even if nothing is published
+-- Actions on something already held answer NOT_HELD if it is gone.
+
+local call = redis.call
+local actions = {}
+local NOT_HELD = -1
+local RECEIPT_TTL = '3600000'
+
+local function failed(reply)
+  return type(reply) == 'table' and reply.err ~= nil
+end
+
+-- The key is the application's data.
+local function conflict()
+  error('KEY_CONFLICT', 0)
+end
+
+-- Lua would print a large number with an exponent.
+local function digits(number)
+  return string.format('%d', number)
+end
+
+-- Returns how many heard it. Never fails: a user without channel rights must be able to unlock.
+local function publish(channel, message)
+  local receivers = redis.pcall(ARGV[1], channel, message)
+  return type(receivers) == 'number' and receivers or 0
+end
+
+-- The verdict for a key that lives `ttl` more milliseconds, and is gone one after that.
+local function busyFor(ttl)
+  return -1 - ttl
+end
+
+-- Makes a key live at least `lease` more milliseconds.
+local function prolong(key, lease)
+  if call('pttl', key) < tonumber(lease) then
+    call('pexpire', key, lease)
+  end
+end
+
+-- Runs an action that would do harm twice, and gives a resend its first answer, an integer.
+local function once(receipt, action)
+  local earlier = call('get', receipt)
+  if earlier then
+    return tonumber(earlier)
+  end
+  local answer = action()
+  -- This fails only if Redis is full and the action wrote nothing.
+  redis.pcall('set', receipt, digits(answer), 'px', RECEIPT_TTL)
+  return answer
+end
+
+-- Keys: receipt. Sent once the answer has arrived and there can be no resend.
+function actions.discardReceipt(keys)
+  return call('del', keys[1])
+end

@@ -1,0 +1,69 @@
+import { isTimeUnit, MILLISECONDS_PER } from '../time-unit.js';
+import {
+  checkLease,
+  checkOptions,
+  checkSignal,
+  checkTime,
+  checkTtl,
+  invalid,
+  mustBe,
+} from './checks.js';
+
+/** What a caller asked for, checked and in milliseconds. */
+export class Terms {
+  /** When the wait ends, by `performance.now()`. */
+  readonly deadline: number;
+
+  constructor(
+    /** 0 is one attempt. */
+    readonly wait: number,
+    /** 0 is the watchdog. */
+    readonly lease = 0,
+    readonly signal: AbortSignal | undefined = undefined,
+    readonly minHold = 0,
+  ) {
+    this.deadline = wait === Infinity ? wait : performance.now() + wait;
+  }
+}
+
+const LOCK_OPTIONS = ['wait', 'lease', 'signal', 'minHold'] as const;
+
+/** Milliseconds per unit. */
+export function checkUnit(unit: unknown, name: string): number {
+  if (unit === undefined) return 1;
+  return isTimeUnit(unit) ? MILLISECONDS_PER[unit] : mustBe('unit', 'a TimeUnit', unit, name);
+}
+
+export function termsFromOptions(name: string, options: unknown, defaultWait: number): Terms {
+  const { wait, lease, signal, minHold } = checkOptions(options, LOCK_OPTIONS, name);
+  return new Terms(
+    wait === undefined ? defaultWait : checkTime(wait, 'wait', name),
+    checkLease(lease, 'lease', name),
+    checkSignal(signal, name),
+    checkTtl(minHold, 'minHold', name),
+  );
+}
+
+/** Whether a call has the `(options)` form. */
+export function takesOptions(name: string, args: readonly unknown[]): boolean {
+  if (typeof args[0] !== 'object' || args[0] === null) return false;
+  if (args[1] !== undefined) throw invalid('options must be the only argument.', name);
+  return true;
+}
+
+/** `(wait?, lease?, unit?)`, `(wait, unit)` or `(options)`. */
+export function tryLockTerms(name: string, args: readonly unknown[]): Terms {
+  if (takesOptions(name, args)) return termsFromOptions(name, args[0], 0);
+  const skipsLease = args[2] === undefined && isTimeUnit(args[1]);
+  const unit = checkUnit(args[skipsLease ? 1 : 2], name);
+  return new Terms(
+    checkTime(args[0], 'wait', name, unit),
+    skipsLease ? 0 : checkLease(args[1], 'lease', name, unit),
+  );
+}
+
+/** `(lease?, unit?)` or `(options)`. */
+export function lockTerms(name: string, args: readonly unknown[]): Terms {
+  if (takesOptions(name, args)) return termsFromOptions(name, args[0], Infinity);
+  return new Terms(Infinity, checkLease(args[0], 'lease', name, checkUnit(args[1], name)));
+}

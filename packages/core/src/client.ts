@@ -1,0 +1,107 @@
+import { checkFlag, checkFunction, checkOptions, checkTime, mustBe } from './arguments/checks.js';
+import { checkClientOptions, type ClientOptions } from './arguments/client-options.js';
+import { Engine } from './engine/engine.js';
+import { type ClientEvents, EVENT_NAMES } from './events.js';
+import { createLock } from './locks/create-lock.js';
+import { StringKeyLock, type TokenLock } from './locks/token-lock.js';
+import type { FencedLock, Lock, LockKindOptions } from './locks/types.js';
+import { detach, runAsNewThread } from './threads/context.js';
+
+/** How a client shuts down. */
+export interface CloseOptions {
+  /** How many milliseconds to keep renewing while holders finish. The default is 0. */
+  drain?: number;
+  /**
+   * Whether to free the holds that remain after that. Their code may still be running, so by
+   * default they are left to run out.
+   */
+  release?: boolean;
+}
+
+/** The source of locks on one Redis. Make one per process with {@link createClient}. */
+export class Client {
+  /** The UUID that starts every owner this client writes to Redis. */
+  readonly id: string;
+  readonly #engine: Engine;
+  #closed: Promise<void> | undefined;
+
+  constructor(options?: ClientOptions) {
+    const settings = checkClientOptions(options);
+    this.#engine = detach(() => new Engine(settings));
+    this.id = this.#engine.id;
+  }
+
+  /** A lock that numbers its holders. */
+  getLock(name: string, options: LockKindOptions & { fenced: true }): FencedLock;
+  /** A reentrant lock, unless the options say otherwise. */
+  getLock(name: string, options?: LockKindOptions): Lock;
+  getLock(name: string, options?: LockKindOptions): Lock {
+    return createLock(this.#engine, name, options);
+  }
+
+  /** Short for `getLock(name, { fenced: true })`. */
+  getFencedLock(name: string, options?: Omit<LockKindOptions, 'fenced'>): FencedLock {
+    return createLock(this.#engine, name, options, { fenced: true }) as FencedLock;
+  }
+
+  /** Short for `getLock(name, { reentrant: false })`. */
+  getNonReentrantLock(name: string, options?: Omit<LockKindOptions, 'reentrant'>): Lock {
+    return createLock(this.#engine, name, options, { reentrant: false });
+  }
+
+  /** A lock whose waiters back off and never subscribe, for servers without pub/sub. */
+  getSpinLock(name: string, options?: LockKindOptions): Lock {
+    return createLock(this.#engine, name, options, { spins: true });
+  }
+
+  /** A lock that belongs to a token rather than a thread, and excludes `SET NX PX` clients. */
+  getTokenLock(name: string): TokenLock {
+    return new StringKeyLock(this.#engine, name);
+  }
+
+  /** Runs `fn` as a new thread that inherits no hold, and in which any code can unlock by name. */
+  thread<T>(fn: () => T): T {
+    checkFunction(fn, 'fn');
+    return runAsNewThread(fn);
+  }
+
+  /** Adds a listener. It runs outside every hold; if it throws, that becomes an `error` event. */
+  on<Name extends keyof ClientEvents>(event: Name, listener: ClientEvents[Name]): this {
+    return this.#listen(event, listener, false);
+  }
+
+  /** Adds a listener for the next such event only. */
+  once<Name extends keyof ClientEvents>(event: Name, listener: ClientEvents[Name]): this {
+    return this.#listen(event, listener, true);
+  }
+
+  /** Removes a listener. */
+  off<Name extends keyof ClientEvents>(event: Name, listener: ClientEvents[Name]): this {
+    this.#engine.events.remove(event, listener);
+    return this;
+  }
+
+  /**
+   * Rejects waiters and new holds, lets holders finish for up to `drain`, then aborts those that
+   * remain. Leaves no timer or socket. A second call waits for the first.
+   */
+  async close(options?: CloseOptions): Promise<void> {
+    const given = checkOptions(options, ['drain', 'release']);
+    const drain = checkTime(given.drain, 'drain');
+    const release = checkFlag(given.release, 'release') ?? false;
+    this.#closed ??= detach(() => this.#engine.close(drain, release));
+    await this.#closed;
+  }
+
+  #listen(event: keyof ClientEvents, listener: (event: never) => unknown, once: boolean): this {
+    if (!EVENT_NAMES.includes(event)) mustBe('event', `one of ${EVENT_NAMES.join(', ')}`, event);
+    checkFunction(listener, 'listener');
+    this.#engine.events.add(event, listener, once);
+    return this;
+  }
+}
+
+/** Creates a client. It connects when it is first used. */
+export function createClient(options?: ClientOptions): Client {
+  return new Client(options);
+}

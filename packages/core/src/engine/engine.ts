@@ -1,0 +1,121 @@
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import { Subscriber } from '@leasehold/pubsub';
+import { Watchdog } from '@leasehold/watchdog';
+import { checkText } from '../arguments/checks.js';
+import type { Settings } from '../arguments/client-options.js';
+import type { Terms } from '../arguments/terms.js';
+import { clientClosed } from '../errors.js';
+import { Events } from '../events.js';
+import { Connection } from '../redis/connection.js';
+import { Keys } from '../redis/keys.js';
+import { Transport } from '../redis/transport.js';
+import { detach } from '../threads/context.js';
+import { LapsedHoldings } from './lapsed-holdings.js';
+import type { Waitable } from './primitive.js';
+import type { Reentry } from './reentry.js';
+import type { Tenure } from './tenure.js';
+import { after, createTimers } from './timers.js';
+import type { WaitQueue } from './wait-queue.js';
+import { type Grant, Waiter } from './waiter.js';
+
+let engineCount = 0;
+
+/** What the primitives of one client share, and its shutdown. */
+export class Engine {
+  readonly id = randomUUID();
+  /** Tells clients apart within the process more briefly than `id`. */
+  readonly number = ++engineCount;
+  readonly events = new Events();
+  readonly timers = createTimers();
+  readonly connection: Connection;
+  readonly transport: Transport;
+  readonly subscriber: Subscriber;
+  readonly watchdog: Watchdog<Tenure>;
+  readonly watchdogTimeout: number;
+  readonly waiters = new Set<Waiter>();
+  readonly reentries = new Set<Reentry>();
+  readonly queues = new Map<string, WaitQueue>();
+  readonly lapsed = new LapsedHoldings();
+  callCount = 0;
+  isClosing = false;
+  private readonly holdsBySlot = new Map<string, number>();
+  private ownerCount = 0;
+  private onDrained: (() => void) | undefined;
+
+  constructor(readonly settings: Settings) {
+    const { responseTimeout, watchdogTimeout } = settings;
+    const connectionName = `leasehold:${this.id}:${process.pid}:${encodeURIComponent(hostname())}`;
+    this.connection = new Connection(settings, connectionName, (error) =>
+      this.events.emit('error', error),
+    );
+    this.transport = new Transport(this.connection, this.timers, responseTimeout);
+    this.subscriber = new Subscriber({
+      connect: () => this.connection.openSubscriber(),
+      responseTimeout,
+      detach,
+    });
+    this.watchdog = new Watchdog({ duration: watchdogTimeout, detach });
+    this.watchdogTimeout = watchdogTimeout;
+  }
+
+  /** A new `<client id>:<thread id>`, which also serves as the id of a request. */
+  newOwner(): string {
+    return `${this.id}:${++this.ownerCount}`;
+  }
+
+  /** Checks a user's name, and gives its keys. */
+  keysOf(name: unknown): Keys {
+    const { keyPrefix, isCluster } = this.connection;
+    return new Keys(keyPrefix, checkText(name, 'name'), isCluster);
+  }
+
+  /** Waits for something that no watchdog looks after. Resolves with nothing if it stayed busy. */
+  waitFor(target: Waitable, terms: Terms): Promise<Grant | undefined> {
+    return new Promise((resolve, reject) => {
+      const outcome = { onGranted: resolve, onBusy: () => resolve(undefined), onFailed: reject };
+      new Waiter(this, target, terms, terms.lease, outcome).start();
+    });
+  }
+
+  /** Whether any thread of this client holds a slot. */
+  holds(slot: string): boolean {
+    return this.holdsBySlot.has(slot);
+  }
+
+  onHoldBegan(slot: string): void {
+    this.holdsBySlot.set(slot, (this.holdsBySlot.get(slot) ?? 0) + 1);
+  }
+
+  onHoldEnded(slot: string): void {
+    const others = (this.holdsBySlot.get(slot) as number) - 1;
+    if (others > 0) this.holdsBySlot.set(slot, others);
+    else this.holdsBySlot.delete(slot);
+    if (this.holdsBySlot.size === 0) this.onDrained?.();
+  }
+
+  async close(drain: number, release: boolean): Promise<void> {
+    this.isClosing = true;
+    // From the back, so that nobody inherits an attempt.
+    for (const waiter of [...this.waiters].reverse())
+      waiter.cancel(clientClosed(waiter.target.name));
+    this.subscriber.close();
+
+    if (drain > 0 && this.holdsBySlot.size > 0) {
+      await new Promise<void>((resolve) => {
+        this.onDrained = resolve;
+        after(this.timers, drain, resolve);
+      });
+    }
+    for (const tenure of [...this.watchdog.leases]) {
+      tenure.lose({ reason: 'closed', cause: clientClosed(tenure.primitive.name) });
+      if (release) tenure.releaseInBackground();
+    }
+    for (const reentry of [...this.reentries]) reentry.onAlarm();
+    this.watchdog.close();
+
+    await this.transport.close();
+    this.connection.close();
+    this.timers.clear();
+  }
+}

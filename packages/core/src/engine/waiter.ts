@@ -1,0 +1,177 @@
+import { leaseClock, trustedUntil } from '@leasehold/watchdog';
+import type { Terms } from '../arguments/terms.js';
+import { clientClosed, isTransient, type LeaseholdError } from '../errors.js';
+import type { Delivery, OnReply } from '../redis/batch.js';
+import { unavailable } from '../redis/failures.js';
+import { numberAt, type Operation, type Reply } from '../redis/script.js';
+import { unwatchAbort, watchAbort } from './abort-watch.js';
+import type { Engine } from './engine.js';
+import type { Linked } from './list.js';
+import type { Attempt, Outcome, Waitable } from './primitive.js';
+import { Timed } from './timers.js';
+import { WaitQueue } from './wait-queue.js';
+
+/** A successful attempt. */
+export interface Grant {
+  readonly owner: string;
+  readonly verdict: number;
+  /** When the attempt was sent, on the lease clock. */
+  readonly sentAt: number;
+  /** When the run of hand-overs that led to it must end, or 0 if it was won in the open. */
+  readonly streakEnd: number;
+}
+
+/**
+ * One call's wait, from first attempt to outcome. Its {@link WaitQueue} says when to attempt. The
+ * last word is always Redis's answer to this very caller, so an outage never reads as "busy".
+ */
+export class Waiter extends Timed implements Attempt, Linked<Waiter> {
+  previous: Waiter | undefined = undefined;
+  next: Waiter | undefined = undefined;
+  owner: string;
+  readonly ticket: string;
+  readonly ttl: number;
+  staying: boolean;
+  private attempting = false;
+  /** The queue's count of wake-ups when it launched the current attempt; -1 while asleep. */
+  wakeUpsSeen = -1;
+  private queue: WaitQueue | undefined = undefined;
+  private hasPlaceInRedis = false;
+  private ended = false;
+
+  constructor(
+    private readonly engine: Engine,
+    readonly target: Waitable,
+    private readonly terms: Terms,
+    /** 0 for something that is not leased. */
+    private readonly lease: number,
+    private readonly outcome: Outcome<Grant>,
+  ) {
+    super();
+    this.owner = this.ticket = this.newOwner();
+    this.ttl = Math.max(lease, terms.minHold);
+    this.staying = terms.wait > 0;
+  }
+
+  start(): void {
+    const { engine, terms } = this;
+    if (terms.signal?.aborted) return this.outcome.onFailed(terms.signal.reason);
+    if (engine.isClosing) return this.outcome.onFailed(clientClosed(this.target.name));
+    engine.waiters.add(this);
+    if (terms.signal !== undefined) watchAbort(terms.signal, this);
+    if (!this.staying) return this.attempt();
+    if (terms.deadline !== Infinity) engine.timers.set(this, terms.deadline);
+    this.queue = WaitQueue.of(engine, this.target);
+    this.queue.join(this);
+  }
+
+  attempt(): void {
+    this.send(this.target.acquire(this), 0);
+  }
+
+  /** Attempts in the same request as `holder`'s release, whose half of the reply goes to `onRelease`. */
+  takeOver(holder: string, streakEnd: number, onRelease: OnReply): void {
+    this.send(this.target.handOver?.(holder, this) as Operation, streakEnd, onRelease);
+  }
+
+  /** The wait is over: one last attempt, unless one is already out. */
+  onAlarm(): void {
+    this.staying = false;
+    if (this.attempting) return;
+    this.leaveQueue();
+    this.attempt();
+  }
+
+  cancel(reason: unknown): void {
+    if (this.ended) return;
+    this.end();
+    this.outcome.onFailed(reason);
+  }
+
+  private send(operation: Operation, streakEnd: number, onRelease?: OnReply): void {
+    const { owner } = this;
+    this.attempting = true;
+    this.hasPlaceInRedis ||= this.staying && this.target.withdraw !== undefined;
+    this.engine.transport.send(
+      operation,
+      (error, reply, delivery) => {
+        onRelease?.(error, numberAt(reply, 1), delivery);
+        this.attempting = false;
+        if (error) this.onError(error, delivery);
+        else if (numberAt(reply, 0) < 0) this.onRefused(reply);
+        else this.onWon(reply, delivery, streakEnd);
+      },
+      () => {
+        this.undo(owner);
+        if (this.ended) this.withdraw();
+      },
+    );
+  }
+
+  private onWon(reply: Reply, delivery: Delivery, streakEnd: number): void {
+    const { engine, lease, queue } = this;
+    const { sentAt } = delivery;
+    if (this.ended) return this.undo(this.owner);
+    if (lease > 0 && leaseClock() >= trustedUntil(sentAt, lease)) {
+      const why = `its answer took longer than the lease of ${lease} ms`;
+      return this.onError(unavailable(engine.connection.address, this.target.name, why), delivery);
+    }
+    this.hasPlaceInRedis = false;
+    this.queue = undefined;
+    queue?.onGranted(this, reply);
+    this.end();
+    this.outcome.onGranted({ owner: this.owner, verdict: numberAt(reply, 0), sentAt, streakEnd });
+  }
+
+  private onRefused(reply: Reply): void {
+    if (this.ended) return this.withdraw();
+    if (this.staying) return this.queue?.onRefused(this, reply);
+    this.end();
+    this.outcome.onBusy();
+  }
+
+  private onError(error: LeaseholdError, delivery: Delivery): void {
+    if (!Number.isNaN(delivery.sentAt) && error.code !== 'KEY_CONFLICT') {
+      // It may have run, or may yet. A new owner keeps that clean-up away from a later grant.
+      this.undo(this.owner);
+      this.owner = this.newOwner();
+    }
+    const { connection } = this.engine;
+    if (this.ended) this.withdraw();
+    else if (!isTransient(error) || !this.staying) this.cancel(error);
+    else if (connection.everConnected && !connection.hasEnded) this.queue?.onOutage(this);
+    else this.queue?.failAll(error);
+  }
+
+  private undo(owner: string): void {
+    const operation = this.target.undo?.(owner);
+    if (operation)
+      this.engine.transport.cleanUp(operation, this.ttl || this.engine.watchdogTimeout);
+  }
+
+  private withdraw(): void {
+    if (!this.hasPlaceInRedis) return;
+    // No retries: a place that is not kept alive soon lapses.
+    this.engine.transport.cleanUp(this.target.withdraw?.(this.ticket) as Operation, 0);
+  }
+
+  private end(): void {
+    this.ended = true;
+    this.engine.waiters.delete(this);
+    this.engine.timers.cancel(this);
+    if (this.terms.signal !== undefined) unwatchAbort(this.terms.signal, this);
+    // With an attempt out, the clean-up follows its reply so that it cannot overtake it.
+    if (!this.attempting) this.withdraw();
+    this.leaveQueue();
+  }
+
+  private leaveQueue(): void {
+    const { queue } = this;
+    this.queue = undefined;
+    queue?.leave(this);
+  }
+
+  private newOwner(): string {
+    return this.target.newOwner?.() ?? this.engine.newOwner();
+  }
+}

@@ -1,0 +1,69 @@
+/** What went wrong. The API reference says what to do about each. */
+export type ErrorCode =
+  | 'LOCK_TIMEOUT'
+  | 'LOCK_LOST'
+  | 'LOCK_NOT_HELD'
+  | 'LOCK_ALREADY_HELD'
+  | 'REDIS_UNAVAILABLE'
+  | 'REDIS_REFUSED'
+  | 'REPLICATION_FAILED'
+  | 'KEY_CONFLICT'
+  | 'CLIENT_CLOSED'
+  | 'INVALID_ARGUMENT';
+
+/** Every error that Leasehold raises. Branch on {@link LeaseholdError.code}. */
+export class LeaseholdError extends Error {
+  override readonly name = 'LeaseholdError';
+
+  constructor(
+    /** What went wrong. */
+    readonly code: ErrorCode,
+    message: string,
+    /** The name of the lock, if the error concerns one. */
+    readonly lockName?: string,
+    cause?: unknown,
+  ) {
+    super(message, cause === undefined ? undefined : { cause });
+  }
+}
+
+const LONGEST_QUOTE = 200;
+
+/** A user's text, fit for a message: escaped, so that it cannot forge log lines, and cut short. */
+export function quote(text: string): string {
+  const shown = text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text;
+  return JSON.stringify(shown).replace(
+    /[\u007f-\u009f\u2028\u2029]/g,
+    (control) => `\\u${control.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+export function clientClosed(name: string): LeaseholdError {
+  const message = `The client is closed, so ${quote(name)} is out of reach. Create a new client.`;
+  return new LeaseholdError('CLIENT_CLOSED', message, name);
+}
+
+const SAME_CLIENT_HINT =
+  ' This client holds it for another thread. If that was meant to be this one: only a direct' +
+  ' `await` binds a lock to its caller. Behind an async helper, .catch() or Promise.all, use' +
+  ' withLock(), the Hold or client.thread().';
+
+export function lockTimeout(name: string, wait: number, heldHere = false): LeaseholdError {
+  const message = `${quote(name)} was still taken after ${wait} ms. Wait longer, or try later.`;
+  return new LeaseholdError('LOCK_TIMEOUT', message + (heldHere ? SAME_CLIENT_HINT : ''), name);
+}
+
+export function lockNotHeld(name: string, heldHere = false): LeaseholdError {
+  const message = `The calling thread does not hold ${quote(name)}. Unlock only what you locked.`;
+  return new LeaseholdError('LOCK_NOT_HELD', message + (heldHere ? SAME_CLIENT_HINT : ''), name);
+}
+
+export function lockLost(name: string, why: string, cause?: unknown): LeaseholdError {
+  const message = `The hold on ${quote(name)} is lost: ${why}. Stop the work; another may hold it now.`;
+  return new LeaseholdError('LOCK_LOST', message, name, cause);
+}
+
+/** Whether the same request may succeed if it is simply made again. */
+export function isTransient(error: LeaseholdError): boolean {
+  return error.code === 'REDIS_UNAVAILABLE' || error.code === 'REPLICATION_FAILED';
+}

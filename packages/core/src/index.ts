@@ -1,0 +1,15 @@
+export type { ClientOptions } from './arguments/client-options.js';
+export { createClient, type Client, type CloseOptions } from './client.js';
+export { LeaseholdError, type ErrorCode } from './errors.js';
+export type { ClientEvents, HoldEvent, LockEvent, PrimitiveKind } from './events.js';
+export type { TokenLock, TokenLockOptions } from './locks/token-lock.js';
+export type {
+  FencedHold,
+  FencedLock,
+  Hold,
+  Lock,
+  Lockable,
+  LockKindOptions,
+  LockOptions,
+} from './locks/types.js';
+export { TimeUnit } from './time-unit.js';

@@ -1,0 +1,111 @@
+import { checkFunction } from '../arguments/checks.js';
+import { lockTerms, termsFromOptions, tryLockTerms } from '../arguments/terms.js';
+import { lockNotHeld } from '../errors.js';
+import { AwaitedGrant } from '../threads/awaited-grant.js';
+import { contextWith, findHolding, storage } from '../threads/context.js';
+import type { Holding } from '../threads/holding.js';
+import { ObjectUse } from '../threads/object-use.js';
+import { type Holdable, runThenRelease } from './holdable.js';
+import { type CallForm, LockCall } from './lock-call.js';
+import type { Hold, Lockable, LockOptions } from './types.js';
+
+const TRY_LOCK: CallForm<boolean> = { terms: tryLockTerms, granted: () => true, busy: false };
+const LOCK: CallForm<Hold> = { terms: lockTerms, granted: (holding) => holding.hold };
+const WITH_LOCK: CallForm<Holding> = {
+  terms: (name, [fn, options]) => {
+    checkFunction(fn, 'fn', name);
+    return termsFromOptions(name, options, Infinity);
+  },
+  granted: (holding) => holding,
+};
+
+/** The lock API and its thread rules, over anything that can be held. */
+export class BaseLock<H extends Hold = Hold> implements Lockable<H> {
+  readonly name: string;
+  readonly #holdable: Holdable;
+  readonly #objectUse = new ObjectUse();
+
+  constructor(holdable: Holdable) {
+    this.name = holdable.name;
+    this.#holdable = holdable;
+  }
+
+  /** What is behind a lock object, if the value is one. */
+  static holdableOf(value: unknown): Holdable | undefined {
+    return typeof value === 'object' && value !== null && #holdable in value
+      ? value.#holdable
+      : undefined;
+  }
+
+  get hold(): H | undefined {
+    return this.threadHolding()?.hold as H | undefined;
+  }
+
+  tryLock(...args: unknown[]): Promise<boolean> {
+    return this.acquireForCaller(TRY_LOCK, args);
+  }
+
+  lock(...args: unknown[]): Promise<H> {
+    return this.acquireForCaller(LOCK, args) as Promise<H>;
+  }
+
+  withLock<T>(fn: (hold: H) => T, options?: LockOptions): Promise<Awaited<T>> {
+    return this.#call(WITH_LOCK, [fn, options], undefined).then((holding) => {
+      const work = (): T => storage.run(contextWith(holding), fn, holding.hold as H);
+      return runThenRelease(work, holding, this.#holdable);
+    });
+  }
+
+  unlock(): Promise<void> {
+    const holding = this.threadHolding() ?? this.#objectHolding();
+    if (holding !== undefined) return holding.unlockTarget.release();
+    return Promise.reject(lockNotHeld(this.name, this.#holdable.isHeldHere()));
+  }
+
+  /** Its promise must reach the user as it is: an `async` wrapper would be given the hold instead. */
+  protected acquireForCaller<R>(form: CallForm<R>, args: readonly unknown[]): Promise<R> {
+    const awaitedGrant = new AwaitedGrant();
+    const promise = this.#call(form, args, awaitedGrant);
+    awaitedGrant.watch(promise);
+    return promise;
+  }
+
+  /** What the calling flow holds, or else what was taken anywhere in its `client.thread`. */
+  protected threadHolding(): Holding | undefined {
+    const context = storage.getStore();
+    const { slot } = this.#holdable;
+    return findHolding(context, slot) ?? context?.thread?.oldest(slot);
+  }
+
+  #objectHolding(): Holding | undefined {
+    const holding = this.#objectUse.soleHolding;
+    return storage.getStore()?.thread === undefined && holding?.thread === undefined
+      ? holding
+      : undefined;
+  }
+
+  #call<R>(
+    form: CallForm<R>,
+    args: readonly unknown[],
+    awaitedGrant: AwaitedGrant | undefined,
+  ): Promise<R> {
+    let terms;
+    try {
+      terms = form.terms(this.name, args);
+    } catch (error) {
+      awaitedGrant?.cancel();
+      return Promise.reject(error);
+    }
+    return new Promise((resolve, reject) => {
+      new LockCall(
+        this.#holdable,
+        this.#objectUse,
+        form,
+        terms,
+        awaitedGrant,
+        resolve,
+        reject,
+      ).start();
+    });
+  }
+}

@@ -1,0 +1,49 @@
+import { inspect } from 'node:util';
+import type { Hold } from './types.js';
+
+export type HoldSource = Omit<Hold, typeof Symbol.asyncDispose>;
+
+/** The face of a hold. It keeps the engine, and so the password, out of logs and out of reach. */
+export class HoldHandle implements Hold {
+  readonly #source: HoldSource;
+
+  constructor(source: HoldSource) {
+    this.#source = source;
+  }
+
+  get name(): string {
+    return this.#source.name;
+  }
+
+  get owner(): string {
+    return this.#source.owner;
+  }
+
+  get token(): number | undefined {
+    return this.#source.token;
+  }
+
+  get signal(): AbortSignal {
+    return this.#source.signal;
+  }
+
+  get isValid(): boolean {
+    return this.#source.isValid;
+  }
+
+  extend(ms: number): Promise<void> {
+    return this.#source.extend(ms);
+  }
+
+  release(): Promise<void> {
+    return this.#source.release();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.#source.release();
+  }
+
+  [inspect.custom](): object {
+    return { name: this.name, owner: this.owner, token: this.token, isValid: this.isValid };
+  }
+}

@@ -1,0 +1,101 @@
+import { randomUUID } from 'node:crypto';
+import {
+  checkFixedLease,
+  checkOptions,
+  checkSignal,
+  checkText,
+  checkTime,
+} from '../arguments/checks.js';
+import { Terms } from '../arguments/terms.js';
+import type { Engine } from '../engine/engine.js';
+import type { Waitable } from '../engine/primitive.js';
+import { lua } from '../generated/lua.js';
+import type { Keys } from '../redis/keys.js';
+import { Operation, Script } from '../redis/script.js';
+
+/** The options of one call on a token lock. */
+export interface TokenLockOptions {
+  /** The value to store. The default is a random UUID. */
+  token?: string;
+  /** Ends the wait at once, with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+/**
+ * A lock that belongs to whoever has its token, in any process. It is a plain string key, so it
+ * excludes other `SET NX PX` clients. It is neither reentrant nor renewed. Times are milliseconds.
+ */
+export interface TokenLock {
+  /** The name, without any key prefix. */
+  readonly name: string;
+  /** Waits up to `wait` for the lock, and gives its token or `null`. */
+  tryLock(wait: number, lease: number, options?: TokenLockOptions): Promise<string | null>;
+  /** Waits for the lock without limit, and gives its token. */
+  lock(lease: number, options?: TokenLockOptions): Promise<string>;
+  /** Frees the lock if `token` holds it, and says whether it did. */
+  unlock(token: string): Promise<boolean>;
+}
+
+const script = new Script(lua.token);
+
+export class StringKeyLock implements TokenLock {
+  readonly #engine: Engine;
+  readonly #keys: Keys;
+
+  constructor(
+    engine: Engine,
+    readonly name: string,
+  ) {
+    this.#engine = engine;
+    this.#keys = engine.keysOf(name);
+  }
+
+  async tryLock(wait: number, lease: number, options?: TokenLockOptions): Promise<string | null> {
+    const { name } = this;
+    const { token: chosen = randomUUID(), signal } = checkOptions(
+      options,
+      ['token', 'signal'],
+      name,
+    );
+    const token = checkText(chosen, 'token', name);
+    const terms = new Terms(
+      checkTime(wait, 'wait', name),
+      checkFixedLease(lease, 'lease', name),
+      checkSignal(signal, name),
+    );
+    return (await this.#engine.waitFor(this.#claim(token), terms)) ? token : null;
+  }
+
+  lock(lease: number, options?: TokenLockOptions): Promise<string> {
+    return this.tryLock(Infinity, lease, options) as Promise<string>;
+  }
+
+  async unlock(token: string): Promise<boolean> {
+    const args = [checkText(token, 'token', this.name), this.#keys.lockChannel];
+    const receipt = this.#keys.receipt(this.#engine.newOwner());
+    return (
+      (await this.#engine.transport.call(
+        this.#operation('release', args, receipt).withReceipt(),
+      )) === 1
+    );
+  }
+
+  #claim(token: string): Waitable {
+    const channel = this.#keys.lockChannel;
+    return {
+      name: this.name,
+      queue: `token ${this.name}`,
+      shared: false,
+      // Other SET NX PX clients release without a word.
+      polls: true,
+      channels: () => [channel],
+      acquire: ({ owner, ttl }) => this.#operation('acquire', [token, owner, ttl]).replicated(),
+      undo: (owner) => this.#operation('undo', [token, owner, channel]),
+    };
+  }
+
+  #operation(action: string, args: (string | number)[], ...moreKeys: string[]): Operation {
+    const keys = [this.#keys.main, this.#keys.own('taker'), ...moreKeys];
+    return new Operation(script, action, this.name, keys, args);
+  }
+}

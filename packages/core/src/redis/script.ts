@@ -1,0 +1,85 @@
+import { createHash } from 'node:crypto';
+import { lua } from '../generated/lua.js';
+
+/** What an action answers. An array may hold text, so numbers in one go through `numberAt`. */
+export type Reply = number | readonly (number | string)[];
+
+/** One number of a reply, where a bare integer counts as an array of one. Absent is 0. */
+export function numberAt(reply: Reply, index: number): number {
+  if (typeof reply === 'number') return index === 0 ? reply : 0;
+  return Number(reply[index] ?? 0);
+}
+
+/** The answer of an action whose hold is gone. */
+export const NOT_HELD = -1;
+
+let scriptCount = 0;
+
+/** Lua files joined into one script, which runs a batch of their actions. See lua/prelude.lua. */
+export class Script {
+  readonly id = scriptCount++;
+  readonly source: string;
+  readonly sha: string;
+
+  constructor(...parts: string[]) {
+    this.source = [lua.prelude, ...parts, lua.batch].join('\n');
+    this.sha = createHash('sha1').update(this.source).digest('hex');
+  }
+}
+
+/** One run of one action. All its keys share a cluster slot. */
+export class Operation {
+  /** Set if the write wins or extends a hold, and so counts only once replicas have it. */
+  needsReplicas = false;
+  receipt: string | undefined = undefined;
+
+  constructor(
+    readonly script: Script,
+    readonly action: string,
+    /** The user's name for the primitive, for errors. */
+    readonly name: string,
+    readonly keys: readonly string[],
+    readonly args: readonly (string | number)[],
+  ) {}
+
+  replicated(): this {
+    this.needsReplicas = true;
+    return this;
+  }
+
+  /** Marks the last key as the receipt that the action passes to Lua's `once`. */
+  withReceipt(): this {
+    this.receipt = this.keys.at(-1);
+    return this;
+  }
+}
+
+/** The key count, KEYS and ARGV that lua/batch.lua reads, after `first`. */
+export function encodeBatch(
+  first: string,
+  publishCommand: string,
+  requests: readonly { readonly operation: Operation }[],
+): (string | number)[] {
+  const encoded: (string | number)[] = [first, 0];
+  for (const { operation } of requests) for (const key of operation.keys) encoded.push(key);
+  encoded[1] = encoded.length - 2;
+  encoded.push(publishCommand);
+
+  let header = 0;
+  let repeats = 0;
+  for (let index = 0; index < requests.length; index++) {
+    const { action, keys, args } = requests[index]?.operation as Operation;
+    if (repeats++ === 0) header = encoded.push('') - 1;
+    for (const argument of args) encoded.push(argument);
+    const next = requests[index + 1]?.operation;
+    if (
+      next?.action !== action ||
+      next.keys.length !== keys.length ||
+      next.args.length !== args.length
+    ) {
+      encoded[header] = `${action} ${keys.length} ${args.length} ${repeats}`;
+      repeats = 0;
+    }
+  }
+  return encoded;
+}

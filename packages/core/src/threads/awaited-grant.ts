@@ -1,0 +1,100 @@
+// Gives a hold to the function that awaits `lock()` or `tryLock()`, and to no other.
+//
+// Calling `enterWith` inside those methods would leak the hold to the caller's caller, to later ticks
+// of an interval and to later requests on a socket. Instead, one promise hook finds the continuation
+// that awaits our promise, and another enters the hold just as that continuation starts. Hooks slow
+// every promise in the process, so each is on only while it has something to look for.
+import { executionAsyncResource } from 'node:async_hooks';
+import v8 from 'node:v8';
+import { contextWith, storage } from './context.js';
+import type { Holding } from './holding.js';
+
+type AnyPromise = Promise<unknown>;
+
+// Other runtimes lack the hooks; there, only the other thread rules apply.
+const hooks = process.versions.bun || process.versions.deno ? undefined : v8.promiseHooks;
+// Before Node 24 the store lives on the current async resource, which Node's own hook must have set.
+const storeIsOnResource = 'enabled' in storage;
+
+const unawaited = new Map<AnyPromise, AwaitedGrant>();
+const aboutToRun = new Map<AnyPromise, AwaitedGrant>();
+let stopOnInit: (() => void) | undefined;
+let stopOnBefore: (() => void) | undefined;
+
+function onInit(promise: AnyPromise, parent: AnyPromise | undefined): void {
+  if (parent !== undefined) unawaited.get(parent)?.onAwaited(promise);
+}
+
+function onBefore(promise: AnyPromise): void {
+  aboutToRun.get(promise)?.onResumed(promise);
+}
+
+let started = false;
+
+/** Node's hooks must be on before the caller's `await`, and so come before ours. */
+function startStorage(): void {
+  started = true;
+  storage.run({ thread: undefined, holdings: undefined }, () => undefined);
+}
+
+/** Follows one call's promise to the continuation that first awaits it. */
+export class AwaitedGrant {
+  private promise: AnyPromise | undefined;
+  private continuation: AnyPromise | undefined;
+  private holding: Holding | undefined;
+  private cancelled = false;
+
+  /** `promise` must be the very one that the caller is given. */
+  watch(promise: AnyPromise): void {
+    if (this.cancelled || hooks === undefined) return;
+    if (!started) startStorage();
+    this.promise = promise;
+    unawaited.set(promise, this);
+    stopOnInit ??= hooks.onInit(onInit) as () => void;
+  }
+
+  /** Call just before resolving the promise. */
+  grant(holding: Holding): void {
+    this.holding = holding;
+    if (this.continuation === undefined) holding.awaitedGrant = this;
+    else this.expectResumption(this.continuation);
+  }
+
+  cancel(): void {
+    this.cancelled = true;
+    this.stopLooking();
+  }
+
+  onAwaited(continuation: AnyPromise): void {
+    this.stopLooking();
+    this.continuation = continuation;
+    if (this.holding === undefined) return;
+    this.holding.awaitedGrant = undefined;
+    this.expectResumption(continuation);
+  }
+
+  onResumed(continuation: AnyPromise): void {
+    aboutToRun.delete(continuation);
+    if (aboutToRun.size === 0) {
+      stopOnBefore?.();
+      stopOnBefore = undefined;
+    }
+    if (storeIsOnResource && executionAsyncResource() !== continuation) return;
+    storage.enterWith(contextWith(this.holding as Holding));
+  }
+
+  private expectResumption(continuation: AnyPromise): void {
+    aboutToRun.set(continuation, this);
+    // Registered anew for each burst of grants, which keeps it behind Node's own hook.
+    stopOnBefore ??= hooks?.onBefore(onBefore) as () => void;
+  }
+
+  private stopLooking(): void {
+    if (this.promise === undefined) return;
+    unawaited.delete(this.promise);
+    this.promise = undefined;
+    if (unawaited.size > 0) return;
+    stopOnInit?.();
+    stopOnInit = undefined;
+  }
+}

@@ -1,0 +1,23 @@
+/** The unit of the times before it in a call. Without one, times are milliseconds. */
+export const TimeUnit = Object.freeze({
+  MILLISECONDS: 'MILLISECONDS',
+  SECONDS: 'SECONDS',
+  MINUTES: 'MINUTES',
+  HOURS: 'HOURS',
+  DAYS: 'DAYS',
+});
+
+/** One of the members of {@link TimeUnit}. */
+export type TimeUnit = keyof typeof TimeUnit;
+
+export const MILLISECONDS_PER: Readonly<Record<TimeUnit, number>> = {
+  MILLISECONDS: 1,
+  SECONDS: 1_000,
+  MINUTES: 60_000,
+  HOURS: 3_600_000,
+  DAYS: 86_400_000,
+};
+
+export function isTimeUnit(value: unknown): value is TimeUnit {
+  return typeof value === 'string' && Object.hasOwn(MILLISECONDS_PER, value);
+}

@@ -1,0 +1,135 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { createClient, LeaseholdError } from '@leasehold/core';
+import { connectTo, startDeployment, until } from '@leasehold/testkit';
+import { expect } from 'chai';
+import { Redis } from 'ioredis';
+
+let nameCount = 0;
+
+/**
+ * Gives the enclosing `describe` real Redis servers. Each test gets a fresh `name`, and whatever it
+ * opens through the fixture is closed after it.
+ */
+export function useRedis(topology = 'single') {
+  const cleanUps = [];
+  const fixture = {
+    deployment: undefined,
+    /** A direct ioredis client, for looking at keys and for playing the Java side. */
+    redis: undefined,
+    name: undefined,
+
+    defer(cleanUp) {
+      cleanUps.push(cleanUp);
+    },
+
+    /** An ioredis client, as a user would bring. */
+    connect(options, address = fixture.deployment.address) {
+      const redis = connectTo(address, options);
+      fixture.defer(() => redis.disconnect());
+      return redis;
+    },
+
+    /** A client. On a single server it opens its own connection, elsewhere it is given one. */
+    client(options, address = fixture.deployment.address) {
+      const redis =
+        options?.redis ??
+        (address.topology === 'single'
+          ? `redis://${address.host}:${address.port}`
+          : fixture.connect({}, address));
+      const client = createClient({ ...options, redis });
+      fixture.defer(() => client.close());
+      return client;
+    },
+
+    /** A connected client whose every connection goes through a proxy that can break it. */
+    async faultyClient(options) {
+      const { address, proxy } = await fixture.deployment.throughProxy();
+      fixture.defer(() => proxy.stop());
+      const client = fixture.client(options, address);
+      fixture.defer(() => proxy.restore());
+      await until(() =>
+        client
+          .getLock(fixture.name)
+          .isLocked()
+          .then(
+            () => true,
+            () => false,
+          ),
+      );
+      return { client, proxy, address };
+    },
+
+    /** Runs `command(redis)` on each primary, and gives the results. */
+    async onPrimaries(command) {
+      const results = [];
+      for (const { host, port } of await fixture.deployment.primaries()) {
+        const redis = new Redis({ host, port });
+        results.push(await command(redis).finally(() => redis.disconnect()));
+      }
+      return results;
+    },
+
+    /** Every key that mentions this test's name. */
+    async keys() {
+      const keys = await fixture.onPrimaries((redis) => redis.keys('*'));
+      return keys.flat().filter((key) => key.includes(fixture.name));
+    },
+
+    /** Every subscribed channel that mentions this test's name. */
+    async channels() {
+      const lists = await fixture.onPrimaries(async (redis) => [
+        await redis.pubsub('CHANNELS'),
+        // Redis 6.2 has no sharded channels.
+        await redis.pubsub('SHARDCHANNELS').catch(() => []),
+      ]);
+      return lists.flat(2).filter((channel) => channel.includes(fixture.name));
+    },
+
+    /** Resolves once some waiter has subscribed for this test's name. */
+    untilSubscribed: () => until(async () => (await fixture.channels()).length > 0),
+
+    /** Forks a script, which finds `{ address, name, ...input }` as JSON in its first argument. */
+    fork(script, input, options) {
+      const { deployment, name } = fixture;
+      const argument = JSON.stringify({ address: deployment.address, name, ...input });
+      const child = fork(script, [argument], { execArgv: [], ...options });
+      fixture.defer(async () => child.kill('SIGKILL') && once(child, 'exit'));
+      return child;
+    },
+  };
+
+  before(async () => {
+    fixture.deployment = await startDeployment(topology);
+    fixture.redis = connectTo(fixture.deployment.address);
+  });
+  beforeEach(() => {
+    fixture.name = `test-${++nameCount}.`;
+  });
+  afterEach(async () => {
+    while (cleanUps.length > 0) await cleanUps.pop()();
+  });
+  after(async () => {
+    fixture.redis?.disconnect();
+    await fixture.deployment?.stop();
+  });
+  return fixture;
+}
+
+/** Expects a promise to reject, or a function to throw, with this code. Gives the error. */
+export async function failsWith(code, action) {
+  let result;
+  try {
+    result = await (typeof action === 'function' ? action() : action);
+  } catch (error) {
+    if (!(error instanceof LeaseholdError)) throw error;
+    expect(error.code, error.message).to.equal(code);
+    return error;
+  }
+  return expect.fail(`Expected ${code}, but got ${String(result)}`);
+}
+
+export async function aborted(signal) {
+  if (!signal.aborted) await once(signal, 'abort');
+  return signal.reason;
+}
