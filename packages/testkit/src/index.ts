@@ -1,11 +1,7 @@
-export {
-  type Address,
-  connectTo,
-  type Deployment,
-  startDeployment,
-  type Topology,
-} from './deployment.js';
+export { type Address, connectTo, type Endpoint, type Topology } from './address.js';
+export { startDeployment } from './deployment.js';
 export { freePort, listen, LOOPBACK } from './ports.js';
 export { FaultyProxy, ProxiedLink } from './proxy.js';
 export { hasRedisServer, RedisServer, type ServerArguments } from './redis-server.js';
+export type { Deployment, DeploymentOptions, SlotMove } from './types.js';
 export { until } from './until.js';

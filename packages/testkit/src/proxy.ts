@@ -1,6 +1,7 @@
 import { once } from 'node:events';
-import { connect, createServer, type Socket } from 'node:net';
-import { freePort, listen, LOOPBACK } from './ports.js';
+import { connect, createServer, type Server, type Socket } from 'node:net';
+import type { NatMap } from './address.js';
+import { listenOnFreePort, LOOPBACK } from './ports.js';
 
 /** One direction of a link. While it is held, bytes pile up, as they do in TCP's buffers. */
 class Lane {
@@ -35,6 +36,8 @@ export class ProxiedLink {
   constructor(
     private readonly client: Socket,
     private readonly server: Socket,
+    /** The port of the server that it leads to. */
+    readonly targetPort: number,
   ) {
     this.requests = new Lane(server);
     this.replies = new Lane(client);
@@ -60,18 +63,28 @@ export class ProxiedLink {
 export class FaultyProxy {
   readonly host = LOOPBACK;
   readonly links = new Set<ProxiedLink>();
+  /** For ioredis, to reach every target through this proxy. */
+  readonly natMap: NatMap = {};
   port = 0;
   /** Sees each chunk that a client sends, before it is passed on. */
   onRequest: ((text: string, link: ProxiedLink) => void) | undefined;
   private mode: 'open' | 'silent' | 'down' = 'open';
   private replyToDrop: { pattern: RegExp; onDropped: () => void } | undefined;
-  private readonly server = createServer({ noDelay: true }, (client) => this.accept(client));
+  private readonly listeners: Server[] = [];
+  private readonly silentPorts = new Set<number>();
 
-  private constructor(private readonly targetPort: number) {}
-
-  static async start(target: { port: number }): Promise<FaultyProxy> {
-    const proxy = new FaultyProxy(target.port);
-    proxy.port = await listen(proxy.server, await freePort());
+  /** Opens a port for each target. {@link port} leads to the first. */
+  static async start(...targets: { port: number }[]): Promise<FaultyProxy> {
+    const proxy = new FaultyProxy();
+    for (const target of targets) {
+      const listener = createServer({ noDelay: true }, (client) =>
+        proxy.accept(client, target.port),
+      );
+      const port = await listenOnFreePort(listener);
+      proxy.listeners.push(listener);
+      proxy.natMap[`${LOOPBACK}:${target.port}`] = { host: LOOPBACK, port };
+      proxy.port ||= port;
+    }
     return proxy;
   }
 
@@ -96,7 +109,14 @@ export class FaultyProxy {
     for (const link of this.links) link.silence();
   }
 
+  /** Like {@link silence}, for the connections to one target. */
+  silenceNode({ port }: { port: number }): void {
+    this.silentPorts.add(port);
+    for (const link of this.links) if (link.targetPort === port) link.silence();
+  }
+
   restore(): void {
+    this.silentPorts.clear();
     this.mode = 'open';
     for (const link of this.links) link.resume();
   }
@@ -108,15 +128,15 @@ export class FaultyProxy {
 
   async stop(): Promise<void> {
     this.goDown();
-    await once(this.server.close(), 'close');
+    await Promise.all(this.listeners.map((listener) => once(listener.close(), 'close')));
   }
 
-  private accept(client: Socket): void {
+  private accept(client: Socket, targetPort: number): void {
     if (this.mode === 'down') return void client.destroy();
-    const server = connect({ host: LOOPBACK, port: this.targetPort, noDelay: true });
-    const link = new ProxiedLink(client, server);
+    const server = connect({ host: LOOPBACK, port: targetPort, noDelay: true });
+    const link = new ProxiedLink(client, server, targetPort);
     this.links.add(link);
-    if (this.mode === 'silent') link.silence();
+    if (this.mode === 'silent' || this.silentPorts.has(targetPort)) link.silence();
 
     client.on('data', (chunk) => {
       const text = chunk.toString('latin1');

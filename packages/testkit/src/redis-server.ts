@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Redis } from 'ioredis';
 import { freePort, LOOPBACK } from './ports.js';
 
 const program = process.env.REDIS_SERVER || 'redis-server';
@@ -26,21 +27,57 @@ export class RedisServer {
   port = 0;
   private args: string[] = [];
   private child: ChildProcess | undefined;
+  private admin: Redis | undefined;
 
   static async start(args: string[] | ServerArguments = []): Promise<RedisServer> {
-    const server = new RedisServer();
-    running.add(server);
+    const [server] = await RedisServer.startGroup(1, async ([only]) => [
+      Array.isArray(args) ? args : await args(only as RedisServer),
+    ]);
+    return server as RedisServer;
+  }
+
+  /** Starts servers whose arguments depend on each other's ports. */
+  static async startGroup(
+    count: number,
+    argumentsFor: (group: RedisServer[]) => string[][] | Promise<string[][]>,
+  ): Promise<RedisServer[]> {
     for (;;) {
-      server.port = await freePort();
-      server.args = Array.isArray(args) ? args : await args(server);
+      const group = Array.from({ length: count }, () => new RedisServer());
+      for (const server of group) {
+        running.add(server);
+        server.port = await freePort();
+      }
+      const args = await argumentsFor(group);
       try {
-        await server.revive();
-        return server;
+        for (const [index, server] of group.entries()) {
+          server.args = args[index] ?? [];
+          await server.revive();
+        }
+        return group;
       } catch (error) {
-        // Another process can take the port between our look and the server's.
+        await Promise.all(group.map((server) => server.stop()));
+        // Another process can take a port between our look and the server's.
         if (!/already in use/i.test(String(error))) throw error;
       }
     }
+  }
+
+  get isRunning(): boolean {
+    return this.child !== undefined;
+  }
+
+  /** Sends one command as the default user. */
+  call<Reply = unknown>(command: string, ...args: (string | number)[]): Promise<Reply> {
+    if (!this.isRunning) return Promise.reject(new Error(`${this.url} is not running`));
+    // It reconnects, since a sentinel closes the connections of a server whose role it changes.
+    this.admin ??= new Redis({
+      host: this.host,
+      port: this.port,
+      retryStrategy: () => 5,
+      enableReadyCheck: false,
+      disconnectTimeout: 0,
+    }).on('error', () => undefined);
+    return this.admin.call(command, ...args) as Promise<Reply>;
   }
 
   get url(): string {
@@ -48,12 +85,15 @@ export class RedisServer {
   }
 
   /** Starts the server again after {@link kill}, on the same port. */
-  async revive(): Promise<void> {
+  async revive(moreArgs: string[] = []): Promise<void> {
     const fixed = ['--port', String(this.port), '--bind', this.host, '--dir', this.directory];
-    const child = spawn(program, [...this.args, ...fixed, '--save', ''], {
+    const child = spawn(program, [...this.args, ...moreArgs, ...fixed, '--save', ''], {
       stdio: ['ignore', 'pipe', 'pipe'],
     });
     this.child = child;
+    child.on('exit', () => {
+      if (this.child === child) this.child = undefined;
+    });
     await new Promise<void>((resolve, reject) => {
       let log: string | undefined = '';
       const read = (chunk: Buffer): void => {
@@ -73,13 +113,17 @@ export class RedisServer {
   async kill(): Promise<void> {
     const { child } = this;
     this.child = undefined;
+    this.admin?.disconnect();
+    this.admin = undefined;
     if (child?.kill('SIGKILL')) await once(child, 'exit');
   }
 
   /** Crashes the server and brings it back empty. */
-  async restart(): Promise<void> {
+  async restart(moreArgs: string[] = []): Promise<void> {
     await this.kill();
-    await this.revive();
+    // Replication leaves a snapshot behind.
+    rmSync(join(this.directory, 'dump.rdb'), { force: true });
+    await this.revive(moreArgs);
   }
 
   /** For SIGSTOP and SIGCONT. */

@@ -1,0 +1,134 @@
+import { randomBytes } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type Address, endpointOf } from './address.js';
+import { FaultyProxy } from './proxy.js';
+import { RedisServer } from './redis-server.js';
+import { PATIENCE, PROMPT_SYNC, swapWithoutLoss, untilInSync } from './replication.js';
+import { type Deployment, unsupported } from './types.js';
+import { until } from './until.js';
+
+const NAME = 'leasehold';
+const SENTINEL_COUNT = 3;
+// Long enough that a busy machine does not cause a failover that nobody asked for.
+const DOWN_AFTER = 10_000;
+const DOWN_AFTER_A_CRASH = 300;
+
+function following({ host, port }: RedisServer): string[] {
+  return ['--replicaof', host, String(port)];
+}
+
+/** Telling the sentinels of each other and of the replica saves seconds of discovery. */
+function startSentinels(primary: RedisServer, replica: RedisServer): Promise<RedisServer[]> {
+  return RedisServer.startGroup(SENTINEL_COUNT, (group) => {
+    const peers = group.map((server) => ({ server, id: randomBytes(20).toString('hex') }));
+    return group.map((self) => {
+      const lines = [
+        `monitor ${NAME} ${primary.host} ${primary.port} 1`,
+        `down-after-milliseconds ${NAME} ${DOWN_AFTER}`,
+        `failover-timeout ${NAME} 3000`,
+        `known-replica ${NAME} ${replica.host} ${replica.port}`,
+        ...peers.map(({ server, id }) =>
+          server === self
+            ? `myid ${id}`
+            : `known-sentinel ${NAME} ${server.host} ${server.port} ${id}`,
+        ),
+      ];
+      const file = join(self.directory, 'sentinel.conf');
+      writeFileSync(file, lines.map((line) => `sentinel ${line}\n`).join(''));
+      return [file, '--sentinel'];
+    });
+  });
+}
+
+/** A primary, a replica and three sentinels. */
+export class SentinelDeployment implements Deployment {
+  readonly address: Address & { topology: 'sentinel' };
+  readonly moveSlot = unsupported('slots');
+  readonly beginSlotMove = unsupported('slots');
+
+  private constructor(
+    readonly servers: readonly RedisServer[],
+    private readonly sentinels: readonly RedisServer[],
+  ) {
+    this.address = { topology: 'sentinel', name: NAME, sentinels: sentinels.map(endpointOf) };
+  }
+
+  static async start(): Promise<SentinelDeployment> {
+    const primary = await RedisServer.start(PROMPT_SYNC);
+    const replica = await RedisServer.start(PROMPT_SYNC);
+    await replica.call('replicaof', primary.host, primary.port);
+    await untilInSync(primary, replica);
+    return new SentinelDeployment([primary, replica], await startSentinels(primary, replica));
+  }
+
+  async primaries(): Promise<RedisServer[]> {
+    return [await this.primaryOf()];
+  }
+
+  primaryOf(): Promise<RedisServer> {
+    return this.primaryNamedBy(this.leader);
+  }
+
+  async replicaOf(): Promise<RedisServer> {
+    const primary = await this.primaryOf();
+    return this.servers.find((server) => server !== primary) as RedisServer;
+  }
+
+  async throughProxy(): Promise<{ address: Address; proxy: FaultyProxy }> {
+    const proxy = await FaultyProxy.start(...this.servers);
+    return { address: { ...this.address, natMap: proxy.natMap }, proxy };
+  }
+
+  async restartEmpty(): Promise<void> {
+    const [primary, replica] = [await this.primaryOf(), await this.replicaOf()];
+    await replica.kill();
+    await primary.restart();
+    await replica.restart(following(primary));
+    await untilInSync(primary, replica);
+  }
+
+  async failOver(): Promise<void> {
+    const [old, heir] = [await this.primaryOf(), await this.replicaOf()];
+    await old.kill();
+    // Only one sentinel is made impatient, so the vote cannot be split.
+    await this.setDownAfter(DOWN_AFTER_A_CRASH);
+    await this.untilPromoted(heir);
+    await this.setDownAfter(DOWN_AFTER);
+    await old.restart(following(heir));
+    await untilInSync(heir, old);
+  }
+
+  async failOverGracefully(): Promise<void> {
+    const [old, heir] = [await this.primaryOf(), await this.replicaOf()];
+    await swapWithoutLoss(old, heir, async () => {
+      // It is refused until the sentinel has heard from the replica.
+      await until(() => this.leader.call('sentinel', 'failover', NAME).catch(() => ''), PATIENCE);
+      await this.untilPromoted(heir);
+      await old.call('replicaof', heir.host, heir.port);
+    });
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([...this.sentinels, ...this.servers].map((server) => server.stop()));
+  }
+
+  private get leader(): RedisServer {
+    return this.sentinels[0] as RedisServer;
+  }
+
+  private async primaryNamedBy(sentinel: RedisServer): Promise<RedisServer> {
+    const [, port] = await sentinel.call<string[]>('sentinel', 'get-master-addr-by-name', NAME);
+    return this.servers.find((server) => server.port === Number(port)) as RedisServer;
+  }
+
+  private async untilPromoted(heir: RedisServer): Promise<void> {
+    for (const sentinel of this.sentinels) {
+      await until(async () => (await this.primaryNamedBy(sentinel)) === heir, PATIENCE);
+    }
+  }
+
+  private async setDownAfter(time: number): Promise<void> {
+    await this.leader.call('sentinel', 'set', NAME, 'down-after-milliseconds', time);
+  }
+}
