@@ -5,6 +5,7 @@ import { type ClientEvents, EVENT_NAMES } from './events.js';
 import { createLock } from './locks/create-lock.js';
 import { StringKeyLock, type TokenLock } from './locks/token-lock.js';
 import type { FencedLock, Lock, LockKindOptions } from './locks/types.js';
+import { inspectLock, listLocks, type LockInfo } from './inspection/index.js';
 import { detach, runAsNewThread } from './threads/context.js';
 
 /** How a client shuts down. */
@@ -63,6 +64,16 @@ export class Client {
   thread<T>(fn: () => T): T {
     checkFunction(fn, 'fn');
     return runAsNewThread(fn);
+  }
+
+  /** Who holds a name, for how long, and who waits for it. It sees Java's locks too. */
+  inspect(name: string): Promise<LockInfo> {
+    return inspectLock(this.#engine, name);
+  }
+
+  /** Streams the held locks whose names match a glob, from every node. The default is all. */
+  list(pattern?: string): AsyncIterable<LockInfo> {
+    return listLocks(this.#engine, pattern);
   }
 
   /** Adds a listener. It runs outside every hold; if it throws, that becomes an `error` event. */

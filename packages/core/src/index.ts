@@ -13,3 +13,4 @@ export type {
   LockOptions,
 } from './locks/types.js';
 export { TimeUnit } from './time-unit.js';
+export type * from './inspection/types.js';

@@ -1,0 +1,106 @@
+-- Looks at locks of every kind without changing them, and keeps the clients' announcements.
+
+local UUID = '%x+%-%x+%-%x+%-%x+%-%x+'
+local MOST_FIELDS_READ_UNSEEN = 1000
+-- A token lock and its taker are given the same TTL in one step.
+local TAKER_TOLERANCE = 10
+
+-- Java and Leasehold number their threads; node-redisson gives each a UUID.
+local function isOwner(field)
+  local owner = string.gsub(string.gsub(field, ':released$', ''), ':write$', '')
+  return string.find(owner, '^' .. UUID .. ':%-?%d+$') or string.find(owner, '^' .. UUID .. ':' .. UUID .. '$')
+end
+
+local function isLockField(field, value)
+  if field == 'mode' then
+    return value == 'read' or value == 'write'
+  end
+  return isOwner(field) and string.find(value, '^%d+$')
+end
+
+-- The fields and values of a hash, or nil if the key is anything but a lock's hash.
+local function lockFields(lock)
+  local size = redis.pcall('hlen', lock)
+  if failed(size) then
+    if not string.find(size.err, 'WRONGTYPE') then
+      error(size.err, 0)
+    end
+    return nil
+  end
+  -- Reading the whole of an application's large hash would stall Redis.
+  if size > MOST_FIELDS_READ_UNSEEN then
+    local sample = call('hscan', lock, '0')[2]
+    if sample[1] and not isLockField(sample[1], sample[2]) then
+      return nil
+    end
+  end
+  local fields, owners = {}, 0
+  for _, field in ipairs(call('hkeys', lock)) do
+    local value = call('hget', lock, field)
+    if not isLockField(field, value) then
+      return nil
+    end
+    owners = owners + (field == 'mode' and 0 or 1)
+    fields[#fields + 1] = field
+    fields[#fields + 1] = value
+  end
+  return owners > 0 and fields or nil
+end
+
+-- The same for a token lock. Without its taker, a string with a TTL could be anyone's cache entry.
+local function tokenFields(taker, ttl)
+  local owner = call('get', taker)
+  return owner and math.abs(call('pttl', taker) - ttl) <= TAKER_TOLERANCE and { 'mode', 'token', owner, '1' }
+end
+
+-- The members of a line, in order, whose time in `deadlines` has not passed.
+local function stillWaiting(line, deadlines)
+  local members, waiting = call('zrange', line, 0, -1), {}
+  local time = members[1] and call('time')
+  for _, member in ipairs(members) do
+    if tonumber(call('zscore', deadlines, member) or '0') > time[1] * 1000 + time[2] / 1000 then
+      waiting[#waiting + 1] = member
+    end
+  end
+  return waiting
+end
+
+-- Keys: lock. Result: 1 if it is a held lock's hash, else 0.
+function actions.isLockHash(keys)
+  return call('pttl', keys[1]) >= 0 and lockFields(keys[1]) and 1 or 0
+end
+
+-- Keys: lock, taker, fencing token, fair queue, fair liveness, waiting writers.
+-- Result: the lease left (-2 if free), the last fencing token or 0, the lengths of three lists, and
+-- then those lists: fields and values, fair waiters, waiting writers.
+function actions.inspect(keys)
+  local ttl, fields = call('pttl', keys[1]), {}
+  if ttl ~= -2 then
+    fields = ttl >= 0 and (lockFields(keys[1]) or tokenFields(keys[2], ttl)) or conflict()
+  end
+  local lists = { fields, stillWaiting(keys[4], keys[5]), stillWaiting(keys[6], keys[6]) }
+  local answer = { ttl, call('get', keys[3]) or 0, #lists[1], #lists[2], #lists[3] }
+  for _, list in ipairs(lists) do
+    for _, item in ipairs(list) do
+      answer[#answer + 1] = item
+    end
+  end
+  return answer
+end
+
+-- Keys: announcement. Result: 0.
+function actions.announce(keys, connectionName, ttl)
+  call('set', keys[1], connectionName, 'px', ttl)
+  return 0
+end
+
+-- Keys: announcement. Result: its text, alone in an array, or 0.
+function actions.announcement(keys)
+  local text = call('get', keys[1])
+  return text and { text } or 0
+end
+
+-- Keys: announcement. Result: 1 if there was one, else 0.
+function actions.retract(keys)
+  return call('del', keys[1])
+end

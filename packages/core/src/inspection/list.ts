@@ -1,0 +1,77 @@
+import type { Redis } from 'ioredis';
+import { checkText } from '../arguments/checks.js';
+import type { Engine } from '../engine/engine.js';
+import { clientClosed, type LeaseholdError } from '../errors.js';
+import { Keys } from '../redis/keys.js';
+import { Operation } from '../redis/script.js';
+import { Directory } from './directory.js';
+import { inspectLock } from './inspect.js';
+import { answerTo, nodesOf } from './nodes.js';
+import { script } from './script.js';
+import type { LockInfo } from './types.js';
+
+const PAGE_SIZE = 1_000;
+
+async function* scan(engine: Engine, node: Redis, glob: string, type: 'hash' | 'string') {
+  let cursor = '0';
+  do {
+    if (engine.isClosing) throw clientClosed(glob);
+    const command = node.scan(cursor, 'MATCH', glob, 'COUNT', PAGE_SIZE, 'TYPE', type);
+    const [next, keys] = await answerTo(engine, command);
+    cursor = next;
+    yield keys;
+  } while (cursor !== '0');
+}
+
+async function isLockHash(engine: Engine, key: string): Promise<boolean> {
+  try {
+    return (await engine.transport.call(new Operation(script, 'isLockHash', key, [key], []))) === 1;
+  } catch (error) {
+    // SCAN also gives the keys that an ACL keeps from this user.
+    if (/NOPERM.* keys?\b/.test(String((error as Error).cause))) return false;
+    throw error;
+  }
+}
+
+/** Pages of the keys on one node that were locks a moment ago. */
+async function* lockKeysOn(engine: Engine, node: Redis, glob: string) {
+  for await (const keys of scan(engine, node, glob, 'hash')) {
+    const verdicts = await Promise.all(keys.map((key) => isLockHash(engine, key)));
+    yield keys.filter((_, index) => verdicts[index]);
+  }
+
+  // Only its taker tells a token lock from the application's strings, which may be millions.
+  const takers = new Set<string>();
+  for await (const keys of scan(engine, node, `leasehold_taker[:=]*${glob}*`, 'string'))
+    for (const key of keys) takers.add(key);
+  if (takers.size === 0) return;
+  const { isCluster } = engine.connection;
+  for await (const keys of scan(engine, node, glob, 'string'))
+    yield keys.filter((key) => takers.has(new Keys('', key, isCluster).own('taker')));
+}
+
+/** A key can become other data between two looks at it, or be one that no name can give. */
+function skipIfNoLock(error: LeaseholdError): undefined {
+  if (error.code !== 'KEY_CONFLICT' && error.code !== 'INVALID_ARGUMENT') throw error;
+}
+
+export async function* listLocks(engine: Engine, pattern = '*'): AsyncIterable<LockInfo> {
+  const { keyPrefix } = engine.connection;
+  const glob = keyPrefix.replace(/[\\*?[\]]/g, '\\$&') + checkText(pattern, 'pattern');
+  if (engine.isClosing) throw clientClosed(pattern);
+  // Connects as every other call does. A cluster has no nodes until then.
+  await isLockHash(engine, keyPrefix + pattern);
+
+  // SCAN may give a key twice.
+  const seen = new Set<string>();
+  for (const node of nodesOf(engine, 'master')) {
+    for await (const keys of lockKeysOn(engine, node, glob)) {
+      const directory = new Directory(engine);
+      const locks = keys
+        .filter((key) => !seen.has(key) && seen.add(key))
+        .map((key) => inspectLock(engine, key.slice(keyPrefix.length), directory));
+      for (const lock of await Promise.all(locks.map((each) => each.catch(skipIfNoLock))))
+        if (lock?.isLocked) yield lock;
+    }
+  }
+}

@@ -1,0 +1,59 @@
+/** Where a client runs. */
+export interface ClientProcess {
+  /** The machine's or container's own host name. */
+  readonly host: string;
+  /** The process id on that host. */
+  readonly pid: number;
+}
+
+/** A thread that holds a lock or waits for it. */
+export interface LockParty {
+  /** `<client id>:<thread id>`. For a holder, this is `hold.owner`. */
+  readonly id: string;
+  /** The `id` of its client. */
+  readonly clientId: string;
+  /** Where it runs, or `null` if Redis cannot tell: it may be Java's, gone, or hidden by an ACL. */
+  readonly process: ClientProcess | null;
+}
+
+/** A thread that holds a lock. A writer that also reads is listed once for each side. */
+export interface LockOwner extends LockParty {
+  /** `read` or `write` on a read-write lock, otherwise `exclusive`. */
+  readonly mode: 'exclusive' | 'read' | 'write';
+  /** How many levels it holds. */
+  readonly holdCount: number;
+  /** Whether it has let go, and only its `minHold` keeps the lock taken. */
+  readonly released: boolean;
+}
+
+/** What Redis knows of those who wait for a lock. */
+export interface LockWaiters {
+  /**
+   * How many clients listen for the release, each for any number of its threads. It is `null` if
+   * PUBSUB is forbidden or a node did not answer. Those who poll, as on a spin lock, are unseen.
+   */
+  readonly subscribers: number | null;
+  /** A fair lock's queue, in order, or the writers that wait for a read-write lock. */
+  readonly queued: readonly LockParty[];
+}
+
+/** A lock at one moment. It is plain JSON. */
+export interface LockInfo {
+  /** The name, without any key prefix. */
+  readonly name: string;
+  /**
+   * What its data in Redis shows it to be, or `null` if there is none. Plain, spin, fenced and
+   * non-reentrant locks are all `lock`, and so is a fair lock while nobody is in its queue.
+   */
+  readonly kind: 'lock' | 'fair' | 'read-write' | 'token' | null;
+  /** Whether anyone holds it. */
+  readonly isLocked: boolean;
+  /** The milliseconds left on its lease, or -2 if it is free. */
+  readonly ttl: number;
+  /** The last fencing token that anyone was given under this name, or `null`. */
+  readonly fencingToken: number | null;
+  /** Who holds it. */
+  readonly owners: readonly LockOwner[];
+  /** Who waits for it. */
+  readonly waiters: LockWaiters;
+}
