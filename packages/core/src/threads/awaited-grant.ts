@@ -16,17 +16,36 @@ const hooks = process.versions.bun || process.versions.deno ? undefined : v8.pro
 // Before Node 24 the store lives on the current async resource, which Node's own hook must have set.
 const storeIsOnResource = 'enabled' in storage;
 
-const unawaited = new Map<AnyPromise, AwaitedGrant>();
-const aboutToRun = new Map<AnyPromise, AwaitedGrant>();
+class Identity {
+  constructor(promise: AnyPromise) {
+    return promise;
+  }
+}
+
+/** A private field put on a promise. A Map or WeakMap with this much churn doubles the cost of GC. */
+class Mark extends Identity {
+  #grant: AwaitedGrant | undefined;
+
+  static set(promise: AnyPromise, grant: AwaitedGrant): void {
+    new Mark(promise).#grant = grant;
+  }
+
+  static get(promise: AnyPromise): AwaitedGrant | undefined {
+    return #grant in promise ? promise.#grant : undefined;
+  }
+}
+
+let unawaited = 0;
+let aboutToResume = 0;
 let stopOnInit: (() => void) | undefined;
 let stopOnBefore: (() => void) | undefined;
 
 function onInit(promise: AnyPromise, parent: AnyPromise | undefined): void {
-  if (parent !== undefined) unawaited.get(parent)?.onAwaited(promise);
+  if (parent !== undefined) Mark.get(parent)?.onAwaited(parent, promise);
 }
 
 function onBefore(promise: AnyPromise): void {
-  aboutToRun.get(promise)?.onResumed(promise);
+  Mark.get(promise)?.onResumed(promise);
 }
 
 let started = false;
@@ -49,7 +68,8 @@ export class AwaitedGrant {
     if (this.cancelled || hooks === undefined) return;
     if (!started) startStorage();
     this.promise = promise;
-    unawaited.set(promise, this);
+    Mark.set(promise, this);
+    unawaited++;
     stopOnInit ??= hooks.onInit(onInit) as () => void;
   }
 
@@ -65,7 +85,8 @@ export class AwaitedGrant {
     this.stopLooking();
   }
 
-  onAwaited(continuation: AnyPromise): void {
+  onAwaited(promise: AnyPromise, continuation: AnyPromise): void {
+    if (promise !== this.promise) return;
     this.stopLooking();
     this.continuation = continuation;
     if (this.holding === undefined) return;
@@ -74,8 +95,9 @@ export class AwaitedGrant {
   }
 
   onResumed(continuation: AnyPromise): void {
-    aboutToRun.delete(continuation);
-    if (aboutToRun.size === 0) {
+    if (continuation !== this.continuation) return;
+    this.continuation = undefined;
+    if (--aboutToResume === 0) {
       stopOnBefore?.();
       stopOnBefore = undefined;
     }
@@ -84,16 +106,16 @@ export class AwaitedGrant {
   }
 
   private expectResumption(continuation: AnyPromise): void {
-    aboutToRun.set(continuation, this);
+    Mark.set(continuation, this);
+    aboutToResume++;
     // Registered anew for each burst of grants, which keeps it behind Node's own hook.
     stopOnBefore ??= hooks?.onBefore(onBefore) as () => void;
   }
 
   private stopLooking(): void {
     if (this.promise === undefined) return;
-    unawaited.delete(this.promise);
     this.promise = undefined;
-    if (unawaited.size > 0) return;
+    if (--unawaited > 0) return;
     stopOnInit?.();
     stopOnInit = undefined;
   }
