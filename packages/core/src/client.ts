@@ -1,5 +1,11 @@
 import { checkFlag, checkFunction, checkOptions, checkTime, mustBe } from './arguments/checks.js';
 import { checkClientOptions, type ClientOptions } from './arguments/client-options.js';
+import { type CountDownLatch, createCountDownLatch } from './counters/count-down-latch.js';
+import {
+  createPermitExpirableSemaphore,
+  type PermitExpirableSemaphore,
+} from './counters/permit-expirable-semaphore.js';
+import { createSemaphore, type Semaphore } from './counters/semaphore.js';
 import { Engine } from './engine/engine.js';
 import { type ClientEvents, EVENT_NAMES } from './events.js';
 import { createLock } from './locks/create-lock.js';
@@ -58,6 +64,21 @@ export class Client {
   /** A lock that belongs to a token rather than a thread, and excludes `SET NX PX` clients. */
   getTokenLock(name: string): TokenLock {
     return new StringKeyLock(this.#engine, name);
+  }
+
+  /** A counter of permits. They have no owner and no lease, so a crash does not give one back. */
+  getSemaphore(name: string): Semaphore {
+    return createSemaphore(this.#engine, name);
+  }
+
+  /** A semaphore whose permits have ids and leases, so that a crash gives them back. */
+  getPermitExpirableSemaphore(name: string): PermitExpirableSemaphore {
+    return createPermitExpirableSemaphore(this.#engine, name);
+  }
+
+  /** A count that any number of processes can wait on to reach zero. */
+  getCountDownLatch(name: string): CountDownLatch {
+    return createCountDownLatch(this.#engine, name);
   }
 
   /** Runs `fn` as a new thread that inherits no hold, and in which any code can unlock by name. */

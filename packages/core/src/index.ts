@@ -1,5 +1,6 @@
 export type { ClientOptions } from './arguments/client-options.js';
 export { createClient, type Client, type CloseOptions } from './client.js';
+export type * from './counters/index.js';
 export { LeaseholdError, type ErrorCode } from './errors.js';
 export type { ClientEvents, HoldEvent, LockEvent, PrimitiveKind } from './events.js';
 export type { TokenLock, TokenLockOptions } from './locks/token-lock.js';

@@ -1,0 +1,26 @@
+-- What the semaphores and the latch share: a string that holds an integer.
+
+-- A counter has no lease to wake at, so this bounds the harm of a change that nobody announced.
+local LONGEST_SLEEP = 30000
+
+-- The counter's value, or nil if there is none.
+local function readCounter(counter)
+  local text = call('get', counter)
+  if not text then
+    return nil
+  end
+  local value = string.match(text, '^-?%d+$') and tonumber(text)
+  if not value or digits(value) ~= text then
+    conflict()
+  end
+  return value
+end
+
+-- Changes the number of free permits, and tells waiters if there are any.
+local function addFree(counter, change, channel)
+  local free = call('incrby', counter, digits(change))
+  if change > 0 and free > 0 then
+    publish(channel, digits(free))
+  end
+  return free
+end

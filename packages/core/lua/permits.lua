@@ -1,0 +1,199 @@
+-- The permit-expirable semaphore. Needs counter.lua.
+--
+-- Keys  the counter of free permits; the sorted set of held permits, each scored with its expiry;
+--       and for some actions, a receipt
+-- ids   one or more permit ids of 32 hex digits, joined. The set holds each as 16 bytes.
+
+local NEVER = 922337203685477
+
+-- Read once for the whole batch, so that a permit found alive stays alive until its end.
+local time = call('time')
+local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local reaped = {}
+
+local function word(ids, at)
+  return tonumber(string.sub(ids, at, at + 7), 16)
+end
+
+local function membersOf(ids)
+  local members = {}
+  for at = 1, #ids, 32 do
+    members[#members + 1] =
+      struct.pack('>I4I4I4I4', word(ids, at), word(ids, at + 8), word(ids, at + 16), word(ids, at + 24))
+  end
+  return members
+end
+
+local function checkMembers(members)
+  for _, member in ipairs(members) do
+    if #member ~= 16 then
+      conflict()
+    end
+  end
+end
+
+-- Gives back the permits that have expired, and says whether the semaphore exists.
+local function reap(keys, channel)
+  if reaped[keys[1]] then
+    return true
+  end
+  if not readCounter(keys[1]) then
+    return false
+  end
+  local expired = call('zrangebyscore', keys[2], '-inf', digits(now))
+  if #expired > 0 then
+    checkMembers(expired)
+    addFree(keys[1], call('zremrangebyscore', keys[2], '-inf', digits(now)), channel)
+  end
+  reaped[keys[1]] = true
+  return true
+end
+
+-- Those of the permits that are held, and whether that is all of them.
+local function heldAmong(keys, channel, ids)
+  local members, held = membersOf(ids), {}
+  if reap(keys, channel) then
+    for _, member in ipairs(members) do
+      held[#held + 1] = call('zscore', keys[2], member) and member or nil
+    end
+  end
+  return held, #held == #members
+end
+
+local function untilNextExpiry(keys)
+  local expiry = call('zrange', keys[2], 0, 0, 'withscores')[2]
+  return expiry and math.max(math.min(expiry - now, LONGEST_SLEEP), 1) or LONGEST_SLEEP
+end
+
+-- The removal comes first, which a full Redis allows. Returns how many were held.
+local function giveBack(keys, channel, members)
+  local count = 0
+  for _, member in ipairs(members) do
+    count = count + call('zrem', keys[2], member)
+  end
+  if count > 0 then
+    addFree(keys[1], count, channel)
+  end
+  return count
+end
+
+-- Permits can outlive a deleted counter, and still count against the new one.
+local function setTotal(keys, channel, permits)
+  local free = readCounter(keys[1]) or 0
+  checkMembers(call('zrange', keys[2], 0, 0))
+  addFree(keys[1], permits - call('zcard', keys[2]) - free, channel)
+end
+
+-- Result: a verdict, how many more such attempts would fit, and when to try again if none.
+function actions.acquire(keys, channel, ids, lease)
+  if not reap(keys, channel) then
+    return -LONGEST_SLEEP
+  end
+  local members = membersOf(ids)
+  local free = tonumber(call('get', keys[1]))
+  if free >= #members then
+    local expiry, added = digits(now + lease), 0
+    for _, member in ipairs(members) do
+      added = added + call('zadd', keys[2], 'nx', expiry, member)
+    end
+    free = call('decrby', keys[1], digits(added))
+  elseif not call('zscore', keys[2], members[1]) then
+    return -untilNextExpiry(keys)
+  end
+  if free >= #members then
+    return { 0, math.floor(free / #members) }
+  end
+  return { 0, 0, untilNextExpiry(keys) }
+end
+
+-- Makes the permits that are still held last at least `lease`.
+-- Result: 0, or NOT_HELD if fewer than `needed` are.
+function actions.renew(keys, channel, ids, lease, needed)
+  local held = heldAmong(keys, channel, ids)
+  if #held < tonumber(needed) then
+    return NOT_HELD
+  end
+  for _, member in ipairs(held) do
+    call('zadd', keys[2], 'xx', 'gt', digits(now + lease), member)
+  end
+  return 0
+end
+
+-- The holder's release, which frees what it can. Result: 0, or NOT_HELD if any permit was gone.
+function actions.release(keys, channel, ids)
+  local members = membersOf(ids)
+  local count = reap(keys, channel) and giveBack(keys, channel, members) or 0
+  return count == #members and 0 or NOT_HELD
+end
+
+-- Anyone's release, of 'all' the permits or none, or of 'any' that are held. Result: how many.
+function actions.releaseById(keys, channel, ids, which)
+  return once(keys[3], function()
+    local held, areAll = heldAmong(keys, channel, ids)
+    return (areAll or which == 'any') and giveBack(keys, channel, held) or 0
+  end)
+end
+
+-- Result: 1 if the permit is held, else 0.
+function actions.setLease(keys, channel, id, lease)
+  local member = heldAmong(keys, channel, id)[1]
+  if not member then
+    return 0
+  end
+  local before = tonumber(call('zscore', keys[2], member))
+  call('zadd', keys[2], 'xx', digits(now + lease), member)
+  if now + lease < before then
+    -- Waiters are asleep until the old expiry.
+    publish(channel, digits(math.max(readCounter(keys[1]), 0)))
+  end
+  return 1
+end
+
+-- Result: the lease left, -1 if it has no end, or -2 if the permit is not held.
+function actions.leaseLeft(keys, channel, id)
+  local member = heldAmong(keys, channel, id)[1]
+  if not member then
+    return -2
+  end
+  local expiry = tonumber(call('zscore', keys[2], member))
+  return expiry >= NEVER and -1 or expiry - now
+end
+
+-- Result: 1 if there was no semaphore, else 0.
+function actions.trySet(keys, channel, permits)
+  return once(keys[3], function()
+    if readCounter(keys[1]) then
+      return 0
+    end
+    setTotal(keys, channel, permits)
+    return 1
+  end)
+end
+
+-- Result: 0.
+function actions.set(keys, channel, permits)
+  return once(keys[3], function()
+    setTotal(keys, channel, permits)
+    return 0
+  end)
+end
+
+-- Result: 0.
+function actions.add(keys, channel, change)
+  return once(keys[3], function()
+    if reap(keys, channel) then
+      addFree(keys[1], tonumber(change), channel)
+    elseif change ~= '0' then
+      setTotal(keys, channel, change)
+    end
+    return 0
+  end)
+end
+
+-- Result: the free permits, and the held ones.
+function actions.count(keys, channel)
+  if not reap(keys, channel) then
+    return { 0, 0 }
+  end
+  return { readCounter(keys[1]), call('zcard', keys[2]) }
+end

@@ -1,0 +1,83 @@
+-- The counting semaphore. Needs counter.lua.
+--
+-- Keys  the counter of free permits, and for an action that changes it, a receipt. The receipt of
+--       an attempt holds how many permits it took, or 0 once it has been undone.
+
+-- A full Redis refuses a script only at its first write, and never a delete. Permits that could not
+-- be given back would be gone for good.
+local function admitWhenFull(receipt)
+  call('del', receipt)
+end
+
+local function take(keys, permits)
+  call('set', keys[2], digits(permits), 'px', RECEIPT_TTL)
+  return call('decrby', keys[1], digits(permits))
+end
+
+-- Result: a verdict, how many more such attempts would fit, and when to try again if none.
+function actions.acquire(keys, permits)
+  permits = tonumber(permits)
+  local free = readCounter(keys[1]) or 0
+  if call('exists', keys[2]) == 0 then
+    if free < permits then
+      return -LONGEST_SLEEP
+    end
+    free = take(keys, permits)
+  end
+  return { 0, math.max(math.floor(free / permits), 0), LONGEST_SLEEP }
+end
+
+-- An attempt that is never refused. Result: how many permits it took.
+function actions.drain(keys)
+  local free = readCounter(keys[1]) or 0
+  local earlier = call('get', keys[2])
+  if earlier then
+    return tonumber(earlier)
+  end
+  if free <= 0 then
+    call('set', keys[2], '0', 'px', RECEIPT_TTL)
+    return 0
+  end
+  take(keys, free)
+  return free
+end
+
+-- Gives back what an attempt took, and stops any copy of it that comes later. Result: 0.
+function actions.undo(keys, channel)
+  local exists = readCounter(keys[1])
+  local taken = tonumber(call('get', keys[2]) or '0')
+  admitWhenFull(keys[2])
+  call('set', keys[2], '0', 'px', RECEIPT_TTL)
+  if exists and taken > 0 then
+    addFree(keys[1], taken, channel)
+  end
+  return 0
+end
+
+-- Result: 0.
+function actions.add(keys, change, channel)
+  return once(keys[2], function()
+    readCounter(keys[1])
+    if change ~= '0' then
+      admitWhenFull(keys[2])
+      addFree(keys[1], tonumber(change), channel)
+    end
+    return 0
+  end)
+end
+
+-- Result: 1 if there was no semaphore, else 0.
+function actions.trySet(keys, permits, channel)
+  return once(keys[2], function()
+    if readCounter(keys[1]) then
+      return 0
+    end
+    addFree(keys[1], tonumber(permits), channel)
+    return 1
+  end)
+end
+
+-- Result: the free permits.
+function actions.available(keys)
+  return readCounter(keys[1]) or 0
+end

@@ -1,0 +1,39 @@
+import { checkLease, checkOptions, checkSignal, checkTime, mustBe } from '../arguments/checks.js';
+import { Terms } from '../arguments/terms.js';
+
+/** Java reads a semaphore's count as an `int`. */
+export const MOST_PERMITS = 2 ** 31 - 1;
+
+export function checkCount(
+  value: unknown,
+  argument: string,
+  name: string,
+  least = 0,
+  most = MOST_PERMITS,
+): number {
+  if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) {
+    return value;
+  }
+  return mustBe(argument, `a whole number from ${least} to ${most}`, value, name);
+}
+
+/** The argument of `addPermits`, which takes permits away if it is negative. */
+export function checkChange(value: unknown, name: string): number {
+  return checkCount(value, 'permits', name, -MOST_PERMITS);
+}
+
+/** The terms in an options object that may have only the `known` keys, and its unchecked `permits`. */
+export function readOptions(
+  name: string,
+  options: unknown,
+  known: readonly ('permits' | 'wait' | 'lease' | 'signal')[],
+  defaultWait: number,
+): { terms: Terms; permits: unknown } {
+  const { permits, wait, lease, signal } = checkOptions(options, known, name);
+  const terms = new Terms(
+    wait === undefined ? defaultWait : checkTime(wait, 'wait', name),
+    checkLease(lease, 'lease', name),
+    checkSignal(signal, name),
+  );
+  return { terms, permits };
+}
