@@ -134,7 +134,10 @@ class CountingSemaphore implements Semaphore {
     return (await this.#engine.waitFor(this.#claim('acquire', count), terms)) !== undefined;
   }
 
-  #claim(action: 'acquire' | 'drain', permits: number): Waitable {
+  #claim(
+    action: 'acquire' | 'drain',
+    permits: number,
+  ): Waitable & { settle(owner: string): Operation } {
     const { name } = this;
     return {
       name,
