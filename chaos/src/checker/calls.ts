@@ -1,0 +1,60 @@
+import type { Call, History, Span } from '../history.js';
+import { LONGEST_UNRECORDED_GAP, primitivesOf, RESPONSE_TIMEOUT } from '../settings.js';
+import { groupBy, time, type Violation } from './findings.js';
+
+// A call depends on two timers, the wait's and the request's. Each can be late without a record.
+const RESOLUTION = 2 * LONGEST_UNRECORDED_GAP;
+
+const EXPECTED_OUTCOMES = [
+  'ok',
+  'pending',
+  'LOCK_TIMEOUT',
+  'LOCK_LOST',
+  'REDIS_UNAVAILABLE',
+  'REPLICATION_FAILED',
+];
+
+function describeCall({ primitive, action, id, from }: Call): string {
+  return `${primitive}: the ${action} ${id} at ${time(from)}`;
+}
+
+function sharedTime(a: Span, b: Span): number {
+  return Math.max(Math.min(a.until, b.until) - Math.max(a.from, b.from), 0);
+}
+
+/** A call may be late only by as long as its own process was seen to stand still during it. */
+export function* checkDeadlines({ calls, stalls }: History): Generator<Violation> {
+  const stallsByProcess = groupBy(stalls, ({ process }) => process);
+  for (const call of calls) {
+    const late = call.until - call.from - call.wait - RESPONSE_TIMEOUT;
+    if (late <= RESOLUTION) continue;
+    const own = stallsByProcess.get(call.process) ?? [];
+    const stalled = own.reduce((sum, stall) => sum + sharedTime(stall, call), 0);
+    if (late - stalled <= RESOLUTION) continue;
+    const detail =
+      `${describeCall(call)} (${call.outcome}) ran ${Math.round(late)} ms past its deadline, ` +
+      `with ${Math.round(stalled)} ms of stalls`;
+    yield { check: 'deadlines', detail };
+  }
+}
+
+export function* checkErrors({ calls, crashes }: History): Generator<Violation> {
+  for (const detail of crashes) yield { check: 'errors', detail };
+  for (const call of calls) {
+    if (EXPECTED_OUTCOMES.includes(call.outcome)) continue;
+    yield { check: 'errors', detail: `${describeCall(call)} failed with ${call.outcome}` };
+  }
+}
+
+/** Without this, a lock that is never granted would pass every other check. */
+export function* checkRecovery({ calls, settings }: History): Generator<Violation> {
+  const recovered = calls.filter(({ action, outcome }) => action === 'recover' && outcome === 'ok');
+  for (const primitive of primitivesOf(settings)) {
+    const { size } = new Set(
+      recovered.filter((call) => call.primitive === primitive).map(({ process }) => process),
+    );
+    if (size >= settings.workers) continue;
+    const detail = `${primitive}: only ${size} of ${settings.workers} workers got it in the end`;
+    yield { check: 'recovery', detail };
+  }
+}

@@ -1,0 +1,46 @@
+import type { History, HoldRecord, Write } from '../history.js';
+import { describeHold, groupBy, time, type Violation } from './findings.js';
+
+/** The accepted writes that did not build on the one before, and so wiped it out. */
+export function overwrites({ writes }: History): Write[] {
+  const values = new Map<string, number>();
+  return writes.filter(({ name, value, accepted }) => {
+    if (!accepted) return false;
+    const previous = values.get(name) ?? 0;
+    values.set(name, value);
+    return value !== previous + 1;
+  });
+}
+
+/** No fault excuses this one. */
+export function* checkFencing(history: History): Generator<Violation> {
+  for (const { name, hold, token, value, at } of overwrites(history)) {
+    if (token === undefined) continue;
+    const detail = `${name}: ${hold} wrote ${value} at ${time(at)} over a write that it had not read`;
+    yield { check: 'fencing', detail };
+  }
+}
+
+type Fenced = HoldRecord & { token: number };
+
+/** Tokens are unique, and higher than every token that was granted before they were asked for. */
+export function* checkTokens({ holds }: History): Generator<Violation> {
+  const fenced = holds.filter((hold): hold is Fenced => hold.token !== undefined);
+  for (const [name, ofOneName] of groupBy(fenced, (hold) => hold.name)) {
+    let previous: Fenced | undefined;
+    let firstGranted: Fenced | undefined;
+    // From the highest token down, so `firstGranted` is the earliest of those with a higher one.
+    for (const hold of ofOneName.sort((a, b) => b.token - a.token)) {
+      const outranked = firstGranted && firstGranted.from < hold.requestedAt;
+      const rival = outranked ? firstGranted : previous?.token === hold.token && previous;
+      if (rival) {
+        const detail =
+          `${name}: ${describeHold(hold)} got ${hold.token}, ` +
+          `though ${describeHold(rival)} had ${rival.token}`;
+        yield { check: 'tokens', detail };
+      }
+      previous = hold;
+      if (!firstGranted || hold.from < firstGranted.from) firstGranted = hold;
+    }
+  }
+}

@@ -1,0 +1,72 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Deployment, RedisServer } from '@leasehold/testkit';
+import { namesOf, PERMITS, primitivesOf, type Settings, WATCHDOG_TIMEOUT } from './settings.js';
+
+// Last tokens, and the semaphore's two keys, are state that has to outlast every hold.
+const PERMANENT = /^redisson_lock_token:|^permit$|^\{permit\}:timeout$/;
+// A grant that landed after its caller gave up may last one lease. The rest is for a busy machine.
+const PATIENCE = 4 * WATCHDOG_TIMEOUT;
+
+async function onEach(
+  servers: readonly RedisServer[],
+  look: (server: RedisServer) => Promise<string[]>,
+): Promise<string[]> {
+  return (await Promise.all(servers.map(look))).flat();
+}
+
+async function keysOf(server: RedisServer): Promise<string[]> {
+  return (await server.call<string[]>('keys', '*')).filter((key) => !PERMANENT.test(key));
+}
+
+export async function findUnexpiringKeys(deployment: Deployment): Promise<string[]> {
+  return onEach(await deployment.primaries(), async (server) => {
+    const keys = await keysOf(server);
+    const ttls = await Promise.all(keys.map((key) => server.call<number>('pttl', key)));
+    return keys.filter((_, index) => ttls[index] === -1).map((key) => `${key} has no expiry`);
+  });
+}
+
+async function findSubscriptions(server: RedisServer): Promise<string[]> {
+  const channels = [
+    ...(await server.call<string[]>('pubsub', 'channels')),
+    // Redis 6.2 has no sharded channels.
+    ...(await server.call<string[]>('pubsub', 'shardchannels').catch(() => [])),
+  ];
+  return channels
+    .filter((channel) => channel !== '__sentinel__:hello')
+    .map((channel) => `${channel} is still subscribed to`);
+}
+
+/** A permit that has expired is as good as free: the next call gives it back. */
+async function findMissingPermits(deployment: Deployment): Promise<string[]> {
+  const server = await deployment.primaryOf('permit');
+  const counter = Number(await server.call('get', 'permit'));
+  const free = counter + (await server.call<number>('zcount', '{permit}:timeout', 0, Date.now()));
+  return free === PERMITS ? [] : [`${free} of ${PERMITS} permits are free`];
+}
+
+/** What idle clients leave in Redis. A lock that stays taken is being renewed for nobody. */
+export async function findLeftovers(
+  deployment: Deployment,
+  settings: Settings,
+  patience = PATIENCE,
+): Promise<string[]> {
+  const names = primitivesOf(settings).flatMap(namesOf);
+  const findTaken = async (server: RedisServer): Promise<string[]> =>
+    (await keysOf(server))
+      .filter((key) => names.includes(key))
+      .map((key) => `${key} is still taken`);
+
+  const unexpiring = await findUnexpiringKeys(deployment);
+  const giveUpAt = performance.now() + patience;
+  for (;;) {
+    const isLastLook = performance.now() >= giveUpAt;
+    const lingering = [
+      ...(await onEach(deployment.servers, findSubscriptions)),
+      ...(await onEach(await deployment.primaries(), findTaken)),
+      ...(names.includes('permit') ? await findMissingPermits(deployment) : []),
+    ];
+    if (lingering.length === 0 || isLastLook) return [...unexpiring, ...lingering];
+    await sleep(100);
+  }
+}

@@ -1,0 +1,85 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Deployment, startDeployment } from '@leasehold/testkit';
+import { type Clock, clockSince, machineTime } from './clock.js';
+import { emptyHistory, type Fault, type History } from './history.js';
+import { findLeftovers } from './leftovers.js';
+import { plan, type PlannedFault } from './schedule.js';
+import { ServerFaults } from './server-faults.js';
+import type { Settings } from './settings.js';
+import { FencedStore } from './store.js';
+import { WorkerProcess } from './worker-process.js';
+import { WorkerSlot } from './worker-slot.js';
+
+/** Plays the schedule, and resolves when its time is up and every fault has healed. */
+async function inflictFaults(
+  history: History,
+  deployment: Deployment,
+  slots: WorkerSlot[],
+  now: Clock,
+): Promise<void> {
+  const { settings } = history;
+  const schedule = plan(settings);
+  const servers = new ServerFaults(deployment, history, now);
+  const start = now();
+  const failure = new AbortController();
+  const reach = (at: number): Promise<void> =>
+    sleep(Math.max(start + at - now(), 0), undefined, { signal: failure.signal });
+
+  async function playLane<Kind extends Fault['kind']>(
+    lane: PlannedFault<Kind>[],
+    inflict: (fault: PlannedFault<Kind>) => Promise<Partial<Fault> | false>,
+  ): Promise<void> {
+    for (const fault of lane) {
+      await reach(fault.at);
+      const from = now();
+      const details = await inflict(fault);
+      if (details) history.faults.push({ kind: fault.kind, from, until: now(), ...details });
+    }
+  }
+
+  const lanes = [
+    ...schedule.servers.map((lane) => playLane(lane, (fault) => servers.inflict(fault))),
+    ...slots.map((slot, worker) =>
+      playLane(
+        schedule.workers[worker] ?? [],
+        async ({ kind, length }) => (await slot.suffer(kind, length)) && { worker },
+      ),
+    ),
+    reach(settings.duration),
+  ];
+  // If a fault cannot be caused, the other lanes must stop before their servers are taken away.
+  await Promise.all(lanes.map((lane) => lane.catch((error) => failure.abort(error))));
+  failure.signal.throwIfAborted();
+}
+
+/** Starts Redis and the workers, runs them under faults, stops them, and gives the history. */
+export async function run(settings: Settings): Promise<History> {
+  const history = emptyHistory(settings);
+  const deployment = await startDeployment(settings.topology, { replicas: true });
+  const slots: WorkerSlot[] = [];
+  try {
+    const origin = machineTime();
+    const now = clockSince(origin);
+    const store = new FencedStore(history.writes, now);
+    for (let worker = 0; worker < settings.workers; worker++) {
+      const { address, proxy } = await deployment.throughProxy();
+      const spawn = (kills: number): WorkerProcess =>
+        new WorkerProcess(
+          { settings, address, origin, process: `${worker}.${kills}` },
+          history,
+          store,
+        );
+      const slot = new WorkerSlot(proxy, spawn);
+      slots.push(slot);
+      await slot.process.started();
+    }
+    await inflictFaults(history, deployment, slots, now);
+    await Promise.all(slots.map(({ process }) => process.finish()));
+    history.leftovers.push(...(await findLeftovers(deployment, settings)));
+    await Promise.all(slots.map(({ process }) => process.close()));
+    return history;
+  } finally {
+    await Promise.all(slots.flatMap(({ process, proxy }) => [process.kill(), proxy.stop()]));
+    await deployment.stop();
+  }
+}

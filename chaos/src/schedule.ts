@@ -1,0 +1,81 @@
+import type { Topology } from '@leasehold/testkit';
+import type { ServerFaultKind, WorkerFaultKind } from './history.js';
+import { Random } from './random.js';
+import { type Settings, WATCHDOG_TIMEOUT } from './settings.js';
+
+export interface PlannedFault<Kind> {
+  readonly kind: Kind;
+  readonly at: number;
+  /** How long a pause, an outage, a silence, a replica's lag or a slot's migration lasts. */
+  readonly length: number;
+  /** Chooses among the names that a fault could aim at. */
+  readonly pick: number;
+}
+
+/** Lanes run side by side. In each, a fault starts at its time or when the one before has healed. */
+export interface Schedule {
+  readonly workers: PlannedFault<WorkerFaultKind>[][];
+  readonly servers: PlannedFault<ServerFaultKind>[][];
+}
+
+const WORKER_FAULTS = ['kill', 'pause', 'cut', 'outage', 'silence', 'drop-reply'] as const;
+const LASTING: readonly string[] = ['pause', 'outage', 'silence'];
+const SERVER_FAULTS: Record<Topology, readonly ServerFaultKind[]> = {
+  single: ['restart'],
+  sentinel: ['restart', 'failover', 'switchover'],
+  cluster: ['restart', 'failover', 'switchover', 'move-slot'],
+};
+const LONGEST_SERVER_GAP = 8_000;
+
+export function faultKindsOf(topology: Topology): (WorkerFaultKind | ServerFaultKind)[] {
+  return [...WORKER_FAULTS, 'flush-scripts', ...SERVER_FAULTS[topology]];
+}
+
+function planWorkers({ seed, workers, duration }: Settings): Schedule['workers'] {
+  const random = new Random(seed, 'workers');
+  // One deck for all, so that even a short run meets every kind.
+  const kinds = random.deal(WORKER_FAULTS);
+  const lanes = Array.from({ length: workers }, () => ({
+    freeAt: 0,
+    faults: [] as PlannedFault<WorkerFaultKind>[],
+  }));
+  for (;;) {
+    const kind = kinds.next().value;
+    // The first worker is never killed, so that whatever it leaks is still there at the end.
+    const lane = lanes
+      .slice(kind === 'kill' ? 1 : 0)
+      .reduce((first, other) => (other.freeAt < first.freeAt ? other : first));
+    const at = lane.freeAt + random.between(500, 2_500);
+    if (lane.freeAt >= duration) return lanes.map(({ faults }) => faults);
+    const length = LASTING.includes(kind) ? random.between(100, 1.7 * WATCHDOG_TIMEOUT) : 0;
+    if (at < duration) lane.faults.push({ kind, at, length, pick: 0 });
+    lane.freeAt = at + length;
+  }
+}
+
+function planServers(
+  { seed, duration }: Settings,
+  deck: readonly ServerFaultKind[],
+  longestGap: number,
+): PlannedFault<ServerFaultKind>[] {
+  const random = new Random(seed, deck.join());
+  const kinds = random.deal(deck);
+  const gap = Math.min(duration / (deck.length + 1), longestGap);
+  return Array.from({ length: Math.round(duration / gap) - 1 }, (_, index) => ({
+    kind: kinds.next().value,
+    at: random.between((index + 0.6) * gap, (index + 1.2) * gap),
+    length: random.between(200, 700),
+    pick: random.between(0, 9_999),
+  }));
+}
+
+/** The same settings always give the same schedule. */
+export function plan(settings: Settings): Schedule {
+  return {
+    workers: planWorkers(settings),
+    servers: [
+      planServers(settings, SERVER_FAULTS[settings.topology], LONGEST_SERVER_GAP),
+      planServers(settings, ['flush-scripts'], 2_000),
+    ],
+  };
+}

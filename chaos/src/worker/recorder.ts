@@ -1,0 +1,135 @@
+import type { Hold } from '@leasehold/core';
+import type { Clock } from '../clock.js';
+import type { Call, HoldRecord, Stall } from '../history.js';
+import type { FromWorker } from '../messages.js';
+import { LONGEST_UNRECORDED_GAP, TICK } from '../settings.js';
+import type { Exchange } from './wire-tap.js';
+
+/** What the recorder reads of a hold or a permit. */
+export type Observable = Pick<Hold, 'isValid' | 'signal'>;
+
+interface Watched {
+  readonly hold: Observable;
+  readonly owner: string;
+  renewalFailedAt: number;
+}
+
+// A killed worker takes at most this much of its history with it.
+const REPORT_INTERVAL = 100;
+
+/** Keeps a worker's part of the history, and reports it to the coordinator. */
+export class Recorder {
+  private readonly calls = new Set<Call>();
+  private readonly watched = new Map<HoldRecord, Watched>();
+  private endedHolds: HoldRecord[] = [];
+  private stalls: Stall[] = [];
+  private count = 0;
+  private tickedAt: number;
+  private reportedAt = 0;
+  private readonly ticker = setInterval(() => this.tick(), TICK);
+
+  constructor(
+    private readonly process: string,
+    private readonly now: Clock,
+    private readonly send: (message: FromWorker) => void,
+  ) {
+    this.tickedAt = now();
+  }
+
+  begin(terms: Pick<Call, 'primitive' | 'action' | 'wait'>): Call {
+    const { process } = this;
+    const from = this.now();
+    const call = { id: this.newId(), process, ...terms, from, until: from, outcome: 'pending' };
+    this.calls.add(call);
+    return call;
+  }
+
+  end(call: Call, outcome: string): void {
+    call.until = this.now();
+    call.outcome = outcome;
+  }
+
+  /** Starts to read a hold. One that is invalid from the start gets an id but no record. */
+  watch(
+    hold: Observable,
+    owner: string,
+    terms: Omit<HoldRecord, 'id' | 'from' | 'until'>,
+  ): HoldRecord {
+    const from = this.now();
+    const record = { id: this.newId(), ...terms, from, until: from };
+    if (hold.isValid) this.watched.set(record, { hold, owner, renewalFailedAt: -Infinity });
+    return record;
+  }
+
+  /** Takes the last reading of a hold, just before its release. */
+  unwatch(record: HoldRecord): void {
+    if (this.read(record)) this.retire(record);
+  }
+
+  onRenewalFailed(owner: string): void {
+    for (const watched of this.watched.values()) {
+      if (watched.owner === owner) watched.renewalFailedAt = this.now();
+    }
+  }
+
+  onRenewalAnswered({ sentAt, args }: Exchange): void {
+    for (const [record, { owner, renewalFailedAt }] of this.watched) {
+      // An answer that came after the library had given up on it tells the holder nothing.
+      if (!args.includes(owner) || renewalFailedAt >= sentAt) continue;
+      if (this.read(record)) record.renewedAt = sentAt;
+    }
+  }
+
+  stop(): void {
+    clearInterval(this.ticker);
+    this.reportedAt = -Infinity;
+    this.tick();
+  }
+
+  /** The clock is read first: a hold is never revived, so if it is valid now, it was then. */
+  private read(record: HoldRecord): boolean {
+    const hold = this.watched.get(record)?.hold;
+    if (hold === undefined) return false;
+    const before = this.now();
+    if (hold.isValid) {
+      record.until = before;
+      return true;
+    }
+    record.signalled = hold.signal.aborted;
+    this.retire(record);
+    return false;
+  }
+
+  private retire(record: HoldRecord): void {
+    this.watched.delete(record);
+    this.endedHolds.push(record);
+  }
+
+  private tick(): void {
+    const now = this.now();
+    if (now - this.tickedAt > LONGEST_UNRECORDED_GAP) {
+      this.stalls.push({ process: this.process, from: this.tickedAt, until: now });
+    }
+    this.tickedAt = now;
+    for (const record of this.watched.keys()) this.read(record);
+    if (now - this.reportedAt >= REPORT_INTERVAL) this.report(now);
+  }
+
+  /** Only ever part of a tick, so that no call is reported without the stalls that delayed it. */
+  private report(now: number): void {
+    const calls = [...this.calls];
+    for (const call of calls) {
+      if (call.outcome === 'pending') call.until = now;
+      else this.calls.delete(call);
+    }
+    const holds = [...this.endedHolds, ...this.watched.keys()];
+    this.send({ type: 'records', calls, holds, stalls: this.stalls });
+    this.endedHolds = [];
+    this.stalls = [];
+    this.reportedAt = now;
+  }
+
+  private newId(): string {
+    return `${this.process}#${++this.count}`;
+  }
+}

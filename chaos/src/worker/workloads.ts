@@ -1,0 +1,70 @@
+import { type Client, type Hold, type Lock, LeaseholdError } from '@leasehold/core';
+import type { Mode } from '../history.js';
+import type { Random } from '../random.js';
+import { PERMITS, type Primitive } from '../settings.js';
+import type { Observable } from './recorder.js';
+
+/** What a task is given, whatever the primitive. */
+export interface Grant {
+  readonly hold: Observable;
+  readonly mode: Mode;
+  /** One for each name that is held. */
+  readonly claims: readonly Pick<Hold, 'name' | 'owner' | 'token'>[];
+  readonly reenter?: (inside: () => void) => Promise<void>;
+}
+
+export interface Workload {
+  /** How many holds in a hundred are long ones, if not the usual share. */
+  readonly percentLong?: number;
+  /** Sets up what Redis must have first, and may have lost since. */
+  readonly prepare?: () => Promise<unknown>;
+  /** Acquires, runs `work` and releases. */
+  run(
+    terms: { wait: number; lease?: number },
+    work: (grant: Grant) => Promise<void>,
+  ): Promise<void>;
+}
+
+function holding(lock: Lock, mode: Mode = 'exclusive'): Workload {
+  const reenter = (inside: () => void): Promise<void> => lock.withLock(inside, { wait: 0 });
+  return {
+    run: (terms, work) =>
+      lock.withLock((hold) => work({ hold, mode, claims: [hold], reenter }), terms),
+  };
+}
+
+function permit(client: Client): Workload {
+  const semaphore = client.getPermitExpirableSemaphore('permit');
+  return {
+    prepare: () => semaphore.trySetPermits(PERMITS),
+    run: (terms, work) =>
+      semaphore.withPermit((hold) => work({ hold, mode: 'permit', claims: [hold] }), terms),
+  };
+}
+
+/** The usual home-made lock: `SET NX PX`, and a holder that takes no notice of the expiry. */
+function broken(client: Client): Workload {
+  const lock = client.getTokenLock('broken');
+  const hold = { isValid: true, signal: new AbortController().signal };
+  return {
+    percentLong: 100,
+    async run({ wait }, work) {
+      const owner = await lock.tryLock(wait, 200);
+      if (owner === null) throw new LeaseholdError('LOCK_TIMEOUT', 'The lock stayed taken.');
+      await work({
+        hold,
+        mode: 'exclusive',
+        claims: [{ name: 'broken', owner, token: undefined }],
+      });
+      await lock.unlock(owner);
+    },
+  };
+}
+
+export const WORKLOADS: Record<Primitive, (client: Client, random: Random) => Workload> = {
+  lock: (client) => holding(client.getLock('lock')),
+  fenced: (client) => holding(client.getFencedLock('fenced')),
+  spin: (client) => holding(client.getSpinLock('spin', { fenced: true })),
+  permit,
+  broken,
+};

@@ -1,0 +1,25 @@
+import { expect } from 'chai';
+import { check } from '../../dist/checker/check.js';
+import { summarize } from '../../dist/report.js';
+import { run } from '../../dist/run.js';
+import { faultKindsOf } from '../../dist/schedule.js';
+import { namesOf, PRIMITIVES } from '../../dist/settings.js';
+
+/** Twelve seconds of chaos over every primitive, which must meet every fault and break nothing. */
+export function itSurvivesChaos(topology, { seed, acknowledged = false }) {
+  it(`finds no violation on ${topology}, with seed ${seed}`, async function () {
+    this.timeout(120_000);
+    const settings = { topology, primitive: 'all', duration: 12_000, workers: 3 };
+    const history = await run({ ...settings, seed, acknowledged });
+    const verdict = check(history);
+    const summary = summarize(history, verdict);
+    expect(verdict.violations, summary).to.deep.equal([]);
+
+    const distinct = (records, field) => [...new Set(records.map((record) => record[field]))];
+    expect(distinct(history.faults, 'kind'), summary).to.have.members(faultKindsOf(topology));
+    expect(distinct(history.holds, 'name'), summary).to.have.members(PRIMITIVES.flatMap(namesOf));
+    // Without these, the checks of fencing and of notice would have had nothing to judge.
+    expect(history.writes.some(({ token, accepted }) => token && accepted)).to.equal(true);
+    expect(history.holds.some(({ renewedAt }) => renewedAt > 0)).to.equal(true);
+  });
+}
