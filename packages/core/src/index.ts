@@ -1,3 +1,4 @@
+export { Locked, type LockedDecorator, type LockedOptions } from './locked.js';
 export type { ClientOptions } from './arguments/client-options.js';
 export { createClient, type Client, type CloseOptions } from './client.js';
 export type * from './counters/index.js';

@@ -1,0 +1,117 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { checkOptions, checkText, invalid, isRecord, mustBe } from './arguments/checks.js';
+import { termsFromOptions } from './arguments/terms.js';
+import type { Client } from './client.js';
+import { LeaseholdError } from './errors.js';
+import { BaseLock } from './locks/base-lock.js';
+import type { Hold, Lockable, LockKindOptions, LockOptions } from './locks/types.js';
+
+/** The options of {@link Locked}. Times are milliseconds. */
+export interface LockedOptions<This = unknown> extends Omit<LockOptions, 'signal'> {
+  /**
+   * The client, or a function that is given the method's object at each call and returns the
+   * client. The default is that object's `leasehold` property.
+   */
+  client?: Client | ((self: This) => Client);
+  /** What sort of lock a name stands for, as in `getLock`. */
+  kind?: LockKindOptions;
+}
+
+/** Fits a method that returns a promise, and whose first parameters are `Args`. */
+export interface LockedDecorator<This, Args extends unknown[]> {
+  /** As a standard decorator. */
+  <Self extends This, All extends [...Args, ...unknown[]]>(
+    method: (this: Self, ...args: All) => Promise<unknown>,
+    context: { readonly kind: 'method' },
+  ): void;
+  /** Under `experimentalDecorators`. */
+  <All extends [...Args, ...unknown[]]>(
+    target: This,
+    key: string | symbol,
+    descriptor: { value?: (...args: All) => Promise<unknown> },
+  ): void;
+}
+
+type Method = (this: unknown, ...args: unknown[]) => unknown;
+
+const LOCKED_OPTIONS = ['client', 'kind', 'wait', 'lease', 'minHold'] as const;
+
+// It keeps the lock and not the hold, so that the thread rules decide who may see the hold.
+const innermostLock = new AsyncLocalStorage<Lockable>();
+
+/**
+ * Runs a method under a lock, as `withLock` does. It works as a standard decorator and under
+ * `experimentalDecorators`.
+ *
+ * @param name The lock's name, or a function of the method's arguments that gives a name or a lock.
+ */
+export function Locked<This = unknown, Args extends unknown[] = []>(
+  name: string | ((this: This, ...args: Args) => string | Lockable),
+  options?: LockedOptions<This>,
+): LockedDecorator<This, Args> {
+  if (typeof name !== 'function') checkText(name, 'name');
+  checkOptions(options, LOCKED_OPTIONS);
+  const { client, kind, ...lockOptions } = options ?? {};
+  if (client !== undefined && typeof client !== 'function') checkClient(client, 'client');
+  if (kind !== undefined && !isRecord(kind)) mustBe('kind', 'an object', kind);
+  // Bad times are refused as the class loads, rather than at some later call.
+  termsFromOptions('@Locked', lockOptions, 0);
+
+  function clientOf(self: This): Client {
+    if (typeof client === 'function') return checkClient(client(self), 'the result of client');
+    const { leasehold } = (self ?? {}) as { leasehold?: unknown };
+    return client ?? checkClient(leasehold, 'Without the client option of @Locked, this.leasehold');
+  }
+
+  function lockFor(self: This, args: Args): Lockable {
+    const target = typeof name === 'function' ? name.apply(self, args) : name;
+    if (BaseLock.holdableOf(target)) return target as Lockable;
+    return clientOf(self).getLock(target as string, kind);
+  }
+
+  return methodDecorator(
+    (method) =>
+      async function (...args) {
+        const lock = lockFor(this as This, args as Args);
+        return lock.withLock(
+          () => innermostLock.run(lock, () => method.apply(this, args)),
+          lockOptions,
+        );
+      },
+  );
+}
+
+// eslint-disable-next-line @typescript-eslint/no-namespace -- an assigned property would lose its doc comment
+export namespace Locked {
+  /** The hold of the innermost `@Locked` call in progress. Without one, throws `LOCK_NOT_HELD`. */
+  export function hold(): Hold {
+    const current = innermostLock.getStore()?.hold;
+    if (current !== undefined) return current;
+    const message = 'This thread is in no @Locked method. Call Locked.hold() only while one runs.';
+    throw new LeaseholdError('LOCK_NOT_HELD', message);
+  }
+}
+
+// By shape, because a test may inject a double.
+function checkClient(value: unknown, argument: string): Client {
+  if (isRecord(value) && typeof value.getLock === 'function') return value as unknown as Client;
+  return mustBe(argument, 'a client from createClient()', value);
+}
+
+/** Makes a decorator for both calling conventions out of a function that wraps a method. */
+function methodDecorator(wrap: (method: Method) => Method) {
+  function replace(method: unknown): Method {
+    if (typeof method !== 'function') throw invalid('@Locked can decorate only a method.');
+    const wrapper = Object.defineProperties(wrap(method as Method), {
+      name: { value: method.name },
+      length: { value: method.length },
+    });
+    // Reflect metadata is inherited, so what earlier decorators recorded, such as a route, is kept.
+    return Object.setPrototypeOf(wrapper, method) as Method;
+  }
+
+  return (target: unknown, context: unknown, descriptor?: { value?: unknown }): unknown => {
+    if (isRecord(context)) return replace(context.kind === 'method' ? target : undefined);
+    return { ...descriptor, value: replace(descriptor?.value) };
+  };
+}
