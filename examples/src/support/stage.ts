@@ -1,5 +1,6 @@
 // What every example needs around it: a Redis, a key prefix of its own, and tidying up.
 import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
 import { RedisServer } from '@leasehold/testkit';
 import { Redis } from 'ioredis';
 import { type Client, type ClientOptions, createClient } from 'leasehold';
@@ -9,7 +10,7 @@ export class Stage {
   /** For the example's own data. It puts the prefix before every key. */
   readonly redis: Redis;
   readonly client: Client;
-  private readonly clients: Client[] = [];
+  private readonly closers: (() => Promise<void>)[] = [];
 
   constructor(
     readonly url: string,
@@ -35,12 +36,16 @@ export class Stage {
   /** Another client, as another service would have. It is closed with the stage. */
   newClient(options?: ClientOptions): Client {
     const client = createClient({ redis: this.url, keyPrefix: this.prefix, ...options });
-    this.clients.push(client);
+    this.beforeClosing(() => client.close());
     return client;
   }
 
+  beforeClosing(closer: () => Promise<void>): void {
+    this.closers.push(closer);
+  }
+
   async close(): Promise<void> {
-    await Promise.all(this.clients.map((client) => client.close()));
+    await Promise.all(this.closers.map((closer) => closer()));
     this.redis.disconnect();
   }
 }
@@ -57,18 +62,27 @@ async function removeKeys({ url, prefix }: Stage): Promise<void> {
   }
 }
 
-/** Runs `main` on the Redis at `url`, and removes its keys. */
-export async function onStage(url: string, main: (stage: Stage) => Promise<void>): Promise<void> {
+async function interruption(): Promise<never> {
+  await once(process, 'SIGINT');
+  throw new Error('Interrupted.');
+}
+
+/** Runs `main` on the Redis at `url`, and then `tidy`, even after a failure or Ctrl-C. */
+export async function onStage(
+  url: string,
+  main: (stage: Stage) => Promise<void>,
+  tidy = removeKeys,
+): Promise<void> {
   const stage = new Stage(url, `leasehold-example:${randomBytes(8).toString('hex')}:`);
   let reached = false;
   try {
     // Leasehold gives up on time and says why, where a bare ioredis command would keep trying.
     await stage.client.getLock('reachable').isLocked();
     reached = true;
-    await main(stage);
+    await Promise.race([interruption(), main(stage)]);
   } finally {
     await stage.close();
-    if (reached) await removeKeys(stage);
+    if (reached) await tidy(stage);
   }
 }
 
@@ -85,5 +99,5 @@ export function runExample(main: (stage: Stage) => Promise<void>): void {
 
 export async function onThrowawayStage(main: (stage: Stage) => Promise<void>): Promise<void> {
   const server = await RedisServer.start();
-  await onStage(server.url, main).finally(() => server.stop());
+  await onStage(server.url, main, () => Promise.resolve()).finally(() => server.stop());
 }

@@ -4,15 +4,20 @@ import { RedisServer } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
 
-/** Runs `examples/dist/<name>.js` to its end. `REDIS_URL` is unset unless `env` has it. */
+/**
+ * Runs `examples/dist/<name>.js` to its end. `REDIS_URL` is unset unless `env` has it.
+ * The promise has the process as `child`.
+ */
 export function spawnExample(name, env) {
   const script = fileURLToPath(new URL(`../../dist/${name}.js`, import.meta.url));
   const options = { env: { ...process.env, REDIS_URL: undefined, ...env }, timeout: 50_000 };
-  return new Promise((resolve) => {
-    execFile(process.execPath, [script], options, (error, stdout, stderr) => {
+  let child;
+  const ended = new Promise((resolve) => {
+    child = execFile(process.execPath, [script], options, (error, stdout, stderr) => {
       resolve({ code: error ? (error.code ?? error.signal) : 0, stdout, stderr });
     });
   });
+  return Object.assign(ended, { child });
 }
 
 /**
