@@ -1,0 +1,37 @@
+import type { Client } from '@leasehold/core';
+import { metrics, trace } from '@opentelemetry/api';
+import { attach } from './listeners.js';
+import { metricListeners } from './metrics.js';
+import { checkArguments, type InstrumentOptions } from './options.js';
+import { Spans } from './spans.js';
+
+export type { InstrumentOptions };
+
+/** The telemetry of one client. */
+export interface Instrumentation {
+  /** Stops recording, and ends the spans that are still open. A second call does nothing. */
+  disable(): void;
+}
+
+const SCOPE = 'leasehold';
+
+/** Records spans and metrics for a client's waits and holds. Call it after starting the SDK. */
+export function instrument(client: Client, options: InstrumentOptions = {}): Instrumentation {
+  checkArguments(client, options);
+  const { tracerProvider = trace, meterProvider = metrics, metricAttributes } = options;
+  const stops: (() => void)[] = [];
+
+  if (tracerProvider) {
+    const spans = new Spans(tracerProvider.getTracer(SCOPE));
+    stops.push(attach(client, spans.listeners), () => spans.endAll());
+  }
+  if (meterProvider) {
+    stops.push(attach(client, metricListeners(meterProvider.getMeter(SCOPE), metricAttributes)));
+  }
+
+  return {
+    disable() {
+      for (const stop of stops.splice(0)) stop();
+    },
+  };
+}

@@ -1,0 +1,55 @@
+import type { LockEvent } from '@leasehold/core';
+import type { Attributes, Meter } from '@opentelemetry/api';
+import { ending, errorType, notAcquired } from './attributes.js';
+import type { Listeners } from './listeners.js';
+
+// The SDK's default buckets suit milliseconds, and these times are seconds.
+const SECONDS = {
+  unit: 's',
+  advice: {
+    explicitBucketBoundaries: [
+      0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300,
+    ],
+  },
+};
+
+export function metricListeners(
+  meter: Meter,
+  usersAttributes: ((event: LockEvent) => Attributes) | undefined,
+): Listeners {
+  const waits = meter.createHistogram('leasehold.wait.duration', {
+    description: 'Time from a lock call to its outcome',
+    ...SECONDS,
+  });
+  const holds = meter.createHistogram('leasehold.hold.duration', {
+    description: 'Time from a grant to its release or loss',
+    ...SECONDS,
+  });
+  const losses = meter.createCounter('leasehold.hold.losses', {
+    description: 'Holds that ended before their holder let go',
+    unit: '{hold}',
+  });
+  const renewalFailures = meter.createCounter('leasehold.renewal.failures', {
+    description: 'Tries to renew a hold that failed',
+    unit: '{failure}',
+  });
+
+  const labels = (event: LockEvent, more?: Attributes): Attributes => ({
+    ...usersAttributes?.(event),
+    'leasehold.kind': event.kind,
+    ...more,
+  });
+
+  return {
+    acquired: (event) => waits.record(event.waited / 1000, labels(event, ending('acquired'))),
+    notAcquired: (event) =>
+      waits.record(event.waited / 1000, labels(event, notAcquired(event.error))),
+    released: (event) =>
+      holds.record(event.held / 1000, labels(event, ending('released', event.error))),
+    lost: (event) => {
+      holds.record(event.held / 1000, labels(event, ending('lost', event.error)));
+      losses.add(1, labels(event));
+    },
+    renewalFailed: (event) => renewalFailures.add(1, labels(event, errorType(event.error))),
+  };
+}
