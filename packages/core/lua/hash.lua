@@ -26,6 +26,10 @@ local function take(lock, owner, lease)
   end
 end
 
+local function looksLikeOwner(field, count)
+  return string.find(field, ':', 1, true) and string.match(count, '^%d+$')
+end
+
 -- Deletes a lock whoever holds it, and says whether there was one. An application's hash can have
 -- a TTL too, so every field must look like a lock's.
 local function breakOpen(lock)
@@ -33,8 +37,7 @@ local function breakOpen(lock)
     return false
   end
   for _, field in ipairs(call('hkeys', lock)) do
-    local isOwner = string.find(field, ':', 1, true) and string.match(call('hget', lock, field), '^%d+$')
-    if not isOwner and field ~= 'mode' then
+    if field ~= 'mode' and not looksLikeOwner(field, call('hget', lock, field)) then
       conflict()
     end
   end

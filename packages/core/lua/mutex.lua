@@ -79,12 +79,16 @@ function actions.handOver(keys, holder, channel, owner, lease, tokenTtl)
 end
 
 -- Keys: lock, receipt. Result: 1 if there was a lock, else 0.
-function actions.forceUnlock(keys, channel)
+function actions.forceUnlock(keys, channel, readWriteChannel)
   return once(keys[2], function()
+    local isReadWrite = leaseLeft(keys[1]) and owns(keys[1], 'mode')
     if not breakOpen(keys[1]) then
       return 0
     end
     publish(channel, '0')
+    if isReadWrite then
+      publish(readWriteChannel, '1')
+    end
     return 1
   end)
 end

@@ -9,6 +9,7 @@ import { createSemaphore, type Semaphore } from './counters/semaphore.js';
 import { Engine } from './engine/engine.js';
 import { type ClientEvents, EVENT_NAMES } from './events.js';
 import { createLock } from './locks/create-lock.js';
+import { createReadWriteLock, type ReadWriteLock } from './locks/read-write-lock.js';
 import { StringKeyLock, type TokenLock } from './locks/token-lock.js';
 import type { FencedLock, Lock, LockKindOptions } from './locks/types.js';
 import { inspectLock, listLocks, type LockInfo } from './inspection/index.js';
@@ -46,6 +47,19 @@ export class Client {
     return createLock(this.#engine, name, options);
   }
 
+  /** Short for `getLock(name, { fair: true })`. */
+  getFairLock(name: string, options: Omit<LockKindOptions, 'fair'> & { fenced: true }): FencedLock;
+  /** Short for `getLock(name, { fair: true })`. */
+  getFairLock(name: string, options?: Omit<LockKindOptions, 'fair'>): Lock;
+  getFairLock(name: string, options?: Omit<LockKindOptions, 'fair'>): Lock {
+    return createLock(this.#engine, name, options, { fair: true });
+  }
+
+  /** A pair of locks: any number of readers, or one writer. */
+  getReadWriteLock(name: string): ReadWriteLock {
+    return createReadWriteLock(this.#engine, name);
+  }
+
   /** Short for `getLock(name, { fenced: true })`. */
   getFencedLock(name: string, options?: Omit<LockKindOptions, 'fenced'>): FencedLock {
     return createLock(this.#engine, name, options, { fenced: true }) as FencedLock;
@@ -57,7 +71,7 @@ export class Client {
   }
 
   /** A lock whose waiters back off and never subscribe, for servers without pub/sub. */
-  getSpinLock(name: string, options?: LockKindOptions): Lock {
+  getSpinLock(name: string, options?: Omit<LockKindOptions, 'fair'>): Lock {
     return createLock(this.#engine, name, options, { spins: true });
   }
 

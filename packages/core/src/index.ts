@@ -4,6 +4,7 @@ export { createClient, type Client, type CloseOptions } from './client.js';
 export type * from './counters/index.js';
 export { LeaseholdError, type ErrorCode } from './errors.js';
 export type { ClientEvents, HoldEvent, LockEvent, PrimitiveKind } from './events.js';
+export type { ReadWriteLock } from './locks/read-write-lock.js';
 export type { TokenLock, TokenLockOptions } from './locks/token-lock.js';
 export type {
   FencedHold,

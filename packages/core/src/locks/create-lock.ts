@@ -1,12 +1,19 @@
 import { checkFlag, checkOptions, checkTtl, invalid } from '../arguments/checks.js';
 import type { Engine } from '../engine/engine.js';
+import { FairMutex } from './fair-mutex.js';
 import { FencedNamedLock } from './fenced-lock.js';
 import { Mutex, type MutexTraits } from './mutex.js';
 import { NamedLock } from './named-lock.js';
 import type { Lock } from './types.js';
 
-const PLAIN: MutexTraits = { reentrant: true, fenced: false, tokenTtl: 0, spins: false };
-const KIND_OPTIONS = ['fenced', 'reentrant', 'tokenTtl'] as const;
+const PLAIN: MutexTraits = {
+  fair: false,
+  reentrant: true,
+  fenced: false,
+  tokenTtl: 0,
+  spins: false,
+};
+const KIND_OPTIONS = ['fair', 'fenced', 'reentrant', 'tokenTtl'] as const;
 
 function traitsOf(name: string, options: unknown, preset: Partial<MutexTraits> = {}): MutexTraits {
   const given = checkOptions(
@@ -16,12 +23,16 @@ function traitsOf(name: string, options: unknown, preset: Partial<MutexTraits> =
   );
   const traits = {
     ...PLAIN,
+    fair: checkFlag(given.fair, 'fair', name) ?? false,
     reentrant: checkFlag(given.reentrant, 'reentrant', name) ?? true,
     fenced: checkFlag(given.fenced, 'fenced', name) ?? false,
     tokenTtl: checkTtl(given.tokenTtl, 'tokenTtl', name),
     ...preset,
   };
   if (traits.tokenTtl > 0 && !traits.fenced) throw invalid('tokenTtl needs `fenced: true`.', name);
+  if (traits.fair && traits.spins) {
+    throw invalid('A spin lock cannot be `fair`: a queue needs pub/sub. Use getFairLock.', name);
+  }
   return traits;
 }
 
@@ -34,6 +45,6 @@ export function createLock(
 ): Lock {
   const traits =
     options === undefined && preset === undefined ? PLAIN : traitsOf(name, options, preset);
-  const mutex = new Mutex(engine, name, traits);
+  const mutex = traits.fair ? new FairMutex(engine, name, traits) : new Mutex(engine, name, traits);
   return traits.fenced ? new FencedNamedLock(mutex) : new NamedLock(mutex);
 }

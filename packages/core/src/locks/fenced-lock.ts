@@ -2,7 +2,7 @@ import { lockTerms, tryLockTerms } from '../arguments/terms.js';
 import { numberAt } from '../redis/script.js';
 import type { Holding } from '../threads/holding.js';
 import type { CallForm } from './lock-call.js';
-import type { Mutex } from './mutex.js';
+import type { BaseMutex } from './mutex.js';
 import { NamedLock } from './named-lock.js';
 import type { FencedHold, FencedLock } from './types.js';
 
@@ -11,9 +11,9 @@ const LOCK: CallForm<number> = { terms: lockTerms, granted };
 const TRY_LOCK: CallForm<number | null> = { terms: tryLockTerms, granted, busy: null };
 
 export class FencedNamedLock extends NamedLock<FencedHold> implements FencedLock {
-  readonly #mutex: Mutex;
+  readonly #mutex: BaseMutex;
 
-  constructor(mutex: Mutex) {
+  constructor(mutex: BaseMutex) {
     super(mutex);
     this.#mutex = mutex;
   }

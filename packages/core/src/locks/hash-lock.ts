@@ -10,6 +10,13 @@ import type { Operation, Reply } from '../redis/script.js';
 import { type Context, findHolding } from '../threads/context.js';
 import type { Holdable } from './holdable.js';
 
+/** Locks of one name re-enter each other if this is the same. */
+type Side = 'mutex' | 'read' | 'write';
+
+export function slotOf(engine: Engine, side: Side, name: string): string {
+  return `${engine.number}${side}:${name}`;
+}
+
 /** A lock kept as a hash in Redis. A subclass describes its requests; the engine does the rest. */
 export abstract class HashLock implements Leasable, Holdable {
   readonly slot: string;
@@ -24,10 +31,9 @@ export abstract class HashLock implements Leasable, Holdable {
     readonly engine: Engine,
     readonly name: string,
     readonly keys: Keys,
-    /** Locks of one name re-enter each other if this is the same. */
-    side: 'mutex' | 'read' | 'write',
+    side: Side,
   ) {
-    this.slot = `${engine.number}${side}:${name}`;
+    this.slot = slotOf(engine, side, name);
   }
 
   abstract channels(ticket: string, reply: Reply): readonly string[];
@@ -56,5 +62,13 @@ export abstract class HashLock implements Leasable, Holdable {
 
   report(error: Error): void {
     this.engine.events.emit('error', error);
+  }
+
+  protected get readWriteChannel(): string {
+    return `redisson_rwlock:${this.keys.tagged}`;
+  }
+
+  protected newReceipt(): string {
+    return this.keys.receipt(this.engine.newOwner());
   }
 }

@@ -8,6 +8,7 @@ import { HashLock } from './hash-lock.js';
 const script = new Script(lua.hash, lua.mutex);
 
 export interface MutexTraits {
+  readonly fair: boolean;
   readonly reentrant: boolean;
   readonly fenced: boolean;
   /** 0 keeps the last token for ever. */
@@ -16,28 +17,18 @@ export interface MutexTraits {
   readonly spins: boolean;
 }
 
-/** The lock with one holder at a time: plain, fenced, non-reentrant or spinning. */
-export class Mutex extends HashLock {
-  readonly queue: string;
+/** A lock with one holder at a time, however its waiters are ordered. */
+export abstract class BaseMutex extends HashLock {
   readonly shared = false;
   private readonly lockKey: readonly string[];
 
   constructor(
     engine: Engine,
     name: string,
-    private readonly traits: MutexTraits,
+    protected readonly traits: MutexTraits,
   ) {
     super(engine, name, engine.keysOf(name), 'mutex');
-    this.queue = traits.spins ? `spin ${this.slot}` : this.slot;
     this.lockKey = [this.keys.main];
-  }
-
-  get kind(): PrimitiveKind {
-    return this.traits.spins ? 'spin' : 'lock';
-  }
-
-  get polls(): boolean {
-    return this.traits.spins;
   }
 
   get reentrant(): boolean {
@@ -46,6 +37,50 @@ export class Mutex extends HashLock {
 
   get fenced(): boolean {
     return this.traits.fenced;
+  }
+
+  renew(owner: string, ttl: number): Operation {
+    return this.operation('renew', [owner, ttl]);
+  }
+
+  update(owner: string, count: number, ttl: number, drawToken: boolean): Operation {
+    return this.operation('update', [owner, count, ttl], drawToken);
+  }
+
+  describe(owner: string): Operation {
+    return this.operation('describe', [owner]);
+  }
+
+  lastToken(): Operation {
+    return new Operation(script, 'lastToken', this.name, [this.tokenKey], []);
+  }
+
+  protected get tokenKey(): string {
+    return `redisson_lock_token:${this.keys.tagged}`;
+  }
+
+  protected releaseArguments(owner: string, keep: number): (string | number)[] {
+    const channel = this.keys.lockChannel;
+    return keep > 0 ? [owner, channel, keep] : [owner, channel];
+  }
+
+  protected operation(action: string, args: (string | number)[], drawsToken = false): Operation {
+    if (!drawsToken) return new Operation(script, action, this.name, this.lockKey, args);
+    const keys = [this.keys.main, this.tokenKey];
+    return new Operation(script, action, this.name, keys, [...args, this.traits.tokenTtl]);
+  }
+}
+
+/** The mutex that goes to whoever asks first once it is free: plain or spinning. */
+export class Mutex extends BaseMutex {
+  readonly queue = this.traits.spins ? `spin ${this.slot}` : this.slot;
+
+  get kind(): PrimitiveKind {
+    return this.traits.spins ? 'spin' : 'lock';
+  }
+
+  get polls(): boolean {
+    return this.traits.spins;
   }
 
   channels(): readonly string[] {
@@ -60,46 +95,13 @@ export class Mutex extends HashLock {
     return this.operation('handOver', [holder, this.keys.lockChannel, owner, ttl], this.fenced);
   }
 
-  renew(owner: string, ttl: number): Operation {
-    return this.operation('renew', [owner, ttl]);
-  }
-
-  update(owner: string, count: number, ttl: number, drawToken: boolean): Operation {
-    return this.operation('update', [owner, count, ttl], drawToken);
-  }
-
   release(owner: string, keep: number): Operation {
-    const channel = this.keys.lockChannel;
-    return this.operation('release', keep > 0 ? [owner, channel, keep] : [owner, channel]);
+    return this.operation('release', this.releaseArguments(owner, keep));
   }
 
   forceUnlock(): Operation {
-    const { keys } = this;
-    const receipt = keys.receipt(this.engine.newOwner());
-    return new Operation(
-      script,
-      'forceUnlock',
-      this.name,
-      [keys.main, receipt],
-      [keys.lockChannel],
-    ).withReceipt();
-  }
-
-  describe(owner: string): Operation {
-    return this.operation('describe', [owner]);
-  }
-
-  lastToken(): Operation {
-    return new Operation(script, 'lastToken', this.name, [this.tokenKey], []);
-  }
-
-  private get tokenKey(): string {
-    return `redisson_lock_token:${this.keys.tagged}`;
-  }
-
-  private operation(action: string, args: (string | number)[], drawsToken = false): Operation {
-    if (!drawsToken) return new Operation(script, action, this.name, this.lockKey, args);
-    const keys = [this.keys.main, this.tokenKey];
-    return new Operation(script, action, this.name, keys, [...args, this.traits.tokenTtl]);
+    const keys = [this.keys.main, this.newReceipt()];
+    const channels = [this.keys.lockChannel, this.readWriteChannel];
+    return new Operation(script, 'forceUnlock', this.name, keys, channels).withReceipt();
   }
 }

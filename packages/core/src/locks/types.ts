@@ -98,6 +98,8 @@ export interface FencedLock extends Lock<FencedHold> {
 
 /** What sort of lock `getLock` gives. The options combine. */
 export interface LockKindOptions {
+  /** Grant the lock in order of arrival, across processes. The default is false. */
+  fair?: boolean;
   /** Give each new holder a higher token. The default is false. */
   fenced?: boolean;
   /** Let the holder lock again, rather than throw `LOCK_ALREADY_HELD`. The default is true. */

@@ -1,0 +1,47 @@
+import type { Attempt } from '../engine/primitive.js';
+import { lua } from '../generated/lua.js';
+import { numberAt, Operation, type Reply, Script } from '../redis/script.js';
+import { BaseMutex } from './mutex.js';
+
+const script = new Script(lua.hash, lua.mutex, lua.places, lua.fair);
+
+// What a refusal holds after its verdict.
+const IS_FIRST = 2;
+
+/** The mutex behind a queue in Redis, where each waiter keeps its own place. See lua/fair.lua. */
+export class FairMutex extends BaseMutex {
+  readonly kind = 'fair';
+  readonly queue = undefined;
+  readonly polls = false;
+  private readonly queueKeys = [this.keys.main, this.keys.own('queue'), this.keys.own('alive')];
+  private readonly turns = `${this.keys.own('turn')}:`;
+
+  channels(ticket: string, reply: Reply): readonly string[] {
+    const turn = this.turns + ticket;
+    // Java and plain holders know nothing of the queue, and publish on the lock's channel only.
+    return numberAt(reply, IS_FIRST) === 1 ? [turn, this.keys.lockChannel] : [turn];
+  }
+
+  acquire({ owner, ttl, ticket, staying }: Attempt): Operation {
+    const args = [owner, ttl, ticket, Number(staying), 0, this.traits.tokenTtl];
+    return this.inTurn('acquireInTurn', args, this.fenced ? this.tokenKey : undefined).replicated();
+  }
+
+  withdraw(ticket: string): Operation {
+    return this.inTurn('withdraw', [ticket]);
+  }
+
+  release(owner: string, keep: number): Operation {
+    return this.inTurn('releaseInTurn', this.releaseArguments(owner, keep));
+  }
+
+  forceUnlock(): Operation {
+    const channels = [this.keys.lockChannel, this.readWriteChannel];
+    return this.inTurn('forceUnlockInTurn', channels, this.newReceipt()).withReceipt();
+  }
+
+  private inTurn(action: string, args: (string | number)[], lastKey?: string): Operation {
+    const keys = lastKey === undefined ? this.queueKeys : [...this.queueKeys, lastKey];
+    return new Operation(script, action, this.name, keys, [this.turns, ...args]);
+  }
+}
