@@ -1,0 +1,39 @@
+import type { RedisOptions } from 'ioredis';
+
+/** The pause between attempts, for every library that polls. */
+export const RETRY_MS = 10;
+
+/** Leasehold's default lease, which every library is given. */
+export const DEFAULT_LEASE = 30_000;
+
+/** What a scenario locks with. A library that lacks the fair or read-write lock uses its mutex. */
+export type Primitive = 'lock' | 'fair' | 'read-write' | 'semaphore';
+
+/** How many tasks a semaphore admits. */
+export const PERMITS = 4;
+
+export interface AdapterSettings {
+  readonly redis: RedisOptions;
+  readonly primitive: Primitive;
+  readonly lease: number;
+}
+
+/** The code that runs under a lock. It never throws. */
+export type Section = () => void | Promise<void>;
+
+export interface Held {
+  release(): Promise<unknown>;
+}
+
+/** One library, used the way its documentation shows. */
+export interface Adapter {
+  /** Takes the lock, waiting without limit, runs the section and releases. */
+  run(name: string, section: Section, onlyReads?: boolean): Promise<unknown>;
+  /** Called before a name is first used. */
+  prepare?(name: string): Promise<unknown>;
+  /** Takes a lock that the library keeps renewing. */
+  hold?(name: string): Promise<Held>;
+}
+
+/** What an adapter's module exports as `open`. It calls `onLost` for each loss it is told of. */
+export type Open = (settings: AdapterSettings, onLost: () => void) => Adapter;

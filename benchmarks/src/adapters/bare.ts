@@ -1,0 +1,24 @@
+import { randomUUID } from 'node:crypto';
+import { Redis } from 'ioredis';
+import { type Open, RETRY_MS } from './adapter.js';
+
+const COMPARE_AND_DELETE = `
+if redis.call('get', KEYS[1]) ~= ARGV[1] then return 0 end
+return redis.call('del', KEYS[1])`;
+
+type ScriptedRedis = Redis & { compareAndDelete(key: string, token: string): Promise<number> };
+
+export const open: Open = ({ redis: options, lease }) => {
+  const redis = new Redis(options) as ScriptedRedis;
+  redis.defineCommand('compareAndDelete', { lua: COMPARE_AND_DELETE, numberOfKeys: 1 });
+  return {
+    async run(name, section) {
+      const token = randomUUID();
+      while ((await redis.set(name, token, 'PX', lease, 'NX')) === null) {
+        await new Promise((retry) => setTimeout(retry, RETRY_MS));
+      }
+      await section();
+      await redis.compareAndDelete(name, token);
+    },
+  };
+};

@@ -1,0 +1,43 @@
+import { type Client, createClient, type Lock } from '@leasehold/core';
+import { type Adapter, type Open, PERMITS } from './adapter.js';
+
+function lockAdapter(getLock: (name: string, onlyReads?: boolean) => Lock): Adapter {
+  return {
+    async run(name, section, onlyReads) {
+      const lock = getLock(name, onlyReads);
+      await lock.lock();
+      await section();
+      await lock.unlock();
+    },
+    hold: (name) => getLock(name).lock(),
+  };
+}
+
+function semaphoreAdapter(client: Client): Adapter {
+  return {
+    prepare: (name) => client.getPermitExpirableSemaphore(name).trySetPermits(PERMITS),
+    async run(name, section) {
+      const semaphore = client.getPermitExpirableSemaphore(name);
+      const permit = await semaphore.acquire();
+      await section();
+      await semaphore.release(permit);
+    },
+  };
+}
+
+export const open: Open = ({ redis, primitive, lease }, onLost) => {
+  const client = createClient({ redis, watchdogTimeout: lease }).on('lost', onLost);
+  switch (primitive) {
+    case 'lock':
+      return lockAdapter((name) => client.getLock(name));
+    case 'fair':
+      return lockAdapter((name) => client.getFairLock(name));
+    case 'read-write':
+      return lockAdapter((name, onlyReads) => {
+        const pair = client.getReadWriteLock(name);
+        return onlyReads ? pair.readLock() : pair.writeLock();
+      });
+    case 'semaphore':
+      return semaphoreAdapter(client);
+  }
+};

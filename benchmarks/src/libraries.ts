@@ -1,0 +1,49 @@
+import { join, parse, resolve } from 'node:path';
+
+/** What the suite knows of a library without loading it. */
+export interface Library {
+  readonly id: string;
+  readonly role: 'ours' | 'peer' | 'baseline';
+  /** The path of its adapter, which only its own processes load. */
+  readonly adapter: string;
+  readonly packageName?: string;
+  readonly polls?: boolean;
+  /** Whether it can keep a hold alive by itself. */
+  readonly renews?: boolean;
+  /** What it puts before a name to make the key. */
+  readonly keyPrefix?: string;
+  /** Its waiters can sleep through a release. They are noted and left, so that it keeps a score. */
+  readonly missesWakeUps?: boolean;
+}
+
+function builtIn(id: string, role: Library['role'], traits: Partial<Library>): Library {
+  return { id, role, adapter: join(__dirname, 'adapters', `${id}.js`), ...traits };
+}
+
+export const LIBRARIES: readonly Library[] = [
+  builtIn('leasehold', 'ours', { packageName: '@leasehold/core', renews: true }),
+  builtIn('leasehold-withlock', 'ours', {}),
+  builtIn('redis-semaphore', 'peer', {
+    packageName: 'redis-semaphore',
+    polls: true,
+    renews: true,
+    keyPrefix: 'mutex:',
+  }),
+  builtIn('redlock', 'peer', { packageName: 'redlock', polls: true }),
+  builtIn('sesamecare-redlock', 'peer', {
+    packageName: '@sesamecare-oss/redlock',
+    polls: true,
+    renews: true,
+  }),
+  builtIn('node-redisson', 'peer', {
+    packageName: 'node-redisson',
+    renews: true,
+    missesWakeUps: true,
+  }),
+  builtIn('bare', 'baseline', { polls: true }),
+];
+
+/** A peer whose adapter the user wrote. */
+export function peerFromFile(path: string): Library {
+  return { id: parse(path).name, role: 'peer', adapter: resolve(path) };
+}

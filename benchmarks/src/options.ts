@@ -1,0 +1,99 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { printable } from './failure.js';
+import { LIBRARIES, type Library, peerFromFile } from './libraries.js';
+import { allScenarios } from './scenarios/index.js';
+import type { Scenario } from './scenarios/scenario.js';
+
+export interface Options {
+  readonly scenarios: readonly Scenario[];
+  readonly libraries: readonly Library[];
+  readonly duration?: number;
+  readonly rounds?: number;
+  readonly scale: number;
+  readonly rtt: number;
+  readonly timeout: number;
+  readonly redis?: string;
+  readonly out: string;
+}
+
+type Flags = Omit<Options, 'scenarios' | 'libraries'> & {
+  scenarios?: string[];
+  libraries?: string[];
+  peer?: Library[];
+};
+
+const HOUR = 3_600_000;
+
+const wholeNumber = (least: number, most: number) => (text: string) => {
+  if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+  throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`);
+};
+
+function factor(text: string): number {
+  if (Number(text) > 0 && Number(text) <= 10) return Number(text);
+  throw new InvalidArgumentError('It must be a number above 0 and at most 10.');
+}
+
+const idsOf = (items: readonly { id: string }[]): string[] => items.map(({ id }) => id);
+
+const someOf =
+  (known: string[]) =>
+  (text: string, earlier: string[] = []) => {
+    const ids = text.split(',');
+    if (ids.every((id) => known.includes(id))) return [...earlier, ...ids];
+    throw new InvalidArgumentError(`Choose from ${known.join(', ')}.`);
+  };
+
+function addPeer(path: string, earlier: Library[] = []): Library[] {
+  if (!existsSync(path)) throw new InvalidArgumentError('There is no such file.');
+  const peer = peerFromFile(path);
+  if (idsOf([...LIBRARIES, ...earlier]).includes(peer.id)) {
+    throw new InvalidArgumentError('Another library has that name.');
+  }
+  return [...earlier, peer];
+}
+
+function isRedisUrl(text: string): boolean {
+  if (!URL.canParse(text)) return false;
+  const { protocol, hostname, pathname } = new URL(text);
+  return /^rediss?:$/.test(protocol) && hostname !== '' && /^\/?\d*$/.test(pathname);
+}
+
+/** Reads the command line. On a bad flag it prints one line and exits. */
+export function parseOptions(argv: string[]): Options {
+  const scenarioIds = idsOf(allScenarios(1));
+  const libraryIds = idsOf(LIBRARIES);
+  const command = new Command('npm run bench --')
+    .description('Measures Leasehold against other Redis locks for Node.js.')
+    .option('-s, --scenarios <ids>', `any of ${scenarioIds.join(', ')}`, someOf(scenarioIds))
+    .option('-l, --libraries <ids>', `any of ${libraryIds.join(', ')}`, someOf(libraryIds))
+    .option('-d, --duration <ms>', 'the length of one round', wholeNumber(1, HOUR))
+    .option('-r, --rounds <count>', 'the rounds of each scenario', wholeNumber(1, 10_000))
+    .option('--scale <factor>', 'multiplies the numbers of holds and waiters', factor, 1)
+    .option('--rtt <ms>', 'network delay to add to each round trip', wholeNumber(0, 1_000), 0)
+    .addOption(new Option('--redis <url>', 'a server to use').env('BENCH_REDIS_URL'))
+    .option('--timeout <ms>', 'when a stalled library counts as hung', wholeNumber(1, HOUR), 10_000)
+    .option('--peer <file>', 'the adapter of one more library', addPeer)
+    .option('-o, --out <directory>', 'where the results go', join(__dirname, '..', 'results'))
+    .configureOutput({ outputError: (text, write) => write(`${printable(text)}\n`) })
+    .parse(argv);
+
+  const flags = command.opts<Flags>();
+  // Checked here because commander's own message would repeat the value, password and all.
+  if (flags.redis !== undefined && !isRedisUrl(flags.redis)) {
+    command.error('error: --redis must be a URL such as redis://host:6379/0 (rediss:// for TLS)');
+  }
+  const libraries = [
+    ...LIBRARIES.filter(({ id }) => flags.libraries?.includes(id) ?? true),
+    ...(flags.peer ?? []),
+  ];
+  const scenarios = allScenarios(flags.scale)
+    .filter(({ id, optIn }) => flags.scenarios?.includes(id) ?? !optIn)
+    .filter((scenario) => libraries.some((library) => scenario.admits?.(library) ?? true));
+  if (scenarios.length === 0) {
+    command.error('error: none of those libraries takes part in those scenarios');
+  }
+  return { ...flags, libraries, scenarios };
+}

@@ -1,0 +1,21 @@
+import { FAMILY_CYCLES, LOCK_CYCLES } from './cycles.js';
+import { growthScenarios } from './growth.js';
+import { HANDOVER } from './handover.js';
+import { holdsScenario, millionScenario } from './holds.js';
+import type { Scenario } from './scenario.js';
+import { TRACKING } from './tracking.js';
+import { waitersScenario } from './waiters.js';
+
+/** Every scenario, with its numbers of holds and waiters multiplied by `scale`. */
+export function allScenarios(scale: number): Scenario[] {
+  return [
+    ...LOCK_CYCLES,
+    HANDOVER,
+    waitersScenario(scale),
+    holdsScenario(scale),
+    ...growthScenarios(scale),
+    TRACKING,
+    ...FAMILY_CYCLES,
+    millionScenario(scale),
+  ];
+}

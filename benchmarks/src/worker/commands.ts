@@ -1,0 +1,81 @@
+import { monitorEventLoopDelay } from 'node:perf_hooks';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { now } from '../clock.js';
+import { Holds, Waiters } from './crowd.js';
+import { CycleRound, type Load } from './cycles.js';
+import { hurryPollers, restorePollers } from './hurry.js';
+import type { Session } from './session.js';
+import { Turn } from './turn.js';
+
+const LOOP_SAMPLE_MS = 10;
+const AWAITS_PER_LOOK = 1_000;
+
+async function timed(action: () => Promise<void>): Promise<number> {
+  const start = now();
+  await action();
+  return now() - start;
+}
+
+/** What the suite can ask of a worker. */
+export function commandsFor(session: Session) {
+  const { adapter } = session;
+  const holds = new Holds(adapter);
+  const waiters = new Waiters(adapter);
+  const loopDelay = monitorEventLoopDelay({ resolution: LOOP_SAMPLE_MS });
+  let round: CycleRound;
+  let turn: Turn;
+
+  return {
+    prepareCycles: (name: string, load: Load) =>
+      (round = new CycleRound(adapter, name, load)).prepare(),
+    runCycles: (start: number, duration: number) => round.run(start, duration),
+    progress: () => ({ grants: round.grants, unfinished: round.unfinished }),
+    hurryPollers,
+    tally() {
+      restorePollers();
+      return round.finish();
+    },
+
+    ask: (name: string) => void (turn = new Turn(adapter, name)),
+    granted: () => turn.granted,
+    release: () => turn.release(),
+    async releaseAfter(delay: number) {
+      await sleep(delay);
+      const releasedAt = await turn.release();
+      // Answering at once would take a core from the process that is being woken.
+      await sleep(2);
+      return releasedAt;
+    },
+
+    takeHolds: (name: string, count: number) => timed(() => holds.take(name, count)),
+    releaseHolds: () => timed(() => holds.release()),
+    losses: () => session.losses,
+
+    addWaiters: (name: string, count: number) => timed(() => waiters.add(name, count)),
+    waitersServed: () => timed(() => waiters.served()),
+    waiterState: () => ({ admitted: waiters.admitted, overlapped: waiters.overlapped }),
+
+    watchLoop: () => loopDelay.enable(),
+    /** The samples are the gaps between ticks of a timer, so its period is taken off. */
+    loopDelayP99: () => Math.max(0, loopDelay.percentile(99) / 1e6 - LOOP_SAMPLE_MS),
+    heapUsed() {
+      (gc as NodeJS.GCFunction)();
+      return process.memoryUsage().heapUsed;
+    },
+
+    /** Takes a lock through another client, so that this one has to wait for it. */
+    block: (name: string) => new Turn(session.connect(), name).granted,
+    /** The nanoseconds taken by an `await` that has nothing to do with locks. */
+    async timeAwaits(duration: number) {
+      const start = now();
+      let awaits = 0;
+      do {
+        for (let index = 0; index < AWAITS_PER_LOOK; index++) await Promise.resolve(index);
+        awaits += AWAITS_PER_LOOK;
+      } while (now() - start < duration);
+      return ((now() - start) * 1e6) / awaits;
+    },
+  };
+}
+
+export type Commands = ReturnType<typeof commandsFor>;

@@ -1,0 +1,101 @@
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import type { Adapter, Section } from '../adapters/adapter.js';
+import { now } from '../clock.js';
+import type { Stay } from '../exclusion.js';
+
+/** What a task does under a shared lock. Each yields, so that a second holder would be seen. */
+const WORK = {
+  turn: () => nextTurn(),
+  // A 1 ms timer fires earlier in a busy process than in an idle one, so the work would differ.
+  millisecond: async () => {
+    const end = now() + 1;
+    while (now() < end) await nextTurn();
+  },
+  // For holders that overlap, which would otherwise take every core.
+  timer: () => sleep(2),
+};
+
+export interface Load {
+  readonly tasks: number;
+  /** With work, all tasks share one name. Without, each has its own and releases at once. */
+  readonly work?: keyof typeof WORK;
+  /** How many of the tasks only read. */
+  readonly readers?: number;
+}
+
+export interface Tally {
+  /** For each task, the cycles that it completed in time. */
+  readonly cycles: number[];
+  /** Every wait, with those that the end of the round cut short. */
+  readonly waits: number[];
+  readonly stays: Stay[];
+}
+
+/** Tasks that lock and unlock as fast as they can until a deadline. */
+export class CycleRound {
+  readonly tally: Tally = { cycles: [], waits: [], stays: [] };
+  grants = 0;
+  unfinished = 0;
+  private end = 0;
+  /** For each task, when its present wait began. */
+  private readonly askedAt: (number | undefined)[] = [];
+
+  constructor(
+    private readonly adapter: Adapter,
+    private readonly name: string,
+    private readonly load: Load,
+  ) {}
+
+  async prepare(): Promise<void> {
+    const names = new Set(Array.from({ length: this.load.tasks }, (_, task) => this.nameOf(task)));
+    for (const name of names) await this.adapter.prepare?.(name);
+  }
+
+  /** Resolves at the deadline. Tasks that are waiting then go on until they get their turn. */
+  async run(start: number, duration: number): Promise<void> {
+    await sleep(Math.max(0, start - now()));
+    this.end = now() + duration;
+    // A task that fails takes the process down, which the suite reports with the message.
+    for (let task = 0; task < this.load.tasks; task++) void this.runTask(task);
+    while (now() < this.end) await sleep(this.end - now());
+  }
+
+  /** The tally, in which a task that still waits counts as having waited until the deadline. */
+  finish(): Tally {
+    const starved = this.askedAt.flatMap((asked) => (asked === undefined ? [] : this.end - asked));
+    return { ...this.tally, waits: this.tally.waits.concat(starved) };
+  }
+
+  private nameOf(task: number): string {
+    return this.load.work ? this.name : `${this.name}:${task}`;
+  }
+
+  private async runTask(task: number): Promise<void> {
+    const name = this.nameOf(task);
+    const onlyReads = task < (this.load.readers ?? 0);
+    const section = this.sectionFor(task, onlyReads);
+    let cycles = 0;
+    this.tally.cycles[task] = 0;
+    this.unfinished++;
+    for (let time = now(); time < this.end;) {
+      if (this.load.work) this.askedAt[task] = time;
+      await this.adapter.run(name, section, onlyReads);
+      time = now();
+      if (time <= this.end) this.tally.cycles[task] = ++cycles;
+    }
+    this.unfinished--;
+  }
+
+  private sectionFor(task: number, onlyReads: boolean): Section {
+    if (!this.load.work) return () => void this.grants++;
+    const work = WORK[this.load.work];
+    return async () => {
+      const from = now();
+      this.grants++;
+      this.tally.waits.push(Math.min(from, this.end) - (this.askedAt[task] as number));
+      this.askedAt[task] = undefined;
+      await (from < this.end ? work() : nextTurn());
+      this.tally.stays.push({ from, to: now(), onlyReads });
+    };
+  }
+}

@@ -1,0 +1,51 @@
+import { expect } from 'chai';
+import { bench, entryOf, MOMENT } from './support/bench.mjs';
+
+const failuresOf = ({ scenarios }) =>
+  scenarios.flatMap(({ entries }) => entries.flatMap(({ failure }) => failure ?? []));
+
+describe('the benchmark suite', () => {
+  it('runs every default scenario, and writes JSON, a chart and Markdown', async () => {
+    const run = await bench([...MOMENT, '--libraries', 'leasehold']);
+    expect(run.code, run.stderr).to.equal(0);
+    expect(run.scenarios.map(({ id }) => id).join(' ')).to.equal(
+      'solo names contended processes handover waiters holds growth-holds growth-waiters tracking ' +
+        'fair-solo fair-contended read-solo read-contended semaphore-solo semaphore-contended',
+    );
+    for (const scenario of run.scenarios) {
+      const { samples } = entryOf(scenario, 'leasehold');
+      expect(samples).to.have.length(1);
+      expect(samples[0]).to.have.keys(scenario.metrics.map(({ key }) => key));
+      for (const output of [run.stdout, run.svg, run.markdown]) {
+        expect(output).to.include(scenario.title);
+      }
+      expect(run.stderr).to.include(`] ${scenario.id}\n`);
+    }
+    expect(run.stdout + run.svg + run.markdown).not.to.match(/NaN|undefined/);
+    expect(run.markdown).to.include(`Node.js ${process.versions.node}`);
+  });
+
+  it('runs every peer with auto-pipelining on and off, and compares with the best', async () => {
+    const run = await bench([...MOMENT, '--scenarios', 'contended']);
+    expect(failuresOf(run)).to.deep.equal([]);
+    const [{ entries, comparedWith, verdicts }] = run.scenarios;
+    expect(entries.filter((it) => it.autoPipelining).map((it) => it.library)).to.deep.equal([
+      'redis-semaphore',
+      'redlock',
+      'sesamecare-redlock',
+      'node-redisson',
+      'bare',
+    ]);
+    expect(entries).to.have.length(12);
+    const rates = entries.filter((it) => it.role === 'peer').map((it) => it.samples[0].rate);
+    expect(entryOf(run.scenarios[0], comparedWith).samples[0].rate).to.equal(Math.max(...rates));
+    expect(verdicts.map((it) => it.library)).to.include.members(['leasehold-withlock']);
+  });
+
+  it('counts renewal requests in Redis', async () => {
+    const flags = ['-s', 'holds', '-l', 'leasehold', '-d', '2500', '--scale', '0.0002'];
+    const [sample] = entryOf((await bench(flags)).scenarios[0], 'leasehold').samples;
+    expect(sample).to.include({ held: 20, lost: 0 });
+    expect(sample.requests).to.be.above(0);
+  });
+});

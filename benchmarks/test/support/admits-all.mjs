@@ -1,0 +1,2 @@
+// A lock that excludes nobody.
+export const open = () => ({ run: async (name, section) => section() });
