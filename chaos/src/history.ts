@@ -43,6 +43,8 @@ export interface HoldRecord extends Span {
   readonly token?: number;
   /** When the request that won it was sent. Redis granted it between then and `from`. */
   readonly requestedAt: number;
+  /** When the last request for it was sent that Redis answered. Its lease counts from no later. */
+  confirmedAt: number;
   /** When the last renewal was sent that Redis answered and that left the hold valid. */
   renewedAt?: number;
   /** Set if it became invalid before its release: whether its signal had aborted by then. */

@@ -8,7 +8,7 @@ let count = 0;
 
 function hold(from, until, more) {
   const usual = { name: 'lock', mode: 'exclusive', lease: 1_500, requestedAt: from - 1 };
-  return { id: `h${++count}`, from, until, ...usual, ...more };
+  return { id: `h${++count}`, from, until, confirmedAt: until, ...usual, ...more };
 }
 
 function call(more) {
@@ -114,6 +114,11 @@ describe('the checker', () => {
       const holds = [hold(1_000, 3_000, { renewedAt: 2_500 })];
       passes({ holds, faults: failover });
       fails('notice', { holds, faults: [crash('restart', 1_100)] });
+    });
+
+    it('is due a lease after the last request that Redis answered, even without a fault', () => {
+      passes({ holds: [hold(0, 2_000, { confirmedAt: 500 })] });
+      fails('notice', { holds: [hold(0, 2_001, { confirmedAt: 500 })] });
     });
 
     it('must abort the signal', () => {

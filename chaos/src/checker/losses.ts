@@ -33,13 +33,17 @@ export function lateNotice(hold: HoldRecord, loss: Loss): string | undefined {
   return hold.until > loss.by + hold.lease ? `${lost}, but outlived its lease` : undefined;
 }
 
-/** An empty restart takes every hold, whether or not anyone else then gets the lock. */
+/** A restart or the end of a lease takes a hold, whether or not anyone else then gets the lock. */
 export function* checkNotice(history: History): Generator<Violation> {
   const restarts = lossesIn(history).filter(({ kind }) => kind === 'restart');
   for (const hold of history.holds) {
     const restart = restarts.find(({ from }) => from > hold.from && from < hold.until);
     const detail = restart && lateNotice(hold, restart);
     if (detail) yield { check: 'notice', detail };
+    if (hold.until > hold.confirmedAt + hold.lease) {
+      const overdue = `${hold.name}: ${describeHold(hold)} outlived its lease of ${hold.lease} ms`;
+      yield { check: 'notice', detail: `${overdue} from ${time(hold.confirmedAt)}` };
+    }
     if (hold.signalled === false) {
       const silent = `${hold.name}: ${describeHold(hold)} ended, but its signal did not abort`;
       yield { check: 'notice', detail: silent };

@@ -31,6 +31,7 @@ const client = createClient({
   responseTimeout: RESPONSE_TIMEOUT,
 });
 client.on('renewalFailed', ({ owner }) => recorder.onRenewalFailed(owner));
+tap.onAnswer = (exchange) => recorder.onAnswer(exchange);
 tap.onRenewal = (exchange) => recorder.onRenewalAnswered(exchange);
 
 async function work(): Promise<void> {

@@ -53,10 +53,16 @@ export class Recorder {
   watch(
     hold: Observable,
     owner: string,
-    terms: Omit<HoldRecord, 'id' | 'from' | 'until'>,
+    terms: Omit<HoldRecord, 'id' | 'from' | 'until' | 'confirmedAt'>,
   ): HoldRecord {
     const from = this.now();
-    const record = { id: this.newId(), ...terms, from, until: from };
+    const record = {
+      id: this.newId(),
+      ...terms,
+      from,
+      until: from,
+      confirmedAt: terms.requestedAt,
+    };
     if (hold.isValid) this.watched.set(record, { hold, owner, renewalFailedAt: -Infinity });
     return record;
   }
@@ -69,6 +75,12 @@ export class Recorder {
   onRenewalFailed(owner: string): void {
     for (const watched of this.watched.values()) {
       if (watched.owner === owner) watched.renewalFailedAt = this.now();
+    }
+  }
+
+  onAnswer({ sentAt, args }: Exchange): void {
+    for (const [record, { owner }] of this.watched) {
+      if (args.includes(owner)) record.confirmedAt = Math.max(record.confirmedAt, sentAt);
     }
   }
 

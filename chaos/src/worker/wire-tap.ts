@@ -16,6 +16,8 @@ const REMEMBERED = 256;
  * when a hold began and was renewed without taking the library's word for it.
  */
 export class WireTap {
+  /** Called before the library sees an answer. */
+  onAnswer: ((exchange: Exchange) => void) | undefined;
   /** Called once the library has had everything that it needs to act on a renewal's answer. */
   onRenewal: ((exchange: Exchange) => void) | undefined;
   private readonly recent: Exchange[] = [];
@@ -50,14 +52,15 @@ export class WireTap {
     } else if (command.name.startsWith('eval')) {
       const exchange = { sentAt: this.now(), args: command.args };
       command.promise.then(
-        () => this.onAnswered(exchange),
+        () => this.report(exchange),
         () => undefined,
       );
     }
   }
 
-  private async onAnswered(exchange: Exchange): Promise<void> {
+  private async report(exchange: Exchange): Promise<void> {
     if (this.recent.push(exchange) > REMEMBERED) this.recent.shift();
+    this.onAnswer?.(exchange);
     // In a batch, each run of actions opens with the action's name and some counts.
     if (!exchange.args.some((argument) => String(argument).startsWith('renew '))) return;
     await nextTurn();

@@ -1,4 +1,11 @@
-import { type Client, type Hold, type Lock, LeaseholdError } from '@leasehold/core';
+import {
+  type Client,
+  type Hold,
+  type Lock,
+  type Lockable,
+  type LockOptions,
+  LeaseholdError,
+} from '@leasehold/core';
 import type { Mode } from '../history.js';
 import type { Random } from '../random.js';
 import { PERMITS, type Primitive } from '../settings.js';
@@ -25,11 +32,18 @@ export interface Workload {
   ): Promise<void>;
 }
 
+/** With the same lease, so that the hold has one lease throughout. */
+function reentry(lock: Lockable, { lease }: LockOptions): Grant['reenter'] {
+  return (inside) => lock.withLock(inside, { wait: 0, lease });
+}
+
 function holding(lock: Lock, mode: Mode = 'exclusive'): Workload {
-  const reenter = (inside: () => void): Promise<void> => lock.withLock(inside, { wait: 0 });
   return {
     run: (terms, work) =>
-      lock.withLock((hold) => work({ hold, mode, claims: [hold], reenter }), terms),
+      lock.withLock(
+        (hold) => work({ hold, mode, claims: [hold], reenter: reentry(lock, terms) }),
+        terms,
+      ),
   };
 }
 
