@@ -1,6 +1,14 @@
 import type { Topology } from '@leasehold/testkit';
 
-export const PRIMITIVES = ['lock', 'fenced', 'spin', 'permit'] as const;
+export const PRIMITIVES = [
+  'lock',
+  'fenced',
+  'fair',
+  'spin',
+  'write',
+  'read-write',
+  'permit',
+] as const;
 
 /** `broken` is a lock with a deliberate flaw, which the checker must catch. */
 export type Primitive = (typeof PRIMITIVES)[number] | 'broken';

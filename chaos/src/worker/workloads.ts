@@ -47,6 +47,12 @@ function holding(lock: Lock, mode: Mode = 'exclusive'): Workload {
   };
 }
 
+function readWrite(client: Client, random: Random): Workload {
+  const lock = client.getReadWriteLock('read-write');
+  const [reading, writing] = [holding(lock.readLock(), 'shared'), holding(lock.writeLock())];
+  return { run: (terms, work) => (random.chance(65) ? reading : writing).run(terms, work) };
+}
+
 function permit(client: Client): Workload {
   const semaphore = client.getPermitExpirableSemaphore('permit');
   return {
@@ -78,7 +84,10 @@ function broken(client: Client): Workload {
 export const WORKLOADS: Record<Primitive, (client: Client, random: Random) => Workload> = {
   lock: (client) => holding(client.getLock('lock')),
   fenced: (client) => holding(client.getFencedLock('fenced')),
+  fair: (client) => holding(client.getFairLock('fair', { fenced: true })),
   spin: (client) => holding(client.getSpinLock('spin', { fenced: true })),
+  write: (client) => holding(client.getReadWriteLock('write').writeLock()),
+  'read-write': readWrite,
   permit,
   broken,
 };
