@@ -3,7 +3,7 @@ import type { Clock } from '../clock.js';
 import type { Call, HoldRecord, Stall } from '../history.js';
 import type { FromWorker } from '../messages.js';
 import { LONGEST_UNRECORDED_GAP, TICK } from '../settings.js';
-import type { Exchange } from './wire-tap.js';
+import { concerns, type Exchange } from './wire-tap.js';
 
 /** What the recorder reads of a hold or a permit. */
 export type Observable = Pick<Hold, 'isValid' | 'signal'>;
@@ -78,16 +78,18 @@ export class Recorder {
     }
   }
 
-  onAnswer({ sentAt, args }: Exchange): void {
+  onAnswer(exchange: Exchange): void {
+    const { sentAt } = exchange;
     for (const [record, { owner }] of this.watched) {
-      if (args.includes(owner)) record.confirmedAt = Math.max(record.confirmedAt, sentAt);
+      if (concerns(exchange, owner)) record.confirmedAt = Math.max(record.confirmedAt, sentAt);
     }
   }
 
-  onRenewalAnswered({ sentAt, args }: Exchange): void {
+  onRenewalAnswered(exchange: Exchange): void {
+    const { sentAt } = exchange;
     for (const [record, { owner, renewalFailedAt }] of this.watched) {
       // An answer that came after the library had given up on it tells the holder nothing.
-      if (!args.includes(owner) || renewalFailedAt >= sentAt) continue;
+      if (!concerns(exchange, owner) || renewalFailedAt >= sentAt) continue;
       if (this.read(record)) record.renewedAt = sentAt;
     }
   }

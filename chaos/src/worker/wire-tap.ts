@@ -8,6 +8,12 @@ export interface Exchange {
   readonly args: readonly unknown[];
 }
 
+export function concerns({ args }: Exchange, owner: string): boolean {
+  return args.includes(owner) || args.includes(`${owner}:write`);
+}
+
+// In a batch, each run of actions opens with the action's name and some counts.
+const RENEWAL = /^renew[a-z]* \d/i;
 // Far more than can be answered between a grant and the moment its caller runs.
 const REMEMBERED = 256;
 
@@ -38,7 +44,7 @@ export class WireTap {
 
   /** When the last answered request that names this owner was first sent. */
   lastRequestFor(owner: string): number | undefined {
-    return this.recent.findLast(({ args }) => args.includes(owner))?.sentAt;
+    return this.recent.findLast((exchange) => concerns(exchange, owner))?.sentAt;
   }
 
   private observe(command: Command): void {
@@ -61,8 +67,7 @@ export class WireTap {
   private async report(exchange: Exchange): Promise<void> {
     if (this.recent.push(exchange) > REMEMBERED) this.recent.shift();
     this.onAnswer?.(exchange);
-    // In a batch, each run of actions opens with the action's name and some counts.
-    if (!exchange.args.some((argument) => String(argument).startsWith('renew '))) return;
+    if (!exchange.args.some((argument) => RENEWAL.test(String(argument)))) return;
     await nextTurn();
     await Promise.all(this.replicaWaits);
     await nextTurn();

@@ -5,6 +5,8 @@ import { run } from '../../dist/run.js';
 import { faultKindsOf } from '../../dist/schedule.js';
 import { namesOf, PRIMITIVES } from '../../dist/settings.js';
 
+const FENCED = ['fenced', 'fair', 'spin'];
+
 /** Twelve seconds of chaos over every primitive, which must meet every fault and break nothing. */
 export function itSurvivesChaos(topology, { seed, acknowledged = false }) {
   it(`finds no violation on ${topology}, with seed ${seed}`, async function () {
@@ -19,7 +21,8 @@ export function itSurvivesChaos(topology, { seed, acknowledged = false }) {
     expect(distinct(history.faults, 'kind'), summary).to.have.members(faultKindsOf(topology));
     expect(distinct(history.holds, 'name'), summary).to.have.members(PRIMITIVES.flatMap(namesOf));
     // Without these, the checks of fencing and of notice would have had nothing to judge.
-    expect(history.writes.some(({ token, accepted }) => token && accepted)).to.equal(true);
+    const fenced = history.writes.filter(({ token }) => token > 0);
+    expect(distinct(fenced, 'name')).to.have.members(FENCED.flatMap(namesOf));
     expect(history.holds.some(({ renewedAt }) => renewedAt > 0)).to.equal(true);
   });
 }
