@@ -13,7 +13,7 @@ function compile(...folders) {
 const packages = readdirSync(join(root, 'packages')).map((name) => `packages/${name}`);
 
 embedLua();
-compile(...packages, 'benchmarks', 'chaos');
+compile(...packages);
 assemble();
 // The examples import `leasehold` as a user would, so they come after it is assembled.
-compile('examples');
+if (!process.argv.includes('--package-only')) compile('benchmarks', 'chaos', 'examples');
