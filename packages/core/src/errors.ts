@@ -13,6 +13,7 @@ export type ErrorCode =
 
 /** Every error that Leasehold raises. Branch on {@link LeaseholdError.code}. */
 export class LeaseholdError extends Error {
+  /** Always 'LeaseholdError'. */
   override readonly name = 'LeaseholdError';
 
   constructor(

@@ -21,6 +21,8 @@ export class Terms {
     readonly lease = 0,
     readonly signal: AbortSignal | undefined = undefined,
     readonly minHold = 0,
+    /** The key's least TTL. A group asks for it alone, as a roll-back must not honour `minHold`. */
+    readonly leastTtl = minHold,
   ) {
     this.deadline = wait === Infinity ? wait : performance.now() + wait;
   }

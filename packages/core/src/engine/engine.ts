@@ -7,6 +7,7 @@ import type { Settings } from '../arguments/client-options.js';
 import type { Terms } from '../arguments/terms.js';
 import { clientClosed } from '../errors.js';
 import { Events } from '../events.js';
+import { Announcer } from '../inspection/announcer.js';
 import { Connection } from '../redis/connection.js';
 import { Keys } from '../redis/keys.js';
 import { Transport } from '../redis/transport.js';
@@ -39,6 +40,9 @@ export class Engine {
   readonly lapsed = new LapsedHoldings();
   callCount = 0;
   isClosing = false;
+  /** Aborts when `close()` begins, for calls that wait on other clients' locks. */
+  readonly closing = new AbortController();
+  private readonly announcer: Announcer;
   private readonly holdsBySlot = new Map<string, number>();
   private ownerCount = 0;
   private onDrained: (() => void) | undefined;
@@ -57,6 +61,7 @@ export class Engine {
     });
     this.watchdog = new Watchdog({ duration: watchdogTimeout, detach });
     this.watchdogTimeout = watchdogTimeout;
+    this.announcer = new Announcer(this, connectionName, () => this.holdsBySlot.size > 0);
   }
 
   /** A new `<client id>:<thread id>`, which also serves as the id of a request. */
@@ -85,6 +90,7 @@ export class Engine {
 
   onHoldBegan(slot: string): void {
     this.holdsBySlot.set(slot, (this.holdsBySlot.get(slot) ?? 0) + 1);
+    this.announcer.onHoldBegan();
   }
 
   onHoldEnded(slot: string): void {
@@ -96,6 +102,7 @@ export class Engine {
 
   async close(drain: number, release: boolean): Promise<void> {
     this.isClosing = true;
+    this.closing.abort();
     // From the back, so that nobody inherits an attempt.
     for (const waiter of [...this.waiters].reverse())
       waiter.cancel(clientClosed(waiter.target.name));
@@ -113,6 +120,7 @@ export class Engine {
     }
     for (const reentry of [...this.reentries]) reentry.onAlarm();
     this.watchdog.close();
+    this.announcer.close();
 
     await this.transport.close();
     this.connection.close();

@@ -11,6 +11,8 @@ export interface Attempt {
   readonly ttl: number;
   /** Whether the caller will wait if it is refused. */
   readonly staying: boolean;
+  /** The reply to this call's latest refused attempt, or 0 before there is one. */
+  readonly refusal: Reply;
 }
 
 /** Something to wait for. It only describes requests: the engine sends them, waits and retries. */
@@ -32,6 +34,10 @@ export interface Waitable {
   acquire(attempt: Attempt): Operation;
   /** Takes back whatever an attempt by `owner` won. It must be harmless if that was nothing. */
   undo?(owner: string): Operation;
+  /** Clears what `undo` would have needed, once the caller has the grant and no copy can follow. */
+  settle?(owner: string): Operation;
+  /** Hears each refusal of a waiting call, for a target that words its next attempt by it. */
+  onRefused?(reply: Reply): void;
   /** Gives up what refused attempts left in Redis to keep their place. */
   withdraw?(ticket: string): Operation;
   /** An owner in another format than `<client id>:<thread id>`. */

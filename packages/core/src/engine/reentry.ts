@@ -82,7 +82,7 @@ export class Reentry extends Timed implements Linked<Reentry> {
     const { tenure } = level;
     if (!tenure.isValid) return this.cancel(tenure.lossError);
     const lease = terms.lease || engine.watchdogTimeout;
-    tenure.update(this.primitive, lease, Math.max(lease, terms.minHold)).then(
+    tenure.update(this.primitive, lease, Math.max(lease, terms.leastTtl)).then(
       () => {
         if (this.ended) return;
         if (!tenure.isValid) return this.cancel(tenure.lossError);

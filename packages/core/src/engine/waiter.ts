@@ -32,6 +32,7 @@ export class Waiter extends Timed implements Attempt, Linked<Waiter> {
   readonly ticket: string;
   readonly ttl: number;
   staying: boolean;
+  refusal: Reply = 0;
   private attempting = false;
   /** The queue's count of wake-ups when it launched the current attempt; -1 while asleep. */
   wakeUpsSeen = -1;
@@ -49,7 +50,7 @@ export class Waiter extends Timed implements Attempt, Linked<Waiter> {
   ) {
     super();
     this.owner = this.ticket = this.newOwner();
-    this.ttl = Math.max(lease, terms.minHold);
+    this.ttl = Math.max(lease, terms.leastTtl);
     this.staying = terms.wait > 0;
   }
 
@@ -98,7 +99,7 @@ export class Waiter extends Timed implements Attempt, Linked<Waiter> {
         onRelease?.(error, numberAt(reply, 1), delivery);
         this.attempting = false;
         if (error) this.onError(error, delivery);
-        else if (numberAt(reply, 0) < 0) this.onRefused(reply);
+        else if (numberAt(reply, 0) < 0) this.onRefused(reply, delivery);
         else this.onWon(reply, delivery, streakEnd);
       },
       () => {
@@ -116,6 +117,8 @@ export class Waiter extends Timed implements Attempt, Linked<Waiter> {
       const why = `its answer took longer than the lease of ${lease} ms`;
       return this.onError(unavailable(engine.connection.address, this.target.name, why), delivery);
     }
+    const settlement = delivery.mayHaveBeenResent ? undefined : this.target.settle?.(this.owner);
+    if (settlement) engine.transport.cleanUp(settlement, 0);
     this.hasPlaceInRedis = false;
     this.queue = undefined;
     queue?.onGranted(this, reply);
@@ -123,24 +126,30 @@ export class Waiter extends Timed implements Attempt, Linked<Waiter> {
     this.outcome.onGranted({ owner: this.owner, verdict: numberAt(reply, 0), sentAt, streakEnd });
   }
 
-  private onRefused(reply: Reply): void {
+  private onRefused(reply: Reply, delivery: Delivery): void {
+    this.refusal = reply;
+    // The first copy may still be on its way, and win.
+    if (delivery.mayHaveBeenResent) this.disown();
     if (this.ended) return this.withdraw();
+    this.target.onRefused?.(reply);
     if (this.staying) return this.queue?.onRefused(this, reply);
     this.end();
     this.outcome.onBusy();
   }
 
   private onError(error: LeaseholdError, delivery: Delivery): void {
-    if (!Number.isNaN(delivery.sentAt) && error.code !== 'KEY_CONFLICT') {
-      // It may have run, or may yet. A new owner keeps that clean-up away from a later grant.
-      this.undo(this.owner);
-      this.owner = this.newOwner();
-    }
+    if (!Number.isNaN(delivery.sentAt) && error.code !== 'KEY_CONFLICT') this.disown();
     const { connection } = this.engine;
     if (this.ended) this.withdraw();
     else if (!isTransient(error) || !this.staying) this.cancel(error);
     else if (connection.everConnected && !connection.hasEnded) this.queue?.onOutage(this);
     else this.queue?.failAll(error);
+  }
+
+  /** The attempt may have run, or may yet. A new owner keeps its clean-up away from a later grant. */
+  private disown(): void {
+    this.undo(this.owner);
+    this.owner = this.newOwner();
   }
 
   private undo(owner: string): void {
