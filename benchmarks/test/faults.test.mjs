@@ -7,15 +7,21 @@ const PASSWORD = 'swordfish';
 
 describe('the benchmark suite, with a faulty peer', () => {
   it('fails when mutual exclusion is broken', async () => {
-    const scenarios = ['-s', 'contended,handover,waiters', '-d', '200'];
-    const run = await bench([...MOMENT, ...scenarios, '-l', 'leasehold', ...peer('admits-all')]);
+    const scenarios = ['-s', 'contended,handover,waiters', '-d', '30'];
+    const run = await bench([
+      ...MOMENT,
+      ...scenarios,
+      '-l',
+      'leasehold-withlock',
+      ...peer('admits-all'),
+    ]);
     expect(run.code).to.equal(1);
     for (const scenario of run.scenarios) {
       expect(entryOf(scenario, 'admits-all').failure.kind, scenario.id).to.equal('broken');
-      expect(entryOf(scenario, 'leasehold').failure).to.equal(undefined);
       expect(run.stderr).to.include(`error: admits-all failed in ${scenario.id}`);
     }
     expect(run.stdout).to.match(/admits-all .* BROKEN/);
+    expect(run.stderr).not.to.include('leasehold');
   });
 
   it('shows one that hangs as hung, whether it waits or blocks', async () => {

@@ -10,7 +10,7 @@ import type { Load } from '../worker/cycles.js';
 import type { Bench, Metric, Scenario, Target } from './scenario.js';
 
 const START_DELAY = 3;
-const WARM_UP = 400;
+const WARM_UP = 300;
 const ASLEEP_AFTER = 100;
 
 interface Shape extends Load {
@@ -87,7 +87,7 @@ function cycling(
     heats: shape.work ? 2 : 3,
     // Long enough for each task to get a turn or two.
     roundTrips: shape.work ? 128 : 20,
-    warmUp: (bench, duration) => runCycles(bench, Math.min(4 * duration, WARM_UP), shape),
+    warmUp: (bench, duration) => runCycles(bench, Math.min(6 * duration, WARM_UP), shape),
     round: (bench, duration) => runCycles(bench, duration, shape),
     ...rest,
   };
@@ -121,7 +121,7 @@ export const LOCK_CYCLES: readonly Scenario[] = [
       id: 'names',
       title: '256 tasks, a name each',
       rounds: 7,
-      duration: 120,
+      duration: 100,
       targets: [rateOf('must', 2), rateOf('aim', 4)],
     },
   ),

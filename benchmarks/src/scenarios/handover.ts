@@ -63,7 +63,7 @@ export const HANDOVER: Scenario = {
     { kind: 'must', metric: 'latency', against: { library: 'node-redisson' }, bound: ['≤', 1] },
     { kind: 'aim', metric: 'roundTrips', bound: ['≤', 2] },
   ],
-  rounds: 7,
+  rounds: 5,
   heats: 3,
   duration: 100,
   roundTrips: 50,

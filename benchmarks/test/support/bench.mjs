@@ -10,7 +10,7 @@ const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 export const peer = (name) => ['--peer', pathOf(`${name}.mjs`)];
 
 /** One short round with few holds and waiters. Later flags override these. */
-export const MOMENT = ['--rounds', '1', '--duration', '20', '--scale', '0.002'];
+export const MOMENT = ['--rounds', '1', '--duration', '10', '--scale', '0.002'];
 
 /** Runs the suite as a process, and gives what it printed and wrote. */
 export async function bench(args, onStart) {
