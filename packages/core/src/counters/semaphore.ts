@@ -134,10 +134,7 @@ class CountingSemaphore implements Semaphore {
     return (await this.#engine.waitFor(this.#claim('acquire', count), terms)) !== undefined;
   }
 
-  #claim(
-    action: 'acquire' | 'drain',
-    permits: number,
-  ): Waitable & { settle(owner: string): Operation } {
+  #claim(action: 'acquire' | 'drain', permits: number): Waitable {
     const { name } = this;
     return {
       name,
