@@ -1,5 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { setMaxListeners } from 'node:events';
 import pRetry from 'p-retry';
 import { leaseClock } from './clock.js';
 import { type Lease, type Loss, type Renewal, trustedUntil } from './lease.js';
@@ -21,7 +19,7 @@ const LONGEST_RETRY_PAUSE = 500;
 export class Watchdog<L extends Lease = Lease> {
   private readonly duration: number;
   private readonly scheduler: Scheduler<L>;
-  private readonly closing = new AbortController();
+  private readonly retryPauses = new Set<NodeJS.Timeout>();
   private due: L[] = [];
 
   constructor({ duration, detach = (action) => action() }: WatchdogOptions) {
@@ -32,7 +30,6 @@ export class Watchdog<L extends Lease = Lease> {
       keepsAlive: false,
       detach,
     });
-    setMaxListeners(0, this.closing.signal);
   }
 
   /** Every watched lease, in a list that changes as they come and go. */
@@ -79,7 +76,7 @@ export class Watchdog<L extends Lease = Lease> {
   close(): void {
     for (const lease of this.leases) lease.watched = false;
     this.scheduler.clear();
-    this.closing.abort();
+    for (const timer of this.retryPauses) clearTimeout(timer);
   }
 
   private lose(lease: L, loss: Loss): void {
@@ -120,17 +117,26 @@ export class Watchdog<L extends Lease = Lease> {
       unconfirmed = await this.tryRenewing(unconfirmed);
       if (unconfirmed.length > 0) throw new Error('Some leases were not renewed');
     };
-    // The pause is ours because p-retry's own cannot be cancelled. Only close() ends the retries.
-    pRetry(renewOrThrow, {
+    void pRetry(renewOrThrow, {
       retries: 0,
       forever: true,
       minTimeout: 0,
-      onFailedAttempt: ({ attemptNumber }) => {
-        const longest = Math.min(LONGEST_RETRY_PAUSE, this.duration / ROUNDS_PER_DURATION);
-        const pause = Math.min(FIRST_RETRY_PAUSE * 2 ** attemptNumber, longest);
-        return sleep(pause, undefined, { signal: this.closing.signal, ref: false });
-      },
-    }).catch(() => undefined);
+      unref: true,
+      onFailedAttempt: ({ attemptNumber }) => this.pauseBeforeRetry(attemptNumber),
+    });
+  }
+
+  /** Ours rather than p-retry's, which `close` could not cancel. */
+  private pauseBeforeRetry(failures: number): Promise<void> {
+    const longest = Math.min(LONGEST_RETRY_PAUSE, this.duration / ROUNDS_PER_DURATION);
+    const pause = Math.min(FIRST_RETRY_PAUSE * 2 ** failures, longest);
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => {
+        this.retryPauses.delete(timer);
+        resolve();
+      }, pause).unref();
+      this.retryPauses.add(timer);
+    });
   }
 
   /** Resolves with the leases whose fate is still unknown. */
