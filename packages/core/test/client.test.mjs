@@ -60,7 +60,10 @@ describe('the client', () => {
       const client = fixture.client();
       const calls = [];
       const removed = () => calls.push('removed');
-      client.on('acquired', removed).once('acquired', () => calls.push('once')).off('acquired', removed);
+      client
+        .on('acquired', removed)
+        .once('acquired', () => calls.push('once'))
+        .off('acquired', removed);
       for (let i = 0; i < 2; i++) await client.getLock(fixture.name).withLock(() => undefined);
       expect(calls).to.deep.equal(['once']);
     });
@@ -118,7 +121,9 @@ describe('the client', () => {
     await server.stop();
     const redis = `redis://me:hunter2@${server.host}:${server.port}`;
     const lock = fixture.client({ redis, responseTimeout: 300 }).getLock(fixture.name);
-    for (const error of await Promise.all([1, 2].map(() => failsWith('REDIS_UNAVAILABLE', lock.lock())))) {
+    for (const error of await Promise.all(
+      [1, 2].map(() => failsWith('REDIS_UNAVAILABLE', lock.lock())),
+    )) {
       expect(error.message).to.include(`${server.host}:${server.port}`);
       expect(inspect(error, { depth: 9 })).to.not.include('hunter2');
     }
@@ -127,10 +132,15 @@ describe('the client', () => {
   it('shows no password when its objects are logged', async () => {
     await fixture.redis.acl('SETUSER', 'logged', 'on', '>hunter2', '~*', '&*', '+@all');
     const { host, port } = fixture.deployment.address;
-    const client = fixture.client({ redis: { host, port, username: 'logged', password: 'hunter2' } });
+    const client = fixture.client({
+      redis: { host, port, username: 'logged', password: 'hunter2' },
+    });
     const lock = client.getLock(fixture.name);
     const hold = await lock.lock();
-    const shown = inspect([client, lock, hold, client.getTokenLock('t')], { depth: 20, showHidden: true });
+    const shown = inspect([client, lock, hold, client.getTokenLock('t')], {
+      depth: 20,
+      showHidden: true,
+    });
     expect(shown).to.include(hold.owner).and.not.include('hunter2');
   });
 
@@ -169,12 +179,24 @@ describe('the client', () => {
       ['redis', (_, redis) => createClient({ redis: redis.options.port })],
       ['redis', (_, redis) => createClient({ redis: `http://127.0.0.1:${redis.options.port}` })],
       ['redis', (_, redis) => createClient({ redis: { port: redis.options.port, get() {} } })],
-      ['redis', (_, redis) => createClient({ redis: new (class { port = redis.options.port; })() })],
+      [
+        'redis',
+        (_, redis) =>
+          createClient({
+            redis: new (class {
+              port = redis.options.port;
+            })(),
+          }),
+      ],
     ];
     for (const [argument, call] of calls) {
-      it(`is named, and reaches no Redis: ${String(call).replace(/^.*?=>\s*/s, '').replace(/\s+/g, ' ')}`, async () => {
+      it(`is named, and reaches no Redis: ${String(call)
+        .replace(/^.*?=>\s*/s, '')
+        .replace(/\s+/g, ' ')}`, async () => {
         const redis = fixture.connect({ lazyConnect: true });
-        const error = await failsWith('INVALID_ARGUMENT', () => call(fixture.client({ redis }), redis));
+        const error = await failsWith('INVALID_ARGUMENT', () =>
+          call(fixture.client({ redis }), redis),
+        );
         expect(error.message).to.include(argument);
         expect(redis.status).to.equal('wait');
       });

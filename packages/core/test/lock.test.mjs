@@ -13,7 +13,8 @@ describe('the lock', () => {
     lock = client.getLock(name);
   });
 
-  const expectTtl = async (ttl) => expect(await fixture.redis.pttl(name)).to.be.within(ttl - 5_000, ttl);
+  const expectTtl = async (ttl) =>
+    expect(await fixture.redis.pttl(name)).to.be.within(ttl - 5_000, ttl);
 
   const forms = [
     ['tryLock', [], 30_000],
@@ -47,7 +48,8 @@ describe('the lock', () => {
   });
 
   it('answers questions about a free and a held lock', async () => {
-    const ask = () => Promise.all([lock.isLocked(), lock.isHeldByCurrentThread(), lock.getHoldCount()]);
+    const ask = () =>
+      Promise.all([lock.isLocked(), lock.isHeldByCurrentThread(), lock.getHoldCount()]);
     expect(lock.name).to.equal(name);
     expect(await ask()).to.deep.equal([false, false, 0]);
     expect(await lock.remainTimeToLive()).to.equal(-2);
@@ -57,12 +59,28 @@ describe('the lock', () => {
     expect(await lock.remainTimeToLive()).to.be.within(50_000, 60_000);
   });
 
-  for (const odd of ['a b', `"'\\`, '{a}', 'a{b', 'a}b', 'a\r\nb', '锁🔒قفل', '__proto__', ']]..os.exit()', 'é'.repeat(32_768)]) {
+  for (const odd of [
+    'a b',
+    `"'\\`,
+    '{a}',
+    'a{b',
+    'a}b',
+    'a\r\nb',
+    '锁🔒قفل',
+    '__proto__',
+    ']]..os.exit()',
+    'é'.repeat(32_768),
+  ]) {
     it(`locks and wakes with the name ${JSON.stringify(odd.slice(0, 16))}`, async () => {
       const hold = await client.getLock(odd).lock(600_000);
       expect(await fixture.redis.hgetall(odd)).to.deep.equal({ [hold.owner]: '1' });
-      const waiting = fixture.client().getLock(odd).withLock(() => 'woken');
-      await until(async () => (await fixture.redis.pubsub('CHANNELS')).some((c) => c.includes(odd)));
+      const waiting = fixture
+        .client()
+        .getLock(odd)
+        .withLock(() => 'woken');
+      await until(async () =>
+        (await fixture.redis.pubsub('CHANNELS')).some((c) => c.includes(odd)),
+      );
       await hold.release();
       expect(await waiting).to.equal('woken');
     });
@@ -81,11 +99,16 @@ describe('the lock', () => {
       };
       expect(await lock.withLock(fail).catch((e) => e)).to.equal(error);
       expect(await lock.isLocked()).to.equal(false);
-      expect(await lock.withLock(() => fixture.redis.del(name).then(fail)).catch((e) => e)).to.equal(error);
+      expect(
+        await lock.withLock(() => fixture.redis.del(name).then(fail)).catch((e) => e),
+      ).to.equal(error);
     });
 
     it('rejects if the key was gone by the time of the release', () =>
-      failsWith('LOCK_LOST', lock.withLock(() => fixture.redis.del(name))));
+      failsWith(
+        'LOCK_LOST',
+        lock.withLock(() => fixture.redis.del(name)),
+      ));
 
     it('gives the result of finished work when only the release fails', async () => {
       const { client, proxy } = await fixture.faultyClient({ responseTimeout: 1_000 });
@@ -129,7 +152,11 @@ describe('the lock', () => {
       const hold = await lock.lock();
       const { signal } = hold;
       await hold[Symbol.asyncDispose]();
-      expect([await lock.isLocked(), hold.isValid, signal.aborted]).to.deep.equal([false, false, false]);
+      expect([await lock.isLocked(), hold.isValid, signal.aborted]).to.deep.equal([
+        false,
+        false,
+        false,
+      ]);
     });
 
     it('is lost when the wall clock jumps past its lease, as after a suspend', async () => {
@@ -196,7 +223,16 @@ describe('the lock', () => {
   });
 
   it('leaves no endless key when the user may not set a TTL', async () => {
-    await fixture.redis.acl('SETUSER', 'timeless', 'on', '>secret', '~*', '&*', '+@all', '-pexpire');
+    await fixture.redis.acl(
+      'SETUSER',
+      'timeless',
+      'on',
+      '>secret',
+      '~*',
+      '&*',
+      '+@all',
+      '-pexpire',
+    );
     const redis = fixture.connect({ username: 'timeless', password: 'secret' });
     await failsWith('REDIS_REFUSED', fixture.client({ redis }).getLock(name).tryLock());
     expect(await fixture.keys()).to.deep.equal([]);
@@ -205,10 +241,24 @@ describe('the lock', () => {
   it('fails only the caller of a bad or forbidden key in a batch', async () => {
     await fixture.redis.set(`${name}data`, 'x');
     await fixture.redis.acl('SETUSER', 'fenced-in', 'on', '>secret', `~${name}*`, '&*', '+@all');
-    const limited = fixture.client({ redis: fixture.connect({ username: 'fenced-in', password: 'secret' }) });
+    const limited = fixture.client({
+      redis: fixture.connect({ username: 'fenced-in', password: 'secret' }),
+    });
     const names = [`${name}a`, `${name}data`, 'forbidden', `${name}b`];
-    const results = await Promise.all(names.map((each) => limited.getLock(each).tryLock().catch((e) => e)));
-    expect(results.map((result) => result.code ?? result)).to.deep.equal([true, 'KEY_CONFLICT', 'REDIS_REFUSED', true]);
+    const results = await Promise.all(
+      names.map((each) =>
+        limited
+          .getLock(each)
+          .tryLock()
+          .catch((e) => e),
+      ),
+    );
+    expect(results.map((result) => result.code ?? result)).to.deep.equal([
+      true,
+      'KEY_CONFLICT',
+      'REDIS_REFUSED',
+      true,
+    ]);
     expect(results[1]).to.be.instanceOf(LeaseholdError).and.include({ lockName: names[1] });
   });
 });

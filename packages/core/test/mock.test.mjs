@@ -36,8 +36,15 @@ describe('on ioredis-mock', () => {
 
   it('wakes waiters, here and in another client', async () => {
     const order = [];
-    const hold = await client.thread(() => client.getLock('a').lock(600_000).then((held) => held));
-    const waiters = [rival, rival, client].map((each, i) => each.getLock('a').withLock(() => order.push(i)));
+    const hold = await client.thread(() =>
+      client
+        .getLock('a')
+        .lock(600_000)
+        .then((held) => held),
+    );
+    const waiters = [rival, rival, client].map((each, i) =>
+      each.getLock('a').withLock(() => order.push(i)),
+    );
     await failsWith('LOCK_TIMEOUT', rival.getLock('a').lock({ wait: 100 }));
     await hold.release();
     await Promise.all(waiters);

@@ -27,7 +27,8 @@ describe('beside node-redisson', () => {
 
   it('is excluded by it, and woken by it', async () => {
     await theirs.lock(lease);
-    const attempts = async () => /evalsha:calls=(\d+)/.exec(await fixture.redis.info('commandstats'))?.[1];
+    const attempts = async () =>
+      /evalsha:calls=(\d+)/.exec(await fixture.redis.info('commandstats'))?.[1];
     expect(await ours.tryLock()).to.equal(false);
     const before = Number(await attempts());
     const waiting = ours.tryLock(lease);

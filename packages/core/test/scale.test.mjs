@@ -13,7 +13,8 @@ describe('under load', () => {
   function recordCommands(proxy) {
     const commands = [];
     proxy.onRequest = (text) => {
-      for (const [, command] of text.matchAll(/\*\d+\r\n\$\d+\r\n(\w+)\r\n/g)) commands.push(command);
+      for (const [, command] of text.matchAll(/\*\d+\r\n\$\d+\r\n(\w+)\r\n/g))
+        commands.push(command);
     };
     return commands;
   }
@@ -39,7 +40,9 @@ describe('under load', () => {
     const hold = await fixture.client().getLock(fixture.name).lock();
     const { client, proxy } = await fixture.faultyClient();
     const commands = recordCommands(proxy);
-    const waiters = Array.from({ length: 100 }, () => client.getLock(fixture.name).withLock(() => 1));
+    const waiters = Array.from({ length: 100 }, () =>
+      client.getLock(fixture.name).withLock(() => 1),
+    );
     // The first heartbeat shows that subscribing, and the attempt after it, are over.
     await until(() => commands.includes('ping'));
     commands.length = 0;
@@ -89,7 +92,8 @@ describe('under load', () => {
     };
     await until(() => turns > 20);
     try {
-      for (let i = 0; i < 3; i++) await client.getLock(fixture.name).withLock(() => 1, { wait: 15_000 });
+      for (let i = 0; i < 3; i++)
+        await client.getLock(fixture.name).withLock(() => 1, { wait: 15_000 });
     } finally {
       running = false;
       await Promise.all(tasks);
@@ -99,7 +103,11 @@ describe('under load', () => {
   for (const scenario of ['cycles', 'handOverHand', 'timeouts']) {
     it(`keeps a flat heap, and no timer or listener, over thousands of ${scenario}`, async () => {
       await fixture.client().getLock(fixture.name).lock();
-      const worker = fixture.fork(child('heap'), { scenario, rounds: 600 }, { execArgv: ['--expose-gc'] });
+      const worker = fixture.fork(
+        child('heap'),
+        { scenario, rounds: 600 },
+        { execArgv: ['--expose-gc'] },
+      );
       const [report] = await once(worker, 'message');
       // Keeping even one small object for each call would cost several times this.
       expect(report.bytesPerCall).to.be.below(16);

@@ -4,7 +4,10 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { createClient } from '@leasehold/core';
 
 const { address, name, scenario, rounds } = JSON.parse(process.argv[2]);
-const client = createClient({ redis: { host: address.host, port: address.port }, responseTimeout: 20_000 });
+const client = createClient({
+  redis: { host: address.host, port: address.port },
+  responseTimeout: 20_000,
+});
 const { signal } = new AbortController();
 const FLOWS = 100;
 
