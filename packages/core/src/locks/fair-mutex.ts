@@ -6,6 +6,7 @@ import { BaseMutex } from './mutex.js';
 const script = new Script(lua.hash, lua.mutex, lua.places, lua.fair);
 
 // What a refusal holds after its verdict.
+const ARRIVAL = 1;
 const IS_FIRST = 2;
 
 /** The mutex behind a queue in Redis, where each waiter keeps its own place. See lua/fair.lua. */
@@ -22,8 +23,9 @@ export class FairMutex extends BaseMutex {
     return numberAt(reply, IS_FIRST) === 1 ? [turn, this.keys.lockChannel] : [turn];
   }
 
-  acquire({ owner, ttl, ticket, staying }: Attempt): Operation {
-    const args = [owner, ttl, ticket, Number(staying), 0, this.traits.tokenTtl];
+  acquire({ owner, ttl, ticket, staying, refusal }: Attempt): Operation {
+    const arrival = numberAt(refusal, ARRIVAL);
+    const args = [owner, ttl, ticket, Number(staying), arrival, this.traits.tokenTtl];
     return this.inTurn('acquireInTurn', args, this.fenced ? this.tokenKey : undefined).replicated();
   }
 

@@ -50,8 +50,8 @@ abstract class Side extends HashLock {
     return numberAt(reply, IS_PLAIN_LOCK) === 1 ? this.bothChannels : [this.readWriteChannel];
   }
 
-  acquire({ owner, ttl, ticket, staying }: Attempt): Operation {
-    const args = [this.field(owner), ttl, ticket, Number(staying), ...this.attemptDetails(0)];
+  acquire({ owner, ttl, ticket, staying, refusal }: Attempt): Operation {
+    const args = [this.field(owner), ttl, ticket, Number(staying), ...this.attemptDetails(refusal)];
     return this.operation('acquire', args, this.waitKeys).replicated();
   }
 

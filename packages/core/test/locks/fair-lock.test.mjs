@@ -119,6 +119,42 @@ describe('the fair lock', () => {
     expect(served).to.eql([0, 1, 2, 3]);
   });
 
+  it('gives waiters their places back after Redis has lost the queue', async () => {
+    const [a, b] = [fixture.client(), fixture.client()];
+    const held = await hold(a);
+    const served = [];
+    const calls = await lineUp([b, a, b], served);
+    // An answer shows that the one before it, which told each waiter its arrival, has been read.
+    for (const client of [a, b]) await client.getFairLock(fixture.name).isLocked();
+    await fixture.redis.del(queueKey(), aliveKey());
+    calls.push(a.getFairLock(fixture.name).withLock(() => served.push('newcomer')));
+    await untilQueued(4);
+    await held.release();
+    await Promise.all(calls);
+    expect(served).to.eql([0, 1, 2, 'newcomer']);
+  });
+
+  it('gives a stalled waiter its place back', async () => {
+    const client = fixture.client();
+    const held = await hold(client);
+    const child = fixture.fork(WAITING_TASKS, { kind: 'fair', count: 1 });
+    await fixture.untilSubscribed();
+    child.kill('SIGSTOP');
+    const later = hold(client);
+    await untilQueued(2);
+    const order = await tickets();
+    // As if it had been stopped for longer than a place lasts.
+    await until(async () => {
+      await fixture.redis.zadd(aliveKey(), 'XX', 1, order[0]);
+      return (await tickets()).length === 1;
+    });
+    child.kill('SIGCONT');
+    await untilQueued(2);
+    expect(await tickets()).to.eql(order);
+    await Promise.all([once(child, 'message'), held.release()]);
+    await (await later).release();
+  });
+
   it('serves its waiters after Redis restarts empty', async () => {
     const client = fixture.client();
     await hold(client);
