@@ -2,12 +2,13 @@
 
 local UUID = '%x+%-%x+%-%x+%-%x+%-%x+'
 local MOST_FIELDS_READ_UNSEEN = 1000
+local MOST_LEVELS_READ = 1000
 -- A token lock and its taker are given the same TTL in one step.
 local TAKER_TOLERANCE = 10
 
 -- Java and Leasehold number their threads; node-redisson gives each a UUID.
 local function isOwner(field)
-  local owner = string.gsub(string.gsub(field, ':released$', ''), ':write$', '')
+  local owner = string.gsub(string.gsub(field, ':write$', ''), ':released$', '')
   return string.find(owner, '^' .. UUID .. ':%-?%d+$') or string.find(owner, '^' .. UUID .. ':' .. UUID .. '$')
 end
 
@@ -53,6 +54,30 @@ local function tokenFields(taker, ttl)
   return owner and math.abs(call('pttl', taker) - ttl) <= TAKER_TOLERANCE and { 'mode', 'token', owner, '1' }
 end
 
+-- A reader whose lease has run out stays in the hash until the next acquire or release.
+local function hasLapsed(timeoutPrefix, field, count)
+  if field == 'mode' or string.find(field, ':write$') then
+    return false
+  end
+  for level = 1, math.min(tonumber(count), MOST_LEVELS_READ) do
+    if call('pttl', timeoutPrefix .. field .. ':rwlock_timeout:' .. digits(level)) ~= -2 then
+      return false
+    end
+  end
+  return true
+end
+
+local function withoutLapsedReaders(timeoutPrefix, fields)
+  local kept = {}
+  for index = 1, #fields, 2 do
+    if not hasLapsed(timeoutPrefix, fields[index], fields[index + 1]) then
+      kept[#kept + 1] = fields[index]
+      kept[#kept + 1] = fields[index + 1]
+    end
+  end
+  return kept
+end
+
 -- The members of a line, in order, whose time in `deadlines` has not passed.
 local function stillWaiting(line, deadlines)
   local members, waiting = call('zrange', line, 0, -1), {}
@@ -73,10 +98,14 @@ end
 -- Keys: lock, taker, fencing token, fair queue, fair liveness, waiting writers.
 -- Result: the lease left (-2 if free), the last fencing token or 0, the lengths of three lists, and
 -- then those lists: fields and values, fair waiters, waiting writers.
-function actions.inspect(keys)
+function actions.inspect(keys, timeoutPrefix)
   local ttl, fields = call('pttl', keys[1]), {}
   if ttl ~= -2 then
-    fields = ttl >= 0 and (lockFields(keys[1]) or tokenFields(keys[2], ttl)) or conflict()
+    local hash = ttl >= 0 and lockFields(keys[1])
+    fields = hash or ttl >= 0 and tokenFields(keys[2], ttl) or conflict()
+    if hash and call('hget', keys[1], 'mode') then
+      fields = withoutLapsedReaders(timeoutPrefix, hash)
+    end
   end
   local lists = { fields, stillWaiting(keys[4], keys[5]), stillWaiting(keys[6], keys[6]) }
   local answer = { ttl, call('get', keys[3]) or 0, #lists[1], #lists[2], #lists[3] }

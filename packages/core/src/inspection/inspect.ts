@@ -9,7 +9,7 @@ import type { LockInfo, LockOwner, LockParty } from './types.js';
 const HEADER_LENGTH = 5;
 
 async function partyOf(field: string, directory: Directory): Promise<LockParty> {
-  const id = field.replace(/(:write)?(:released)?$/, '');
+  const id = field.replace(/(:released)?(:write)?$/, '');
   const clientId = id.split(':')[0] as string;
   return { id, clientId, process: await directory.find(clientId) };
 }
@@ -35,7 +35,7 @@ export async function inspectLock(
     ...['queue', 'alive', 'writers'].map((purpose) => keys.own(purpose)),
   ];
   const reply = await engine.transport.call(
-    new Operation(script, 'inspect', name, [keys.main, ...companions], []),
+    new Operation(script, 'inspect', name, [keys.main, ...companions], [`${keys.tagged}:`]),
   );
 
   const items = (reply as readonly string[]).slice(HEADER_LENGTH);
@@ -52,9 +52,9 @@ export async function inspectLock(
   const kind = kindOf(mode, isLocked, queue, writers);
   const ownerOf = async ([field, count]: [string, string]): Promise<LockOwner> => ({
     ...(await partyOf(field, directory)),
-    mode: kind !== 'read-write' ? 'exclusive' : field.includes(':write') ? 'write' : 'read',
+    mode: kind !== 'read-write' ? 'exclusive' : field.endsWith(':write') ? 'write' : 'read',
     holdCount: Number(count),
-    released: field.endsWith(':released'),
+    released: field.includes(':released'),
   });
   const [owners, queued, subscribers] = await Promise.all([
     Promise.all([...fields].map(ownerOf)),
@@ -65,7 +65,7 @@ export async function inspectLock(
     name,
     kind,
     isLocked,
-    ttl: numberAt(reply, 0),
+    ttl: isLocked ? numberAt(reply, 0) : -2,
     fencingToken: numberAt(reply, 1) || null,
     owners,
     waiters: { subscribers, queued },

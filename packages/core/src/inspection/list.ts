@@ -23,12 +23,13 @@ async function* scan(engine: Engine, node: Redis, glob: string, type: 'hash' | '
   } while (cursor !== '0');
 }
 
-async function isLockHash(engine: Engine, key: string): Promise<boolean> {
+/** SCAN also gives the keys that an ACL keeps from this user, which are `forbidden`. */
+async function classify(engine: Engine, key: string): Promise<'lock' | 'other' | 'forbidden'> {
   try {
-    return (await engine.transport.call(new Operation(script, 'isLockHash', key, [key], []))) === 1;
+    const reply = await engine.transport.call(new Operation(script, 'isLockHash', key, [key], []));
+    return reply === 1 ? 'lock' : 'other';
   } catch (error) {
-    // SCAN also gives the keys that an ACL keeps from this user.
-    if (/NOPERM.* keys?\b/.test(String((error as Error).cause))) return false;
+    if (/NOPERM.* keys?\b/.test(String((error as Error).cause))) return 'forbidden';
     throw error;
   }
 }
@@ -36,8 +37,8 @@ async function isLockHash(engine: Engine, key: string): Promise<boolean> {
 /** Pages of the keys on one node that were locks a moment ago. */
 async function* lockKeysOn(engine: Engine, node: Redis, glob: string) {
   for await (const keys of scan(engine, node, glob, 'hash')) {
-    const verdicts = await Promise.all(keys.map((key) => isLockHash(engine, key)));
-    yield keys.filter((_, index) => verdicts[index]);
+    const classes = await Promise.all(keys.map((key) => classify(engine, key)));
+    yield keys.filter((_, index) => classes[index] === 'lock');
   }
 
   // Only its taker tells a token lock from the application's strings, which may be millions.
@@ -46,8 +47,11 @@ async function* lockKeysOn(engine: Engine, node: Redis, glob: string) {
     for (const key of keys) takers.add(key);
   if (takers.size === 0) return;
   const { isCluster } = engine.connection;
-  for await (const keys of scan(engine, node, glob, 'string'))
-    yield keys.filter((key) => takers.has(new Keys('', key, isCluster).own('taker')));
+  for await (const keys of scan(engine, node, glob, 'string')) {
+    const taken = keys.filter((key) => takers.has(new Keys('', key, isCluster).own('taker')));
+    const classes = await Promise.all(taken.map((key) => classify(engine, key)));
+    yield taken.filter((_, index) => classes[index] !== 'forbidden');
+  }
 }
 
 /** A key can become other data between two looks at it, or be one that no name can give. */
@@ -60,7 +64,7 @@ export async function* listLocks(engine: Engine, pattern = '*'): AsyncIterable<L
   const glob = keyPrefix.replace(/[\\*?[\]]/g, '\\$&') + checkText(pattern, 'pattern');
   if (engine.isClosing) throw clientClosed(pattern);
   // Connects as every other call does. A cluster has no nodes until then.
-  await isLockHash(engine, keyPrefix + pattern);
+  await classify(engine, keyPrefix + pattern);
 
   // SCAN may give a key twice.
   const seen = new Set<string>();

@@ -1,0 +1,97 @@
+import { Cluster, type Redis } from 'ioredis';
+import { EXIT, Failure, messageOf } from '../failure.js';
+import type { Session } from '../session.js';
+import { examine, fault, type Finding, ok, risk, type Verdict } from './finding.js';
+
+const PINGS = 5;
+const SLOW_ROUND_TRIP = 50;
+// In seconds. A healthy replica reports every second.
+const STALE_REPLICA = 5;
+
+type Info = Record<string, string | undefined>;
+
+function judgeVersion(info: Info): Verdict {
+  const version = info.redis_version ?? 'of unknown version';
+  const name = info.valkey_version ? `Valkey ${info.valkey_version}` : `Redis ${version}`;
+  const isOld = version.localeCompare('6.2', 'en', { numeric: true }) < 0;
+  return isOld ? fault(`${name}. Leasehold needs 6.2 or later.`) : ok(`${name}.`);
+}
+
+function judgeEviction({ maxmemory_policy: policy, maxmemory }: Info): Verdict {
+  if (policy === undefined) return risk('The server does not tell. It must be noeviction.');
+  if (policy === 'noeviction') return ok('The policy is noeviction.');
+  const advice = 'Set maxmemory-policy to noeviction.';
+  return maxmemory === '0'
+    ? risk(`${policy} will evict held locks once maxmemory is set. ${advice}`)
+    : fault(`${policy} evicts held locks when memory is short. ${advice}`);
+}
+
+function judgeReplicas(info: Info, failsOver: boolean): Verdict {
+  if (info.role === 'slave') return fault('This server is a replica. Locks need the primary.');
+  const replicas = Object.keys(info)
+    .filter((key) => /^slave\d+$/.test(key))
+    .map((key) => new URLSearchParams(info[key]?.replaceAll(',', '&')));
+  if (replicas.length === 0) {
+    return failsOver
+      ? risk('None. Nothing can take over if this primary fails.')
+      : ok('None, so no failover can lose a lock.');
+  }
+  const behind = replicas.filter(
+    (replica) => replica.get('state') !== 'online' || Number(replica.get('lag')) > STALE_REPLICA,
+  );
+  return risk(
+    `${replicas.length} connected, ${behind.length} behind. A failover can lose a lock that ` +
+      'a replica lacks: use the `replicas` option, or fence your writes.',
+  );
+}
+
+async function judgeRoundTrip(session: Session, node: Redis): Promise<Verdict> {
+  const times = [];
+  while (times.length < PINGS) {
+    const sentAt = performance.now();
+    await session.answerTo(node.ping());
+    times.push(performance.now() - sentAt);
+  }
+  const median = times.sort((a, b) => a - b)[Math.floor(PINGS / 2)] as number;
+  const measured = `${median.toFixed(2)} ms, the median of ${PINGS}.`;
+  return median > SLOW_ROUND_TRIP
+    ? risk(`${measured} Every lock and unlock takes that long, out of its lease.`)
+    : ok(measured);
+}
+
+async function examineNode(session: Session, node: Redis): Promise<Finding[]> {
+  let info: Info;
+  try {
+    const lines = (await session.answerTo(node.info())).matchAll(/^(\w+):(.*)$/gm);
+    info = Object.fromEntries([...lines].map(([, key, value]) => [key as string, value]));
+  } catch (error) {
+    if (!(error instanceof Failure) || error.exitCode !== EXIT.refused)
+      return [{ check: 'server', ...fault(messageOf(error)) }];
+    const unchecked = risk(`Version, eviction and replicas are unchecked. ${error.message}`);
+    return [
+      { check: 'server', ...unchecked },
+      await examine('round trip', () => judgeRoundTrip(session, node)),
+    ];
+  }
+  const failsOver = node !== session.redis || session.options.sentinel !== undefined;
+  return [
+    { check: 'server', ...judgeVersion(info) },
+    { check: 'eviction', ...judgeEviction(info) },
+    { check: 'replicas', ...judgeReplicas(info, failsOver) },
+    await examine('round trip', () => judgeRoundTrip(session, node)),
+  ];
+}
+
+export function primariesOf({ redis }: Session): Redis[] {
+  return redis instanceof Cluster ? redis.nodes('master') : [redis];
+}
+
+/** The settings and the distance of each primary. */
+export async function examineServers(session: Session): Promise<Finding[]> {
+  const findings = primariesOf(session).map(async (node) => {
+    const where = node === session.redis ? '' : `${node.options.host}:${node.options.port}: `;
+    const found = await examineNode(session, node);
+    return found.map((finding) => ({ ...finding, message: where + finding.message }));
+  });
+  return (await Promise.all(findings)).flat();
+}

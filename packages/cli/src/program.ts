@@ -1,0 +1,111 @@
+import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { doctor } from './doctor/doctor.js';
+import { EXIT, Failure } from './failure.js';
+import { inspect, list } from './inspect.js';
+import { run, type RunOptions } from './run/run.js';
+import { Session, type SessionOptions } from './session.js';
+import { unlock } from './unlock.js';
+
+const LONGEST_TIMER = 2 ** 31 - 1;
+
+function milliseconds(flags: string, description: string, least = 0, most = LONGEST_TIMER): Option {
+  return new Option(flags, description).argParser((text) => {
+    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    throw new InvalidArgumentError(`Give whole milliseconds, from ${least} to ${most}.`);
+  });
+}
+
+/** The words after `--`. Without it, the command's own flags could be taken for ours. */
+function commandIn(args: readonly string[], operands: readonly string[]): string[] {
+  const tail = args.includes('--') ? args.slice(args.indexOf('--') + 1) : [];
+  // A name that starts with a dash is written `-- NAME -- COMMAND`.
+  const nameIsInTail = tail.length === operands.length + 1 && tail[1] === '--';
+  const command = nameIsInTail ? tail.slice(2) : tail;
+  if (command[0] && (nameIsInTail || tail.length === operands.length)) return command;
+  throw new Failure(EXIT.usage, 'Write it as: leasehold run NAME [OPTIONS] -- COMMAND...');
+}
+
+/** The parser quotes what it rejects, which may be a password in the wrong place. */
+function usageFailure(error: CommanderError, args: readonly string[]): Failure {
+  let message = error.message;
+  for (const arg of args) {
+    const secret = /^(?:--[\w-]+=|-\w)(.+)$/s.exec(arg)?.[1] ?? (/:\/\/|@/.test(arg) ? arg : '');
+    if (secret) message = message.replaceAll(`'${arg}'`, `'${arg.slice(0, -secret.length)}***'`);
+  }
+  message = message
+    .replace(/:\/\/.*@/s, '://***@')
+    .replace(/^error: /, '')
+    .replace('\n(Did', ' (Did');
+  return new Failure(EXIT.usage, `${message.replace(/\.$/, '')}. See leasehold --help.`);
+}
+
+/** Runs the command line, and gives its exit code. */
+export async function runProgram(args: readonly string[]): Promise<number> {
+  let exitCode: number = EXIT.ok;
+  const program = new Command('leasehold')
+    .description('Take, inspect and free locks in Redis.')
+    .addOption(
+      new Option('--redis <url>', 'a server, or nodes or sentinels separated by commas')
+        .env('REDIS_URL')
+        .default('redis://127.0.0.1:6379'),
+    )
+    .option('--sentinel <name>', 'the URLs are sentinels that watch the primary of this name')
+    .option('--prefix <text>', "the application's key prefix")
+    .addOption(milliseconds('--timeout <ms>', 'how long Redis may take to answer', 1).default(3000))
+    .option('--json', 'print JSON, one object a line')
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({ outputError: () => undefined })
+    .exitOverride();
+
+  const inSession = async (action: (session: Session) => Promise<number>): Promise<void> => {
+    const session = await Session.open(program.opts<SessionOptions>());
+    exitCode = await action(session).finally(() => session.close());
+  };
+
+  program
+    .command('run')
+    .description('run a command while holding a lock; exit 75 if it is busy')
+    .usage('<name> [options] -- <command...>')
+    .argument('<name>')
+    .argument('<command...>')
+    .addOption(milliseconds('--wait <ms>', 'how long to wait for the lock', 0, 1e14).default(0))
+    .addOption(milliseconds('--min-hold <ms>', 'keep it taken at least this long', 0, 1e14))
+    .addOption(milliseconds('--lease <ms>', 'how long it outlasts a crash', 1000).default(30_000))
+    .addOption(
+      milliseconds('--kill-after <ms>', 'from SIGTERM to SIGKILL on a loss').default(5_000),
+    )
+    .action((name: string, operands: string[], options: RunOptions) => {
+      const command = commandIn(args, operands);
+      return inSession((session) => run(session, name, command, options));
+    });
+  program
+    .command('list')
+    .description('list the locks that are held')
+    .argument('[pattern]', 'a glob that names must match', '*')
+    .action((pattern: string) => inSession((session) => list(session, pattern)));
+  program
+    .command('inspect')
+    .description('show who holds a lock, for how long, and who waits')
+    .argument('<name>')
+    .action((name: string) => inSession((session) => inspect(session, name)));
+  program
+    .command('unlock')
+    .description('free a lock whoever holds it, and wake its waiters')
+    .argument('<name>')
+    .requiredOption('--force', 'confirm this, although its holder may still be working')
+    .action((name: string) => inSession((session) => unlock(session, name)));
+  program
+    .command('doctor')
+    .description('check for what silently breaks locks')
+    .action(() => inSession(doctor));
+
+  try {
+    await program.parseAsync(args, { from: 'user' });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode === 0) return EXIT.ok;
+    if (error.code === 'commander.help') return EXIT.usage;
+    throw usageFailure(error, args);
+  }
+  return exitCode;
+}

@@ -1,0 +1,94 @@
+import type { Hold } from '@leasehold/core';
+import { EXIT, exitCodeOfSignal, Failure, hasCode } from '../failure.js';
+import { showName, warn } from '../output.js';
+import type { Session } from '../session.js';
+import { type Ending, FORWARDED, machineClock } from './protocol.js';
+import { SupervisedCommand } from './supervised-command.js';
+
+export interface RunOptions {
+  readonly wait: number;
+  readonly minHold?: number;
+  readonly lease: number;
+  readonly killAfter: number;
+}
+
+// The rest of the lease covers clock drift, a late timer and the time that SIGKILL takes.
+const SAFE_SHARE = 0.9;
+const CONFIRMATIONS_PER_LEASE = 10;
+
+/** Gives the time until which the hold is certain. The watchdog would tell only once it is over. */
+async function confirm(hold: Hold, lease: number): Promise<number> {
+  const sentAt = machineClock();
+  await hold.extend(lease);
+  return sentAt + lease * SAFE_SHARE;
+}
+
+async function superviseUnder(
+  hold: Hold,
+  command: SupervisedCommand,
+  lease: number,
+): Promise<Ending> {
+  const confirming = setInterval(() => {
+    confirm(hold, lease).then(
+      (safeUntil) => command.order({ type: 'prolong', safeUntil }),
+      // The supervisor acts on the silence.
+      () => undefined,
+    );
+  }, lease / CONFIRMATIONS_PER_LEASE);
+  hold.signal.addEventListener('abort', () => command.order({ type: 'stop' }));
+  return command.ended.finally(() => clearInterval(confirming));
+}
+
+function exitCodeOf({ exitCode, stopped, startError }: Ending, hold: Hold, program: string) {
+  if (startError === 'ENOENT') throw new Failure(EXIT.notFound, `${showName(program)}: not found.`);
+  if (startError !== undefined) {
+    throw new Failure(EXIT.cannotExecute, `${showName(program)}: cannot be run (${startError}).`);
+  }
+  if (!stopped) return exitCode;
+  hold.signal.throwIfAborted();
+  const message = `The hold on ${showName(hold.name)} could not be renewed in time, so it is lost.`;
+  throw new Failure(EXIT.lost, `${message} The command was stopped.`);
+}
+
+export async function run(
+  session: Session,
+  name: string,
+  words: readonly string[],
+  { wait, minHold, lease, killAfter }: RunOptions,
+): Promise<number> {
+  if (process.platform === 'win32') {
+    throw new Failure(EXIT.usage, 'run needs process groups, which Windows does not have.');
+  }
+  const client = session.createClient({ watchdogTimeout: lease });
+  client.on('released', ({ error }) => {
+    if (error) warn(`The lock may stay taken until its lease ends. ${error.message}`);
+  });
+
+  const interruption = new AbortController();
+  let command: SupervisedCommand | undefined;
+  for (const signal of FORWARDED) {
+    process.on(signal, () => {
+      if (command) command.order({ type: 'signal', signal });
+      else if (signal !== 'SIGWINCH')
+        interruption.abort(new Failure(exitCodeOfSignal(signal), `Interrupted by ${signal}.`));
+    });
+  }
+
+  const work = async (hold: Hold): Promise<number> => {
+    const safeUntil = await confirm(hold, lease);
+    interruption.signal.throwIfAborted();
+    hold.signal.throwIfAborted();
+    // Ctrl-Z would pause the renewals but not the command.
+    process.on('SIGTSTP', () => undefined);
+    command = new SupervisedCommand(words, Math.min(killAfter, lease / 4), safeUntil);
+    return exitCodeOf(await superviseUnder(hold, command, lease), hold, words[0] as string);
+  };
+  try {
+    return await client
+      .getLock(name)
+      .withLock(work, { wait, minHold, signal: interruption.signal });
+  } catch (error) {
+    if (!hasCode(error, 'LOCK_TIMEOUT')) throw error;
+    throw new Failure(EXIT.busy, `${showName(name)} is busy, so the command was not run.`);
+  }
+}

@@ -1,0 +1,42 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { EXIT, Failure } from '../failure.js';
+import { signalGroup, untilGroupEnds } from './process-group.js';
+import type { Ending, Order, Report } from './protocol.js';
+
+/** The holder's end of a supervisor. See supervisor.ts. */
+export class SupervisedCommand {
+  /** Settles only when the command and its children have ended. */
+  readonly ended: Promise<Ending>;
+  // In a session of its own, so that what kills or pauses our process group spares it.
+  private readonly supervisor = fork(require.resolve('./supervisor.js'), {
+    detached: true,
+    execArgv: [],
+  });
+
+  constructor(command: readonly string[], grace: number, safeUntil: number) {
+    this.ended = this.watch();
+    this.order({ type: 'start', command, grace, safeUntil });
+  }
+
+  order(order: Order): void {
+    // With a callback, a supervisor that has finished is no error.
+    if (this.supervisor.connected) this.supervisor.send(order, () => undefined);
+  }
+
+  private async watch(): Promise<Ending> {
+    let group: number | undefined;
+    let ending: Ending | undefined;
+    this.supervisor.on('message', (report: Report) => {
+      if (report.type === 'started') group = report.pid;
+      else ending = report;
+    });
+    await once(this.supervisor, 'close');
+    if (ending !== undefined) return ending;
+    if (group !== undefined) {
+      signalGroup(group, 'SIGKILL');
+      await untilGroupEnds(group);
+    }
+    throw new Failure(EXIT.internal, "The command's supervisor died, so the command was killed.");
+  }
+}

@@ -1,0 +1,69 @@
+// A process between `leasehold run` and its command. It ends the command before the lease does,
+// even if the process that holds the lock is killed or paused.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { constants } from 'node:os';
+import { signalGroup, untilGroupEnds } from './process-group.js';
+import { type Ending, FORWARDED, machineClock, type Order, type Report } from './protocol.js';
+
+let group: number | undefined;
+let grace = 0;
+let safeUntil = 0;
+let stopped = false;
+let timer: NodeJS.Timeout | undefined;
+
+function report(message: Report, then: () => void = () => undefined): void {
+  // With a callback, a holder that is gone is no error.
+  process.send?.(message, then);
+}
+
+function signal(name: NodeJS.Signals): void {
+  if (group !== undefined) signalGroup(group, name);
+}
+
+function stop(): void {
+  if (stopped) return;
+  stopped = true;
+  signal('SIGTERM');
+  clearTimeout(timer);
+  setTimeout(signal, Math.max(Math.min(grace, safeUntil - machineClock()), 0), 'SIGKILL');
+}
+
+function prolong(until: number): void {
+  if (stopped || until <= safeUntil) return;
+  safeUntil = until;
+  clearTimeout(timer);
+  timer = setTimeout(stop, Math.max(safeUntil - grace - machineClock(), 0));
+}
+
+async function execute([program, ...args]: readonly string[]): Promise<Ending> {
+  if (machineClock() >= safeUntil - grace) return { exitCode: 1, stopped: true };
+  try {
+    // In a group of its own, so that signals reach its children too.
+    const child = spawn(program as string, args, { stdio: 'inherit', detached: true });
+    group = child.pid;
+    if (group !== undefined) report({ type: 'started', pid: group });
+    const [code, killer] = (await once(child, 'exit')) as [number | null, NodeJS.Signals];
+    await untilGroupEnds(group as number);
+    return { exitCode: code ?? 128 + constants.signals[killer], stopped };
+  } catch (error) {
+    if (group !== undefined) throw error;
+    return { exitCode: 1, stopped, startError: (error as NodeJS.ErrnoException).code ?? 'EINVAL' };
+  }
+}
+
+// A service manager signals every process; the command gets its own.
+for (const name of FORWARDED) process.on(name, () => undefined);
+
+process.on('disconnect', () => (group === undefined ? process.exit() : stop()));
+process.on('message', (order: Order) => {
+  if (order.type === 'prolong') return prolong(order.safeUntil);
+  if (order.type === 'signal') return signal(order.signal);
+  if (order.type === 'stop') return stop();
+  grace = order.grace;
+  prolong(order.safeUntil);
+  void execute(order.command).then((ending) => {
+    group = undefined;
+    report({ type: 'ended', ...ending }, () => process.exit());
+  });
+});
