@@ -12,6 +12,7 @@ import { Connection } from '../redis/connection.js';
 import { Keys } from '../redis/keys.js';
 import { Transport } from '../redis/transport.js';
 import { detach } from '../threads/context.js';
+import { ChurnMap } from './churn-map.js';
 import { LapsedHoldings } from './lapsed-holdings.js';
 import type { Waitable } from './primitive.js';
 import type { Reentry } from './reentry.js';
@@ -34,16 +35,16 @@ export class Engine {
   readonly subscriber: Subscriber;
   readonly watchdog: Watchdog<Tenure>;
   readonly watchdogTimeout: number;
-  readonly waiters = new Set<Waiter>();
+  readonly waiters = new ChurnMap<Waiter, Waiter>();
   readonly reentries = new Set<Reentry>();
-  readonly queues = new Map<string, WaitQueue>();
+  readonly queues = new ChurnMap<string, WaitQueue>();
   readonly lapsed = new LapsedHoldings();
   callCount = 0;
   isClosing = false;
   /** Aborts when `close()` begins, for calls that wait on other clients' locks. */
   readonly closing = new AbortController();
   private readonly announcer: Announcer;
-  private readonly holdsBySlot = new Map<string, number>();
+  private readonly holdsBySlot = new ChurnMap<string, number>();
   private ownerCount = 0;
   private onDrained: (() => void) | undefined;
 
@@ -85,7 +86,7 @@ export class Engine {
 
   /** Whether any thread of this client holds a slot. */
   holds(slot: string): boolean {
-    return this.holdsBySlot.has(slot);
+    return this.holdsBySlot.get(slot) !== undefined;
   }
 
   onHoldBegan(slot: string): void {
@@ -104,7 +105,7 @@ export class Engine {
     this.isClosing = true;
     this.closing.abort();
     // From the back, so that nobody inherits an attempt.
-    for (const waiter of [...this.waiters].reverse())
+    for (const waiter of this.waiters.values().reverse())
       waiter.cancel(clientClosed(waiter.target.name));
     this.subscriber.close();
 

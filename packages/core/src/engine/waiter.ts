@@ -58,7 +58,7 @@ export class Waiter extends Timed implements Attempt, Linked<Waiter> {
     const { engine, terms } = this;
     if (terms.signal?.aborted) return this.outcome.onFailed(terms.signal.reason);
     if (engine.isClosing) return this.outcome.onFailed(clientClosed(this.target.name));
-    engine.waiters.add(this);
+    engine.waiters.set(this, this);
     if (terms.signal !== undefined) watchAbort(terms.signal, this);
     if (!this.staying) return this.attempt();
     if (terms.deadline !== Infinity) engine.timers.set(this, terms.deadline);
