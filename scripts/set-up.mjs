@@ -16,4 +16,5 @@ if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json'
     '--include=dev',
   );
 }
+if (changedAt('examples/dist') === 0) console.log('Building…');
 await import('./build.mjs');
