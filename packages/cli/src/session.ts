@@ -70,6 +70,10 @@ export class Session {
       if (error instanceof Failure) throw error;
       const server = `Redis at ${this.target.address}`;
       const reason = messageOf(error).replace(/\.$/, '');
+      if (reason.startsWith('NOAUTH')) {
+        const advice = 'Put it in the URL, or for sentinels in REDIS_SENTINEL_PASSWORD.';
+        throw new Failure(EXIT.refused, `${server} needs a password. ${advice}`);
+      }
       throw isReply(error)
         ? new Failure(EXIT.refused, `${server} refused a request: ${reason}.`)
         : new Failure(EXIT.unavailable, `${server} is unavailable: ${reason}.`);

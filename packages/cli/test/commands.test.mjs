@@ -121,6 +121,13 @@ describe('leasehold with bad input', () => {
     await expectQuietFailure(args, 77, /DB index/);
   });
 
+  it('asks for a missing password', async () => {
+    await fixture.redis.config('SET', 'requirepass', 'hunter2');
+    fixture.defer(() => fixture.redis.config('SET', 'requirepass', ''));
+    await expectQuietFailure(['list'], 77, /needs a password/);
+    expect(await fixture.cli('list', '--redis', url(':hunter2'))).to.include({ code: 0 });
+  });
+
   it('names a server that is down or silent', async () => {
     const { address, proxy } = await fixture.deployment.throughProxy();
     fixture.defer(() => proxy.stop());
