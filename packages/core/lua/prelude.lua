@@ -29,7 +29,12 @@ end
 
 -- Returns how many heard it. Never fails: a user without channel rights must be able to unlock.
 local function publish(channel, message)
-  local receivers = redis.pcall(ARGV[1], channel, message)
+  local command = ARGV[1]
+  if command == 'auto' then
+    -- Redis 7 brought both this field and sharded channels.
+    command = redis.REDIS_VERSION_NUM and 'spublish' or 'publish'
+  end
+  local receivers = redis.pcall(command, channel, message)
   return type(receivers) == 'number' and receivers or 0
 end
 

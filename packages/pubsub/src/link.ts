@@ -24,6 +24,8 @@ export function isReply(error: unknown): error is Error {
 
 /** One connection's life. A dead connection looks like an idle one, hence the heartbeat. */
 export class Link {
+  /** How many channels use it. */
+  channelCount = 0;
   private closed = false;
   private beating = false;
   private timer: NodeJS.Timeout | undefined;

@@ -1,6 +1,8 @@
 import { isReply, Link, type SubscriberConnection } from './link.js';
 
+/** Hears one or more channels. */
 export interface ChannelListener {
+  /** Something was published. */
   onMessage(message: string): void;
   /** The subscription began or was interrupted, so a message may have been missed. */
   onStatusChange(): void;
@@ -8,9 +10,14 @@ export interface ChannelListener {
   onSubscriptionRefused(error: Error): void;
 }
 
+/** How a {@link Subscriber} reaches its servers. */
 export interface SubscriberOptions {
-  /** Opens a connection: at the first subscription, and again whenever one breaks. */
-  connect: () => SubscriberConnection;
+  /** Opens a connection: at a shard's first subscription, and again after it throws or one breaks. */
+  connect: (shard: string) => SubscriberConnection;
+  /** Names the server that has a channel now. Each gets one connection. By default all share one. */
+  shardOf?: (channel: string) => string;
+  /** Called when a connection breaks, which may mean that `shardOf` is out of date. */
+  onBroken?: () => void;
   /** How long a heartbeat may go unanswered. */
   responseTimeout: number;
   /** Wraps the creation of sockets and timers, to keep them out of the caller's async context. */
@@ -20,6 +27,8 @@ export interface SubscriberOptions {
 interface Channel {
   readonly name: string;
   readonly listeners: Set<ChannelListener>;
+  /** Absent while it waits for a reconnection. */
+  link: Link | undefined;
   live: boolean;
 }
 
@@ -27,12 +36,12 @@ const FIRST_RECONNECT_PAUSE = 10;
 const LONGEST_RECONNECT_PAUSE = 500;
 const REFUSAL = /^(NOPERM|NOAUTH|WRONGPASS|ERR unknown command)/;
 
-/** Shares one connection, and one subscription per channel, among any number of listeners. */
+/** Shares one connection per server, and one subscription per channel, among any number of listeners. */
 export class Subscriber {
   private readonly channels = new Map<string, Channel>();
   private readonly deserted = new Set<Channel>();
   private readonly detach: (action: () => void) => void;
-  private link: Link | undefined;
+  private readonly links = new Map<string, Link>();
   private reconnectTimer: NodeJS.Timeout | undefined;
   private failures = 0;
   private closed = false;
@@ -49,14 +58,12 @@ export class Subscriber {
       known.listeners.add(listener);
       return;
     }
-    const channel = { name, listeners: new Set([listener]), live: false };
+    const channel = { name, listeners: new Set([listener]), link: undefined, live: false };
     this.channels.set(name, channel);
-    this.detach(() => {
-      if (this.link !== undefined) this.request(this.link, channel);
-      else if (this.reconnectTimer === undefined) this.connect();
-    });
+    this.detach(() => this.place(channel));
   }
 
+  /** Removes a listener. The subscription ends with its last. */
   unsubscribe(name: string, listener: ChannelListener): void {
     const channel = this.channels.get(name);
     if (!channel?.listeners.delete(listener) || channel.listeners.size > 0) return;
@@ -70,6 +77,7 @@ export class Subscriber {
     return this.channels.get(name)?.live ?? false;
   }
 
+  /** How many listeners a channel has. */
   listenerCount(name: string): number {
     return this.channels.get(name)?.listeners.size ?? 0;
   }
@@ -78,25 +86,40 @@ export class Subscriber {
   close(): void {
     this.closed = true;
     this.channels.clear();
-    this.becomeIdle();
-    this.link?.close();
-    this.link = undefined;
+    this.cancelReconnection();
+    for (const link of this.links.values()) link.close();
+    this.links.clear();
   }
 
-  private connect(): void {
-    this.reconnectTimer = undefined;
-    const link = new Link(this.options.connect(), this.options.responseTimeout, {
+  private place(channel: Channel): void {
+    const shard = this.options.shardOf?.(channel.name) ?? '';
+    let link = this.links.get(shard);
+    if (link === undefined && this.reconnectTimer === undefined) link = this.connect(shard);
+    if (link !== undefined) this.request(link, channel);
+  }
+
+  private connect(shard: string): Link | undefined {
+    let connection: SubscriberConnection;
+    try {
+      connection = this.options.connect(shard);
+    } catch {
+      this.reconnectLater();
+      return undefined;
+    }
+    const link: Link = new Link(connection, this.options.responseTimeout, {
       onMessage: (name, message) =>
         this.tell(this.channels.get(name), (listener) => listener.onMessage(message)),
-      onBroken: () => this.recover(),
+      onBroken: () => this.recover(shard, link),
     });
-    this.link = link;
-    for (const channel of this.channels.values()) this.request(link, channel);
+    this.links.set(shard, link);
+    return link;
   }
 
   private request(link: Link, channel: Channel): void {
     const current = (): boolean =>
-      this.link === link && this.channels.get(channel.name) === channel;
+      channel.link === link && this.channels.get(channel.name) === channel;
+    channel.link = link;
+    link.channelCount++;
     link.startHeartbeat();
     link.connection.subscribe(channel.name).then(
       () => {
@@ -113,14 +136,23 @@ export class Subscriber {
     );
   }
 
-  private recover(): void {
-    this.link = undefined;
-    if (this.channels.size === 0) return;
+  private recover(shard: string, link: Link): void {
+    this.links.delete(shard);
+    const orphans = [...this.channels.values()].filter((channel) => channel.link === link);
+    if (orphans.length === 0) return;
+    for (const channel of orphans) channel.link = undefined;
+    this.reconnectLater();
+    for (const channel of orphans) if (channel.live) this.setLive(channel, false);
+  }
+
+  private reconnectLater(): void {
+    this.options.onBroken?.();
+    if (this.reconnectTimer !== undefined) return;
     const pause = Math.min(FIRST_RECONNECT_PAUSE * 2 ** this.failures++, LONGEST_RECONNECT_PAUSE);
-    this.reconnectTimer = setTimeout(() => this.connect(), pause);
-    for (const channel of [...this.channels.values()]) {
-      if (channel.live) this.setLive(channel, false);
-    }
+    this.reconnectTimer = setTimeout(() => {
+      this.reconnectTimer = undefined;
+      for (const channel of this.channels.values()) if (!channel.link) this.place(channel);
+    }, pause);
   }
 
   private setLive(channel: Channel, live: boolean): void {
@@ -140,18 +172,18 @@ export class Subscriber {
       if (channel.listeners.size > 0 || this.channels.get(channel.name) !== channel) continue;
       this.remove(channel);
       // If this fails the connection is gone, and the subscription with it.
-      this.link?.connection.unsubscribe(channel.name).catch(() => undefined);
+      channel.link?.connection.unsubscribe(channel.name).catch(() => undefined);
     }
     this.deserted.clear();
   }
 
   private remove(channel: Channel): void {
     this.channels.delete(channel.name);
-    if (this.channels.size === 0) this.becomeIdle();
+    if (channel.link && --channel.link.channelCount === 0) channel.link.stopHeartbeat();
+    if (this.channels.size === 0) this.cancelReconnection();
   }
 
-  private becomeIdle(): void {
-    this.link?.stopHeartbeat();
+  private cancelReconnection(): void {
     clearTimeout(this.reconnectTimer);
     this.reconnectTimer = undefined;
   }

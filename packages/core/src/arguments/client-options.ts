@@ -1,6 +1,17 @@
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
-import { checkOptions, checkTtl, mustBe } from './checks.js';
+import { checkOptions, checkTtl, isRecord, mustBe } from './checks.js';
 import { checkRedis, type RedisSource } from './redis-source.js';
+
+/** The kind of pub/sub that wakes waiters. The two kinds do not reach each other. */
+export type PubSubMode = 'auto' | 'classic' | 'sharded';
+
+/** How many replicas must have a write before it counts. */
+export interface ReplicaOptions {
+  /** How many replicas of the key's primary, at least 1. */
+  count: number;
+  /** How many milliseconds to wait for them each time. It must be less than `responseTimeout`. */
+  timeout: number;
+}
 
 /** How a client reaches Redis, and how patient it is. Times are milliseconds. */
 export interface ClientOptions {
@@ -15,6 +26,13 @@ export interface ClientOptions {
   watchdogTimeout?: number;
   /** How long one request may go unanswered. The default is 3,000. */
   responseTimeout?: number;
+  /**
+   * The default, 'auto', is sharded on a cluster of Redis 7 or later and classic elsewhere, as in
+   * Redisson 3.22 and later. Every client of a name must use the same kind.
+   */
+  pubsub?: PubSubMode;
+  /** Makes an acquire or a renewal count only once replicas have it. The default is not to wait. */
+  replicas?: ReplicaOptions;
 }
 
 export interface Settings {
@@ -22,9 +40,18 @@ export interface Settings {
   readonly keyPrefix: string;
   readonly watchdogTimeout: number;
   readonly responseTimeout: number;
+  readonly pubsub: PubSubMode;
+  readonly replicas: ReplicaOptions | undefined;
 }
 
-const CLIENT_OPTIONS = ['redis', 'keyPrefix', 'watchdogTimeout', 'responseTimeout'] as const;
+const CLIENT_OPTIONS = [
+  'redis',
+  'keyPrefix',
+  'watchdogTimeout',
+  'responseTimeout',
+  'pubsub',
+  'replicas',
+] as const;
 const SHORTEST_WATCHDOG_TIMEOUT = 100;
 const LONGEST_TIMER = 2 ** 31 - 1;
 
@@ -35,18 +62,40 @@ function checkRange(value: unknown, argument: string, least: number, most = Infi
   return time;
 }
 
+function checkReplicas(value: unknown, responseTimeout: number): ReplicaOptions | undefined {
+  if (value === undefined) return undefined;
+  if (!isRecord(value)) mustBe('replicas', 'an object with count and timeout', value);
+  const { count, timeout } = checkOptions(value, ['count', 'timeout']);
+  if (typeof count !== 'number' || !Number.isSafeInteger(count) || count < 1) {
+    mustBe('replicas.count', 'a whole number, at least 1', count);
+  }
+  const time = checkRange(timeout, 'replicas.timeout', 1);
+  if (time >= responseTimeout) {
+    mustBe('replicas.timeout', `less than responseTimeout (${responseTimeout} ms)`, timeout);
+  }
+  return { count, timeout: time };
+}
+
 export function checkClientOptions(options: unknown): Settings {
   const {
     redis,
     keyPrefix = '',
     watchdogTimeout = 30_000,
     responseTimeout = 3_000,
+    pubsub = 'auto',
+    replicas,
   } = checkOptions(options, CLIENT_OPTIONS);
   if (typeof keyPrefix !== 'string') mustBe('keyPrefix', 'a string', keyPrefix);
+  if (pubsub !== 'auto' && pubsub !== 'classic' && pubsub !== 'sharded') {
+    mustBe('pubsub', "'auto', 'classic' or 'sharded'", pubsub);
+  }
+  const patience = checkRange(responseTimeout, 'responseTimeout', 1, LONGEST_TIMER);
   return {
     redis: checkRedis(redis),
     keyPrefix,
     watchdogTimeout: checkRange(watchdogTimeout, 'watchdogTimeout', SHORTEST_WATCHDOG_TIMEOUT),
-    responseTimeout: checkRange(responseTimeout, 'responseTimeout', 1, LONGEST_TIMER),
+    responseTimeout: patience,
+    pubsub,
+    replicas: checkReplicas(replicas, patience),
   };
 }

@@ -25,15 +25,23 @@ function isIoredis(value: Record<string, unknown>): boolean {
   return ['evalsha', 'duplicate', 'defineCommand'].every((key) => typeof value[key] === 'function');
 }
 
+// ioredis reads anything else as db 0.
+function checkDb(db: unknown): void {
+  if (db === undefined) return;
+  const isText = typeof db === 'string' || typeof db === 'number';
+  if (!isText || !/^\d+$/.test(String(db))) mustBe('redis.db', 'a whole number, at least 0', db);
+}
+
 function checkUrl(url: string): string {
   // The message leaves the URL out, since it may hold a password.
   const wanted =
     'redis must be a URL such as redis://user:password@host:6379/0 (rediss:// for TLS)';
   if (!URL.canParse(url)) throw invalid(`${wanted}, but cannot be parsed.`);
-  const { protocol, hostname, pathname, username, password } = new URL(url);
+  const { protocol, hostname, pathname, username, password, searchParams } = new URL(url);
   if (!/^rediss?:$/.test(protocol)) throw invalid(`${wanted}, but has another scheme.`);
   if (hostname === '') throw invalid(`${wanted}, but names no host.`);
   if (!/^\/?\d*$/.test(pathname)) throw invalid(`${wanted}, but its path is not a db number.`);
+  checkDb(searchParams.get('db') ?? undefined);
   try {
     decodeURIComponent(username + password);
   } catch {
@@ -47,7 +55,10 @@ export function checkRedis(value: unknown): RedisSource {
   if (typeof value === 'string') return { url: checkUrl(value), options: {} };
   const wanted = 'a URL, ioredis options or an ioredis client';
   if (!isRecord(value)) mustBe('redis', wanted, value);
-  if (isIoredis(value)) return { client: value as unknown as Redis | Cluster };
+  if (isIoredis(value)) {
+    checkDb((value.options as RedisOptions | undefined)?.db);
+    return { client: value as unknown as Redis | Cluster };
+  }
 
   const prototype: unknown = Object.getPrototypeOf(value);
   if (prototype !== null && Object.getPrototypeOf(prototype) !== null) {
@@ -57,5 +68,6 @@ export function checkRedis(value: unknown): RedisSource {
   if (unknown !== undefined) {
     throw invalid(`redis must be ${wanted}, but ${quote(unknown)} is not an ioredis option.`);
   }
+  checkDb(value.db);
   return { options: { host: '127.0.0.1', ...value } };
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import { Subscriber } from '@leasehold/pubsub';
+import type { Subscriber } from '@leasehold/pubsub';
 import { Watchdog } from '@leasehold/watchdog';
 import { checkText } from '../arguments/checks.js';
 import type { Settings } from '../arguments/client-options.js';
@@ -10,6 +10,7 @@ import { Events } from '../events.js';
 import { Announcer } from '../inspection/announcer.js';
 import { Connection } from '../redis/connection.js';
 import { Keys } from '../redis/keys.js';
+import { createSubscriber } from '../redis/subscriber.js';
 import { Transport } from '../redis/transport.js';
 import { detach } from '../threads/context.js';
 import { ChurnMap } from './churn-map.js';
@@ -55,11 +56,7 @@ export class Engine {
       this.events.emit('error', error),
     );
     this.transport = new Transport(this.connection, this.timers, responseTimeout);
-    this.subscriber = new Subscriber({
-      connect: () => this.connection.openSubscriber(),
-      responseTimeout,
-      detach,
-    });
+    this.subscriber = createSubscriber(this.connection, responseTimeout);
     this.watchdog = new Watchdog({ duration: watchdogTimeout, detach });
     this.watchdogTimeout = watchdogTimeout;
     this.announcer = new Announcer(this, connectionName, () => this.holdsBySlot.size > 0);

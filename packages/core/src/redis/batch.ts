@@ -1,6 +1,7 @@
+import { leaseClock } from '@leasehold/watchdog';
 import { Timed } from '../engine/timers.js';
 import type { LeaseholdError } from '../errors.js';
-import type { Operation, Reply, Script } from './script.js';
+import { encodeBatch, type Operation, type Reply, type Script } from './script.js';
 
 /** How a request travelled. */
 export interface Delivery {
@@ -20,13 +21,25 @@ export interface Request {
   readonly onLateReply: (() => void) | undefined;
 }
 
+type ScriptRunner = Record<
+  'eval' | 'evalsha',
+  (...args: (string | number)[]) => Promise<unknown[]>
+>;
+
 /** Requests that share one script call, and one timeout. */
 export class Batch extends Timed implements Delivery {
-  readonly requests: Request[] = [];
+  requests: Request[] = [];
   sentAt = NaN;
   mayHaveBeenResent = false;
   finished = false;
   timeout = Infinity;
+  deadline = Infinity;
+  /** How often it has been put off by something that may pass, and by what last. */
+  setbacks = 0;
+  lastSetback: Error | undefined = undefined;
+  redirections = 0;
+  /** The answers to `requests`, while they wait for replicas. */
+  answersOnHold: unknown[] | undefined = undefined;
 
   constructor(
     readonly script: Script,
@@ -42,15 +55,24 @@ export class Batch extends Timed implements Delivery {
     setImmediate(this.onTimeout, this);
   }
 
-  /** One batch per request, each as far along as this one. */
-  split(): Batch[] {
-    return this.requests.map((request) => {
-      const single = new Batch(this.script, this.slot, this.needsReplicas, this.onTimeout);
-      single.requests.push(request);
-      single.sentAt = this.sentAt;
-      single.mayHaveBeenResent = this.mayHaveBeenResent;
-      single.timeout = this.timeout;
-      return single;
-    });
+  writeTo(redis: object, withSource: boolean, publishCommand: string): Promise<unknown[]> {
+    const { script } = this;
+    const first = withSource ? script.source : script.sha;
+    const args = encodeBatch(first, publishCommand, this.requests, this.needsReplicas);
+    if (Number.isNaN(this.sentAt)) this.sentAt = leaseClock();
+    const runner = redis as ScriptRunner;
+    return withSource ? runner.eval(...args) : runner.evalsha(...args);
+  }
+
+  /** A batch of one of the requests, as far along as this one. */
+  only(request: Request): Batch {
+    const single = new Batch(this.script, this.slot, this.needsReplicas, this.onTimeout);
+    single.requests.push(request);
+    single.sentAt = this.sentAt;
+    single.mayHaveBeenResent = this.mayHaveBeenResent;
+    single.timeout = this.timeout;
+    single.deadline = this.deadline;
+    single.setbacks = this.setbacks;
+    return single;
   }
 }

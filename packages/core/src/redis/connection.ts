@@ -1,9 +1,18 @@
 import type { EventEmitter } from 'node:events';
 import { type Cluster, Redis, type RedisOptions } from 'ioredis';
-import type { Settings } from '../arguments/client-options.js';
+import type { PubSubMode, ReplicaOptions, Settings } from '../arguments/client-options.js';
+import { ClusterMap } from './cluster-map.js';
 import { commandFailure } from './failures.js';
+import { NodeLink } from './node-link.js';
 
 const LONGEST_RECONNECT_PAUSE = 500;
+/** What lua/prelude.lua publishes with. */
+const PUBLISH_COMMANDS = { auto: 'auto', classic: 'publish', sharded: 'spublish' };
+
+/** ioredis's state beyond its declared interface. */
+interface Internals {
+  socketTimeoutTimer?: NodeJS.Timeout;
+}
 
 export interface ReadinessListener {
   /** Commands can be sent, or the connection has ended for good and they will fail at once. */
@@ -13,19 +22,27 @@ export interface ReadinessListener {
 
 /** The connection that commands go through: the user's where it will do, otherwise our own. */
 export class Connection {
-  readonly redis: Redis | Cluster;
+  redis: Redis | Cluster;
   readonly keyPrefix: string;
   readonly isCluster: boolean;
+  readonly cluster: ClusterMap | undefined;
+  /** It is 'auto' only on a cluster, where each node's version decides. */
+  readonly pubsub: PubSubMode;
+  readonly publishCommand: string;
+  readonly replicas: ReplicaOptions | undefined;
   /** Where Redis is, for messages. It never holds a password. */
   readonly address: string;
   /** Whether Redis has ever been reached. Until then a failure suggests a wrong address. */
   everConnected = false;
-  private readonly owned: boolean;
+  private owned = false;
+  /** ioredis carries on in db 0 if SELECT fails, so another db is confirmed before it is used. */
+  private isInItsDb: boolean;
+  private demotedSocket: unknown;
 
   constructor(
     private readonly settings: Settings,
     private readonly connectionName: string,
-    onError: (error: Error) => void,
+    private readonly onError: (error: Error) => void,
   ) {
     const source = settings.redis;
     const given =
@@ -37,19 +54,22 @@ export class Connection {
     this.keyPrefix = ioredisPrefix + settings.keyPrefix;
     // ioredis would put its prefix before companion keys too, where Redisson does not look.
     this.redis = ioredisPrefix === '' ? given : withoutPrefix(given);
-    this.owned = !('client' in source) || this.redis !== given;
     this.address = addressOf(given);
-    if (this.owned) {
-      this.emitter.on('error', (error: Error) =>
-        onError(commandFailure(this.address, undefined, error)),
-      );
-    }
+    this.cluster = this.isCluster ? new ClusterMap(this.redis as Cluster) : undefined;
+    // ioredis-mock has no status, and neither replicas nor sharded channels.
+    const isMock = (given.status as string | undefined) === undefined;
+    const isClassic = isMock || (settings.pubsub === 'auto' && !this.isCluster);
+    this.pubsub = isClassic ? 'classic' : settings.pubsub;
+    this.publishCommand = PUBLISH_COMMANDS[this.pubsub];
+    this.replicas = isMock ? undefined : settings.replicas;
+    this.isInItsDb = isMock || this.isCluster || this.db === 0;
+    if (!('client' in source) || this.redis !== given) this.own();
   }
 
   /** Whether a command would be written now rather than queued. ioredis-mock has no status. */
   get isReady(): boolean {
     const status: string | undefined = this.redis.status;
-    const ready = status === 'ready' || status === undefined;
+    const ready = (status === 'ready' || status === undefined) && this.isInItsDb;
     this.everConnected ||= ready;
     return ready;
   }
@@ -60,48 +80,99 @@ export class Connection {
 
   /** Reports on a connection that is not ready, until the returned function is called. */
   watchReadiness(listener: ReadinessListener): () => void {
-    const onSettled = (): void => listener.onSettled();
-    const onError = (error: Error): void => listener.onError(error);
-    this.emitter.on('ready', onSettled).on('end', onSettled).on('error', onError);
+    const { emitter } = this;
+    // A cluster's own error says only that every node failed.
+    const onError = (error: Error & { lastNodeError?: Error }): void =>
+      listener.onError(error.lastNodeError ?? error);
+    const onSettled = (): void => {
+      if (this.isInItsDb || this.hasEnded) return listener.onSettled();
+      this.redis.select(this.db).then(() => {
+        this.isInItsDb = true;
+        listener.onSettled();
+      }, onError);
+    };
+    emitter.on('ready', onSettled).on('end', onSettled).on('error', onError);
     // As ioredis does at a lazy connection's first command. Failures arrive as 'error'.
     if (this.redis.status === 'wait') this.redis.connect().catch(() => undefined);
-    return () => this.emitter.off('ready', onSettled).off('end', onSettled).off('error', onError);
+    else if (this.redis.status === 'ready' && !this.isInItsDb) onSettled();
+    return () => emitter.off('ready', onSettled).off('end', onSettled).off('error', onError);
   }
 
-  /** The socket that serves a slot. If it changes while a command is out, ioredis resends. */
-  socketFor(slot: number): unknown {
-    if (!this.isCluster) return (this.redis as Redis).stream;
-    const cluster = this.redis as Cluster;
-    const primary = cluster.slots[slot]?.[0];
-    const node = cluster
-      .nodes()
-      .find(({ options }) => `${options.host}:${options.port}` === primary);
-    return node?.stream ?? Symbol('unknown');
+  /** Outside a cluster, the socket in use. If it changes while a command is out, ioredis resends. */
+  get socket(): unknown {
+    return (this.redis as Redis).stream;
   }
 
-  /** A connection for pub/sub that ends at its first failure; the subscriber then opens another. */
-  openSubscriber(): Redis {
-    const nodes = this.isCluster ? (this.redis as Cluster).nodes() : [this.redis as Redis];
-    const node = nodes[Math.floor(Math.random() * nodes.length)] as Redis;
-    return node.duplicate({
-      connectionName: this.connectionName,
-      lazyConnect: false,
-      enableOfflineQueue: true,
-      enableReadyCheck: false,
-      enableAutoPipelining: false,
-      autoResubscribe: false,
-      retryStrategy: () => null,
-      sentinelRetryStrategy: () => null,
-      disconnectTimeout: 0,
-    });
+  /** Leaves a server that has become a replica. The user's client stays as it is. */
+  findNewPrimary(socket: unknown): void {
+    if (socket !== this.socket || socket === this.demotedSocket || !this.isReady) return;
+    this.demotedSocket = socket;
+    if (this.owned) return this.redis.disconnect(true);
+    const overrides = { ...this.defaults(), db: this.db, lazyConnect: true };
+    this.redis = (this.redis as Redis).duplicate(overrides);
+    this.own();
+  }
+
+  /** A link to a cluster's node, or else to the primary, on which a command may block for a time. */
+  openLink(node: string, blockingTime: number): NodeLink {
+    const redis = this.openOnce(node, this.isCluster ? {} : { db: this.db });
+    return new NodeLink(redis, this.publishCommand, this.settings.responseTimeout + blockingTime);
+  }
+
+  /** A connection for pub/sub, which knows no db. On a cluster, an empty `node` means any. */
+  openSubscriber(node: string): Redis {
+    return this.openOnce(node, { db: 0 });
   }
 
   close(): void {
+    this.cluster?.close();
     if (this.owned) this.redis.disconnect();
   }
 
   private get emitter(): EventEmitter {
     return this.redis;
+  }
+
+  private get db(): number {
+    const redis = this.redis as Redis;
+    return redis.condition?.select ?? redis.options.db ?? 0;
+  }
+
+  /** A connection that ends at its first failure; whoever asked for it then opens another. */
+  private openOnce(node: string, more: RedisOptions): Redis {
+    const options = {
+      connectionName: this.connectionName,
+      keyPrefix: '',
+      lazyConnect: false,
+      enableOfflineQueue: true,
+      enableReadyCheck: false,
+      enableAutoPipelining: false,
+      autoResubscribe: false,
+      stringNumbers: false,
+      readOnly: false,
+      reconnectOnError: null,
+      retryStrategy: () => null,
+      sentinelRetryStrategy: () => null,
+      commandTimeout: undefined,
+      socketTimeout: undefined,
+      disconnectTimeout: 0,
+      ...more,
+    };
+    return this.cluster?.open(node, options) ?? (this.redis as Redis).duplicate(options);
+  }
+
+  private own(): void {
+    const { emitter } = this;
+    this.owned = true;
+    emitter.on('error', (error: Error & { command?: { name: string } }) => {
+      if (error.command?.name === 'select') this.isInItsDb = false;
+      this.onError(commandFailure(this.address, undefined, error));
+    });
+    // ioredis 5 leaves this timer running, to destroy the next socket or keep the process alive.
+    emitter.on('close', () => {
+      clearTimeout((emitter as Internals).socketTimeoutTimer);
+      (emitter as Internals).socketTimeoutTimer = undefined;
+    });
   }
 
   private defaults(): RedisOptions {
@@ -110,6 +181,9 @@ export class Connection {
       // Replaces a silent connection, which TCP alone would keep for many minutes.
       socketTimeout: this.settings.responseTimeout,
       connectTimeout: this.settings.responseTimeout,
+      sentinelCommandTimeout: this.settings.responseTimeout,
+      // A replaced primary that is still up takes writes until a sentinel gets round to it.
+      failoverDetector: true,
       retryStrategy: (attempt) => Math.min(attempt * 20, LONGEST_RECONNECT_PAUSE),
       // Otherwise closing a broken connection leaves a timer behind for two seconds.
       disconnectTimeout: 0,
@@ -127,7 +201,7 @@ function withoutPrefix(redis: Redis | Cluster): Redis | Cluster {
   if (!redis.isCluster) return (redis as Redis).duplicate({ ...overrides, disconnectTimeout: 0 });
   const cluster = redis as Cluster;
   const redisOptions = { ...cluster.options.redisOptions, keyPrefix: '' };
-  return cluster.duplicate([], { ...overrides, redisOptions });
+  return cluster.duplicate([], { ...overrides, redisOptions, shardedSubscribers: false });
 }
 
 function addressOf(redis: Redis | Cluster): string {

@@ -1,24 +1,42 @@
 import { leaseClock } from '@leasehold/watchdog';
-import type { Timers } from '../engine/timers.js';
+import { after, backOff, type Timers } from '../engine/timers.js';
 import { clientClosed, type LeaseholdError } from '../errors.js';
 import { detach } from '../threads/context.js';
-import { Batch } from './batch.js';
+import { Batch, type Request } from './batch.js';
 import type { Connection } from './connection.js';
-import { actionFailure, commandFailure, isRefusal, unavailable } from './failures.js';
-import { encodeBatch, type Reply, type Script } from './script.js';
+import {
+  actionFailure,
+  commandFailure,
+  isDemotion,
+  isRefusal,
+  isReplyError,
+  replicationFailed,
+  unavailable,
+} from './failures.js';
+import { NodeRoute } from './node-route.js';
+import { numberAt, type Reply, type Script } from './script.js';
+import { WriteOrder } from './write-order.js';
 
+// An action meets this in a migrating slot, when an earlier one in its batch deleted its key.
+const KEY_HAS_LEFT = /non local key/;
+const FIRST_RETRY_PAUSE = 10;
+const LONGEST_RETRY_PAUSE = 200;
+// After this many failures to connect, closing no longer waits for a batch.
+const SETBACKS_OF_AN_OUTAGE = 3;
 // These refuse a whole script because of one key in it.
 const BLAMES_ONE_KEY = /NOPERM|TRYAGAIN/;
 
 /** Takes each batch to Redis and back, and sees that every request hears once and on time. */
 export class Dispatcher {
   /** Whether writes that win or extend a hold wait for replicas. */
-  readonly awaitsReplicas: boolean = false;
+  readonly awaitsReplicas: boolean;
   /** How long the latest answered batch took, in milliseconds. */
   roundTrip = 0;
   private readonly unfinished = new Set<Batch>();
   // Held back rather than left in ioredis's queue, which would run them long after their callers left.
   private readonly parked = new Set<Batch>();
+  private readonly route: NodeRoute;
+  private readonly order: WriteOrder | undefined;
   private stopWatching: (() => void) | undefined;
   private connectionError: Error | undefined;
   private onIdle: (() => void) | undefined;
@@ -27,7 +45,15 @@ export class Dispatcher {
   constructor(
     private readonly connection: Connection,
     private readonly timers: Timers,
-  ) {}
+  ) {
+    this.awaitsReplicas = connection.replicas !== undefined;
+    this.order = this.awaitsReplicas ? new WriteOrder() : undefined;
+    this.route = new NodeRoute(connection, {
+      onAnswers: (batch, answers) => this.onAnswers(batch, answers),
+      onReplicated: (batch, replicas) => this.onReplicated(batch, replicas),
+      onError: (batch, error) => this.onError(batch, error, !isRefusal(error)),
+    });
+  }
 
   createBatch(script: Script, slot: number, needsReplicas: boolean): Batch {
     const batch = new Batch(script, slot, needsReplicas, this.timeOut);
@@ -37,9 +63,10 @@ export class Dispatcher {
 
   dispatch(batch: Batch): void {
     if (this.closed) return queueMicrotask(() => this.fail(batch, clientClosed));
-    this.timers.set(batch, performance.now() + batch.timeout);
-    if (this.parked.size === 0 && this.canWrite) this.write(batch, false);
-    else this.park(batch);
+    this.timers.set(batch, (batch.deadline = performance.now() + batch.timeout));
+    if (batch.needsReplicas) return this.order?.whenClear(batch, () => this.send(batch));
+    this.order?.onDispatched(batch);
+    this.send(batch);
   }
 
   /** Calls back once, when nothing is unanswered that could be answered soon. */
@@ -51,6 +78,13 @@ export class Dispatcher {
   close(): void {
     this.closed = true;
     for (const batch of [...this.unfinished]) this.fail(batch, clientClosed);
+    this.route.close();
+  }
+
+  private send(batch: Batch): void {
+    if (batch.finished) return;
+    if (this.parked.size === 0 && this.canWrite) this.write(batch);
+    else this.park(batch);
   }
 
   private get canWrite(): boolean {
@@ -73,7 +107,7 @@ export class Dispatcher {
     if (!this.canWrite) return;
     for (const batch of [...this.parked]) {
       this.unpark(batch);
-      this.write(batch, false);
+      this.write(batch);
     }
   }
 
@@ -83,41 +117,83 @@ export class Dispatcher {
     this.stopWatching = undefined;
   }
 
-  private write(batch: Batch, withSource: boolean): void {
+  private write(batch: Batch): void {
     const { connection } = this;
-    const { script, slot } = batch;
-    const redis = connection.redis as unknown as Record<
-      'eval' | 'evalsha',
-      (...args: (string | number)[]) => Promise<unknown[]>
-    >;
-    const socket = connection.socketFor(slot);
-    const args = encodeBatch(withSource ? script.source : script.sha, 'publish', batch.requests);
-    if (Number.isNaN(batch.sentAt)) batch.sentAt = leaseClock();
+    if (!connection.isCluster && !batch.needsReplicas) this.writeToConnection(batch, false);
+    else if (!connection.hasEnded) this.route.send(batch);
+    else queueMicrotask(() => this.failWith(batch, new Error('Connection is closed.')));
+  }
 
-    (withSource ? redis.eval(...args) : redis.evalsha(...args)).then(
+  private writeToConnection(batch: Batch, withSource: boolean): void {
+    const { connection } = this;
+    const { socket } = connection;
+    batch.writeTo(connection.redis, withSource, connection.publishCommand).then(
       (answers) => {
-        batch.mayHaveBeenResent ||= connection.socketFor(slot) !== socket;
+        batch.mayHaveBeenResent ||= connection.socket !== socket;
         if (batch.finished) this.reportLateReply(batch);
         else this.deliver(batch, answers);
       },
       (error: Error) => {
-        batch.mayHaveBeenResent ||= connection.socketFor(slot) !== socket;
-        if (batch.finished) this.reportLateReply(batch);
-        else if (error.message.startsWith('NOSCRIPT') && !withSource) this.write(batch, true);
-        else if (batch.requests.length > 1 && BLAMES_ONE_KEY.test(error.message))
-          this.writeSingly(batch);
-        else this.failWith(batch, error);
+        batch.mayHaveBeenResent ||= connection.socket !== socket;
+        if (isDemotion(error)) connection.findNewPrimary(socket);
+        if (!batch.finished && !withSource && error.message.startsWith('NOSCRIPT')) {
+          this.writeToConnection(batch, true);
+        } else this.onError(batch, error, isDemotion(error));
       },
     );
   }
 
-  private writeSingly(batch: Batch): void {
-    this.finish(batch);
-    for (const single of batch.split()) {
-      this.unfinished.add(single);
-      this.timers.set(single, batch.alarmAt);
-      this.write(single, false);
+  private onError(batch: Batch, error: Error, mayPass: boolean): void {
+    const ranScript = batch.answersOnHold !== undefined;
+    batch.answersOnHold = undefined;
+    if (batch.finished) return this.reportLateReply(batch);
+    if (!ranScript && batch.requests.length > 1 && BLAMES_ONE_KEY.test(error.message)) {
+      for (const request of batch.requests) this.send(this.separate(batch, request));
+      this.finish(batch);
+    } else if (mayPass) this.retry(batch, error);
+    else this.failWith(batch, error);
+  }
+
+  /** Gives a request a batch of its own, with the same deadline. */
+  private separate(batch: Batch, request: Request): Batch {
+    const single = batch.only(request);
+    this.unfinished.add(single);
+    this.timers.set(single, single.deadline);
+    if (!single.needsReplicas) this.order?.onDispatched(single);
+    return single;
+  }
+
+  private retry(batch: Batch, setback: Error): void {
+    batch.lastSetback = setback;
+    const pause = backOff(batch.setbacks++, FIRST_RETRY_PAUSE, LONGEST_RETRY_PAUSE);
+    after(this.timers, pause, () => this.send(batch));
+    this.checkIdle();
+  }
+
+  private onAnswers(batch: Batch, answers: unknown[] | undefined): void {
+    if (batch.finished || answers === undefined) return this.reportLateReply(batch);
+    if (!batch.needsReplicas) return this.deliver(batch, answers);
+    // A refusal or an error won nothing, so it need not wait for replicas.
+    const { requests } = batch;
+    const isGrant = (_: unknown, index: number): boolean =>
+      typeof answers[index] !== 'string' && numberAt(answers[index] as Reply, 0) >= 0;
+    batch.requests = requests.filter(isGrant);
+    batch.answersOnHold = answers.filter(isGrant);
+    if (batch.requests.length === 0) this.finish(batch);
+    for (const [index, request] of requests.entries()) {
+      if (!isGrant(request, index)) this.answer(batch, request, answers[index]);
     }
+    this.checkIdle();
+  }
+
+  private onReplicated(batch: Batch, replicas: number): void {
+    if (batch.finished) return;
+    if (replicas >= this.wantedReplicas) this.deliver(batch, batch.answersOnHold as unknown[]);
+    else this.fail(batch, (name) => replicationFailed(name, this.wantedReplicas, replicas));
+  }
+
+  private get wantedReplicas(): number {
+    return this.connection.replicas?.count ?? 0;
   }
 
   private deliver(batch: Batch, answers: unknown[]): void {
@@ -125,19 +201,32 @@ export class Dispatcher {
     this.connectionError = undefined;
     this.roundTrip = leaseClock() - batch.sentAt;
     let index = 0;
-    for (const { operation, onReply } of batch.requests) {
-      const answer = answers[index++] as Reply | string;
-      if (typeof answer !== 'string') onReply(undefined, answer, batch);
-      // With ioredis's `stringNumbers`, integers arrive as text too.
-      else if (/^-?\d+$/.test(answer)) onReply(undefined, Number(answer), batch);
-      else onReply(actionFailure(this.connection.address, operation.name, answer), 0, batch);
-    }
+    for (const request of batch.requests) this.answer(batch, request, answers[index++]);
     this.checkIdle();
   }
 
+  private answer(batch: Batch, request: Request, answer: unknown): void {
+    const { operation, onReply } = request;
+    if (typeof answer !== 'string') onReply(undefined, answer as Reply, batch);
+    // With ioredis's `stringNumbers`, integers arrive as text too.
+    else if (/^-?\d+$/.test(answer)) onReply(undefined, Number(answer), batch);
+    else if (KEY_HAS_LEFT.test(answer)) {
+      const single = this.separate(batch, request);
+      single.mayHaveBeenResent = true;
+      this.retry(single, new Error(answer));
+    } else onReply(actionFailure(this.connection.address, operation.name, answer), 0, batch);
+  }
+
   private readonly timeOut = (batch: Batch): void => {
+    if (batch.finished) return;
+    if (batch.answersOnHold !== undefined) {
+      return this.fail(batch, (name) => replicationFailed(name, this.wantedReplicas));
+    }
+    // A node that has gone silent may have been replaced.
+    this.connection.cluster?.refresh();
     const why =
       (this.parked.has(batch) && this.connectionError) ||
+      batch.lastSetback ||
       `no answer within ${Math.round(batch.timeout)} ms`;
     this.fail(batch, (name) => unavailable(this.connection.address, name, why));
   };
@@ -155,7 +244,8 @@ export class Dispatcher {
   }
 
   private reportLateReply(batch: Batch): void {
-    if (!this.closed) for (const { onLateReply } of batch.requests) onLateReply?.();
+    if (this.closed || Number.isNaN(batch.sentAt)) return;
+    for (const { onLateReply } of batch.requests) onLateReply?.();
   }
 
   private finish(batch: Batch): void {
@@ -163,13 +253,18 @@ export class Dispatcher {
     this.timers.cancel(batch);
     this.unfinished.delete(batch);
     this.unpark(batch);
+    this.order?.onFinished(batch);
   }
 
   private checkIdle(): void {
     const { onIdle } = this;
     if (onIdle === undefined) return;
     const unreachable = this.connectionError !== undefined && !this.connection.isReady;
-    if (this.unfinished.size > 0 && !unreachable) return;
+    if (!unreachable) {
+      for (const { setbacks, lastSetback } of this.unfinished) {
+        if (setbacks < SETBACKS_OF_AN_OUTAGE || isReplyError(lastSetback)) return;
+      }
+    }
     this.onIdle = undefined;
     onIdle();
   }

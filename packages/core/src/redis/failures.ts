@@ -2,7 +2,7 @@ import { LeaseholdError, quote } from '../errors.js';
 
 const CONFLICT = /KEY_CONFLICT|WRONGTYPE/;
 const PASSING =
-  /\b(LOADING|BUSY|READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|NOREPLICAS|MOVED|ASK)\b|max number of clients/;
+  /\b(LOADING|BUSY|READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|NOREPLICAS|MOVED|ASK)\b|max number of clients|non local key|with replica instances/;
 
 /** Whether Redis answered with this error, as opposed to not answering. */
 export function isReplyError(error: unknown): error is Error {
@@ -12,6 +12,11 @@ export function isReplyError(error: unknown): error is Error {
 /** Whether Redis said no in a way that trying again will not change. */
 export function isRefusal(error: unknown): error is Error {
   return isReplyError(error) && !PASSING.test(error.message);
+}
+
+/** Whether the server has become a replica since we connected to it. */
+export function isDemotion(error: Error): boolean {
+  return /^READONLY|with replica instances/.test(error.message);
 }
 
 /** ioredis attaches the failed command, which can be AUTH with its password. */
@@ -39,9 +44,18 @@ export function unavailable(
   return new LeaseholdError('REDIS_UNAVAILABLE', message, name, cause);
 }
 
+export function replicationFailed(name: string, wanted: number, got?: number): LeaseholdError {
+  const message =
+    `The write for ${quote(name)} needs ${wanted} replica${wanted === 1 ? '' : 's'}, but ` +
+    `${got ?? 'too few'} acknowledged it in time. Check the replicas, or raise replicas.timeout.`;
+  return new LeaseholdError('REPLICATION_FAILED', message, name);
+}
+
 function advice(reason: string): string {
   if (/\bOOM\b/.test(reason)) return 'Free memory or raise maxmemory.';
   if (/NOAUTH|WRONGPASS/.test(reason)) return 'Check the user name and password.';
+  if (/DB index|SELECT is not allowed/.test(reason)) return 'Check the db number.';
+  if (/unknown command .ssubscribe/i.test(reason)) return "Before Redis 7, use pubsub: 'classic'.";
   if (/channel|subscribe/i.test(reason)) {
     return 'Waiting needs pub/sub: grant the channels, or use getSpinLock().';
   }

@@ -1,3 +1,4 @@
+/// <reference lib="es2024.string" />
 import { hashTag, slotOf, tagForSlot } from './slots.js';
 
 /** The keys and channels that belong to one name. docs/data-format.md lists them. */
@@ -8,7 +9,8 @@ export class Keys {
   readonly tagged: string;
 
   constructor(prefix: string, name: string, isCluster: boolean) {
-    const main = prefix + name;
+    // As Redis will see it, or a message would come back on a channel with another name.
+    const main = (prefix + name).toWellFormed();
     this.main = main;
     this.tagged = main.includes('{') ? main : `{${main}}`;
     // Redisson's rule above puts names such as `a{b` and `a}b` in another slot.

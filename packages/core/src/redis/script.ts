@@ -59,11 +59,13 @@ export function encodeBatch(
   first: string,
   publishCommand: string,
   requests: readonly { readonly operation: Operation }[],
+  needsReplicas = false,
 ): (string | number)[] {
   const encoded: (string | number)[] = [first, 0];
   for (const { operation } of requests) for (const key of operation.keys) encoded.push(key);
   encoded[1] = encoded.length - 2;
   encoded.push(publishCommand);
+  if (needsReplicas) encoded.push('replicate');
 
   let header = 0;
   let repeats = 0;

@@ -1,0 +1,61 @@
+import { EventEmitter } from 'node:events';
+import { Subscriber, type SubscriberConnection } from '@leasehold/pubsub';
+import type { Redis } from 'ioredis';
+import { detach } from '../threads/context.js';
+import type { Connection } from './connection.js';
+import { slotOf } from './slots.js';
+
+/** Sharded pub/sub on a plain connection to one node. It ends when one of its slots moves away. */
+class ShardConnection extends EventEmitter implements SubscriberConnection {
+  private isSharded = true;
+
+  constructor(
+    private readonly redis: Redis,
+    private readonly mayFallBack: boolean,
+  ) {
+    super();
+    const onMessage = (channel: string, message: string): boolean =>
+      this.emit('message', channel, message);
+    const onEnd = (): boolean => this.emit('end');
+    redis.on('smessage', onMessage).on('message', onMessage).on('end', onEnd).on('moved', onEnd);
+    // The server unsubscribes us from a slot that moves, which ioredis 5 takes for a stray reply.
+    redis.on('error', (error: Error) => error.message.startsWith('Command queue') && onEnd());
+  }
+
+  async subscribe(channel: string): Promise<unknown> {
+    try {
+      if (this.isSharded) return await this.redis.ssubscribe(channel);
+    } catch (error) {
+      // lua/prelude.lua falls back on the same servers.
+      if (!this.mayFallBack || !/unknown command/.test((error as Error).message)) throw error;
+      this.isSharded = false;
+    }
+    return this.redis.subscribe(channel);
+  }
+
+  unsubscribe(channel: string): Promise<unknown> {
+    return this.isSharded ? this.redis.sunsubscribe(channel) : this.redis.unsubscribe(channel);
+  }
+
+  ping(): Promise<unknown> {
+    return this.redis.ping();
+  }
+
+  disconnect(): void {
+    this.redis.disconnect();
+  }
+}
+
+/** The subscriber that hears what this connection's scripts publish. */
+export function createSubscriber(connection: Connection, responseTimeout: number): Subscriber {
+  const { cluster, pubsub } = connection;
+  const common = { responseTimeout, detach, onBroken: () => cluster?.refresh() };
+  if (pubsub === 'classic') {
+    return new Subscriber({ ...common, connect: () => connection.openSubscriber('') });
+  }
+  return new Subscriber({
+    ...common,
+    shardOf: (channel) => cluster?.primaryOf(slotOf(channel)) ?? '',
+    connect: (node) => new ShardConnection(connection.openSubscriber(node), pubsub === 'auto'),
+  });
+}

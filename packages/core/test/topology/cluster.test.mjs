@@ -1,0 +1,156 @@
+import { until } from '@leasehold/testkit';
+import { expect } from 'chai';
+import { failsWith, useRedis } from '../support/fixture.mjs';
+import { DRIVERS, hasShardedChannels, PRIMITIVES, survivesRenewal, waitsFor } from './support.mjs';
+
+describe('on a cluster', () => {
+  const fixture = useRedis('cluster');
+  const subscribers = async (kind) => {
+    const lists = await fixture.onPrimaries((redis) => redis.pubsub(kind).catch(() => []));
+    return lists.flat().filter((channel) => channel.includes(fixture.name));
+  };
+
+  for (const [version, ioredis] of Object.entries(DRIVERS)) {
+    describe(version, () => {
+      const client = (options, redisOptions) =>
+        fixture.client({ ...options, redis: ioredis.connect(fixture, redisOptions) });
+
+      for (const pubsub of ['auto', 'classic']) {
+        it(`wakes a waiter whose slot has moved, with ${pubsub} pub/sub`, async () => {
+          const hold = await client({ pubsub }).getLock(fixture.name).lock();
+          const waiter = await waitsFor(fixture, client({ pubsub }));
+          await fixture.deployment.moveSlot(fixture.name);
+          const owner = await fixture.deployment.primaryOf(fixture.name);
+          if (pubsub === 'auto' && (await hasShardedChannels(owner))) {
+            await until(async () => (await owner.call('pubsub', 'shardchannels')).length > 0);
+          }
+          await hold.release();
+          await waiter.granted;
+        });
+      }
+
+      it("works through a user's prefix, stringNumbers and disabled offline queue", async () => {
+        const options = { keyPrefix: 'app:', stringNumbers: true, enableOfflineQueue: false };
+        const hold = await client({}, options).getFencedLock(fixture.name).lock();
+        expect(hold.token).to.be.a('number');
+        expect(await fixture.redis.hgetall(`app:${fixture.name}`)).to.eql({ [hold.owner]: '1' });
+        const waiter = await waitsFor(fixture, client({}, options));
+        await hold.release();
+        await waiter.granted;
+      });
+    });
+  }
+
+  it('takes any name for every primitive', async () => {
+    const client = fixture.client();
+    for (const odd of ['a{b', 'a}b', 'a{}b', 'a{}b}', '{a}b', '}{', '{{a}}', 'ü \n"', '\ud800']) {
+      for (const [kind, use] of Object.entries(PRIMITIVES)) {
+        await use(client, `${fixture.name}${kind}${odd}`);
+      }
+    }
+  });
+
+  it('wakes a waiter for any name', async () => {
+    const [holder, other] = [fixture.client(), fixture.client()];
+    for (const odd of ['a{b', 'a}b', 'a{}b}', '{a}b', '\ud800']) {
+      const hold = await holder.getLock(fixture.name + odd).lock();
+      const waiter = await waitsFor(fixture, other, fixture.name + odd);
+      await hold.release();
+      await waiter.granted;
+      await until(async () => (await fixture.channels()).length === 0);
+    }
+  });
+
+  for (const pubsub of ['auto', 'classic']) {
+    it(`wakes and is woken by the Redisson that ${pubsub} pub/sub is meant for`, async () => {
+      const { name, deployment } = fixture;
+      const owner = await deployment.primaryOf(name);
+      const s = pubsub === 'auto' && (await hasShardedChannels(owner)) ? 's' : '';
+      const channel = `redisson_lock__channel:{${name}}`;
+      const client = fixture.client({ pubsub });
+      await fixture.redis.multi().hset(name, 'java:1', 1).pexpire(name, 600_000).exec();
+      const waiter = await waitsFor(fixture, client);
+      expect(await subscribers(s ? 'SHARDCHANNELS' : 'CHANNELS')).to.eql([channel]);
+      await owner.call('del', name);
+      await owner.call(`${s}publish`, channel, '0');
+      await waiter.granted;
+
+      const java = fixture.connect({}, { topology: 'single', host: owner.host, port: owner.port });
+      const heard = [];
+      java.on(`${s}message`, (_, message) => heard.push(message));
+      await java[`${s}subscribe`](channel);
+      await client.getLock(name).withLock(() => undefined);
+      await until(() => heard.includes('0'));
+    });
+  }
+
+  it('keeps holds, and takes free locks at once, while their slot migrates', async () => {
+    const client = fixture.client({ watchdogTimeout: 2_000 });
+    const [moved, staying, free] = ['a', 'b', 'c'].map((each) => `{${fixture.name}}${each}`);
+    const holds = await Promise.all([moved, staying].map((name) => client.getLock(name).lock()));
+    const move = await fixture.deployment.beginSlotMove(moved);
+    try {
+      await move.moveKeys(moved);
+      await Promise.all(holds.map((hold) => survivesRenewal(client, hold)));
+      expect(await fixture.client().getLock(moved).tryLock()).to.equal(false);
+      await client.getLock(free).withLock(() => undefined, { wait: 0 });
+      // One batch deletes the key and then asks for it again.
+      const [, again] = await Promise.all([
+        holds[1].release(),
+        client.thread(() => client.getLock(staying).lock({ wait: 0 })),
+      ]);
+      await again.release();
+    } finally {
+      await move.finish();
+    }
+    await holds[0].release();
+  });
+
+  it('holds back a call with several keys until the migration ends', async () => {
+    const lock = fixture.client({ responseTimeout: 20_000 }).getFencedLock(fixture.name);
+    await lock.withLock(() => undefined);
+    const move = await fixture.deployment.beginSlotMove(fixture.name);
+    const refusals = async () => {
+      const stats = await fixture.onPrimaries((redis) => redis.info('errorstats'));
+      const counts = [...stats.join().matchAll(/TRYAGAIN:count=(\d+)/g)];
+      return counts.reduce((sum, [, count]) => sum + Number(count), 0);
+    };
+    const before = await refusals();
+    const locking = lock.lock({ wait: 0 });
+    await until(async () => (await refusals()) > before + 2).finally(() => move.finish());
+    await (await locking).release();
+  });
+
+  it('does not take a redirection for a resend', async () => {
+    const hold = await fixture.client().getLock(fixture.name).lock();
+    await fixture.redis.del(fixture.name);
+    await fixture.deployment.moveSlot(fixture.name);
+    await failsWith('LOCK_LOST', hold.release());
+  });
+
+  it('serves other nodes while one is silent, and that one once it is back', async () => {
+    const { deployment, name } = fixture;
+    const { client, proxy } = await fixture.faultyClient({ responseTimeout: 1_500 });
+    const silent = await deployment.primaryOf(name);
+    let elsewhere = name;
+    while ((await deployment.primaryOf(elsewhere)) === silent) elsewhere += 'x';
+    proxy.silenceNode(silent);
+    const failing = failsWith('REDIS_UNAVAILABLE', client.getLock(name).tryLock());
+    await client.getLock(elsewhere).withLock(() => undefined);
+    await failing;
+    proxy.restore();
+    await client.getLock(name).withLock(() => undefined, { wait: 10_000 });
+  });
+
+  it('renews 10,000 holds with unrelated names in time', async () => {
+    const client = fixture.client({ watchdogTimeout: 9_000, responseTimeout: 9_000 });
+    const holds = [];
+    while (holds.length < 10_000) {
+      const names = Array.from({ length: 1_000 }, (_, i) => `${fixture.name}${holds.length + i}`);
+      holds.push(...(await Promise.all(names.map((name) => client.getLock(name).lock()))));
+    }
+    await survivesRenewal(client, holds.at(-1), 9_000);
+    expect(holds.filter((hold) => hold.isValid)).to.have.length(10_000);
+    expect(await fixture.keys()).to.have.length(10_000);
+  });
+});
