@@ -29,9 +29,10 @@ export class Link {
   private closed = false;
   private beating = false;
   private timer: NodeJS.Timeout | undefined;
+  private firstAnswer: Promise<unknown> | undefined;
 
   constructor(
-    readonly connection: SubscriberConnection,
+    private readonly connection: SubscriberConnection,
     private readonly responseTimeout: number,
     private readonly events: LinkEvents,
   ) {
@@ -41,6 +42,18 @@ export class Link {
     // Commands fail with the same error, and 'end' follows if it is fatal.
     connection.on('error', () => undefined);
     connection.on('end', () => this.break());
+  }
+
+  /**
+   * Keeps commands in order. ioredis queues those given while it connects, but writes those given
+   * during its handshake at once, ahead of the queue. So the rest wait for the first one's answer.
+   */
+  send(command: (connection: SubscriberConnection) => Promise<unknown>): Promise<unknown> {
+    if (this.firstAnswer !== undefined)
+      return this.firstAnswer.then(() => command(this.connection));
+    const answer = command(this.connection);
+    this.firstAnswer = answer.catch(() => undefined);
+    return answer;
   }
 
   startHeartbeat(): void {

@@ -121,19 +121,21 @@ export class Subscriber {
     channel.link = link;
     link.channelCount++;
     link.startHeartbeat();
-    link.connection.subscribe(channel.name).then(
-      () => {
-        if (!current()) return;
-        this.failures = 0;
-        this.setLive(channel, true);
-      },
-      (error: unknown) => {
-        if (!current()) return;
-        if (!isReply(error) || !REFUSAL.test(error.message)) return link.break();
-        this.remove(channel);
-        this.tell(channel, (listener) => listener.onSubscriptionRefused(error));
-      },
-    );
+    link
+      .send((connection) => connection.subscribe(channel.name))
+      .then(
+        () => {
+          if (!current()) return;
+          this.failures = 0;
+          this.setLive(channel, true);
+        },
+        (error: unknown) => {
+          if (!current()) return;
+          if (!isReply(error) || !REFUSAL.test(error.message)) return link.break();
+          this.remove(channel);
+          this.tell(channel, (listener) => listener.onSubscriptionRefused(error));
+        },
+      );
   }
 
   private recover(shard: string, link: Link): void {
@@ -172,7 +174,9 @@ export class Subscriber {
       if (channel.listeners.size > 0 || this.channels.get(channel.name) !== channel) continue;
       this.remove(channel);
       // If this fails the connection is gone, and the subscription with it.
-      channel.link?.connection.unsubscribe(channel.name).catch(() => undefined);
+      channel.link
+        ?.send((connection) => connection.unsubscribe(channel.name))
+        .catch(() => undefined);
     }
     this.deserted.clear();
   }
