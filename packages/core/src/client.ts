@@ -8,11 +8,14 @@ import {
 import { createSemaphore, type Semaphore } from './counters/semaphore.js';
 import { Engine } from './engine/engine.js';
 import { type ClientEvents, EVENT_NAMES } from './events.js';
+import { createLeaderElection, type LeaderElection } from './groups/leader-election.js';
+import { createMultiLock } from './groups/multi-lock.js';
+import { createRedLock } from './groups/red-lock.js';
 import { createLock } from './locks/create-lock.js';
 import { createReadWriteLock, type ReadWriteLock } from './locks/read-write-lock.js';
 import { StringKeyLock, type TokenLock } from './locks/token-lock.js';
-import type { FencedLock, Lock, LockKindOptions } from './locks/types.js';
 import { inspectLock, listLocks, type LockInfo } from './inspection/index.js';
+import type { FencedLock, Lock, Lockable, LockKindOptions } from './locks/types.js';
 import { detach, runAsNewThread } from './threads/context.js';
 
 /** How a client shuts down. */
@@ -73,6 +76,21 @@ export class Client {
   /** A lock whose waiters back off and never subscribe, for servers without pub/sub. */
   getSpinLock(name: string, options?: Omit<LockKindOptions, 'fair'>): Lock {
     return createLock(this.#engine, name, options, { spins: true });
+  }
+
+  /** A lock over all of `locks` or none. They may come from any clients. */
+  getMultiLock(...locks: Lockable[]): Lockable {
+    return createMultiLock(this.#engine, locks);
+  }
+
+  /** A lock over a majority of `locks`, each from a client of a different, independent server. */
+  getRedLock(...locks: Lock[]): Lockable {
+    return createRedLock(this.#engine, locks);
+  }
+
+  /** An election that keeps one process at a time running as leader. */
+  getLeaderElection(name: string): LeaderElection {
+    return createLeaderElection(this.#engine, name);
   }
 
   /** A lock that belongs to a token rather than a thread, and excludes `SET NX PX` clients. */

@@ -15,5 +15,6 @@ export type {
   LockKindOptions,
   LockOptions,
 } from './locks/types.js';
+export type { LeaderElection, LeaderElectionOptions } from './groups/leader-election.js';
 export { TimeUnit } from './time-unit.js';
 export type * from './inspection/types.js';

@@ -1,0 +1,16 @@
+-- Reads who leads an election. Needs hash.lua.
+--
+-- Keys  lock
+
+-- Result: a list of the holder's owner, which is empty if there is none.
+function actions.leader(keys)
+  if leaseLeft(keys[1]) then
+    for _, field in ipairs(call('hkeys', keys[1])) do
+      -- What `minHold` leaves behind is nobody's.
+      if string.sub(field, -9) ~= ':released' then
+        return { field }
+      end
+    end
+  end
+  return {}
+end

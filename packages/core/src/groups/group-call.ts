@@ -1,0 +1,136 @@
+import { Terms } from '../arguments/terms.js';
+import { type Abortable, unwatchAbort, watchAbort } from '../engine/abort-watch.js';
+import type { Engine } from '../engine/engine.js';
+import type { Outcome } from '../engine/primitive.js';
+import { Timed } from '../engine/timers.js';
+import { clientClosed, type LeaseholdError } from '../errors.js';
+import type { HashLock } from '../locks/hash-lock.js';
+import { unavailable } from '../redis/failures.js';
+import { type Context, contextWith, findHolding, storage } from '../threads/context.js';
+import type { Holding } from '../threads/holding.js';
+import type { Group } from './group.js';
+import { GroupHolding, type MemberHolding } from './group-holding.js';
+
+// After a member's own time-out, whose error says more, yet early enough for a late timer.
+const TIMEOUT_SHARE = 0.98;
+
+export function contextPlus(context: Context | undefined, holding: Holding): Context {
+  return storage.run(context, contextWith, holding);
+}
+
+/** Gives back what a caller never got. A failure is retried by the member, and is its event. */
+export function giveBack(members: readonly MemberHolding[]): Promise<unknown> {
+  return Promise.allSettled(members.toReversed().map((member) => member.release()));
+}
+
+/** One call on a group: its deadline, its abort and its roll-back. The members do the waiting. */
+export abstract class GroupCall<G extends Group> extends Timed implements Abortable {
+  /** The level that the calling thread already has. */
+  protected readonly outer: GroupHolding | undefined;
+  /** Whether the outcome is known. It may still be waiting for the roll-back. */
+  protected decided = false;
+  private undelivered: (() => void) | undefined;
+  private closings: AbortSignal[] = [];
+  private readonly closeWatcher = { cancel: () => this.cancel(clientClosed(this.group.name)) };
+
+  constructor(
+    protected readonly group: G,
+    protected readonly terms: Terms,
+    protected readonly context: Context | undefined,
+    private readonly outcome: Outcome<Holding>,
+  ) {
+    super();
+    const outer = findHolding(context, group.slot) as GroupHolding | undefined;
+    this.outer = outer?.claimsThread ? outer : undefined;
+  }
+
+  protected abstract begin(): void;
+  /** Ends every member's wait, and hands over what has been granted. */
+  protected abstract abandon(): readonly MemberHolding[];
+  /** The members' requests, one after another, have used up the time that the call may take. */
+  protected abstract onOverdue(): void;
+
+  /** The call ends if the client of any of `engines` closes. */
+  start(engines: readonly Engine[]): void {
+    const { group, terms, outer, outcome } = this;
+    if (terms.signal?.aborted) return outcome.onFailed(terms.signal.reason);
+    if (outer?.isValid === false) return outcome.onFailed(outer.signal.reason);
+    // A holder may re-enter while its client drains.
+    if (outer === undefined) this.closings = engines.map(({ closing }) => closing.signal);
+    if (this.closings.some(({ aborted }) => aborted)) {
+      return outcome.onFailed(clientClosed(group.name));
+    }
+    for (const closing of this.closings) watchAbort(closing, this.closeWatcher);
+    if (terms.signal !== undefined) watchAbort(terms.signal, this);
+    if (terms.deadline !== Infinity) {
+      group.engine.timers.set(this, terms.deadline + group.responseTimeout * TIMEOUT_SHARE);
+    }
+    this.begin();
+  }
+
+  /** Ends the call at once, and leaves the roll-back to finish by itself. */
+  cancel(reason: unknown): void {
+    this.fail(reason);
+    this.deliver();
+  }
+
+  onAlarm(): void {
+    if (!this.decided) this.onOverdue();
+    this.deliver();
+  }
+
+  protected get timeLeft(): number {
+    return Math.max(this.terms.deadline - performance.now(), 0);
+  }
+
+  /** `minHold` is left out until the whole group is granted, or a roll-back would honour it. */
+  protected memberTerms(signal: AbortSignal): Terms {
+    return new Terms(this.timeLeft, this.terms.lease, signal, 0, this.terms.leastTtl);
+  }
+
+  protected tooSlow({ engine, name }: HashLock): LeaseholdError {
+    const why = `the group was not answered within ${this.group.responseTimeout} ms of its wait`;
+    return unavailable(engine.connection.address, name, why);
+  }
+
+  protected grant(members: readonly MemberHolding[]): GroupHolding {
+    const { outer, terms } = this;
+    // The outer level may have been released while this one waited for its turn.
+    const reentered = outer?.findable ? outer : undefined;
+    const holding = new GroupHolding(this.group, members, reentered, terms.lease > 0);
+    holding.keepFor(terms.minHold);
+    this.decided = true;
+    this.stopWatching();
+    this.outcome.onGranted(holding);
+    holding.shareScope();
+    return holding;
+  }
+
+  protected refuse(): void {
+    this.rollBack(() => this.outcome.onBusy());
+  }
+
+  protected fail(error: unknown): void {
+    this.rollBack(() => this.outcome.onFailed(error));
+  }
+
+  private rollBack(tellCaller: () => void): void {
+    if (this.decided) return;
+    this.decided = true;
+    this.undelivered = tellCaller;
+    void giveBack(this.abandon()).then(() => this.deliver());
+  }
+
+  private deliver(): void {
+    const { undelivered } = this;
+    this.undelivered = undefined;
+    this.stopWatching();
+    undelivered?.();
+  }
+
+  private stopWatching(): void {
+    this.group.engine.timers.cancel(this);
+    for (const closing of this.closings) unwatchAbort(closing, this.closeWatcher);
+    if (this.terms.signal !== undefined) unwatchAbort(this.terms.signal, this);
+  }
+}
