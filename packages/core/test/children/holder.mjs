@@ -6,7 +6,9 @@ import { primitives } from '../contract/primitives.mjs';
 const { address, name, lease, closes } = JSON.parse(process.argv[2]);
 const redis = address.topology === 'single' ? undefined : connectTo(address);
 const client = createClient({ redis: redis ?? { host: address.host, port: address.port } });
-const locks = primitives.map((primitive, index) => primitive.lockOf(client, `${name}${index}.`));
+const locks = primitives.map((primitive, index) =>
+  primitive.lockOf(client, `${name}${index}.`, { isOtherProcess: true }),
+);
 const holds = await Promise.all(locks.map((lock) => lock.lock({ lease })));
 
 if (closes) {

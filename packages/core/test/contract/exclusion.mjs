@@ -6,23 +6,27 @@ import { aborted, failsWith } from '../support/fixture.mjs';
 const reenters = (primitive) => primitive.reenters;
 
 export function exclusion(fixture, each) {
-  each('admits one holder at a time among tasks and clients', async ({ lockOf, untilFree }) => {
-    let inside = 0;
-    let most = 0;
-    const task = async (lock) => {
-      for (let round = 0; round < 5; round++) {
-        const hold = await lock.lock({});
-        most = Math.max(most, ++inside);
-        await sleep(1);
-        inside--;
-        await hold.release();
-      }
-    };
-    const locks = [fixture.client(), fixture.client()].map(lockOf);
-    await Promise.all([...locks, ...locks, ...locks].map(task));
-    expect(most).to.equal(1);
-    await untilFree();
-  });
+  each(
+    'admits one holder at a time among tasks and clients',
+    async ({ lockOf, untilFree }) => {
+      let inside = 0;
+      let most = 0;
+      const task = async (lock) => {
+        for (let round = 0; round < 5; round++) {
+          const hold = await lock.lock({});
+          most = Math.max(most, ++inside);
+          await sleep(1);
+          inside--;
+          await hold.release();
+        }
+      };
+      const locks = [fixture.client(), fixture.client()].map(lockOf);
+      await Promise.all([...locks, ...locks, ...locks].map(task));
+      expect(most).to.equal(1);
+      await untilFree();
+    },
+    (primitive) => !primitive.sharedWithinClient,
+  );
 
   each('says busy, times out, and wakes a waiter at the release', async ({ lockOf }) => {
     const hold = await lockOf(fixture.client()).lock({ lease: 600_000 });

@@ -76,15 +76,19 @@ export function losses(fixture, each) {
     reenters,
   );
 
-  each("never lets a late release touch the next holder's lock", async ({ lockOf }) => {
-    const client = fixture.client();
-    const lock = lockOf(client);
-    const stale = await client.thread(() => lock.lock({ lease: 1_000 }).then((hold) => hold));
-    const next = await lock.lock({});
-    await failsWith('LOCK_LOST', stale.release());
-    expect(await lockOf(fixture.client()).tryLock({ wait: 50 })).to.equal(false);
-    await next.release();
-  });
+  each(
+    "never lets a late release touch the next holder's lock",
+    async ({ lockOf }) => {
+      const client = fixture.client();
+      const lock = lockOf(client);
+      const stale = await client.thread(() => lock.lock({ lease: 1_000 }).then((hold) => hold));
+      const next = await lock.lock({});
+      await failsWith('LOCK_LOST', stale.release());
+      expect(await lockOf(fixture.client()).tryLock({ wait: 50 })).to.equal(false);
+      await next.release();
+    },
+    (primitive) => !primitive.sharedWithinClient,
+  );
 
   each(
     'throws LOCK_LOST from a late unlock() on an object that the next holder shares',
@@ -104,7 +108,7 @@ export function losses(fixture, each) {
       expect(await lockOf(fixture.client()).tryLock({ wait: 50 })).to.equal(false);
       await next.release();
     },
-    reenters,
+    (primitive) => primitive.reenters && !primitive.sharedWithinClient,
   );
 
   for (const fault of ['goDown', 'silence']) {
