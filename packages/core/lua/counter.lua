@@ -16,7 +16,8 @@ local function readCounter(counter)
   return value
 end
 
--- Changes the number of free permits, and tells waiters if there are any.
+-- Changes the number of free permits, and tells waiters if there are any. Taking and giving back use
+-- one command: an ACL that allowed only the second would mint permits by undoing a half-run attempt.
 local function addFree(counter, change, channel)
   local free = call('incrby', counter, digits(change))
   if change > 0 and free > 0 then

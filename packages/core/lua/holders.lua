@@ -37,6 +37,19 @@ local function dropReader(lock, prefix, reader)
   return running > 0
 end
 
+-- The time a reader has left, or NONE. Parallel branches can give one reader thousands of levels,
+-- so beyond FEW the lock's TTL serves as an upper bound.
+local function readLeft(lock, prefix, reader, count)
+  if count > FEW and call('exists', timeoutKey(prefix, reader, 1)) == 1 then
+    return call('pttl', lock)
+  end
+  local left = NONE
+  for level = 1, count do
+    left = math.max(left, call('pttl', timeoutKey(prefix, reader, level)))
+  end
+  return left
+end
+
 -- The longest lease among up to `size` fields, dropping the readers whose leases have run out.
 -- It looks on until it finds one, so NONE means that nobody reads.
 local function longestRead(lock, prefix, size)
@@ -47,10 +60,7 @@ local function longestRead(lock, prefix, size)
     for index = 1, #fields, 2 do
       local field, count = fields[index], fields[index + 1]
       if isReader(field, count) then
-        local left = NONE
-        for level = 1, tonumber(count) do
-          left = math.max(left, call('pttl', timeoutKey(prefix, field, level)))
-        end
+        local left = readLeft(lock, prefix, field, tonumber(count))
         if left == NONE then
           lapsed[#lapsed + 1] = field
         end

@@ -96,7 +96,7 @@ function actions.acquire(keys, channel, ids, lease)
     for _, member in ipairs(members) do
       added = added + call('zadd', keys[2], 'nx', expiry, member)
     end
-    free = call('decrby', keys[1], digits(added))
+    free = addFree(keys[1], -added)
   elseif not call('zscore', keys[2], members[1]) then
     return -untilNextExpiry(keys)
   end
@@ -113,6 +113,8 @@ function actions.renew(keys, channel, ids, lease, needed)
   if #held < tonumber(needed) then
     return NOT_HELD
   end
+  -- This removes nothing. A full Redis refuses ZADD as a script's first write, even for a new score.
+  call('zrem', keys[2], '')
   for _, member in ipairs(held) do
     call('zadd', keys[2], 'xx', 'gt', digits(now + lease), member)
   end
@@ -134,19 +136,21 @@ function actions.releaseById(keys, channel, ids, which)
   end)
 end
 
--- Result: 1 if the permit is held, else 0.
+-- A late copy could cut short a lease that was set after it. Result: 1 if the permit is held, else 0.
 function actions.setLease(keys, channel, id, lease)
-  local member = heldAmong(keys, channel, id)[1]
-  if not member then
-    return 0
-  end
-  local before = tonumber(call('zscore', keys[2], member))
-  call('zadd', keys[2], 'xx', digits(now + lease), member)
-  if now + lease < before then
-    -- Waiters are asleep until the old expiry.
-    publish(channel, digits(math.max(readCounter(keys[1]), 0)))
-  end
-  return 1
+  return once(keys[3], function()
+    local member = heldAmong(keys, channel, id)[1]
+    if not member then
+      return 0
+    end
+    local before = tonumber(call('zscore', keys[2], member))
+    call('zadd', keys[2], 'xx', digits(now + lease), member)
+    if now + lease < before then
+      -- Waiters are asleep until the old expiry.
+      publish(channel, digits(math.max(readCounter(keys[1]), 0)))
+    end
+    return 1
+  end)
 end
 
 -- Result: the lease left, -1 if it has no end, or -2 if the permit is not held.

@@ -11,7 +11,7 @@ end
 
 local function take(keys, permits)
   call('set', keys[2], digits(permits), 'px', RECEIPT_TTL)
-  return call('decrby', keys[1], digits(permits))
+  return addFree(keys[1], -permits)
 end
 
 -- Result: a verdict, how many more such attempts would fit, and when to try again if none.
@@ -46,7 +46,10 @@ end
 function actions.undo(keys, channel)
   local exists = readCounter(keys[1])
   local taken = tonumber(call('get', keys[2]) or '0')
-  admitWhenFull(keys[2])
+  -- Not for nothing, or every attempt that a full Redis refuses would add a key to it.
+  if taken > 0 then
+    admitWhenFull(keys[2])
+  end
   call('set', keys[2], '0', 'px', RECEIPT_TTL)
   if exists and taken > 0 then
     addFree(keys[1], taken, channel)

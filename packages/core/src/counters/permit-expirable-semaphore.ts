@@ -135,7 +135,7 @@ class ExpirableSemaphore {
     const onOutcome = this.#local.retime(this.#pool, id, ttl);
     let wasSet = false;
     try {
-      wasSet = (await this.#call(this.#pool.operation('setLease', id, ttl).replicated())) === 1;
+      wasSet = (await this.#call(this.#pool.once('setLease', id, ttl).replicated())) === 1;
       return wasSet;
     } finally {
       onOutcome?.(wasSet);

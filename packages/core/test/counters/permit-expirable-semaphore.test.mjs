@@ -7,6 +7,9 @@ import { expect } from 'chai';
 import { aborted, failsWith, useRedis } from '../support/fixture.mjs';
 import {
   applicationData,
+  clientWithout,
+  delayFirstCopy,
+  fillRedis,
   overhear,
   promptly,
   untilAsleep,
@@ -274,6 +277,39 @@ describe('the permit-expirable semaphore', () => {
       proxy.restore();
       await until(async () => (await free()) === 3);
     });
+
+    it('ignores the first copy of updateLeaseTime when it arrives late', async () => {
+      const { client, proxy } = await t.faultyClient();
+      const semaphore = await withPermits(1, client);
+      const id = await semaphore.acquire();
+      const delayed = delayFirstCopy(t, proxy, 'setLease');
+      await semaphore.updateLeaseTime(id, MINUTE);
+      await semaphore.updateLeaseTime(id, 10 * MINUTE);
+      const deliver = await delayed;
+      await deliver();
+      expect(await semaphore.getLeaseTime(id)).to.be.above(5 * MINUTE);
+    });
+
+    it('renews while Redis is full', async () => {
+      const semaphore = await withPermits(2, t.client(RENEWING));
+      const id = await semaphore.acquire();
+      await fillRedis(t);
+      await failsWith('REDIS_REFUSED', open().tryAcquire());
+      await untilRenewed(id);
+      await semaphore.release(id);
+    });
+
+    for (const command of ['decrby', 'incrby', 'zadd', 'zrem']) {
+      it(`keeps the total when an attempt may not run ${command}`, async () => {
+        await withPermits(2);
+        const client = await clientWithout(t, command);
+        await open(client)
+          .tryAcquire()
+          .catch(() => null);
+        await client.close();
+        expect((await free()) + (await t.redis.zcard(held()))).to.equal(2);
+      });
+    }
 
     it('counts permits that outlive a deleted counter against the new one', async () => {
       const semaphore = await withPermits(2);

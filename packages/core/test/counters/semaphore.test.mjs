@@ -6,7 +6,9 @@ import { expect } from 'chai';
 import { failsWith, useRedis } from '../support/fixture.mjs';
 import {
   applicationData,
+  clientWithout,
   delayFirstCopy,
+  fillRedis,
   overhear,
   promptly,
   untilAsleep,
@@ -191,12 +193,35 @@ describe('the semaphore', () => {
 
     it('releases, but does not acquire, while Redis is full', async () => {
       const semaphore = await withPermits(1);
-      await t.redis.config('SET', 'maxmemory', '1');
-      t.defer(() => t.redis.config('SET', 'maxmemory', '0'));
+      await fillRedis(t);
       await failsWith('REDIS_REFUSED', semaphore.tryAcquire());
       await semaphore.release();
       expect(await free()).to.equal(2);
     });
+
+    it('adds nothing to a full Redis for the attempts that it refuses', async () => {
+      const client = t.client();
+      const semaphore = await withPermits(1, client);
+      await fillRedis(t);
+      for (let round = 0; round < 5; round++) {
+        await failsWith('REDIS_REFUSED', semaphore.tryAcquire());
+        await semaphore.availablePermits();
+      }
+      await client.close();
+      expect(await t.keys()).to.deep.equal([t.name]);
+    });
+
+    for (const command of ['decrby', 'incrby', 'set', 'exists']) {
+      it(`keeps the total when an attempt may not run ${command}`, async () => {
+        await withPermits(2);
+        const client = await clientWithout(t, command);
+        const granted = await open(client)
+          .tryAcquire()
+          .catch(() => false);
+        await client.close();
+        expect(await free()).to.equal(granted ? 1 : 2);
+      });
+    }
 
     it('does not get back the permit of a killed process', async () => {
       const semaphore = await withPermits(1);

@@ -154,18 +154,31 @@ describe('the read-write lock', () => {
       expect(await fixture.redis.hlen(fixture.name)).to.be.below(20);
     });
 
+    async function commandsForOneRead(client) {
+      await fixture.redis.config('RESETSTAT');
+      await canRead(client);
+      const calls = (await fixture.redis.info('commandstats')).matchAll(/:calls=(\d+)/g);
+      return [...calls].reduce((sum, [, count]) => sum + Number(count), 0);
+    }
+
     it('spends as few commands on a reader among 1,000 others as among 100', async () => {
       const client = fixture.client();
-      const commandsForOneRead = async () => {
-        await fixture.redis.config('RESETSTAT');
-        await canRead(client);
-        const calls = (await fixture.redis.info('commandstats')).matchAll(/:calls=(\d+)/g);
-        return [...calls].reduce((sum, [, count]) => sum + Number(count), 0);
-      };
       await many(100, () => read(client, { lease: MINUTE }));
-      const amongFew = await commandsForOneRead();
+      const amongFew = await commandsForOneRead(client);
       await many(900, () => read(client, { lease: MINUTE }));
-      expect(await commandsForOneRead()).to.be.closeTo(amongFew, 3);
+      expect(await commandsForOneRead(client)).to.be.closeTo(amongFew, 3);
+    });
+
+    it('spends as few commands on a reader beside 1,000 levels of another as beside 100', async () => {
+      const client = fixture.client();
+      const enter = () => readLock(client).lock(MINUTE);
+      await enter();
+      await many(99, enter);
+      const besideFew = await commandsForOneRead(client);
+      await many(900, enter);
+      expect(await readLock(client).getHoldCount()).to.equal(1_000);
+      expect(await commandsForOneRead(client)).to.be.closeTo(besideFew, 3);
+      expect(await ttl()).to.be.above(MINUTE / 2);
     });
   });
 

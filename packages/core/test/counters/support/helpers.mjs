@@ -42,6 +42,19 @@ export function delayFirstCopy(t, proxy, action) {
   });
 }
 
+/** A client whose Redis user may run anything but `command`. */
+export async function clientWithout(t, command) {
+  const [username, password] = [t.name + command, 'secret'];
+  await t.redis.acl('SETUSER', username, 'on', `>${password}`, '~*', '&*', '+@all', `-${command}`);
+  return t.client({ redis: t.connect({ username, password }) });
+}
+
+/** Has Redis refuse to grow until the test ends. */
+export async function fillRedis(t) {
+  await t.redis.config('SET', 'maxmemory', '1');
+  t.defer(() => t.redis.config('SET', 'maxmemory', '0'));
+}
+
 async function scriptCalls(t) {
   const stats = await t.redis.info('commandstats');
   return Number(/cmdstat_evalsha:calls=(\d+)/.exec(stats)?.[1] ?? 0);
