@@ -48,6 +48,7 @@ export class Engine {
   private readonly holdsBySlot = new ChurnMap<string, number>();
   private ownerCount = 0;
   private onDrained: (() => void) | undefined;
+  private closed: Promise<void> | undefined;
 
   constructor(readonly settings: Settings) {
     const { responseTimeout, watchdogTimeout } = settings;
@@ -98,7 +99,16 @@ export class Engine {
     if (this.holdsBySlot.size === 0) this.onDrained?.();
   }
 
-  async close(drain: number, release: boolean): Promise<void> {
+  close(drain: number, release: boolean): Promise<void> {
+    if (this.closed !== undefined) return this.closed;
+    // Set first, because shutting down runs listeners, and they may call `close()` too.
+    let finish!: (shutdown: Promise<void>) => void;
+    this.closed = new Promise((resolve) => (finish = resolve));
+    finish(this.shutDown(drain, release));
+    return this.closed;
+  }
+
+  private async shutDown(drain: number, release: boolean): Promise<void> {
     this.isClosing = true;
     this.closing.abort();
     // From the back, so that nobody inherits an attempt.

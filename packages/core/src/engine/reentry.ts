@@ -41,7 +41,10 @@ export class Reentry extends Timed implements Linked<Reentry> {
     const { engine, primitive, terms } = this;
     this.leaveLine();
     const outer = findHolding(this.context, primitive.slot) as Level | undefined;
-    if (!outer?.claimsThread) {
+    const reenters = outer?.claimsThread;
+    // Asking can reveal a loss, whose listeners may abort this very call.
+    if (this.ended) return;
+    if (!reenters) {
       this.end();
       return new Acquisition(engine, primitive, terms, this.outcome).start();
     }
