@@ -4,7 +4,7 @@
 // of an interval and to later requests on a socket. Instead, one promise hook finds the continuation
 // that awaits our promise, and another enters the hold just as that continuation starts. Hooks slow
 // every promise in the process, so each is on only while it has something to look for.
-import { executionAsyncResource } from 'node:async_hooks';
+import { createHook, executionAsyncResource } from 'node:async_hooks';
 import v8 from 'node:v8';
 import { contextWith, storage } from './context.js';
 import type { Holding } from './holding.js';
@@ -101,8 +101,20 @@ export class AwaitedGrant {
       stopOnBefore?.();
       stopOnBefore = undefined;
     }
-    if (storeIsOnResource && executionAsyncResource() !== continuation) return;
+    if (this.enterIfRunning(continuation)) return;
+    // Starting any async hook or storage moves Node's promise hook behind ours. It is next to run.
+    const behindNode = createHook({
+      before: () => {
+        behindNode.disable();
+        this.enterIfRunning(continuation);
+      },
+    }).enable();
+  }
+
+  private enterIfRunning(continuation: AnyPromise): boolean {
+    if (storeIsOnResource && executionAsyncResource() !== continuation) return false;
     storage.enterWith(contextWith(this.holding as Holding));
+    return true;
   }
 
   private expectResumption(continuation: AnyPromise): void {

@@ -24,8 +24,11 @@ function hashOf(slot: string): number {
 }
 
 function firstFindable(stack: Stack | undefined): Stack | undefined {
-  while (stack !== undefined && !stack.holding.findable) stack = stack.outer;
-  return stack;
+  let found = stack;
+  while (found !== undefined && !found.holding.findable) found = found.outer;
+  // Spares the next lookup the same walk. What has ended has ended for every context.
+  if (stack !== undefined && stack !== found) stack.outer = found;
+  return found;
 }
 
 function stackOf(map: HoldingMap | undefined, slot: string): Stack | undefined {
@@ -46,8 +49,10 @@ export function lookUp(map: HoldingMap | undefined, slot: string): Holding | und
 export function withHolding(map: HoldingMap | undefined, holding: Holding): HoldingMap {
   let outer = stackOf(map, holding.slot);
   // A lease that ran out is replaced, or a loop that never unlocks would pile them up.
-  while (outer !== undefined && !outer.holding.claimsThread) outer = firstFindable(outer.outer);
-  // Safe to change in place: what has ended has ended for every context.
+  while (outer !== undefined && !outer.holding.claimsThread) {
+    const lapsed = outer.holding.identity;
+    while (outer?.holding.identity === lapsed) outer = firstFindable(outer.outer);
+  }
   if (outer !== undefined) outer.outer = firstFindable(outer.outer);
   return insert(map, { holding, outer }, undefined);
 }

@@ -1,5 +1,6 @@
 import type { Hold } from '../locks/types.js';
 import type { AwaitedGrant } from './awaited-grant.js';
+import type { HoldingEntry } from './holding-entry.js';
 import type { ObjectUse } from './object-use.js';
 import type { Thread } from './thread.js';
 
@@ -12,7 +13,9 @@ export abstract class Holding {
   /** Whether a `withLock` will release it. */
   scoped = false;
   thread: Thread | undefined = undefined;
+  threadEntry: HoldingEntry | undefined = undefined;
   objectUse: ObjectUse | undefined = undefined;
+  objectEntry: HoldingEntry | undefined = undefined;
   awaitedGrant: AwaitedGrant | undefined = undefined;
 
   /** Equal for all lock objects through which it can be re-entered or unlocked. */

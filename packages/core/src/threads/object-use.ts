@@ -1,3 +1,5 @@
+import { List } from '../engine/list.js';
+import { HoldingEntry } from './holding-entry.js';
 import type { Holding } from './holding.js';
 
 /**
@@ -8,11 +10,11 @@ export class ObjectUse {
   private uses = 0;
   private user: object | undefined;
   /** Undefined for good once two threads have overlapped. */
-  private holdings: Holding[] | undefined = [];
+  private holdings: List<HoldingEntry> | undefined = new List();
 
   /** The holding that an `unlock()` from an unknown caller means, if there is no doubt. */
   get soleHolding(): Holding | undefined {
-    return this.holdings?.at(-1);
+    return this.holdings?.last?.holding;
   }
 
   /** An acquire call began, to re-enter the hold `identity` or else as a new thread. */
@@ -28,15 +30,15 @@ export class ObjectUse {
     if (this.uses > 1 && holding.identity !== this.user) this.holdings = undefined;
     if (this.holdings === undefined) return;
     this.user = holding.identity;
-    this.holdings.push(holding);
+    this.holdings.push((holding.objectEntry = new HoldingEntry(holding)));
     holding.objectUse = this;
   }
 
   /** A call failed, or its holding was given up. */
   end(holding?: Holding): void {
     if (--this.uses === 0) this.user = undefined;
-    if (holding === undefined || this.holdings === undefined) return;
-    if (this.holdings.at(-1) === holding) this.holdings.pop();
-    else this.holdings.splice(this.holdings.indexOf(holding), 1);
+    if (holding?.objectEntry === undefined) return;
+    this.holdings?.remove(holding.objectEntry);
+    holding.objectEntry = undefined;
   }
 }
