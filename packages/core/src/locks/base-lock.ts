@@ -51,7 +51,13 @@ export class BaseLock<H extends Hold = Hold> implements Lockable<H> {
 
   withLock<T>(fn: (hold: H) => T, options?: LockOptions): Promise<Awaited<T>> {
     return this.#call(WITH_LOCK, [fn, options], undefined).then((holding) => {
-      const work = (): T => storage.run(contextWith(holding), fn, holding.hold as H);
+      const hold = holding.hold as H;
+      // Code that ran since the grant may have ended the hold. The release rejects if it was lost.
+      if (!hold.isValid)
+        return holding.release().then(() => Promise.reject(lockNotHeld(this.name)));
+      // A lazy thenable, such as a query, starts when it is resolved: that too is under the hold.
+      const work = (): Promise<Awaited<T>> =>
+        storage.run(contextWith(holding), () => Promise.resolve(fn(hold)));
       return runThenRelease(work, holding, this.#holdable);
     });
   }
