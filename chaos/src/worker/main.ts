@@ -35,15 +35,16 @@ tap.onAnswer = (exchange) => recorder.onAnswer(exchange);
 tap.onRenewal = (exchange) => recorder.onRenewalAnswered(exchange);
 
 async function work(): Promise<void> {
+  const surroundings = { topology: settings.topology, finish: finish.signal, recorder, store, tap };
   await Promise.all(
     primitivesOf(settings).map(async (primitive) => {
       // Two tasks, so that locks also queue and change hands within a process.
       const tasks = [1, 2].map((number) => {
         const random = new Random(settings.seed, `${input.process} ${primitive} ${number}`);
         const workload = WORKLOADS[primitive](client, random);
-        return new Task(primitive, workload, random, { recorder, store, tap });
+        return new Task(primitive, workload, random, surroundings);
       });
-      await Promise.all(tasks.map((task) => task.runUntil(finish.signal)));
+      await Promise.all(tasks.map((task) => task.runUntilFinish()));
       await tasks[0]?.recover();
     }),
   );

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LeaseholdError } from '@leasehold/core';
+import type { Topology } from '@leasehold/testkit';
 import type { Call, HoldRecord } from '../history.js';
 import type { Random } from '../random.js';
 import { type Primitive, WATCHDOG_TIMEOUT } from '../settings.js';
@@ -10,8 +11,13 @@ import type { Grant, Workload } from './workloads.js';
 
 // Long enough for every other worker's last hold, and for the leases of the dead to run out.
 const RECOVERY_WAIT = 30_000;
+// Sentinel's failover takes longer than the other leases, which would hide any overlap after it.
+const FAILOVER_LEASE = 3_500;
 
-export interface Tools {
+export interface Surroundings {
+  readonly topology: Topology;
+  /** Aborts when the last fault has healed. */
+  readonly finish: AbortSignal;
   readonly recorder: Recorder;
   readonly store: StoreClient;
   readonly tap: WireTap;
@@ -39,24 +45,15 @@ export class Task {
     private readonly primitive: Primitive,
     private readonly workload: Workload,
     private readonly random: Random,
-    private readonly tools: Tools,
+    private readonly surroundings: Surroundings,
   ) {}
 
-  async runUntil(finish: AbortSignal): Promise<void> {
-    const { random } = this;
+  async runUntilFinish(): Promise<void> {
     let outcome = '';
-    while (!finish.aborted) {
+    while (!this.surroundings.finish.aborted) {
       if (outcome !== 'ok') await this.prepare();
-      // Long holds need renewal, outlast fixed leases, and are the ones that faults fall into.
-      const isLong = random.chance(this.workload.percentLong ?? 6);
-      outcome = await this.play({
-        action: 'acquire',
-        wait: random.chance(15) ? 0 : random.between(50, 2_000),
-        lease: random.chance(20) ? random.between(500, WATCHDOG_TIMEOUT) : undefined,
-        work: isLong ? random.between(400, 1.4 * WATCHDOG_TIMEOUT) : random.between(1, 30),
-        reenters: random.chance(20),
-      });
-      await sleep(random.between(0, 300));
+      outcome = await this.play(this.nextRound());
+      await sleep(this.random.between(0, 300));
     }
   }
 
@@ -65,15 +62,30 @@ export class Task {
     await this.play({ action: 'recover', wait: RECOVERY_WAIT, work: 1, reenters: false });
   }
 
+  private nextRound(): Round {
+    const { random } = this;
+    // Long holds need renewal, outlast fixed leases, and are the ones that faults fall into.
+    const isLong = random.chance(this.workload.percentLong ?? 6);
+    const round: Round = {
+      action: 'acquire',
+      wait: random.chance(15) ? 0 : random.between(50, 2_000),
+      lease: random.chance(20) ? random.between(500, WATCHDOG_TIMEOUT) : undefined,
+      work: isLong ? random.between(400, 1.4 * WATCHDOG_TIMEOUT) : random.between(1, 30),
+      reenters: random.chance(20),
+    };
+    const outlastsFailover = this.surroundings.topology === 'sentinel' && random.chance(2);
+    return outlastsFailover ? { ...round, lease: FAILOVER_LEASE, work: FAILOVER_LEASE } : round;
+  }
+
   private async prepare(): Promise<boolean> {
     if (this.workload.prepare === undefined) return true;
     const call = this.begin('prepare', 0);
-    this.tools.recorder.end(call, await this.workload.prepare().then(() => 'ok', outcomeOf));
+    this.surroundings.recorder.end(call, await this.workload.prepare().then(() => 'ok', outcomeOf));
     return call.outcome === 'ok';
   }
 
   private async play(round: Round): Promise<string> {
-    const { recorder } = this.tools;
+    const { recorder } = this.surroundings;
     const { wait, lease } = round;
     let call = this.begin(round.action, wait);
     const outcome = await this.workload
@@ -90,7 +102,7 @@ export class Task {
   }
 
   private watch({ hold, mode, claims }: Grant, round: Round, call: Call): HoldRecord[] {
-    const { recorder, tap } = this.tools;
+    const { recorder, tap } = this.surroundings;
     const lease = round.lease ?? WATCHDOG_TIMEOUT;
     return claims.map(({ name, owner, token }) => {
       const requestedAt = tap.lastRequestFor(owner) ?? call.from;
@@ -99,7 +111,7 @@ export class Task {
   }
 
   private async update(grant: Grant, records: HoldRecord[], round: Round): Promise<void> {
-    const { store } = this.tools;
+    const { store, finish } = this.surroundings;
     const counters = await Promise.all(
       records.map(async ({ id, name, token }) => {
         const access = { hold: id, name, token };
@@ -107,7 +119,9 @@ export class Task {
       }),
     );
     if (round.reenters) await this.reenter(grant);
-    await sleep(round.work, undefined, { signal: grant.hold.signal }).catch(() => undefined);
+    await sleep(round.work, undefined, {
+      signal: AbortSignal.any([grant.hold.signal, finish]),
+    }).catch(() => undefined);
     if (grant.mode !== 'exclusive') return;
     for (const { access, value } of counters) {
       // With a token it writes even when it knows better, as a holder paused at this line would.
@@ -118,7 +132,7 @@ export class Task {
 
   private async reenter({ reenter }: Grant): Promise<void> {
     if (reenter === undefined) return;
-    const { recorder } = this.tools;
+    const { recorder } = this.surroundings;
     let call = this.begin('re-enter', 0);
     const outcome = await reenter(() => {
       recorder.end(call, 'ok');
@@ -128,6 +142,6 @@ export class Task {
   }
 
   private begin(action: Call['action'], wait: number): Call {
-    return this.tools.recorder.begin({ primitive: this.primitive, action, wait });
+    return this.surroundings.recorder.begin({ primitive: this.primitive, action, wait });
   }
 }
