@@ -8,6 +8,7 @@ export const PRIMITIVES = [
   'write',
   'read-write',
   'permit',
+  'multi',
 ] as const;
 
 /** `broken` is a lock with a deliberate flaw, which the checker must catch. */
@@ -40,5 +41,5 @@ export function primitivesOf({ primitive }: Settings): readonly Primitive[] {
 
 /** The names in Redis that a primitive locks. Each guards a counter of the same name. */
 export function namesOf(primitive: Primitive): string[] {
-  return (primitive as string) === 'multi' ? ['multi-a', 'multi-b', 'multi-c'] : [primitive];
+  return primitive === 'multi' ? ['multi-a', 'multi-b', 'multi-c'] : [primitive];
 }

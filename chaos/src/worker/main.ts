@@ -3,7 +3,7 @@ import { connectTo } from '@leasehold/testkit';
 import { clockSince } from '../clock.js';
 import type { FromWorker, ToWorker, WorkerInput } from '../messages.js';
 import { Random } from '../random.js';
-import { primitivesOf, RESPONSE_TIMEOUT, WATCHDOG_TIMEOUT } from '../settings.js';
+import { primitivesOf, REPLICA_TIMEOUT, RESPONSE_TIMEOUT, WATCHDOG_TIMEOUT } from '../settings.js';
 import { Recorder } from './recorder.js';
 import { StoreClient } from './store-client.js';
 import { Task } from './task.js';
@@ -29,6 +29,7 @@ const client = createClient({
   redis,
   watchdogTimeout: WATCHDOG_TIMEOUT,
   responseTimeout: RESPONSE_TIMEOUT,
+  replicas: settings.acknowledged ? { count: 1, timeout: REPLICA_TIMEOUT } : undefined,
 });
 client.on('renewalFailed', ({ owner }) => recorder.onRenewalFailed(owner));
 tap.onAnswer = (exchange) => recorder.onAnswer(exchange);

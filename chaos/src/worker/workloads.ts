@@ -8,7 +8,7 @@ import {
 } from '@leasehold/core';
 import type { Mode } from '../history.js';
 import type { Random } from '../random.js';
-import { PERMITS, type Primitive } from '../settings.js';
+import { namesOf, PERMITS, type Primitive } from '../settings.js';
 import type { Observable } from './recorder.js';
 
 /** What a task is given, whatever the primitive. */
@@ -62,6 +62,22 @@ function permit(client: Client): Workload {
   };
 }
 
+/** Any two of three locks in either order, which would deadlock if they were taken as named. */
+function multi(client: Client, random: Random): Workload {
+  const locks = namesOf('multi').map((name) => client.getFencedLock(name));
+  return {
+    run(terms, work) {
+      const [first, second] = random.deal(locks);
+      const members = [first, second] as Lock[];
+      const lock = client.getMultiLock(...members);
+      return lock.withLock((hold) => {
+        const claims = members.flatMap((member) => member.hold ?? []);
+        return work({ hold, mode: 'exclusive', claims, reenter: reentry(lock, terms) });
+      }, terms);
+    },
+  };
+}
+
 /** The usual home-made lock: `SET NX PX`, and a holder that takes no notice of the expiry. */
 function broken(client: Client): Workload {
   const lock = client.getTokenLock('broken');
@@ -89,5 +105,6 @@ export const WORKLOADS: Record<Primitive, (client: Client, random: Random) => Wo
   write: (client) => holding(client.getReadWriteLock('write').writeLock()),
   'read-write': readWrite,
   permit,
+  multi,
   broken,
 };

@@ -5,7 +5,7 @@ import { run } from '../../dist/run.js';
 import { faultKindsOf } from '../../dist/schedule.js';
 import { namesOf, PRIMITIVES } from '../../dist/settings.js';
 
-const FENCED = ['fenced', 'fair', 'spin'];
+const FENCED = ['fenced', 'fair', 'spin', 'multi'];
 
 /** Twelve seconds of chaos over every primitive, which must meet every fault and break nothing. */
 export function itSurvivesChaos(topology, { seed, acknowledged = false }) {
