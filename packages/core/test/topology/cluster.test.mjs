@@ -142,6 +142,22 @@ describe('on a cluster', () => {
     await client.getLock(name).withLock(() => undefined, { wait: 10_000 });
   });
 
+  it('keeps a waiter while no node can be reached', async () => {
+    const hold = await fixture.client().getLock(fixture.name).lock();
+    const { address, proxy } = await fixture.deployment.throughProxy();
+    fixture.defer(() => proxy.stop());
+    const redis = fixture.connect({}, address);
+    const waiter = await waitsFor(fixture, fixture.client({ redis }));
+    proxy.goDown();
+    await until(() => {
+      redis.get('any').catch(() => undefined);
+      return redis.nodes().length === 0;
+    });
+    await hold.release();
+    proxy.restore();
+    await waiter.granted;
+  });
+
   it('renews 10,000 holds with unrelated names in time', async () => {
     const client = fixture.client({ watchdogTimeout: 9_000, responseTimeout: 9_000 });
     const holds = [];

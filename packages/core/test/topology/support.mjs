@@ -3,6 +3,7 @@ import { connectTo, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import ioredis5 from 'ioredis';
 import ioredis6 from 'ioredis6';
+import { useRedis } from '../support/fixture.mjs';
 
 function driver({ Redis, Cluster }) {
   return {
@@ -38,6 +39,21 @@ export async function survivesRenewal(client, hold, lease = 2_000) {
   await sleep(lease);
   expect(hold.isValid, 'the hold').to.equal(true);
   await until(() => client.getLock(hold.name).isLocked());
+}
+
+/** The fixture, on a topology in which every primary has a replica. */
+export const useReplicated = (topology) => useRedis(topology, { replicas: true });
+
+/** Cuts a replica off from its primary until {@link allowReplication}. Both stay up. */
+export async function cutOff(primary, replica) {
+  await replica.call('config', 'set', 'masterauth', 'wrong');
+  await replica.call('config', 'set', 'masteruser', 'nobody');
+  await primary.call('client', 'kill', 'type', 'replica');
+}
+
+export async function allowReplication(replica) {
+  await replica.call('config', 'set', 'masteruser', '');
+  await replica.call('config', 'set', 'masterauth', '');
 }
 
 const useLock = (get) => async (client, name) => {

@@ -1,0 +1,146 @@
+import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { inspect } from 'node:util';
+import { freePort, RedisServer, until } from '@leasehold/testkit';
+import { expect } from 'chai';
+import { failsWith, useRedis } from '../support/fixture.mjs';
+import { DRIVERS, hasShardedChannels, PRIMITIVES, waitsFor } from './support.mjs';
+
+const manual = readFileSync(new URL('../../../../docs/production.md', import.meta.url), 'utf8');
+const RULES = /ACL SETUSER locks ([^`]+)/.exec(manual)[1].trim().split(/\s+/);
+const USER = { username: 'locks', password: 'secret' };
+
+function rulesFor(purpose) {
+  const row = new RegExp(`^\\| ${purpose} +\\| \`(.*)\``, 'm').exec(manual);
+  return row[1].replaceAll('\\', '').split(' ');
+}
+
+async function expectWakeUp(fixture, newClient) {
+  const hold = await newClient().getLock(fixture.name).lock({ wait: 20_000 });
+  const waiter = await waitsFor(fixture, newClient());
+  await hold.release();
+  await waiter.granted;
+}
+
+describe('the published ACL', () => {
+  it('has the commands that scripts use, and no others but those of the connection', () => {
+    const folder = new URL('../../lua/', import.meta.url);
+    const lua = readdirSync(folder).map((file) => readFileSync(new URL(file, folder), 'utf8'));
+    const used = Array.from(lua.join().matchAll(/call[(,] ?'(\w+)'/g), ([, command]) => command);
+    const connection = ['eval', 'evalsha', 'info', 'ping', 'publish', 'subscribe', 'unsubscribe'];
+    const granted = RULES.filter((rule) => rule.startsWith('+')).map((rule) => rule.slice(1));
+    expect(granted).to.have.members([...new Set([...used, ...connection])]);
+  });
+
+  for (const topology of ['sentinel', 'cluster']) {
+    describe(`on ${topology}`, () => {
+      const fixture = useRedis(topology);
+
+      for (const [version, ioredis] of Object.entries(DRIVERS)) {
+        it(`serves every primitive, with ${version}`, async () => {
+          const { servers } = fixture.deployment;
+          const isCluster = topology === 'cluster';
+          const extras = isCluster
+            ? ['A cluster']
+            : ['A db other than 0', 'Replica acknowledgement'];
+          if (isCluster && (await hasShardedChannels(servers[0]))) extras.push('Sharded pub/sub');
+          for (const server of servers) {
+            await server.call('acl', 'log', 'reset');
+            await server.call('acl', 'setuser', 'locks', ...RULES, ...extras.flatMap(rulesFor));
+          }
+          const newClient = () =>
+            fixture.client({
+              redis: ioredis.connect(fixture, { ...USER, db: isCluster ? 0 : 3 }),
+              keyPrefix: 'app:',
+              replicas: isCluster ? undefined : { count: 1, timeout: 2_500 },
+            });
+          await expectWakeUp(fixture, newClient);
+          const client = newClient();
+          for (const [kind, use] of Object.entries(PRIMITIVES)) {
+            for (const odd of ['', '{tag}', 'a}b']) await use(client, fixture.name + kind + odd);
+          }
+
+          // A script's PUBLISH fails quietly. ioredis can do without what it tries on connecting.
+          for (const server of servers) {
+            const denied = (await server.call('acl', 'log', 100)).map((entry) => entry[7]);
+            expect(denied.filter((what) => !/^(auth|client|readonly)\b/i.test(what))).to.eql([]);
+          }
+        });
+
+        it(`refuses a wrong password without showing it, with ${version}`, async () => {
+          const redis = ioredis.connect(fixture, { ...USER, password: 'hunter2' });
+          const lock = fixture.client({ redis }).getLock(fixture.name);
+          const error = await failsWith('REDIS_REFUSED', lock.tryLock());
+          expect(inspect(error, { depth: 9 }))
+            .to.include('WRONGPASS')
+            .and.not.include('hunter2');
+        });
+      }
+    });
+  }
+});
+
+describe('a db other than 0', () => {
+  const fixture = useRedis();
+  const url = (db) => `${fixture.deployment.servers[0].url}/${db}`;
+
+  it('has the lock, and wakes its waiters', async () => {
+    await expectWakeUp(fixture, () => fixture.client({ redis: url(5) }));
+    await fixture
+      .client({ redis: url(5) })
+      .getLock(fixture.name)
+      .lock();
+    expect(await fixture.connect({ db: 5 }).exists(fixture.name)).to.equal(1);
+    expect(await fixture.keys()).to.eql([]);
+  });
+
+  it('is an error if the server lacks it, and never db 0', async () => {
+    const given = Object.values(DRIVERS).map((ioredis) => ioredis.connect(fixture, { db: 99 }));
+    await until(() => given.every(({ status }) => status === 'ready'));
+    for (const redis of [url(99), ...given]) {
+      const lock = fixture.client({ redis }).getLock(fixture.name);
+      for (const wait of [0, 1_000]) {
+        const error = await failsWith('REDIS_REFUSED', lock.tryLock(wait));
+        expect(error.message).to.include('db number');
+      }
+    }
+    expect(await fixture.keys()).to.eql([]);
+  });
+});
+
+describe('TLS with a password', () => {
+  const fixture = useRedis();
+  let server, redis;
+
+  before(async () => {
+    server = await RedisServer.start(async ({ directory, host }) => {
+      const [key, cert] = ['key.pem', 'cert.pem'].map((file) => join(directory, file));
+      const request = 'req -x509 -nodes -days 1 -newkey rsa:2048 -subj /CN=test'.split(' ');
+      const files = ['-addext', `subjectAltName=IP:${host}`, '-keyout', key, '-out', cert];
+      execFileSync('openssl', [...request, ...files], { stdio: 'pipe' });
+      const port = await freePort();
+      redis = { host, port, ...USER, tls: { ca: readFileSync(cert) } };
+      const tls = ['--tls-cert-file', cert, '--tls-key-file', key, '--tls-auth-clients', 'no'];
+      return ['--tls-port', String(port), ...tls];
+    });
+    await server.call('acl', 'setuser', 'locks', ...RULES);
+  });
+  after(() => server?.stop());
+
+  it('carries commands and wake-ups', async () => {
+    const newLock = () => fixture.client({ redis, keyPrefix: 'app:' }).getLock(fixture.name);
+    const hold = await newLock().lock(600_000);
+    const waiting = newLock().tryLock({ signal: AbortSignal.timeout(20_000), wait: 600_000 });
+    await until(async () => (await server.call('pubsub', 'channels')).length > 0);
+    await hold.release();
+    expect(await waiting).to.equal(true);
+  });
+
+  it('does not trust an unknown certificate', async () => {
+    const url = `rediss://locks:secret@${redis.host}:${redis.port}`;
+    const lock = fixture.client({ redis: url, responseTimeout: 1_500 }).getLock(fixture.name);
+    const error = await failsWith('REDIS_UNAVAILABLE', lock.tryLock());
+    expect(error.message).to.match(/self.signed certificate/);
+  });
+});

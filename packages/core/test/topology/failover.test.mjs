@@ -1,0 +1,65 @@
+import { until } from '@leasehold/testkit';
+import { expect } from 'chai';
+import { aborted, failsWith } from '../support/fixture.mjs';
+import { allowReplication, cutOff, DRIVERS, useReplicated, waitsFor } from './support.mjs';
+
+for (const topology of ['sentinel', 'cluster']) {
+  describe(`a failover on ${topology}`, () => {
+    const fixture = useReplicated(topology);
+    const replicas = { count: 1, timeout: 2_000 };
+
+    for (const [version, ioredis] of Object.entries(DRIVERS)) {
+      const client = (options) => fixture.client({ ...options, redis: ioredis.connect(fixture) });
+
+      for (const failOver of ['failOver', 'failOverGracefully']) {
+        it(`keeps a hold and its waiter through ${failOver}, with ${version}`, async () => {
+          const { deployment, name } = fixture;
+          const plain = await client().getLock(`{${name}}plain`).lock();
+          const hold = await client({ replicas }).getLock(name).lock({ wait: 20_000 });
+          const waiter = await waitsFor(fixture, client());
+          await deployment[failOver](name);
+          await hold.extend(60_000);
+          expect(await (await deployment.primaryOf(name)).call('pttl', name)).to.be.above(30_000);
+          await plain.release();
+          await hold.release();
+          await waiter.granted;
+        });
+      }
+    }
+
+    it('leaves a primary that went silent and was replaced', async () => {
+      const { deployment, name } = fixture;
+      const { address, proxy } = await deployment.throughProxy();
+      fixture.defer(() => proxy.stop());
+      const { sentinels, natMap } = address;
+      const redis = sentinels && { name: address.name, sentinels, natMap };
+      const client = fixture.client({ redis, responseTimeout: 1_500 }, address);
+      const hold = await client.getLock(name).lock({ wait: 20_000 });
+      proxy.silenceNode(await deployment.primaryOf(name));
+      await deployment.failOverGracefully(name);
+      await client.getLock(`{${name}}`).withLock(() => undefined, { wait: 20_000 });
+      await hold.release();
+    });
+
+    it('renews on the new primary, and reports a hold that it lacks as lost', async () => {
+      const { deployment, name } = fixture;
+      const { address } = deployment;
+      const redis = address.sentinels && { name: address.name, sentinels: address.sentinels };
+      const client = fixture.client({ redis, watchdogTimeout: 15_000 });
+      const [primary, heir] = [await deployment.primaryOf(name), await deployment.replicaOf(name)];
+      const kept = await client.getLock(`{${name}}`).lock();
+      await fixture.client({ replicas }).getLock(`{${name}}2`).lock({ wait: 20_000 });
+      const firstExpiry = Date.now() + (await primary.call('pttl', kept.name));
+      await cutOff(primary, heir);
+      const lost = await client.getLock(name).lock();
+      await deployment.failOver(name);
+      await allowReplication(heir);
+      const expiry = async () => Date.now() + (await heir.call('pttl', kept.name));
+
+      expect((await aborted(lost.signal)).message).to.include('no longer has it');
+      await failsWith('LOCK_LOST', lost.release());
+      await until(async () => (await expiry()) > firstExpiry + 2_000);
+      await kept.release();
+    });
+  });
+}

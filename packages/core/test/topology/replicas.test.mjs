@@ -1,0 +1,160 @@
+import { createClient } from '@leasehold/core';
+import { RedisServer, until } from '@leasehold/testkit';
+import { expect } from 'chai';
+import RedisMock from 'ioredis-mock';
+import { aborted, failsWith, useRedis } from '../support/fixture.mjs';
+import { PRIMITIVES } from './support.mjs';
+
+describe('replica acknowledgement', () => {
+  const fixture = useRedis();
+  const patient = { replicas: { count: 1, timeout: 10_000 }, responseTimeout: 25_000 };
+  const hasty = { replicas: { count: 1, timeout: 100 } };
+  let primary, replica;
+
+  before(async () => {
+    primary = await fixture.deployment.primaryOf();
+    await primary.call('config', 'set', 'repl-diskless-sync-delay', 0);
+    replica = await RedisServer.start(['--replicaof', primary.host, String(primary.port)]);
+    await until(async () => (await primary.call('info', 'replication')).includes('state=online'));
+  });
+  after(() => replica.stop());
+
+  /** The replica stays connected and has everything so far, but takes nothing more. */
+  async function freezeReplica() {
+    await primary.call('incr', 'barrier');
+    expect(await primary.call('wait', 1, 20_000)).to.equal(1);
+    replica.signal('SIGSTOP');
+    fixture.defer(thaw);
+  }
+  const thaw = () => replica.signal('SIGCONT');
+  const untilWaiting = () =>
+    until(async () => /blocked_clients:[1-9]/.test(await primary.call('info', 'clients')));
+  const untilFree = () => until(async () => (await primary.call('exists', fixture.name)) === 0);
+
+  it('works for every primitive', async () => {
+    const client = fixture.client(patient);
+    for (const [kind, use] of Object.entries(PRIMITIVES)) await use(client, fixture.name + kind);
+  });
+
+  it("grants once the replica has it, stalling neither the user's connection nor a refusal", async () => {
+    const taken = await fixture.client().getLock(`${fixture.name}taken`).lock();
+    const redis = fixture.connect();
+    const client = fixture.client({ ...patient, redis });
+    await freezeReplica();
+    let granted = false;
+    const locking = client.getLock(fixture.name).lock();
+    void locking.then(() => (granted = true));
+    expect(await client.getLock(taken.name).tryLock(), 'in the same batch').to.equal(false);
+    await untilWaiting();
+    expect(await client.getLock(taken.name).tryLock(), 'during the WAIT').to.equal(false);
+    await redis.ping();
+    expect(granted).to.equal(false);
+    thaw();
+    const { owner } = await locking;
+    expect(await replica.call('hget', fixture.name, owner)).to.equal('1');
+  });
+
+  it('undoes and retries until the wait ends', async () => {
+    const { client, proxy } = await fixture.faultyClient(hasty);
+    let waits = 0;
+    proxy.onRequest = (text) => (waits += text.includes('\r\nwait\r\n') ? 1 : 0);
+    await freezeReplica();
+    await failsWith('REPLICATION_FAILED', client.getLock(fixture.name).tryLock(1_000));
+    expect(waits).to.be.above(1);
+    await untilFree();
+
+    const locking = client.getLock(fixture.name).tryLock(20_000);
+    const before = waits;
+    await until(() => waits > before + 1);
+    thaw();
+    expect(await locking).to.equal(true);
+  });
+
+  it('gives back the permit of an unacknowledged acquire', async () => {
+    const semaphore = fixture.client(hasty).getSemaphore(fixture.name);
+    await semaphore.trySetPermits(1);
+    await freezeReplica();
+    await failsWith('REPLICATION_FAILED', semaphore.tryAcquire());
+    await until(async () => (await semaphore.availablePermits()) === 1);
+  });
+
+  it('answers more callers than it has connections, each by its deadline', async () => {
+    const client = fixture.client({ replicas: { count: 1, timeout: 700 }, responseTimeout: 2_000 });
+    await freezeReplica();
+    const calls = [];
+    for (let index = 0; index < 40; index++) {
+      calls.push(failsWith('REPLICATION_FAILED', client.getLock(fixture.name + index).tryLock()));
+      await primary.call('ping');
+    }
+    await Promise.all(calls);
+  });
+
+  it('covers a resent acquire that finds its work done', async () => {
+    const { client, proxy } = await fixture.faultyClient(hasty);
+    await freezeReplica();
+    const dropped = proxy.dropReplyTo(/acquire \d/);
+    await failsWith('REPLICATION_FAILED', client.getLock(fixture.name).tryLock());
+    await dropped;
+    await untilFree();
+  });
+
+  it('covers an acquire whose connection breaks during the WAIT', async () => {
+    const { client, proxy } = await fixture.faultyClient(hasty);
+    await freezeReplica();
+    const dropped = proxy.dropReplyTo(/\r\nwait\r\n/);
+    await failsWith('REPLICATION_FAILED', client.getLock(fixture.name).tryLock());
+    await dropped;
+  });
+
+  it('covers an acquire that meets NOSCRIPT', async () => {
+    await primary.call('script', 'flush');
+    await freezeReplica();
+    await failsWith('REPLICATION_FAILED', fixture.client(hasty).getLock(fixture.name).tryLock());
+  });
+
+  it('does not let an attempt overtake a release on the other connection', async () => {
+    const { client, proxy } = await fixture.faultyClient(patient);
+    const [ordinary] = proxy.links;
+    const hold = await client.getLock(fixture.name).lock();
+    ordinary.requests.hold();
+    const releasing = hold.release();
+    const again = client.thread(() => client.getLock(fixture.name).tryLock());
+    await fixture.client(patient).getLock(`${fixture.name}other`).lock();
+    proxy.restore();
+    await releasing;
+    expect(await again).to.equal(true);
+  });
+
+  it('loses a hold whose renewals are not acknowledged', async () => {
+    const client = fixture.client({ ...hasty, watchdogTimeout: 1_500 });
+    const hold = await client.getLock(fixture.name).lock({ wait: 20_000 });
+    await freezeReplica();
+    const { code, cause } = await aborted(hold.signal);
+    expect([code, cause.code]).to.eql(['LOCK_LOST', 'REPLICATION_FAILED']);
+  });
+
+  it('is ignored by ioredis-mock, as is sharded pub/sub', async () => {
+    const client = fixture.client({ ...hasty, pubsub: 'sharded', redis: new RedisMock() });
+    const use = () => client.getLock(fixture.name).withLock(() => 1, { wait: 20_000 });
+    expect(await Promise.all([use(), use()])).to.eql([1, 1]);
+  });
+
+  it('refuses bad options', async () => {
+    const { url } = primary;
+    for (const [argument, options] of [
+      ['replicas', { replicas: 1 }],
+      ['replicas.count', { replicas: { count: 0, timeout: 1 } }],
+      ['replicas.count', { replicas: { count: 1.5, timeout: 1 } }],
+      ['replicas.timeout', { replicas: { count: 1 } }],
+      ['replicas.timeout', { replicas: { count: 1, timeout: 3_000 } }],
+      ['pubsub', { pubsub: 'shard' }],
+      ['redis.db', { redis: { port: primary.port, db: NaN } }],
+      ['redis.db', { redis: `${url}?db=x` }],
+    ]) {
+      const error = await failsWith('INVALID_ARGUMENT', () =>
+        createClient({ redis: url, ...options }),
+      );
+      expect(error.message).to.include(`${argument} must be`);
+    }
+  });
+});
