@@ -26,11 +26,13 @@ function writeLayout(servers: readonly RedisServer[]): void {
     const lines = servers.map((server, index) => {
       const shard = index % PRIMARY_COUNT;
       const where = `${idOf(server)} ${server.host}:${server.port}@${server.port + BUS_OFFSET}`;
+      // Valkey aborts at the first SPUBLISH without this. Before Redis 7.2 it does no harm.
+      const shardId = `,,shard-id=${idOf(servers[shard] as RedisServer)}`;
       const role =
         index === shard
           ? `master - 0 0 ${shard + 1} connected ${firstSlot(shard)}-${firstSlot(shard + 1) - 1}`
           : `slave ${idOf(servers[shard] as RedisServer)} 0 0 0 connected`;
-      return `${where} ${server === self ? 'myself,' : ''}${role}\n`;
+      return `${where}${shardId} ${server === self ? 'myself,' : ''}${role}\n`;
     });
     const epochs = `vars currentEpoch ${PRIMARY_COUNT} lastVoteEpoch 0\n`;
     writeFileSync(join(self.directory, 'nodes.conf'), lines.join('') + epochs);
