@@ -37,6 +37,7 @@ export class Connection {
   private owned = false;
   /** ioredis carries on in db 0 if SELECT fails, so another db is confirmed before it is used. */
   private isInItsDb: boolean;
+  private closed = false;
   private demotedSocket: unknown;
 
   constructor(
@@ -125,6 +126,7 @@ export class Connection {
   }
 
   close(): void {
+    this.closed = true;
     this.cluster?.close();
     if (this.owned) this.redis.disconnect();
   }
@@ -166,6 +168,8 @@ export class Connection {
     this.owned = true;
     emitter.on('error', (error: Error & { command?: { name: string } }) => {
       if (error.command?.name === 'select') this.isInItsDb = false;
+      // ioredis gives up for good if a failover is announced while it is asking for the primary.
+      if (error.message === 'Connection is closed.') return process.nextTick(() => this.revive());
       this.onError(commandFailure(this.address, undefined, error));
     });
     // ioredis 5 leaves this timer running, to destroy the next socket or keep the process alive.
@@ -173,6 +177,10 @@ export class Connection {
       clearTimeout((emitter as Internals).socketTimeoutTimer);
       (emitter as Internals).socketTimeoutTimer = undefined;
     });
+  }
+
+  private revive(): void {
+    if (this.hasEnded && !this.closed) this.redis.connect().catch(() => undefined);
   }
 
   private defaults(): RedisOptions {

@@ -1,4 +1,4 @@
-import { until } from '@leasehold/testkit';
+import { FaultyProxy, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { aborted, failsWith } from '../support/fixture.mjs';
 import { allowReplication, cutOff, DRIVERS, useReplicated, waitsFor } from './support.mjs';
@@ -40,6 +40,31 @@ for (const topology of ['sentinel', 'cluster']) {
       await client.getLock(`{${name}}`).withLock(() => undefined, { wait: 20_000 });
       await hold.release();
     });
+
+    if (topology === 'sentinel') {
+      it('survives a failover that is announced while it asks for the primary', async () => {
+        const { deployment, name } = fixture;
+        const proxy = await FaultyProxy.start(deployment.address.sentinels[0]);
+        fixture.defer(() => proxy.stop());
+        const sentinels = [{ host: proxy.host, port: proxy.port }];
+        const redis = { name: deployment.address.name, sentinels, updateSentinels: false };
+        const lock = fixture.client({ redis, responseTimeout: 25_000 }).getLock(name);
+        await lock.isLocked();
+        const detector = await until(() => [...proxy.links].find((link) => link.isSubscriber));
+        const asked = new Promise((resolve) => {
+          proxy.onRequest = (text, link) => {
+            if (text.includes('get-master-addr')) resolve(link.replies.hold());
+          };
+        });
+        await (await deployment.primaryOf()).call('client', 'kill', 'type', 'normal');
+        await asked;
+        proxy.onRequest = undefined;
+        await deployment.failOverGracefully();
+        await until(() => !proxy.links.has(detector));
+        proxy.restore();
+        await lock.withLock(() => undefined, { wait: 20_000 });
+      });
+    }
 
     it('renews on the new primary, and reports a hold that it lacks as lost', async () => {
       const { deployment, name } = fixture;
