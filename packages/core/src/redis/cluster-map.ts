@@ -47,16 +47,27 @@ export class ClusterMap {
   /** A new connection to a node, or to any node if none is named. Throws if none is known. */
   open(node: string, overrides: RedisOptions): Redis {
     const known = this.cluster.nodes();
-    const name = ({ options }: Redis): string => `${options.host}:${options.port}`;
     const template =
-      known.find((each) => name(each) === node) ?? known[Math.floor(Math.random() * known.length)];
+      known.find((each) => nameOf(each) === node) ??
+      known[Math.floor(Math.random() * known.length)];
     if (template === undefined) throw new Error('no node of the cluster is known');
-    return template.duplicate({ ...overrides, ...endpointOf(node || name(template)) });
+    return template.duplicate({ ...overrides, ...endpointOf(node || nameOf(template)) });
+  }
+
+  /** Asks a node whether it has become a replica. False if it cannot say. */
+  async isReplica(node: string): Promise<boolean> {
+    const redis = this.cluster.nodes().find((each) => nameOf(each) === node);
+    const info = await redis?.info('replication').catch(() => undefined);
+    return info?.includes('role:slave') ?? false;
   }
 
   close(): void {
     clearTimeout(this.refreshTimer);
   }
+}
+
+function nameOf({ options }: Redis): string {
+  return `${options.host}:${options.port}`;
 }
 
 function endpointOf(node: string): { host: string; port: number } {

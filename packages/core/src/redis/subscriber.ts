@@ -5,13 +5,15 @@ import { detach } from '../threads/context.js';
 import type { Connection } from './connection.js';
 import { slotOf } from './slots.js';
 
-/** Sharded pub/sub on a plain connection to one node. It ends when one of its slots moves away. */
+/** Sharded pub/sub on a plain connection to one node. It ends when the node loses a slot. */
 class ShardConnection extends EventEmitter implements SubscriberConnection {
   private isSharded = true;
+  private isAskingRole = false;
 
   constructor(
     private readonly redis: Redis,
     private readonly mayFallBack: boolean,
+    private readonly isOnReplica: () => Promise<boolean> | undefined,
   ) {
     super();
     const onMessage = (channel: string, message: string): boolean =>
@@ -38,11 +40,19 @@ class ShardConnection extends EventEmitter implements SubscriberConnection {
   }
 
   ping(): Promise<unknown> {
+    if (this.isSharded && !this.isAskingRole) void this.leaveIfDemoted();
     return this.redis.ping();
   }
 
   disconnect(): void {
     this.redis.disconnect();
+  }
+
+  /** A demoted primary keeps its subscribers, but misses messages until its heir knows of it. */
+  private async leaveIfDemoted(): Promise<void> {
+    this.isAskingRole = true;
+    if (await this.isOnReplica()) this.emit('end');
+    this.isAskingRole = false;
   }
 }
 
@@ -56,6 +66,9 @@ export function createSubscriber(connection: Connection, responseTimeout: number
   return new Subscriber({
     ...common,
     shardOf: (channel) => cluster?.primaryOf(slotOf(channel)) ?? '',
-    connect: (node) => new ShardConnection(connection.openSubscriber(node), pubsub === 'auto'),
+    connect: (node) =>
+      new ShardConnection(connection.openSubscriber(node), pubsub === 'auto', () =>
+        cluster?.isReplica(node),
+      ),
   });
 }

@@ -1,7 +1,14 @@
 import { FaultyProxy, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { aborted, failsWith } from '../support/fixture.mjs';
-import { allowReplication, cutOff, DRIVERS, useReplicated, waitsFor } from './support.mjs';
+import {
+  allowReplication,
+  cutOff,
+  DRIVERS,
+  hasShardedChannels,
+  useReplicated,
+  waitsFor,
+} from './support.mjs';
 
 for (const topology of ['sentinel', 'cluster']) {
   describe(`a failover on ${topology}`, () => {
@@ -40,6 +47,21 @@ for (const topology of ['sentinel', 'cluster']) {
       await client.getLock(`{${name}}`).withLock(() => undefined, { wait: 20_000 });
       await hold.release();
     });
+
+    if (topology === 'cluster') {
+      it('moves a sleeping waiter off a demoted primary', async () => {
+        const { deployment, name } = fixture;
+        const hold = await fixture.client().getLock(name).lock();
+        const waiter = await waitsFor(fixture, fixture.client());
+        await deployment.failOverGracefully(name);
+        const heir = await deployment.primaryOf(name);
+        if (await hasShardedChannels(heir)) {
+          await until(async () => (await heir.call('pubsub', 'shardchannels')).length > 0);
+        }
+        await hold.release();
+        await waiter.granted;
+      });
+    }
 
     if (topology === 'sentinel') {
       it('survives a failover that is announced while it asks for the primary', async () => {

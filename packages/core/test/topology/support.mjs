@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connectTo, until } from '@leasehold/testkit';
+import { connectTo, startDeployment, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import ioredis5 from 'ioredis';
 import ioredis6 from 'ioredis6';
@@ -42,7 +42,16 @@ export async function survivesRenewal(client, hold, lease = 2_000) {
 }
 
 /** The fixture, on a topology in which every primary has a replica. */
-export const useReplicated = (topology) => useRedis(topology, { replicas: true });
+export function useReplicated(topology) {
+  const fixture = useRedis();
+  before(async () => {
+    fixture.redis.disconnect();
+    await fixture.deployment.stop();
+    fixture.deployment = await startDeployment(topology, { replicas: true });
+    fixture.redis = connectTo(fixture.deployment.address);
+  });
+  return fixture;
+}
 
 /** Cuts a replica off from its primary until {@link allowReplication}. Both stay up. */
 export async function cutOff(primary, replica) {
