@@ -2,6 +2,7 @@ import { AsyncLocalStorage, createHook } from 'node:async_hooks';
 import { EventEmitter } from 'node:events';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
+import { WaitQueue } from '../dist/engine/wait-queue.js';
 import { lookUp, withHolding } from '../dist/threads/holding-map.js';
 import { failsWith, useRedis } from './support/fixture.mjs';
 
@@ -198,5 +199,35 @@ describe('what a flow holds, with many levels of one lock', () => {
     fresh.findable = false;
     expect(lookUp(map, 'slot')).to.equal(undefined);
     expect(asked).to.equal(1);
+  });
+});
+
+describe('a queue for something that several can hold', () => {
+  const WAITERS = 2_000;
+
+  it('wakes sleepers in order, without walking over those with an attempt out', () => {
+    const ignore = () => undefined;
+    const queue = WaitQueue.of(
+      { timers: { set: ignore, cancel: ignore } },
+      { shared: true, channels: () => [] },
+    );
+    let looks = 0;
+    const attempts = [];
+    const waiters = times(WAITERS, (index) => {
+      const state = { wakeUpsSeen: -1, attempt: () => attempts.push(index) };
+      return new Proxy(state, { get: (_, key) => (looks++, state[key]) });
+    });
+    for (const waiter of waiters) queue.join(waiter);
+    for (const waiter of waiters) queue.onRefused(waiter, -1_000);
+    attempts.length = looks = 0;
+
+    times(WAITERS - 1, () => queue.onMessage());
+    expect(attempts).to.deep.equal(times(WAITERS - 1, (index) => index));
+    expect(looks).to.be.below(10 * WAITERS);
+
+    attempts.length = 0;
+    queue.onRefused(waiters[5], -1_000);
+    times(2, () => queue.onMessage());
+    expect(attempts).to.deep.equal([5, WAITERS - 1]);
   });
 });

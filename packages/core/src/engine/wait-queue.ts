@@ -23,6 +23,8 @@ export class WaitQueue extends Timed implements ChannelListener {
   private readonly waiters = new List<Waiter>();
   /** The waiters with an attempt out. */
   private attemptsOut = 0;
+  /** Everyone up to this waiter has an attempt out, so the search for a sleeper starts after it. */
+  private awakeUpTo: Waiter | undefined = undefined;
   /** An answer is out of date if this changed while its attempt was out. */
   private wakeUps = 0;
   private fruitlessTries = 0;
@@ -75,11 +77,13 @@ export class WaitQueue extends Timed implements ChannelListener {
   onRefused(waiter: Waiter, reply: Reply): void {
     const outOfDate = waiter.wakeUpsSeen !== this.wakeUps;
     this.land(waiter);
+    this.awakeUpTo = undefined;
     this.sleep(waiter, reply, -numberAt(reply, 0), outOfDate);
   }
 
   onOutage(waiter: Waiter): void {
     this.land(waiter);
+    this.awakeUpTo = undefined;
     this.wakeIn(backOff(this.fruitlessTries++));
   }
 
@@ -138,7 +142,9 @@ export class WaitQueue extends Timed implements ChannelListener {
 
   private attemptNext(count: number): void {
     let left = Math.min(count, this.waiters.size - this.attemptsOut);
-    for (let waiter = this.waiters.first; waiter !== undefined && left > 0; waiter = waiter.next) {
+    let waiter = this.awakeUpTo === undefined ? this.waiters.first : this.awakeUpTo.next;
+    for (; waiter !== undefined && left > 0; waiter = waiter.next) {
+      this.awakeUpTo = waiter;
       if (waiter.wakeUpsSeen >= 0) continue;
       this.launch(waiter).attempt();
       left--;
@@ -215,6 +221,7 @@ export class WaitQueue extends Timed implements ChannelListener {
 
   /** Returns whether anyone is left. The last one out takes the queue down. */
   private remove(waiter: Waiter): boolean {
+    if (this.awakeUpTo === waiter) this.awakeUpTo = waiter.previous;
     this.waiters.remove(waiter);
     if (this.waiters.size > 0) return true;
     const { engine, target } = this;
