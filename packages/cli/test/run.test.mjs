@@ -79,6 +79,30 @@ describe('leasehold run', () => {
     expect(await ended).to.include({ code: 0, stdout: 'ready\nchild\n' });
   });
 
+  // Only Linux lists a session's processes.
+  if (process.platform === 'linux') {
+    // With job control, as under timeout(1), a child gets a process group of its own.
+    const startJob = async (job, then, ...flags) => {
+      const words = ['bash', '-c', `exec 3<&0; set -m; (echo ready; ${job}) & ${then}`];
+      const running = fixture.start(['run', fixture.name, ...flags, '--', ...words]);
+      await running.untilPrinted('ready');
+      return running;
+    };
+
+    it('holds the lock for a child in another process group', async () => {
+      const { child, ended } = await startJob('read line <&3', 'exit');
+      expect(await fixture.client().getLock(fixture.name).tryLock(400)).to.equal(false);
+      child.stdin.end('\n');
+      expect((await ended).code).to.equal(0);
+    });
+
+    it('stops a child in another process group when the lock is taken away', async () => {
+      const { ended } = await startJob('sleep 8; echo outlived', 'wait', '--lease', '3000');
+      await fixture.client().getLock(fixture.name).forceUnlock();
+      expect(await ended).to.include({ code: 76, stdout: 'ready\n' });
+    });
+  }
+
   it('sends SIGTERM and then SIGKILL when the lock is taken away', async () => {
     const { ended } = await startScript(STUBBORN, '--lease', '3000');
     await fixture.client().getLock(fixture.name).forceUnlock();

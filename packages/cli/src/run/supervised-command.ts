@@ -1,7 +1,7 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { EXIT, Failure } from '../failure.js';
-import { signalGroup, untilGroupEnds } from './process-group.js';
+import { killSession } from './process-session.js';
 import type { Ending, Order, Report } from './protocol.js';
 
 /** The holder's end of a supervisor. See supervisor.ts. */
@@ -25,18 +25,15 @@ export class SupervisedCommand {
   }
 
   private async watch(): Promise<Ending> {
-    let group: number | undefined;
+    let session: number | undefined;
     let ending: Ending | undefined;
     this.supervisor.on('message', (report: Report) => {
-      if (report.type === 'started') group = report.pid;
+      if (report.type === 'started') session = report.pid;
       else ending = report;
     });
     await once(this.supervisor, 'close');
     if (ending !== undefined) return ending;
-    if (group !== undefined) {
-      signalGroup(group, 'SIGKILL');
-      await untilGroupEnds(group);
-    }
+    if (session !== undefined) await killSession(session);
     throw new Failure(EXIT.internal, "The command's supervisor died, so the command was killed.");
   }
 }

@@ -3,10 +3,10 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
-import { signalGroup, untilGroupEnds } from './process-group.js';
+import { killSession, signalSession, untilSessionEnds } from './process-session.js';
 import { type Ending, FORWARDED, machineClock, type Order, type Report } from './protocol.js';
 
-let group: number | undefined;
+let session: number | undefined;
 let grace = 0;
 let safeUntil = 0;
 let stopped = false;
@@ -18,7 +18,11 @@ function report(message: Report, then: () => void = () => undefined): void {
 }
 
 function signal(name: NodeJS.Signals): void {
-  if (group !== undefined) signalGroup(group, name);
+  if (session !== undefined) signalSession(session, name);
+}
+
+function kill(): void {
+  if (session !== undefined) void killSession(session);
 }
 
 function stop(): void {
@@ -26,7 +30,7 @@ function stop(): void {
   stopped = true;
   signal('SIGTERM');
   clearTimeout(timer);
-  setTimeout(signal, Math.max(Math.min(grace, safeUntil - machineClock()), 0), 'SIGKILL');
+  setTimeout(kill, Math.max(Math.min(grace, safeUntil - machineClock()), 0));
 }
 
 function prolong(until: number): void {
@@ -39,15 +43,15 @@ function prolong(until: number): void {
 async function execute([program, ...args]: readonly string[]): Promise<Ending> {
   if (machineClock() >= safeUntil - grace) return { exitCode: 1, stopped: true };
   try {
-    // In a group of its own, so that signals reach its children too.
+    // In a session of its own, so that signals reach its children too.
     const child = spawn(program as string, args, { stdio: 'inherit', detached: true });
-    group = child.pid;
-    if (group !== undefined) report({ type: 'started', pid: group });
+    session = child.pid;
+    if (session !== undefined) report({ type: 'started', pid: session });
     const [code, killer] = (await once(child, 'exit')) as [number | null, NodeJS.Signals];
-    await untilGroupEnds(group as number);
+    await untilSessionEnds(session as number);
     return { exitCode: code ?? 128 + constants.signals[killer], stopped };
   } catch (error) {
-    if (group !== undefined) throw error;
+    if (session !== undefined) throw error;
     return { exitCode: 1, stopped, startError: (error as NodeJS.ErrnoException).code ?? 'EINVAL' };
   }
 }
@@ -55,7 +59,7 @@ async function execute([program, ...args]: readonly string[]): Promise<Ending> {
 // A service manager signals every process; the command gets its own.
 for (const name of FORWARDED) process.on(name, () => undefined);
 
-process.on('disconnect', () => (group === undefined ? process.exit() : stop()));
+process.on('disconnect', () => (session === undefined ? process.exit() : stop()));
 process.on('message', (order: Order) => {
   if (order.type === 'prolong') return prolong(order.safeUntil);
   if (order.type === 'signal') return signal(order.signal);
@@ -63,7 +67,7 @@ process.on('message', (order: Order) => {
   grace = order.grace;
   prolong(order.safeUntil);
   void execute(order.command).then((ending) => {
-    group = undefined;
+    session = undefined;
     report({ type: 'ended', ...ending }, () => process.exit());
   });
 });
