@@ -105,7 +105,9 @@ class LockElection implements LeaderElection {
         return result;
       } catch (error) {
         const isStop = signal?.aborted && error instanceof Error && error.cause === signal.reason;
-        if (!loss?.aborted) throw isStop ? signal.reason : error;
+        // A term can be lost before `fn` starts.
+        const wasLost = loss?.aborted ?? isLoss(error);
+        if (!wasLost) throw isStop ? signal.reason : error;
         if (!echoesLoss(error) && !isStop) this.#engine.events.emit('error', error as Error);
       }
     }

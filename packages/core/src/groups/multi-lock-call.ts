@@ -38,6 +38,8 @@ export class MultiLockCall extends GroupCall<MultiLock> {
 
     member.take(this.memberTerms(signal), context, {
       onGranted: (holding: MemberHolding) => {
+        // A listener to the member's `acquired` event may have ended this pass.
+        if (signal.aborted) return void giveBack([holding]);
         this.held.push(holding);
         if (!holding.isValid) return this.startOver();
         watchAbort(holding.signal, this.lossWatcher);

@@ -1,7 +1,7 @@
 import type { Level } from '../engine/level.js';
 import { after, backOff, type Timed } from '../engine/timers.js';
 import { isTransient, type LeaseholdError } from '../errors.js';
-import type { HashLock } from '../locks/hash-lock.js';
+import { type HashLock, slotOf } from '../locks/hash-lock.js';
 import { type Context, findHolding } from '../threads/context.js';
 import type { Group } from './group.js';
 import { contextPlus, giveBack, GroupCall } from './group-call.js';
@@ -10,6 +10,12 @@ import { dismissLine, type InLine, joinLine, leaveLine } from './local-line.js';
 
 const FIRST_PATIENCE = 8;
 const LONGEST_PATIENCE = 128;
+
+function holdsAnySide(context: Context | undefined, { engine, name }: HashLock): boolean {
+  return (['mutex', 'read', 'write'] as const).some(
+    (side) => findHolding(context, slotOf(engine, side, name))?.claimsThread,
+  );
+}
 
 /** Where one member stands in a call. */
 interface Vote {
@@ -36,7 +42,7 @@ export class RedLockCall extends GroupCall<Group> implements InLine {
   protected begin(): void {
     const { group, context, terms } = this;
     // The calls ahead in the line may be waiting for what this thread holds.
-    const holdsSome = group.locks.some(({ slot }) => findHolding(context, slot)?.claimsThread);
+    const holdsSome = group.locks.some((lock) => holdsAnySide(context, lock));
     if (terms.wait === 0 || holdsSome || this.outer !== undefined) return this.onTurn();
     if (terms.deadline !== Infinity) this.setTimer(this.timeLeft, () => this.onTurn());
     joinLine(group.slot, this);

@@ -126,6 +126,15 @@ describe('leader election', () => {
     expect(await ended.catch((error) => error)).to.equal('enough');
   });
 
+  it('campaigns again if the lead is lost before its function starts', async () => {
+    const client = fixture.client({ watchdogTimeout: 1_000 });
+    let grants = 0;
+    client.on('acquired', () => {
+      if (++grants === 1) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1_000);
+    });
+    expect(await electionOf(client).run(() => grants)).to.equal(2);
+  });
+
   it('names no leader for a lock that only minHold keeps', async () => {
     const client = fixture.client();
     await client.getLock(fixture.name).withLock(() => undefined, { minHold: 60_000 });

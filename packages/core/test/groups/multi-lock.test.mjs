@@ -146,6 +146,17 @@ describe('multi-lock', () => {
       await until(async () => (await taken()) === 'b' && (await fixture.channels()).length === 0);
     });
 
+    for (const letter of 'ab') {
+      it(`gives back member ${letter} if its acquired event aborts the call`, async () => {
+        const client = fixture.client();
+        const controller = new AbortController();
+        client.on('acquired', ({ name }) => name === key(letter) && controller.abort('enough'));
+        const result = multiOf(client, 'ab').lock({ signal: controller.signal });
+        expect(await result.catch((error) => error)).to.equal('enough');
+        await until(async () => (await taken()) === '');
+      });
+    }
+
     it('honours minHold when granted, but not in a roll-back', async () => {
       const b = await holdElsewhere('b');
       const multi = multiOf(fixture.client(), 'ab');

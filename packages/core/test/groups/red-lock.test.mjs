@@ -155,6 +155,39 @@ describe('RedLock', () => {
       for (const server of servers) await until(async () => (await server.channels()).length === 0);
     });
 
+    describe('over read-write locks, with a local rival in line', () => {
+      function sides() {
+        const clients = servers.map((server) => server.client());
+        const locks = clients.map((client) => client.getReadWriteLock(first.name));
+        const [client] = clients;
+        const read = client.getRedLock(...locks.map((lock) => lock.readLock()));
+        const write = client.getRedLock(...locks.map((lock) => lock.writeLock()));
+        const queueFor = (red) => client.thread(() => red.withLock(() => 'rival'));
+        return { read, write, queueFor };
+      }
+
+      it('lets a writer read', async () => {
+        const { read, write, queueFor } = sides();
+        let rival;
+        const result = await write.withLock(() => {
+          rival = queueFor(read);
+          return read.withLock(() => 'read');
+        });
+        expect([result, await rival]).to.deep.equal(['read', 'rival']);
+      });
+
+      it('refuses a reader that asks to write', async () => {
+        const { read, write, queueFor } = sides();
+        let rival;
+        await read.withLock(async () => {
+          await untilTaken('111');
+          rival = queueFor(write);
+          await failsWith('LOCK_ALREADY_HELD', write.lock());
+        });
+        expect(await rival).to.equal('rival');
+      });
+    });
+
     it("passes on a majority's own error", async () => {
       await first.redis.set(first.name, 'data');
       const red = direct();
