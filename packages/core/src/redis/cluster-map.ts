@@ -54,10 +54,11 @@ export class ClusterMap {
     return template.duplicate({ ...overrides, ...endpointOf(node || nameOf(template)) });
   }
 
-  /** Asks a node whether it has become a replica. False if it cannot say. */
-  async isReplica(node: string): Promise<boolean> {
+  /** Whether a node says that it is a replica, or has left the map, as a new replica can. */
+  async isDemoted(node: string): Promise<boolean> {
     const redis = this.cluster.nodes().find((each) => nameOf(each) === node);
-    const info = await redis?.info('replication').catch(() => undefined);
+    if (redis === undefined) return true;
+    const info = await redis.info('replication').catch(() => undefined);
     return info?.includes('role:slave') ?? false;
   }
 

@@ -13,7 +13,7 @@ class ShardConnection extends EventEmitter implements SubscriberConnection {
   constructor(
     private readonly redis: Redis,
     private readonly mayFallBack: boolean,
-    private readonly isOnReplica: () => Promise<boolean> | undefined,
+    private readonly isDemoted: () => Promise<boolean> | undefined,
   ) {
     super();
     const onMessage = (channel: string, message: string): boolean =>
@@ -51,7 +51,7 @@ class ShardConnection extends EventEmitter implements SubscriberConnection {
   /** A demoted primary keeps its subscribers, but misses messages until its heir knows of it. */
   private async leaveIfDemoted(): Promise<void> {
     this.isAskingRole = true;
-    if (await this.isOnReplica()) this.emit('end');
+    if (await this.isDemoted()) this.emit('end');
     this.isAskingRole = false;
   }
 }
@@ -68,7 +68,7 @@ export function createSubscriber(connection: Connection, responseTimeout: number
     shardOf: (channel) => cluster?.primaryOf(slotOf(channel)) ?? '',
     connect: (node) =>
       new ShardConnection(connection.openSubscriber(node), pubsub === 'auto', () =>
-        cluster?.isReplica(node),
+        cluster?.isDemoted(node),
       ),
   });
 }

@@ -52,12 +52,19 @@ for (const topology of ['sentinel', 'cluster']) {
       it('moves a sleeping waiter off a demoted primary', async () => {
         const { deployment, name } = fixture;
         const hold = await fixture.client().getLock(name).lock();
-        const waiter = await waitsFor(fixture, fixture.client());
+        const { client, proxy } = await fixture.faultyClient({ responseTimeout: 25_000 });
+        const waiter = await waitsFor(fixture, client);
+        const [old, heir] = [await deployment.primaryOf(name), await deployment.replicaOf(name)];
+        const isSharded = await hasShardedChannels(heir);
+        const untilHeardOn = (server) =>
+          until(async () => !isSharded || (await server.call('pubsub', 'shardchannels')).length);
+        // Without news of the failover, the client subscribes at the old primary again.
+        proxy.onRequest = (text, link) => /\n(evalsha|slots)\r/i.test(text) && link.replies.hold();
         await deployment.failOverGracefully(name);
-        const heir = await deployment.primaryOf(name);
-        if (await hasShardedChannels(heir)) {
-          await until(async () => (await heir.call('pubsub', 'shardchannels')).length > 0);
-        }
+        await untilHeardOn(old);
+        proxy.onRequest = undefined;
+        proxy.restore();
+        await untilHeardOn(heir);
         await hold.release();
         await waiter.granted;
       });
