@@ -22,7 +22,8 @@ export class Batcher {
     const lane = (script.id * SLOT_COUNT + slot) * 2 + (needsReplicas ? 1 : 0);
 
     let batch = this.open.get(lane);
-    if (batch === undefined) {
+    // Closing fails even a batch that is still open.
+    if (batch === undefined || batch.finished) {
       batch = this.dispatcher.createBatch(script, slot, needsReplicas);
       this.open.set(lane, batch);
     }
