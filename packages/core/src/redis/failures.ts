@@ -2,7 +2,7 @@ import { LeaseholdError, quote } from '../errors.js';
 
 const CONFLICT = /KEY_CONFLICT|WRONGTYPE/;
 const PASSING =
-  /\b(LOADING|BUSY|READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|NOREPLICAS|MOVED|ASK)\b|max number of clients|non local key|with replica instances/;
+  /\b(LOADING|BUSY|READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|NOREPLICAS|UNBLOCKED|MOVED|ASK)\b|max number of clients|non local key|with replica instances/;
 
 /** Whether Redis answered with this error, as opposed to not answering. */
 export function isReplyError(error: unknown): error is Error {
@@ -16,7 +16,7 @@ export function isRefusal(error: unknown): error is Error {
 
 /** Whether the server has become a replica since we connected to it. */
 export function isDemotion(error: Error): boolean {
-  return /^READONLY|with replica instances/.test(error.message);
+  return /^READONLY|^UNBLOCKED|with replica instances/.test(error.message);
 }
 
 /** ioredis attaches the failed command, which can be AUTH with its password. */
