@@ -19,9 +19,9 @@ export function isDemotion(error: Error): boolean {
   return /^READONLY|^UNBLOCKED|with replica instances/.test(error.message);
 }
 
-/** ioredis attaches the failed command, which can be AUTH with its password. */
+/** ioredis attaches the failed command, which can be AUTH with its password, even a level down. */
 function withoutCommand(error: Error): Error {
-  if (!('command' in error)) return error;
+  if (!('command' in error || 'lastNodeError' in error)) return error;
   return Object.assign(new Error(error.message), { name: error.name });
 }
 
