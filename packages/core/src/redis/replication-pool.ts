@@ -64,6 +64,8 @@ export class ReplicationPool {
     if (link !== undefined) {
       this.busy.delete(link);
       this.idle.push(link);
+      // The others are likely dead too, and finding out would cost a timeout each.
+      if (link.endedAt !== undefined) for (const each of this.idle) each.end();
     }
     void this.runRound();
   }
@@ -86,7 +88,7 @@ export class ReplicationPool {
         ),
       ),
     );
-    if (isDemoted) for (const each of [link, ...this.idle]) each.end();
+    if (isDemoted) link.end();
     return written;
   }
 }
