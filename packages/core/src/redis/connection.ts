@@ -6,6 +6,7 @@ import { commandFailure } from './failures.js';
 import { NodeLink } from './node-link.js';
 
 const LONGEST_RECONNECT_PAUSE = 500;
+const RESELECT_PAUSE = 50;
 /** What lua/prelude.lua publishes with. */
 const PUBLISH_COMMANDS = { auto: 'auto', classic: 'publish', sharded: 'spublish' };
 
@@ -85,18 +86,30 @@ export class Connection {
     // A cluster's own error says only that every node failed.
     const onError = (error: Error & { lastNodeError?: Error }): void =>
       listener.onError(error.lastNodeError ?? error);
+    let isWatching = true;
     const onSettled = (): void => {
       if (this.isInItsDb || this.hasEnded) return listener.onSettled();
-      this.redis.select(this.db).then(() => {
-        this.isInItsDb = true;
-        listener.onSettled();
-      }, onError);
+      if (!isWatching || this.redis.status !== 'ready') return;
+      this.redis.select(this.db).then(
+        () => {
+          this.isInItsDb = true;
+          listener.onSettled();
+        },
+        (error: Error) => {
+          onError(error);
+          // No event tells when a server stops being busy.
+          if (isWatching) setTimeout(onSettled, RESELECT_PAUSE).unref();
+        },
+      );
     };
     emitter.on('ready', onSettled).on('end', onSettled).on('error', onError);
     // As ioredis does at a lazy connection's first command. Failures arrive as 'error'.
     if (this.redis.status === 'wait') this.redis.connect().catch(() => undefined);
     else if (this.redis.status === 'ready' && !this.isInItsDb) onSettled();
-    return () => emitter.off('ready', onSettled).off('end', onSettled).off('error', onError);
+    return () => {
+      isWatching = false;
+      emitter.off('ready', onSettled).off('end', onSettled).off('error', onError);
+    };
   }
 
   /** Outside a cluster, the socket in use. If it changes while a command is out, ioredis resends. */
@@ -136,8 +149,7 @@ export class Connection {
   }
 
   private get db(): number {
-    const redis = this.redis as Redis;
-    return redis.condition?.select ?? redis.options.db ?? 0;
+    return dbOf(this.redis as Redis);
   }
 
   /** A connection that ends at its first failure; whoever asked for it then opens another. */
@@ -204,9 +216,16 @@ function openLazily(url: string | undefined, options: RedisOptions): Redis {
   return url === undefined ? new Redis(lazy) : new Redis(url, lazy);
 }
 
+function dbOf(redis: Redis): number {
+  return redis.condition?.select ?? redis.options.db ?? 0;
+}
+
 function withoutPrefix(redis: Redis | Cluster): Redis | Cluster {
   const overrides = { keyPrefix: '', lazyConnect: true };
-  if (!redis.isCluster) return (redis as Redis).duplicate({ ...overrides, disconnectTimeout: 0 });
+  if (!redis.isCluster) {
+    const single = redis as Redis;
+    return single.duplicate({ ...overrides, db: dbOf(single), disconnectTimeout: 0 });
+  }
   const cluster = redis as Cluster;
   const redisOptions = { ...cluster.options.redisOptions, keyPrefix: '' };
   return cluster.duplicate([], { ...overrides, redisOptions, shardedSubscribers: false });
