@@ -117,7 +117,7 @@ export class Connection {
     return (this.redis as Redis).stream;
   }
 
-  /** Leaves a server that has become a replica. The user's client stays as it is. */
+  /** Leaves a server that may no longer be the primary. The user's client stays as it is. */
   findNewPrimary(socket: unknown): void {
     if (socket !== this.socket || socket === this.demotedSocket || !this.isReady) return;
     this.demotedSocket = socket;
@@ -125,6 +125,13 @@ export class Connection {
     const overrides = { ...this.defaults(), db: this.db, lazyConnect: true };
     this.redis = (this.redis as Redis).duplicate(overrides);
     this.own();
+  }
+
+  /** A server that has gone silent may have been replaced, and TCP would not say so for minutes. */
+  onSilence(): void {
+    if (this.cluster !== undefined) return this.cluster.refresh();
+    const { sentinels, socketTimeout } = (this.redis as Redis).options;
+    if (sentinels && socketTimeout === undefined) this.findNewPrimary(this.socket);
   }
 
   /** A link to a cluster's node, or else to the primary, on which a command may block for a time. */

@@ -222,8 +222,7 @@ export class Dispatcher {
     if (batch.answersOnHold !== undefined) {
       return this.fail(batch, (name) => replicationFailed(name, this.wantedReplicas));
     }
-    // A node that has gone silent may have been replaced.
-    this.connection.cluster?.refresh();
+    this.connection.onSilence();
     const why =
       (this.parked.has(batch) && this.connectionError) ||
       batch.lastSetback ||
