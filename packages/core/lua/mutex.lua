@@ -52,15 +52,17 @@ function actions.update(keys, owner, count, lease, tokenTtl)
   return drawToken(keys[2], tokenTtl)
 end
 
--- Frees every level; with `keep`, the lock stays taken that much longer. The delete comes first,
--- which a full Redis allows. Result: how many subscribers heard, or NOT_HELD.
+-- Frees every level; with `keep`, the lock stays taken that much longer. The first write is one
+-- that a full Redis allows. Result: how many subscribers heard, or NOT_HELD.
 function actions.release(keys, owner, channel, keep)
+  if keep and owns(keys[1], owner) then
+    -- Under another field, so that a late renewal cannot stretch it. The key must not vanish in
+    -- between: a migrating slot would not let it come back.
+    call('pexpire', keys[1], keep)
+    call('hset', keys[1], owner .. ':released', '1')
+  end
   if call('hdel', keys[1], owner) == 0 then
     return NOT_HELD
-  end
-  if keep then
-    -- Under another field, so that a late renewal cannot stretch it.
-    take(keys[1], owner .. ':released', keep)
   end
   return publish(channel, '0')
 end
