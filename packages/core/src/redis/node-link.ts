@@ -2,6 +2,9 @@ import type { Redis } from 'ioredis';
 import type { Batch } from './batch.js';
 import { isReplyError } from './failures.js';
 
+// For this long, a link that could not connect answers for its server.
+const RECONNECT_PAUSE = 50;
+
 /**
  * A connection of our own to one server. It never reconnects and so never resends: what is written
  * on it runs at most once, and a WAIT on it follows the writes that it is meant to cover.
@@ -9,7 +12,7 @@ import { isReplyError } from './failures.js';
 export class NodeLink {
   /** When it ended, by `performance.now()`. */
   endedAt: number | undefined = undefined;
-  wasReady = false;
+  private wasReady = false;
   private readonly ready: Promise<void>;
   private readonly silenceTimer: NodeJS.Timeout;
   private readonly unanswered = new Set<(error: Error) => void>();
@@ -28,6 +31,12 @@ export class NodeLink {
       () => (this.wasReady = true),
       () => undefined,
     );
+  }
+
+  /** Whether it is time to open another in its place. */
+  get isSpent(): boolean {
+    if (this.endedAt === undefined) return false;
+    return this.wasReady || performance.now() > this.endedAt + RECONNECT_PAUSE;
   }
 
   /** Runs a batch, unless it has timed out by the time it could be written. */

@@ -4,8 +4,6 @@ import { isDemotion, isReplyError } from './failures.js';
 import type { NodeLink } from './node-link.js';
 import { ReplicationPool, type RouteListener } from './replication-pool.js';
 
-// For this long, a link that could not connect answers for its server.
-const RECONNECT_PAUSE = 50;
 const REDIRECTION = /^(MOVED|ASK) (\d+) (\S+)/;
 // Nodes that disagree can pass a request back and forth.
 const MOST_REDIRECTIONS = 3;
@@ -44,11 +42,7 @@ export class NodeRoute {
 
   private async run(node: string, batch: Batch, asking: boolean): Promise<unknown[] | undefined> {
     let link = this.links.get(node);
-    if (
-      link === undefined ||
-      (link.endedAt !== undefined &&
-        (link.wasReady || performance.now() > link.endedAt + RECONNECT_PAUSE))
-    ) {
+    if (link === undefined || link.isSpent) {
       this.links.set(node, (link = this.connection.openLink(node, 0)));
     }
     return link.run(batch, asking);

@@ -46,7 +46,7 @@ export class ReplicationPool {
     let unsettled = [...round.keys()];
     let link: NodeLink | undefined;
     try {
-      this.idle = this.idle.filter(({ endedAt }) => endedAt === undefined);
+      this.idle = this.idle.filter(({ isSpent }) => !isSpent);
       link = this.idle.pop() ?? this.connection.openLink(this.node, timeout);
       this.busy.add(link);
       unsettled = await this.runScripts(link, round);

@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { inspect } from 'node:util';
 import { RedisServer, until } from '@leasehold/testkit';
 import { expect } from 'chai';
@@ -98,6 +100,26 @@ describe('races on the way to a cluster', () => {
     const move = await fixture.deployment.beginSlotMove(fixture.name);
     await hold.release().finally(() => move.finish());
     expect(await fixture.client().getLock(fixture.name).tryLock()).to.equal(false);
+  });
+
+  it('pauses between connections to a node that is down, however many wait for replicas', async () => {
+    const times = [];
+    const down = createServer((socket) => {
+      times.push(performance.now());
+      socket.destroy();
+    });
+    await once(down.listen(0, '127.0.0.1'), 'listening');
+    fixture.defer(() => down.close());
+    const { address } = fixture.deployment;
+    const { host, port } = await fixture.deployment.primaryOf(fixture.name);
+    const natMap = { [`${host}:${port}`]: { host, port: down.address().port } };
+    const nodes = address.nodes.filter((node) => node.port !== port);
+    const options = { replicas: { count: 1, timeout: 50 }, responseTimeout: 1_000 };
+    const client = fixture.client(options, { ...address, nodes, natMap });
+    await Promise.allSettled(
+      Array.from({ length: 600 }, (_, index) => client.getLock(fixture.name + index).tryLock()),
+    );
+    expect(times.length).to.be.within(1, 20 + (times.at(-1) - times[0]) / 10);
   });
 
   it('reports a wrong password without showing it', async () => {
