@@ -13,6 +13,8 @@ export type Loss = { reason: 'gone' } | { reason: 'expired'; lateBy: number; cau
 export abstract class Lease extends Alarm {
   /** When the lease stops being trustworthy, on {@link leaseClock}. */
   deadline = -Infinity;
+  /** A request sent before this moves no deadline, because the lease may since have been cut short. */
+  staleBefore = -Infinity;
   watched = false;
   renewAt = Infinity;
   renewed = false;

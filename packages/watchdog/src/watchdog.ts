@@ -86,7 +86,7 @@ export class Watchdog<L extends Lease = Lease> {
 
   private record(lease: L, sentAt: number, duration: number): void {
     const deadline = trustedUntil(sentAt, duration);
-    lease.deadline = Math.max(lease.deadline, deadline);
+    if (sentAt >= lease.staleBefore) lease.deadline = Math.max(lease.deadline, deadline);
     if (duration >= this.duration) {
       const round = this.duration / ROUNDS_PER_DURATION;
       lease.renewAt = Math.floor((sentAt + this.duration / 3) / round) * round;

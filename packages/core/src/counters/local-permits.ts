@@ -67,16 +67,25 @@ export class LocalPermits {
 
     const { tenure } = level;
     const { watchdog } = this.engine;
-    const startedAt = leaseClock();
-    const distrust = (): void => {
-      tenure.deadline = Math.min(tenure.deadline, trustedUntil(startedAt, lease));
-      watchdog.setRenewed(tenure, tenure.renewed && size > 1);
-    };
-    distrust();
+    const others = (claimOf(level).retimings ??= new Set());
+    const asked = trustedUntil(leaseClock(), lease);
+    const retiming = { asked, sure: asked };
+    for (const other of others) {
+      other.sure = Math.min(other.sure, asked);
+      retiming.sure = Math.min(retiming.sure, other.asked);
+    }
+    others.add(retiming);
+    // A renewal or extension that overlaps this request may run before it.
+    tenure.staleBefore = Infinity;
+    tenure.deadline = Math.min(tenure.deadline, asked);
+    watchdog.setRenewed(tenure, tenure.renewed && size > 1);
+
     return (wasSet) => {
-      // Again, because a renewal that was already out may have moved the deadline back.
-      distrust();
-      if (wasSet && size === 1) watchdog.confirm(tenure, startedAt, lease);
+      others.delete(retiming);
+      if (others.size === 0) tenure.staleBefore = leaseClock();
+      if (!wasSet || size > 1 || !tenure.isValid) return;
+      tenure.deadline = Math.max(tenure.deadline, retiming.sure);
+      watchdog.setRenewed(tenure, false);
     };
   }
 }

@@ -36,6 +36,14 @@ export class PermitPool {
   }
 }
 
+/** An unanswered request that gives a permit a fixed lease. */
+interface Retiming {
+  /** The deadline that it asks for. */
+  readonly asked: number;
+  /** The earliest of those that overlap it, any of which Redis may run last. */
+  sure: number;
+}
+
 /** One call's permits, from the wait until the last has gone. Their joined ids are the owner. */
 export class PermitClaim implements Leasable {
   readonly kind = 'permit';
@@ -43,6 +51,7 @@ export class PermitClaim implements Leasable {
   readonly polls = false;
   readonly reentrant = false;
   readonly fenced = false;
+  retimings: Set<Retiming> | undefined = undefined;
   /** The ids that are still its to renew and release, once that is no longer all of them. */
   private remaining: Set<string> | undefined = undefined;
 

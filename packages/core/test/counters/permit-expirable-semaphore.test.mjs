@@ -236,10 +236,38 @@ describe('the permit-expirable semaphore', () => {
       await failsWith('LOCK_LOST', promptly(semaphore.withPermit(cutShort)));
     });
 
+    for (const [what, lengthen] of Object.entries({
+      extend: (_, permit) => permit.extend(MINUTE),
+      updateLeaseTime: (semaphore, { id }) => semaphore.updateLeaseTime(id, MINUTE),
+    })) {
+      it(`hears first of an unanswered cut that follows ${what}`, async () => {
+        const { client, proxy } = await t.faultyClient({ responseTimeout: 10_000 });
+        const semaphore = await withPermits(1, client);
+        const race = async (permit) => {
+          const [link] = proxy.links;
+          const before = await expiryOf(permit.id);
+          const lengthened = withRepliesHeld(proxy, () => lengthen(semaphore, permit));
+          await until(async () => (await expiryOf(permit.id)) > before);
+          link.requests.hold();
+          const cut = semaphore.updateLeaseTime(permit.id, 1_000);
+          link.replies.resume();
+          await Promise.allSettled([lengthened]);
+          link.replies.hold();
+          link.requests.resume();
+          await open().acquire();
+          const { isValid } = permit;
+          proxy.restore();
+          await cut;
+          expect(isValid).to.equal(false);
+        };
+        await failsWith('LOCK_LOST', semaphore.withPermit(race));
+      });
+    }
+
     it('outlasts its first lease when its own client lengthens it', async () => {
       const semaphore = await withPermits(2);
       const lengthen = async (permit) => {
-        await semaphore.updateLeaseTime(permit.id, MINUTE);
+        await Promise.all([2, 1].map((n) => semaphore.updateLeaseTime(permit.id, n * MINUTE)));
         await semaphore.acquire(1_000);
         await semaphore.acquire();
         return permit.isValid;
