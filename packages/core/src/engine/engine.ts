@@ -96,7 +96,9 @@ export class Engine {
     const others = (this.holdsBySlot.get(slot) as number) - 1;
     if (others > 0) this.holdsBySlot.set(slot, others);
     else this.holdsBySlot.delete(slot);
-    if (this.holdsBySlot.size === 0) this.onDrained?.();
+    if (this.holdsBySlot.size > 0) return;
+    this.announcer.onNothingHeld();
+    this.onDrained?.();
   }
 
   close(drain: number, release: boolean): Promise<void> {

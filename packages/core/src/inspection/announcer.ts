@@ -33,6 +33,7 @@ export function onAnnouncement(
 export class Announcer {
   private isIdle: boolean;
   private hasAnnounced = false;
+  private awaitsRefresh = false;
   private timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -48,9 +49,17 @@ export class Announcer {
     if (this.isIdle) this.announceIn(DELAY);
   }
 
+  /** An idle client keeps no long timer. The short one is left, to cost a busy client nothing. */
+  onNothingHeld(): void {
+    if (!this.awaitsRefresh) return;
+    clearTimeout(this.timer);
+    this.awaitsRefresh = false;
+    this.isIdle = true;
+  }
+
   close(): void {
     const { connection, transport, id } = this.engine;
-    this.isIdle = false;
+    this.isIdle = this.awaitsRefresh = false;
     clearTimeout(this.timer);
     this.timer = undefined;
     if (this.hasAnnounced && connection.isReady)
@@ -59,6 +68,7 @@ export class Announcer {
 
   private announceIn(delay: number): void {
     this.isIdle = false;
+    this.awaitsRefresh = delay === REFRESH_INTERVAL;
     clearTimeout(this.timer);
     this.timer = detach(() => setTimeout(() => this.announce(), delay).unref());
   }
