@@ -34,7 +34,6 @@ export class Client {
   /** The UUID that starts every owner this client writes to Redis. */
   readonly id: string;
   readonly #engine: Engine;
-  #closed: Promise<void> | undefined;
 
   constructor(options?: ClientOptions) {
     const settings = checkClientOptions(options);
@@ -153,8 +152,7 @@ export class Client {
     const given = checkOptions(options, ['drain', 'release']);
     const drain = checkTime(given.drain, 'drain');
     const release = checkFlag(given.release, 'release') ?? false;
-    this.#closed ??= detach(() => this.#engine.close(drain, release));
-    await this.#closed;
+    await detach(() => this.#engine.close(drain, release));
   }
 
   #listen(event: keyof ClientEvents, listener: (event: never) => unknown, once: boolean): this {

@@ -64,6 +64,10 @@ export function lockLost(name: string, why: string, cause?: unknown): LeaseholdE
   return new LeaseholdError('LOCK_LOST', message, name, cause);
 }
 
+export function isLoss(error: unknown): error is LeaseholdError {
+  return error instanceof LeaseholdError && error.code === 'LOCK_LOST';
+}
+
 /** Whether the same request may succeed if it is simply made again. */
 export function isTransient(error: LeaseholdError): boolean {
   return error.code === 'REDIS_UNAVAILABLE' || error.code === 'REPLICATION_FAILED';

@@ -175,6 +175,14 @@ describe('the client', () => {
       ['"watchdog"', (_, redis) => createClient({ redis, watchdog: 1_000 })],
       ['watchdogTimeout', (_, redis) => createClient({ redis, watchdogTimeout: 30 })],
       ['responseTimeout', (_, redis) => createClient({ redis, responseTimeout: '1' })],
+      [
+        'percent-encoded',
+        (_, { options }) => createClient({ redis: `redis://127.0.0.1:${options.port}?pw@x` }),
+      ],
+      [
+        'percent-encoded',
+        (_, { options }) => createClient({ redis: `redis://127.0.0.1:${options.port}#pw@x` }),
+      ],
       ['keyPrefix', (_, redis) => createClient({ redis, keyPrefix: 1 })],
       ['redis', (_, redis) => createClient({ redis: redis.options.port })],
       ['redis', (_, redis) => createClient({ redis: `http://127.0.0.1:${redis.options.port}` })],

@@ -37,8 +37,14 @@ function checkUrl(url: string): string {
   const wanted =
     'redis must be a URL such as redis://user:password@host:6379/0 (rediss:// for TLS)';
   if (!URL.canParse(url)) throw invalid(`${wanted}, but cannot be parsed.`);
-  const { protocol, hostname, pathname, username, password, searchParams } = new URL(url);
+  const { protocol, hostname, pathname, username, password, search, searchParams, hash } = new URL(
+    url,
+  );
   if (!/^rediss?:$/.test(protocol)) throw invalid(`${wanted}, but has another scheme.`);
+  // These end the address early, and the user and password would be shown as host and port.
+  if (hash !== '' || search.includes('@')) {
+    throw invalid(`${wanted}, but a ?, # or @ in its user or password is not percent-encoded.`);
+  }
   if (hostname === '') throw invalid(`${wanted}, but names no host.`);
   if (!/^\/?\d*$/.test(pathname)) throw invalid(`${wanted}, but its path is not a db number.`);
   checkDb(searchParams.get('db') ?? undefined);

@@ -114,6 +114,8 @@ class ExpirableSemaphore {
       if (ids.length > 1 && !level.isValid && !engine.isClosing) level.tenure.releaseInBackground();
       return level.release();
     };
+    // Code that ran since the grant may have outlasted the lease. The release then rejects.
+    if (!level.isValid) await release();
     const report = (error: Error): void => engine.events.emit('error', error);
     return runThenRelease(() => fn(new PermitHandle(level, [...ids])), { release }, { report });
   }

@@ -1,13 +1,13 @@
 import { checkFixedLease } from '../arguments/checks.js';
 import { type Abortable, unwatchAbort, watchAbort } from '../engine/abort-watch.js';
 import type { Level } from '../engine/level.js';
-import { type LeaseholdError, lockLost, lockNotHeld } from '../errors.js';
+import { isLoss, type LeaseholdError, lockLost, lockNotHeld } from '../errors.js';
 import { HoldHandle, type HoldSource } from '../locks/hold-handle.js';
 import type { Hold } from '../locks/types.js';
 import { detach } from '../threads/context.js';
 import { Holding } from '../threads/holding.js';
 import type { Group } from './group.js';
-import { isLoss, quorum } from './quorum.js';
+import { quorum } from './quorum.js';
 
 export type MemberHolding = Level | GroupHolding;
 

@@ -8,7 +8,7 @@ import type { Hold } from '../locks/types.js';
 import type { Keys } from '../redis/keys.js';
 import { Operation, Script } from '../redis/script.js';
 import { detach } from '../threads/context.js';
-import { isLoss } from './quorum.js';
+import { isLoss } from '../errors.js';
 
 /** The options of one candidacy. */
 export interface LeaderElectionOptions {

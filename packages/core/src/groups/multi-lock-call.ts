@@ -1,12 +1,11 @@
 import { unwatchAbort, watchAbort } from '../engine/abort-watch.js';
-import { isTransient, type LeaseholdError } from '../errors.js';
+import { isLoss, isTransient, type LeaseholdError } from '../errors.js';
 import type { HashLock } from '../locks/hash-lock.js';
 import type { Context } from '../threads/context.js';
 import { contextPlus, giveBack, GroupCall } from './group-call.js';
 import { type MemberHolding, prolong } from './group-holding.js';
 import { LeaseKeeper } from './lease-keeper.js';
 import type { MultiLock } from './multi-lock.js';
-import { isLoss } from './quorum.js';
 
 /** Takes every member in order. If one is lost before the last is granted, it starts over. */
 export class MultiLockCall extends GroupCall<MultiLock> {

@@ -1,8 +1,4 @@
-import { LeaseholdError } from '../errors.js';
-
-export function isLoss(error: unknown): error is LeaseholdError {
-  return error instanceof LeaseholdError && error.code === 'LOCK_LOST';
-}
+import { isLoss } from '../errors.js';
 
 /**
  * Resolves as soon as `needed` requests have succeeded. Otherwise it rejects once all have settled:

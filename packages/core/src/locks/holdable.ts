@@ -1,6 +1,6 @@
 import type { Terms } from '../arguments/terms.js';
 import type { Outcome } from '../engine/primitive.js';
-import { LeaseholdError } from '../errors.js';
+import { isLoss } from '../errors.js';
 import type { Context } from '../threads/context.js';
 import type { Holding } from '../threads/holding.js';
 
@@ -37,8 +37,4 @@ export async function runThenRelease<T>(
     reporter.report(failure as Error);
   }
   return result;
-}
-
-function isLoss(error: unknown): boolean {
-  return error instanceof LeaseholdError && error.code === 'LOCK_LOST';
 }
