@@ -12,6 +12,10 @@ local function touch(keys)
   for _, key in ipairs(keys) do
     local ttl = call('pttl', key)
     if ttl ~= -2 then
+      if ttl == -1 then
+        -- Changes nothing, but an ACL then refuses it before the key has a TTL to be left with.
+        call('persist', key)
+      end
       call('pexpire', key, ttl == -1 and RECEIPT_TTL or digits(math.max(ttl, 1)))
       if ttl == -1 then
         call('persist', key)
