@@ -1,4 +1,5 @@
 import { leaseClock, trustedUntil } from '@leasehold/watchdog';
+import { ChurnMap } from '../engine/churn-map.js';
 import type { Engine } from '../engine/engine.js';
 import type { Level } from '../engine/level.js';
 import type { HoldEvent } from '../events.js';
@@ -13,7 +14,7 @@ export function claimOf(level: Level): PermitClaim {
 
 /** The permits that one client's watchdog looks after, by id, whichever object acquired them. */
 export class LocalPermits {
-  private readonly levels = new Map<string, Level>();
+  private readonly levels = new ChurnMap<string, Level>();
 
   private constructor(private readonly engine: Engine) {
     const onLost = ({ kind, owner }: HoldEvent): void => {

@@ -14,9 +14,11 @@ import { createSubscriber } from '../redis/subscriber.js';
 import { Transport } from '../redis/transport.js';
 import { detach } from '../threads/context.js';
 import { ChurnMap } from './churn-map.js';
+import { HeldSlots } from './held-slots.js';
 import { LapsedHoldings } from './lapsed-holdings.js';
 import type { Waitable } from './primitive.js';
 import type { Reentry } from './reentry.js';
+import { Roster } from './roster.js';
 import type { Tenure } from './tenure.js';
 import { after, createTimers } from './timers.js';
 import type { WaitQueue } from './wait-queue.js';
@@ -36,7 +38,7 @@ export class Engine {
   readonly subscriber: Subscriber;
   readonly watchdog: Watchdog<Tenure>;
   readonly watchdogTimeout: number;
-  readonly waiters = new ChurnMap<Waiter, Waiter>();
+  readonly waiters = new Roster<Waiter>();
   readonly reentries = new Set<Reentry>();
   readonly queues = new ChurnMap<string, WaitQueue>();
   readonly lapsed = new LapsedHoldings();
@@ -45,7 +47,7 @@ export class Engine {
   /** Aborts when `close()` begins, for calls that wait on other clients' locks. */
   readonly closing = new AbortController();
   private readonly announcer: Announcer;
-  private readonly holdsBySlot = new ChurnMap<string, number>();
+  private readonly held = new HeldSlots(() => this.watchdog.leases);
   private ownerCount = 0;
   private onDrained: (() => void) | undefined;
   private closed: Promise<void> | undefined;
@@ -60,7 +62,7 @@ export class Engine {
     this.subscriber = createSubscriber(this.connection, responseTimeout);
     this.watchdog = new Watchdog({ duration: watchdogTimeout, detach });
     this.watchdogTimeout = watchdogTimeout;
-    this.announcer = new Announcer(this, connectionName, () => this.holdsBySlot.size > 0);
+    this.announcer = new Announcer(this, connectionName, () => this.held.count > 0);
   }
 
   /** A new `<client id>:<thread id>`, which also serves as the id of a request. */
@@ -84,19 +86,17 @@ export class Engine {
 
   /** Whether any thread of this client holds a slot. */
   holds(slot: string): boolean {
-    return this.holdsBySlot.get(slot) !== undefined;
+    return this.held.has(slot);
   }
 
   onHoldBegan(slot: string): void {
-    this.holdsBySlot.set(slot, (this.holdsBySlot.get(slot) ?? 0) + 1);
+    this.held.change(slot, 1);
     this.announcer.onHoldBegan();
   }
 
   onHoldEnded(slot: string): void {
-    const others = (this.holdsBySlot.get(slot) as number) - 1;
-    if (others > 0) this.holdsBySlot.set(slot, others);
-    else this.holdsBySlot.delete(slot);
-    if (this.holdsBySlot.size > 0) return;
+    this.held.change(slot, -1);
+    if (this.held.count > 0) return;
     this.announcer.onNothingHeld();
     this.onDrained?.();
   }
@@ -113,12 +113,10 @@ export class Engine {
   private async shutDown(drain: number, release: boolean): Promise<void> {
     this.isClosing = true;
     this.closing.abort();
-    // From the back, so that nobody inherits an attempt.
-    for (const waiter of this.waiters.values().reverse())
-      waiter.cancel(clientClosed(waiter.target.name));
+    for (const waiter of this.waiters.toArray()) waiter.cancel(clientClosed(waiter.target.name));
     this.subscriber.close();
 
-    if (drain > 0 && this.holdsBySlot.size > 0) {
+    if (drain > 0 && this.held.count > 0) {
       await new Promise<void>((resolve) => {
         this.onDrained = resolve;
         after(this.timers, drain, resolve);

@@ -59,7 +59,8 @@ export class WaitQueue extends Timed implements ChannelListener {
   leave(waiter: Waiter): void {
     const keptPlaceForAll = this.waiters.first === waiter && this.target.withdraw !== undefined;
     const wasAttempting = this.land(waiter);
-    if (this.remove(waiter) && (wasAttempting || keptPlaceForAll)) this.wake();
+    if (!this.remove(waiter) || this.engine.isClosing) return;
+    if (wasAttempting || keptPlaceForAll) this.wake();
   }
 
   onGranted(waiter: Waiter, reply: Reply): void {

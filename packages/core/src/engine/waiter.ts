@@ -28,6 +28,7 @@ export interface Grant {
 export class Waiter extends Timed implements Attempt, Linked<Waiter> {
   previous: Waiter | undefined = undefined;
   next: Waiter | undefined = undefined;
+  rosterIndex = -1;
   owner: string;
   readonly ticket: string;
   readonly ttl: number;
@@ -58,7 +59,7 @@ export class Waiter extends Timed implements Attempt, Linked<Waiter> {
     const { engine, terms } = this;
     if (terms.signal?.aborted) return this.outcome.onFailed(terms.signal.reason);
     if (engine.isClosing) return this.outcome.onFailed(clientClosed(this.target.name));
-    engine.waiters.set(this, this);
+    engine.waiters.add(this);
     if (terms.signal !== undefined) watchAbort(terms.signal, this);
     if (!this.staying) return this.attempt();
     if (terms.deadline !== Infinity) engine.timers.set(this, terms.deadline);
@@ -166,7 +167,7 @@ export class Waiter extends Timed implements Attempt, Linked<Waiter> {
 
   private end(): void {
     this.ended = true;
-    this.engine.waiters.delete(this);
+    this.engine.waiters.remove(this);
     this.engine.timers.cancel(this);
     if (this.terms.signal !== undefined) unwatchAbort(this.terms.signal, this);
     // With an attempt out, the clean-up follows its reply so that it cannot overtake it.

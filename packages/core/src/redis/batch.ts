@@ -1,4 +1,5 @@
 import { leaseClock } from '@leasehold/watchdog';
+import type { Linked } from '../engine/list.js';
 import { Timed } from '../engine/timers.js';
 import type { LeaseholdError } from '../errors.js';
 import { encodeBatch, type Operation, type Reply, type Script } from './script.js';
@@ -27,7 +28,9 @@ type ScriptRunner = Record<
 >;
 
 /** Requests that share one script call, and one timeout. */
-export class Batch extends Timed implements Delivery {
+export class Batch extends Timed implements Delivery, Linked<Batch> {
+  previous: Batch | undefined = undefined;
+  next: Batch | undefined = undefined;
   requests: Request[] = [];
   sentAt = NaN;
   mayHaveBeenResent = false;

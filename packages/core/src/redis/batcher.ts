@@ -1,3 +1,4 @@
+import { ChurnMap } from '../engine/churn-map.js';
 import { detach } from '../threads/context.js';
 import type { Batch, OnReply } from './batch.js';
 import type { Dispatcher } from './dispatcher.js';
@@ -6,8 +7,9 @@ import { SLOT_COUNT, slotOf } from './slots.js';
 
 /** Gathers the requests of one tick into one script call per script and cluster slot. */
 export class Batcher {
-  private readonly open = new Map<number, Batch>();
+  private readonly open = new ChurnMap<number, Batch>();
   private flushScheduled = false;
+  private lastBatchSize = 0;
 
   constructor(
     private readonly dispatcher: Dispatcher,
@@ -21,6 +23,8 @@ export class Batcher {
     const needsReplicas = operation.needsReplicas && this.dispatcher.awaitsReplicas;
     const lane = (script.id * SLOT_COUNT + slot) * 2 + (needsReplicas ? 1 : 0);
 
+    // With one caller there is no company to wait for, and Node's work can overlap the round trip.
+    const goesAlone = this.lastBatchSize === 1 && this.dispatcher.isIdle;
     let batch = this.open.get(lane);
     // Closing fails even a batch that is still open.
     if (batch === undefined || batch.finished) {
@@ -29,9 +33,10 @@ export class Batcher {
     }
     if (timeout < batch.timeout) batch.timeout = timeout;
 
-    if (batch.requests.push({ operation, onReply, onLateReply }) >= this.batchSize) {
+    if (batch.requests.push({ operation, onReply, onLateReply }) >= this.batchSize || goesAlone) {
       // Redis starts on this one while Node fills the next.
       this.open.delete(lane);
+      this.lastBatchSize = batch.requests.length;
       this.dispatchDetached(batch);
     } else if (!this.flushScheduled) {
       this.flushScheduled = true;
@@ -47,7 +52,11 @@ export class Batcher {
 
   private readonly flush = (): void => {
     this.flushScheduled = false;
-    for (const batch of this.open.values()) this.dispatcher.dispatch(batch);
+    const batches = this.open.values();
     this.open.clear();
+    for (const batch of batches) {
+      this.lastBatchSize = batch.requests.length;
+      this.dispatcher.dispatch(batch);
+    }
   };
 }

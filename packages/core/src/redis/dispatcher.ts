@@ -1,4 +1,5 @@
 import { leaseClock } from '@leasehold/watchdog';
+import { List } from '../engine/list.js';
 import { after, backOff, type Timers } from '../engine/timers.js';
 import { clientClosed, type LeaseholdError } from '../errors.js';
 import { detach } from '../threads/context.js';
@@ -32,7 +33,7 @@ export class Dispatcher {
   readonly awaitsReplicas: boolean;
   /** How long the latest answered batch took, in milliseconds. */
   roundTrip = 0;
-  private readonly unfinished = new Set<Batch>();
+  private readonly unfinished = new List<Batch>();
   // Held back rather than left in ioredis's queue, which would run them long after their callers left.
   private readonly parked = new Set<Batch>();
   private readonly route: NodeRoute;
@@ -55,18 +56,28 @@ export class Dispatcher {
     });
   }
 
+  /** Whether nothing is being gathered, sent or awaited. */
+  get isIdle(): boolean {
+    return this.unfinished.size === 0;
+  }
+
   createBatch(script: Script, slot: number, needsReplicas: boolean): Batch {
     const batch = new Batch(script, slot, needsReplicas, this.timeOut);
-    this.unfinished.add(batch);
+    this.unfinished.push(batch);
     return batch;
   }
 
   dispatch(batch: Batch): void {
     if (this.closed) return queueMicrotask(() => this.fail(batch, clientClosed));
-    this.timers.set(batch, (batch.deadline = performance.now() + batch.timeout));
-    if (batch.needsReplicas) return this.order?.whenClear(batch, () => this.send(batch));
-    this.order?.onDispatched(batch);
-    this.send(batch);
+    batch.deadline = performance.now() + batch.timeout;
+    if (batch.needsReplicas) {
+      this.order?.whenClear(batch, () => this.send(batch));
+    } else {
+      this.order?.onDispatched(batch);
+      this.send(batch);
+    }
+    // Last, so that it overlaps the round trip.
+    if (!batch.finished) this.timers.set(batch, batch.deadline);
   }
 
   /** Calls back once, when nothing is unanswered that could be answered soon. */
@@ -77,7 +88,7 @@ export class Dispatcher {
 
   close(): void {
     this.closed = true;
-    for (const batch of [...this.unfinished]) this.fail(batch, clientClosed);
+    for (const batch of this.unfinished.toArray()) this.fail(batch, clientClosed);
     this.route.close();
   }
 
@@ -112,7 +123,7 @@ export class Dispatcher {
   }
 
   private unpark(batch: Batch): void {
-    if (!this.parked.delete(batch) || this.parked.size > 0) return;
+    if (this.parked.size === 0 || !this.parked.delete(batch) || this.parked.size > 0) return;
     this.stopWatching?.();
     this.stopWatching = undefined;
   }
@@ -157,7 +168,7 @@ export class Dispatcher {
   /** Gives a request a batch of its own, with the same deadline. */
   private separate(batch: Batch, request: Request): Batch {
     const single = batch.only(request);
-    this.unfinished.add(single);
+    this.unfinished.push(single);
     this.timers.set(single, single.deadline);
     if (!single.needsReplicas) this.order?.onDispatched(single);
     return single;
@@ -248,9 +259,10 @@ export class Dispatcher {
   }
 
   private finish(batch: Batch): void {
+    if (batch.finished) return;
     batch.finished = true;
     this.timers.cancel(batch);
-    this.unfinished.delete(batch);
+    this.unfinished.remove(batch);
     this.unpark(batch);
     this.order?.onFinished(batch);
   }
@@ -260,7 +272,7 @@ export class Dispatcher {
     if (onIdle === undefined) return;
     const unreachable = this.connectionError !== undefined && !this.connection.isReady;
     if (!unreachable) {
-      for (const { setbacks, lastSetback } of this.unfinished) {
+      for (const { setbacks, lastSetback } of this.unfinished.toArray()) {
         if (setbacks < SETBACKS_OF_AN_OUTAGE || isReplyError(lastSetback)) return;
       }
     }

@@ -18,11 +18,21 @@ let scriptCount = 0;
 /** Lua files joined into one script, which runs a batch of their actions. See lua/prelude.lua. */
 export class Script {
   readonly id = scriptCount++;
-  readonly source: string;
-  readonly sha: string;
+  source = '';
+  sha = '';
 
   constructor(...parts: string[]) {
-    this.source = [lua.prelude, ...parts, lua.batch].join('\n');
+    this.prepend([lua.prelude, ...parts, lua.batch].join('\n'));
+  }
+
+  /** Adds Lua that runs before anything is defined, and may answer for the whole batch. */
+  withShortcut(shortcut: string): this {
+    this.prepend(shortcut);
+    return this;
+  }
+
+  private prepend(code: string): void {
+    this.source = `${code}\n${this.source}`;
     this.sha = createHash('sha1').update(this.source).digest('hex');
   }
 }

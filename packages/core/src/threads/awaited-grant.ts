@@ -36,6 +36,7 @@ class Mark extends Identity {
 }
 
 let unawaited = 0;
+let inBurst = false;
 let aboutToResume = 0;
 let stopOnInit: (() => void) | undefined;
 let stopOnBefore: (() => void) | undefined;
@@ -46,6 +47,24 @@ function onInit(promise: AnyPromise, parent: AnyPromise | undefined): void {
 
 function onBefore(promise: AnyPromise): void {
   Mark.get(promise)?.onResumed(promise);
+}
+
+/** Switching a hook costs more than a burst of calls does, so it stays on until the burst is over. */
+function startLooking(): void {
+  inBurst = true;
+  void Promise.resolve().then(endBurst);
+  stopOnInit = hooks?.onInit(onInit) as () => void;
+}
+
+function endBurst(): void {
+  inBurst = false;
+  stopIfAllAwaited();
+}
+
+function stopIfAllAwaited(): void {
+  if (unawaited > 0 || inBurst) return;
+  stopOnInit?.();
+  stopOnInit = undefined;
 }
 
 let started = false;
@@ -70,7 +89,7 @@ export class AwaitedGrant {
     this.promise = promise;
     Mark.set(promise, this);
     unawaited++;
-    stopOnInit ??= hooks.onInit(onInit) as () => void;
+    if (stopOnInit === undefined) startLooking();
   }
 
   /** Call just before resolving the promise. */
@@ -127,8 +146,7 @@ export class AwaitedGrant {
   private stopLooking(): void {
     if (this.promise === undefined) return;
     this.promise = undefined;
-    if (--unawaited > 0) return;
-    stopOnInit?.();
-    stopOnInit = undefined;
+    unawaited--;
+    stopIfAllAwaited();
   }
 }
