@@ -10,7 +10,8 @@ import type { Load } from '../worker/cycles.js';
 import type { Bench, Metric, Scenario, Target } from './scenario.js';
 
 const START_DELAY = 3;
-const WARM_UP = 300;
+// Thousands of cycles: with fewer, the rounds would measure the compiler.
+const WARM_UP = 1_200;
 const ASLEEP_AFTER = 100;
 
 interface Shape extends Load {
@@ -87,7 +88,8 @@ function cycling(
     heats: shape.work ? 2 : 3,
     // Long enough for each task to get a turn or two.
     roundTrips: shape.work ? 128 : 20,
-    warmUp: (bench, duration) => runCycles(bench, Math.min(6 * duration, WARM_UP), shape),
+    warmUp: (bench, duration) =>
+      runCycles(bench, Math.min(24 * duration, WARM_UP / (shape.processes ?? 1)), shape),
     round: (bench, duration) => runCycles(bench, duration, shape),
     ...rest,
   };
