@@ -1,5 +1,6 @@
 import { leaseClock } from '@leasehold/watchdog';
 import type { Linked } from '../engine/list.js';
+import { Command, Redis } from 'ioredis';
 import { Timed } from '../engine/timers.js';
 import type { LeaseholdError } from '../errors.js';
 import { encodeBatch, type Operation, type Reply, type Script } from './script.js';
@@ -22,10 +23,17 @@ export interface Request {
   readonly onLateReply: (() => void) | undefined;
 }
 
-type ScriptRunner = Record<
-  'eval' | 'evalsha',
-  (...args: (string | number)[]) => Promise<unknown[]>
->;
+type ScriptCommand = 'eval' | 'evalsha';
+type ScriptRunner = Record<ScriptCommand, (...args: string[]) => Promise<unknown[]>>;
+
+function runScript(redis: object, name: ScriptCommand, args: string[]): Promise<unknown[]> {
+  // A mock, or another copy of ioredis, would not know our Command.
+  if (!(redis instanceof Redis)) return (redis as ScriptRunner)[name](...args);
+  // Given to the constructor, the arguments are flattened and converted: a tenth of a lock's cost.
+  const command = new Command(name, [], { replyEncoding: 'utf8' });
+  command.args = args;
+  return redis.sendCommand(command) as Promise<unknown[]>;
+}
 
 /** Requests that share one script call, and one timeout. */
 export class Batch extends Timed implements Delivery, Linked<Batch> {
@@ -63,8 +71,7 @@ export class Batch extends Timed implements Delivery, Linked<Batch> {
     const first = withSource ? script.source : script.sha;
     const args = encodeBatch(first, publishCommand, this.requests, this.needsReplicas);
     if (Number.isNaN(this.sentAt)) this.sentAt = leaseClock();
-    const runner = redis as ScriptRunner;
-    return withSource ? runner.eval(...args) : runner.evalsha(...args);
+    return runScript(redis, withSource ? 'eval' : 'evalsha', args);
   }
 
   /** A batch of one of the requests, as far along as this one. */

@@ -70,10 +70,10 @@ export function encodeBatch(
   publishCommand: string,
   requests: readonly { readonly operation: Operation }[],
   needsReplicas = false,
-): (string | number)[] {
-  const encoded: (string | number)[] = [first, 0];
+): string[] {
+  const encoded = [first, ''];
   for (const { operation } of requests) for (const key of operation.keys) encoded.push(key);
-  encoded[1] = encoded.length - 2;
+  encoded[1] = String(encoded.length - 2);
   encoded.push(publishCommand);
   if (needsReplicas) encoded.push('replicate');
 
@@ -82,7 +82,7 @@ export function encodeBatch(
   for (let index = 0; index < requests.length; index++) {
     const { action, keys, args } = requests[index]?.operation as Operation;
     if (repeats++ === 0) header = encoded.push('') - 1;
-    for (const argument of args) encoded.push(argument);
+    for (const argument of args) encoded.push(String(argument));
     const next = requests[index + 1]?.operation;
     if (
       next?.action !== action ||
