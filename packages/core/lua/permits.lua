@@ -128,6 +128,25 @@ function actions.release(keys, channel, ids)
   return count == #members and 0 or NOT_HELD
 end
 
+-- Releases for `holder` and attempts for `ids`, of the same size. One live permit just changes its
+-- id, which wakes nobody unless they would now sleep too long.
+-- Result: the attempt's verdict, 0 or NOT_HELD for the release, and when to attempt for the next.
+function actions.handOver(keys, channel, holder, ids, lease)
+  local old = #holder == 32 and membersOf(holder)[1]
+  local expiry = old and readCounter(keys[1]) == 0 and tonumber(call('zscore', keys[2], old) or '')
+  local released
+  if expiry and expiry > now and expiry <= now + lease then
+    call('zrem', keys[2], old)
+    if not failed(redis.pcall('zadd', keys[2], digits(now + lease), membersOf(ids)[1])) then
+      return { 0, 0, untilNextExpiry(keys) }
+    end
+    addFree(keys[1], 1, channel)
+    released = 0
+  end
+  -- Otherwise the waiter is refused, and makes its own attempt at once.
+  return { busyFor(0), released or actions.release(keys, channel, holder) }
+end
+
 -- Anyone's release, of 'all' the permits or none, or of 'any' that are held. Result: how many.
 function actions.releaseById(keys, channel, ids, which)
   return once(keys[3], function()

@@ -71,7 +71,9 @@ export class PermitClaim implements Leasable {
   }
 
   /** A queue for each size, so that a large request does not hold up the small ones that fit. */
-  get queue(): string {
+  get queue(): string | undefined {
+    // Once some ids are no longer its own, it has no whole claim to hand over.
+    if (this.remaining !== undefined) return undefined;
     return this.permits === 1 ? this.slot : `${this.permits} of ${this.slot}`;
   }
 
@@ -94,6 +96,10 @@ export class PermitClaim implements Leasable {
 
   acquire({ owner, ttl }: Attempt): Operation {
     return this.pool.operation('acquire', owner, ttl).replicated();
+  }
+
+  handOver(holder: string, { owner, ttl }: Attempt): Operation {
+    return this.pool.operation('handOver', holder, owner, ttl);
   }
 
   undo(owner: string): Operation {

@@ -42,7 +42,10 @@ export interface Waitable {
   withdraw?(ticket: string): Operation;
   /** An owner in another format than `<client id>:<thread id>`. */
   newOwner?(): string;
-  /** Releases `holder` and attempts in one step. Answers with the verdict, then 0 or NOT_HELD. */
+  /**
+   * Releases `holder` and attempts in one step. Answers with the verdict, then 0 or NOT_HELD,
+   * then for something shared, when to try again for the next waiter.
+   */
   handOver?(holder: string, attempt: Attempt): Operation;
 }
 

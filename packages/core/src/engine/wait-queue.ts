@@ -36,15 +36,16 @@ export class WaitQueue extends Timed implements ChannelListener {
   private constructor(
     private readonly engine: Engine,
     private readonly target: Waitable,
+    private readonly key: string | undefined,
   ) {
     super();
   }
 
   static of(engine: Engine, target: Waitable): WaitQueue {
-    if (target.queue === undefined) return new WaitQueue(engine, target);
-    let queue = engine.queues.get(target.queue);
-    if (queue === undefined)
-      engine.queues.set(target.queue, (queue = new WaitQueue(engine, target)));
+    const key = target.queue;
+    if (key === undefined) return new WaitQueue(engine, target, key);
+    let queue = engine.queues.get(key);
+    if (queue === undefined) engine.queues.set(key, (queue = new WaitQueue(engine, target, key)));
     return queue;
   }
 
@@ -96,19 +97,19 @@ export class WaitQueue extends Timed implements ChannelListener {
   /** Passes a local holder's lock to the first waiter in one request, if it is right to. */
   handOver(holder: string, streakEnd: number, onRelease: OnReply): boolean {
     const { transport } = this.engine;
-    if (this.target.handOver === undefined || this.attemptsOut > 0 || transport.awaitsReplicas) {
-      return false;
-    }
+    if (this.target.handOver === undefined || transport.awaitsReplicas) return false;
+    if (this.attemptsOut >= (this.target.shared ? this.waiters.size : 1)) return false;
     const now = performance.now();
     streakEnd ||= now + streakLength(transport.roundTrip);
     if (now >= streakEnd) return false;
-    this.launch(this.waiters.first as Waiter).takeOver(holder, streakEnd, onRelease);
+    this.launch(this.nextAsleep()).takeOver(holder, streakEnd, onRelease);
     return true;
   }
 
   /** A local holder is releasing in the open. Returns what to call with the number that heard it. */
   standBack(): ((receivers: number) => void) | undefined {
-    if (this.target.handOver === undefined) return undefined;
+    // Sitting out would leave idle what others could share. All compete on the message instead.
+    if (this.target.handOver === undefined || this.target.shared) return undefined;
     const courtesy = (this.courtesy ??= new Courtesy());
     courtesy.onReleasing();
     return (receivers) => {
@@ -142,14 +143,16 @@ export class WaitQueue extends Timed implements ChannelListener {
   }
 
   private attemptNext(count: number): void {
-    let left = Math.min(count, this.waiters.size - this.attemptsOut);
-    let waiter = this.awakeUpTo === undefined ? this.waiters.first : this.awakeUpTo.next;
-    for (; waiter !== undefined && left > 0; waiter = waiter.next) {
-      this.awakeUpTo = waiter;
-      if (waiter.wakeUpsSeen >= 0) continue;
-      this.launch(waiter).attempt();
-      left--;
-    }
+    const asleep = this.waiters.size - this.attemptsOut;
+    for (let left = Math.min(count, asleep); left > 0; left--)
+      this.launch(this.nextAsleep()).attempt();
+  }
+
+  /** The first waiter with no attempt out, which the caller must launch. There has to be one. */
+  private nextAsleep(): Waiter {
+    let waiter = (this.awakeUpTo?.next ?? this.waiters.first) as Waiter;
+    while (waiter.wakeUpsSeen >= 0) waiter = waiter.next as Waiter;
+    return (this.awakeUpTo = waiter);
   }
 
   private sleep(waiter: Waiter, reply: Reply, longest: number, outOfDate: boolean): void {
@@ -225,8 +228,8 @@ export class WaitQueue extends Timed implements ChannelListener {
     if (this.awakeUpTo === waiter) this.awakeUpTo = waiter.previous;
     this.waiters.remove(waiter);
     if (this.waiters.size > 0) return true;
-    const { engine, target } = this;
-    if (target.queue !== undefined) engine.queues.delete(target.queue);
+    const { engine, key } = this;
+    if (key !== undefined) engine.queues.delete(key);
     engine.timers.cancel(this);
     for (const channel of this.channels ?? []) engine.subscriber.unsubscribe(channel, this);
     return false;

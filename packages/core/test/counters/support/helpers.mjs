@@ -36,7 +36,9 @@ export function delayFirstCopy(t, proxy, action) {
       proxy.onRequest = undefined;
       link.requests.hold();
       link.cut();
-      const words = text.split('\r\n').filter((_, line) => line > 0 && line % 2 === 0);
+      // The chunk may hold other commands too.
+      const command = text.split(/^\*\d+\r\n/m).find((each) => each.includes(`\r\n${action} `));
+      const words = command.split('\r\n').filter((_, line) => line % 2 === 1);
       resolve(() => t.redis.call(...words));
     };
   });
