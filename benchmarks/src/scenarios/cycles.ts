@@ -66,11 +66,12 @@ export async function runCycles(bench: Bench, duration: number, shape: Shape) {
     p99: quantile(waits, 0.99),
     longest: quantile(waits, 1),
     fairness: jainFairness(cycles),
-    working: (working * 100) / duration,
+    working: (working * 100) / (duration * (shape.limit ?? 1)),
   };
 }
 
 const RATE: Metric = { key: 'rate', label: 'cycles/s', higherIsBetter: true };
+const WORKING: Metric = { key: 'working', label: '% in the work', higherIsBetter: true };
 const CONTENTION: [Metric, ...Metric[]] = [
   RATE,
   { key: 'p99', label: 'p99 wait, ms' },
@@ -122,7 +123,7 @@ export const LOCK_CYCLES: readonly Scenario[] = [
     {
       id: 'names',
       title: '256 tasks, a name each',
-      rounds: 7,
+      rounds: 11,
       duration: 100,
       targets: [rateOf('must', 2), rateOf('aim', 4)],
     },
@@ -132,8 +133,8 @@ export const LOCK_CYCLES: readonly Scenario[] = [
     {
       id: 'contended',
       title: '64 tasks in one process, one name',
-      rounds: 5,
-      duration: 250,
+      rounds: 7,
+      duration: 200,
       targets: [rateOf('must', 1.5), p99Of(0.1), rateOf('aim', 2)],
     },
   ),
@@ -145,7 +146,7 @@ export const LOCK_CYCLES: readonly Scenario[] = [
       rounds: 3,
       heats: 1,
       duration: 800,
-      metrics: [...CONTENTION, { key: 'working', label: '% in the work', higherIsBetter: true }],
+      metrics: [...CONTENTION, WORKING],
       targets: [
         rateOf('must', 1),
         p99Of(0.2),
@@ -212,6 +213,7 @@ export const FAMILY_CYCLES: readonly Scenario[] = [
       primitive: 'semaphore',
       title: `Expirable semaphore: ${PERMITS} permits, 2 processes of 16 tasks, 2 ms of work`,
       rounds: 5,
+      metrics: [...CONTENTION, WORKING],
       targets: [rateOf('must', 1)],
     },
   ),

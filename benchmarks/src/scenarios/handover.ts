@@ -9,7 +9,7 @@ import type { Bench, Sample, Scenario } from './scenario.js';
 
 const SETTLE = 5;
 const ASLEEP_AFTER = 250;
-const WARM_UP = 200;
+const WARM_UP = 1_000;
 // Its multiples spread evenly over 0 to 1, so few samples cover every phase of a poller's pause.
 const GOLDEN_RATIO = (Math.sqrt(5) - 1) / 2;
 const samplesTaken = new WeakMap<Bench, number>();
@@ -70,7 +70,7 @@ export const HANDOVER: Scenario = {
   async warmUp(bench, duration) {
     // A round has too few hand-overs to get the code compiled.
     const shape = { processes: 2, tasks: 1, work: 'turn' } as const;
-    await runCycles(bench, Math.min(2 * duration, WARM_UP), shape);
+    await runCycles(bench, Math.min(10 * duration, WARM_UP), shape);
     await handOver(bench);
   },
   round,

@@ -3,7 +3,14 @@ import { DEFAULT_LEASE } from '../adapters/adapter.js';
 import { now } from '../clock.js';
 import { CHUNK } from '../worker/crowd.js';
 import { runCycles } from './cycles.js';
-import { type Bench, count, type Sample, scaled, type Scenario } from './scenario.js';
+import {
+  type Bench,
+  count,
+  onlyLeasehold,
+  type Sample,
+  scaled,
+  type Scenario,
+} from './scenario.js';
 
 const LOOK_EVERY = 500;
 
@@ -84,6 +91,8 @@ function holding(id: string, size: number, lease: number, duration: number): Sce
 export function holdsScenario(scale: number): Scenario {
   return {
     ...holding('holds', scaled(100_000, scale), 3_000, 15_000),
+    admits: onlyLeasehold,
+    trial: undefined,
     targets: [
       { kind: 'must', metric: 'lost', bound: ['≤', 0] },
       { kind: 'must', metric: 'requests', bound: ['≤', 1_000] },
@@ -91,6 +100,11 @@ export function holdsScenario(scale: number): Scenario {
       { kind: 'must', metric: 'loopDelay', bound: ['<', 50] },
     ],
   };
+}
+
+/** Apart from `holds`, whose targets need no peer, because the peers take over a minute. */
+export function peerHoldsScenario(scale: number): Scenario {
+  return { ...holding('holds-peers', scaled(100_000, scale), 3_000, 15_000), optIn: true };
 }
 
 export function millionScenario(scale: number): Scenario {

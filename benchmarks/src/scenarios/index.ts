@@ -1,7 +1,7 @@
 import { FAMILY_CYCLES, LOCK_CYCLES } from './cycles.js';
 import { growthScenarios } from './growth.js';
 import { HANDOVER } from './handover.js';
-import { holdsScenario, millionScenario } from './holds.js';
+import { holdsScenario, millionScenario, peerHoldsScenario } from './holds.js';
 import type { Scenario } from './scenario.js';
 import { TRACKING } from './tracking.js';
 import { waitersScenario } from './waiters.js';
@@ -16,6 +16,7 @@ export function allScenarios(scale: number): Scenario[] {
     ...growthScenarios(scale),
     TRACKING,
     ...FAMILY_CYCLES,
+    peerHoldsScenario(scale),
     millionScenario(scale),
   ];
 }
