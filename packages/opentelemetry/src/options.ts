@@ -1,3 +1,4 @@
+import { LeaseholdError } from '@leasehold/core';
 import type { LockEvent } from '@leasehold/core';
 import type { Attributes, MeterProvider, TracerProvider } from '@opentelemetry/api';
 
@@ -29,9 +30,8 @@ const OPTIONS = new Map<string, { wanted: string; accepts: (value: unknown) => b
   ['metricAttributes', { wanted: 'a function', accepts: (v) => typeof v === 'function' }],
 ]);
 
-// Not a LeaseholdError, since this package loads no code from core.
 function refuse(message: string): never {
-  throw Object.assign(new TypeError(message), { code: 'INVALID_ARGUMENT' });
+  throw new LeaseholdError('INVALID_ARGUMENT', message);
 }
 
 export function checkArguments(client: unknown, options: unknown): void {

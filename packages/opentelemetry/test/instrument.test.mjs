@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { LeaseholdError } from '@leasehold/core';
 import { instrument } from '@leasehold/opentelemetry';
 import { context, metrics, propagation, SpanStatusCode, trace } from '@opentelemetry/api';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
@@ -220,7 +221,7 @@ describe('instrument', () => {
       [[client, { metricAttributes: {} }], 'metricAttributes'],
     ]) {
       expect(() => instrument(...args))
-        .to.throw(TypeError, blamed)
+        .to.throw(LeaseholdError, blamed)
         .with.property('code', 'INVALID_ARGUMENT');
     }
   });
