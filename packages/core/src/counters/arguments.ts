@@ -2,7 +2,7 @@ import { checkLease, checkOptions, checkSignal, checkTime, mustBe } from '../arg
 import { Terms } from '../arguments/terms.js';
 
 /** Java reads a semaphore's count as an `int`. */
-export const MOST_PERMITS = 2 ** 31 - 1;
+const MOST_PERMITS = 2 ** 31 - 1;
 
 export function checkCount(
   value: unknown,

@@ -1,10 +1,10 @@
 import { checkTime } from '../arguments/checks.js';
 import { checkUnit, takesOptions, Terms } from '../arguments/terms.js';
 import type { Engine } from '../engine/engine.js';
-import type { Waitable } from '../engine/primitive.js';
+import type { Attempt, Waitable } from '../engine/primitive.js';
 import { lua } from '../generated/lua.js';
 import type { Keys } from '../redis/keys.js';
-import { numberAt, Operation, type Reply, Script } from '../redis/script.js';
+import { numberAt, Operation, Script } from '../redis/script.js';
 import type { TimeUnit } from '../time-unit.js';
 import { checkCount, readOptions } from './arguments.js';
 import { latchChannel } from './channels.js';
@@ -54,12 +54,9 @@ class LatchWait implements Waitable {
     return [this.channel];
   }
 
-  acquire(): Operation {
+  acquire({ refusal }: Attempt): Operation {
+    if (typeof refusal !== 'number') this.round ??= refusal.slice(1);
     return new Operation(script, 'pass', this.name, this.keys, this.round ?? []);
-  }
-
-  onRefused(reply: Reply): void {
-    this.round ??= (reply as readonly string[]).slice(1);
   }
 }
 

@@ -36,8 +36,6 @@ export interface Waitable {
   undo?(owner: string): Operation;
   /** Clears what `undo` would have needed, once the caller has the grant and no copy can follow. */
   settle?(owner: string): Operation;
-  /** Hears each refusal of a waiting call, for a target that words its next attempt by it. */
-  onRefused?(reply: Reply): void;
   /** Gives up what refused attempts left in Redis to keep their place. */
   withdraw?(ticket: string): Operation;
   /** An owner in another format than `<client id>:<thread id>`. */

@@ -1,31 +1,16 @@
-import { Lease, leaseClock, type Loss, type Renewal } from '@leasehold/watchdog';
-import { type LeaseholdError, lockLost } from '../errors.js';
+import { Lease, leaseClock, type Renewal } from '@leasehold/watchdog';
+import type { LeaseholdError } from '../errors.js';
 import type { HoldEvent } from '../events.js';
 import type { OnReply } from '../redis/batch.js';
 import { NOT_HELD, numberAt, type Reply } from '../redis/script.js';
 import { detach } from '../threads/context.js';
+import { type Ending, explain } from './ending.js';
 import type { Engine } from './engine.js';
 import type { Level } from './level.js';
 import { List } from './list.js';
 import type { Leasable } from './primitive.js';
 import type { WaitQueue } from './wait-queue.js';
 import type { Grant } from './waiter.js';
-
-type Ending = Loss | { reason: 'closed'; cause: LeaseholdError };
-
-function explain(name: string, ending: Ending): LeaseholdError {
-  if (ending.reason === 'closed') return lockLost(name, 'the client was closed', ending.cause);
-  if (ending.reason === 'gone') {
-    return lockLost(
-      name,
-      'Redis no longer has it (deleted, evicted, or lost in a restart or failover)',
-    );
-  }
-  const lateBy = Math.round(ending.lateBy);
-  let why = ending.cause ? 'its lease ran out while renewals failed' : 'its lease ran out';
-  if (lateBy > 5) why += `, and the timer ran ${lateBy} ms late (a blocked event loop or a pause)`;
-  return lockLost(name, why, ending.cause);
-}
 
 function isGone(error: LeaseholdError | undefined, reply: Reply): boolean {
   return error ? error.code === 'KEY_CONFLICT' : reply === NOT_HELD;

@@ -132,7 +132,6 @@ export class Waiter extends Timed implements Attempt, Linked<Waiter> {
     // The first copy may still be on its way, and win.
     if (delivery.mayHaveBeenResent) this.disown();
     if (this.ended) return this.withdraw();
-    this.target.onRefused?.(reply);
     if (this.staying) return this.queue?.onRefused(this, reply);
     this.end();
     this.outcome.onBusy();

@@ -122,15 +122,7 @@ export function losses(fixture, each) {
       const overdue = sleep(1_200).then(() => sleep(50, 'overdue'));
       await failsWith('REDIS_UNAVAILABLE', Promise.race([attempt, overdue]));
       proxy.restore();
-      await until(() =>
-        client
-          .getLock(fixture.name)
-          .isLocked()
-          .then(
-            () => true,
-            () => false,
-          ),
-      );
+      await fixture.untilReachable(client);
       await subject.untilFree();
       expect(acquired).to.deep.equal([]);
     });

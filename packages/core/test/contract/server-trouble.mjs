@@ -1,5 +1,4 @@
 import { once } from 'node:events';
-import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { aborted, failsWith } from '../support/fixture.mjs';
 
@@ -119,15 +118,7 @@ export function serverTrouble(fixture, each) {
     expect(error.code).to.equal('LOCK_LOST');
     // A slow restart can outlast the lease, which is then the cause.
     expect(`${error.message} ${error.cause?.message}`).to.match(/no longer has it|renewals failed/);
-    await until(() =>
-      client
-        .getLock(fixture.name)
-        .isLocked()
-        .then(
-          () => true,
-          () => false,
-        ),
-    );
+    await fixture.untilReachable(client);
     expect(await subject.keys()).to.deep.equal([]);
   });
 }

@@ -48,7 +48,13 @@ export function useRedis(topology = 'single') {
       fixture.defer(() => proxy.stop());
       const client = fixture.client(options, address);
       fixture.defer(() => proxy.restore());
-      await until(() =>
+      await fixture.untilReachable(client);
+      return { client, proxy, address };
+    },
+
+    /** Resolves once Redis answers the client. */
+    untilReachable: (client) =>
+      until(() =>
         client
           .getLock(fixture.name)
           .isLocked()
@@ -56,9 +62,7 @@ export function useRedis(topology = 'single') {
             () => true,
             () => false,
           ),
-      );
-      return { client, proxy, address };
-    },
+      ),
 
     /** Runs `command(redis)` on each primary, and gives the results. */
     async onPrimaries(command) {
