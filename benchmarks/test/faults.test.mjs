@@ -69,8 +69,7 @@ describe("the benchmark suite, on the user's Redis", () => {
   it('reports a hold that is gone from Redis as lost', async () => {
     const running = bench(['-s', 'holds', '-l', 'leasehold', '--scale', '0.0001', '--redis', url]);
     await until(async () => {
-      // The warm-up's names come first, and have lower numbers.
-      const [key] = await redis.keys('leasehold-bench:*:2:9');
+      const [key] = await redis.keys('leasehold-bench:*:0:9');
       return key && (await redis.del(key));
     });
     const [scenario] = (await running).scenarios;
