@@ -52,6 +52,10 @@ describe("the benchmark suite, on the user's Redis", () => {
 
   it('works through a delay, leaves only what was there, and shows no password', async () => {
     const flags = ['-s', 'solo,semaphore-solo', '-l', 'leasehold', '--rtt', '5', `--redis=${url}`];
+    // Valkey runs CONFIG GET itself as it starts.
+    const administration = async () =>
+      (await redis.info('commandstats')).match(/(flush|config).*/g);
+    const before = await administration();
     const run = await bench([...MOMENT, ...flags, ...peer('throws')]);
     expect(run.code, run.stderr).to.equal(0);
     expect(run.environment.roundTripMs).to.be.above(3);
@@ -63,7 +67,7 @@ describe("the benchmark suite, on the user's Redis", () => {
     expect(run.stdout + run.stderr + run.json + run.svg + run.markdown).not.to.include(PASSWORD);
     expect(await redis.keys('*')).to.deep.equal(['theirs']);
     expect(await redis.info('commandstats')).to.match(/evalsha/);
-    expect(await redis.info('commandstats')).not.to.match(/flush|config/);
+    expect(await administration()).to.deep.equal(before);
   });
 
   it('reports a hold that is gone from Redis as lost', async () => {

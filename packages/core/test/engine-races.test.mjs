@@ -75,7 +75,8 @@ describe('races in the engine', () => {
 
     it('does not start its function after earlier work has blocked past the lease', async () => {
       const client = fixture.client();
-      await client.getLock(fixture.name).isLocked();
+      // After a lone request the next would go alone too, but both grants must arrive together.
+      await Promise.all(times(2, () => client.getLock(fixture.name).isLocked()));
       const block = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1_000);
       let ran = false;
       const blocking = client.getLock(`${fixture.name}a`).withLock(block);

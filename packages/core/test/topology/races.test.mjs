@@ -47,7 +47,8 @@ describe('races on the way to a single server', () => {
     const endless = fixture.connect().eval('while true do end', 0);
     endless.catch(() => undefined);
     await until(() => fixture.redis.get('any').then(() => false, Boolean));
-    const locking = fixture.client({ redis }).getLock(fixture.name).lock({ wait: 0 });
+    // Valkey allows SELECT while busy and refuses the script instead, so the call has to wait.
+    const locking = fixture.client({ redis }).getLock(fixture.name).lock({ wait: 10_000 });
     await new Promise(setImmediate);
     await redis.get('any').catch(() => fixture.redis.script('KILL'));
     await locking;
