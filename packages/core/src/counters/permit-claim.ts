@@ -6,7 +6,7 @@ import { Operation, Script } from '../redis/script.js';
 import { semaphoreChannel } from './channels.js';
 import { newIds, splitIds } from './permit-ids.js';
 
-const script = new Script(lua.counter, lua.permits);
+const script = new Script(lua.counter, lua.permits).withShortcut(lua['permits-shortcut']);
 
 /** Where one expirable semaphore is in Redis, and how to address it. */
 export class PermitPool {

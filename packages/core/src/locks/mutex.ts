@@ -5,7 +5,7 @@ import { lua } from '../generated/lua.js';
 import { Operation, Script } from '../redis/script.js';
 import { HashLock } from './hash-lock.js';
 
-const script = new Script(lua.hash, lua.mutex).withShortcut(lua.shortcut);
+const script = new Script(lua.hash, lua.mutex).withShortcut(lua['mutex-shortcut']);
 
 export interface MutexTraits {
   readonly fair: boolean;

@@ -27,7 +27,10 @@ describe('the published ACL', () => {
   it('has the commands that scripts use, and no others but those of the connection', () => {
     const folder = new URL('../../lua/', import.meta.url);
     const lua = readdirSync(folder).map((file) => readFileSync(new URL(file, folder), 'utf8'));
-    const used = Array.from(lua.join().matchAll(/call[(,] ?'(\w+)'/g), ([, command]) => command);
+    const used = Array.from(
+      lua.join().matchAll(/(?:call|try)[(,] ?'(\w+)'/g),
+      ([, command]) => command,
+    );
     const connection = ['eval', 'evalsha', 'info', 'ping', 'publish', 'subscribe', 'unsubscribe'];
     const granted = RULES.filter((rule) => rule.startsWith('+')).map((rule) => rule.slice(1));
     expect(granted).to.have.members([...new Set([...used, ...connection])]);
