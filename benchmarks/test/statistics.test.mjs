@@ -3,6 +3,7 @@ import { now } from '../dist/clock.js';
 import { checkExclusion } from '../dist/exclusion.js';
 import { faultsOf, judge } from '../dist/results.js';
 import { orderOf } from '../dist/rounds.js';
+import { warmUp } from '../dist/scenarios/warm-up.js';
 import { jainFairness, median, pairedRatio, quantile, summarize } from '../dist/statistics.js';
 import { CycleRound } from '../dist/worker/cycles.js';
 
@@ -111,5 +112,22 @@ describe('benchmark verdicts', () => {
     ]);
     expect(outcomes(result)).to.deep.equal([false, false]);
     expect(faultsOf([result])).to.deep.equal(['ours failed in race: no']);
+  });
+});
+
+describe('the warm-up', () => {
+  async function timeGiven(cyclesPerMs) {
+    let total = 0;
+    await warmUp(50, async (time) => {
+      total += time;
+      return time * cyclesPerMs;
+    });
+    return total;
+  }
+
+  it('lasts longer on a slow machine, up to a limit', async () => {
+    expect(await timeGiven(50)).to.equal(1_200);
+    expect(await timeGiven(3)).to.equal(1_800);
+    expect(await timeGiven(0)).to.equal(3_000);
   });
 });

@@ -8,10 +8,9 @@ import { jainFairness, quantile, sum } from '../statistics.js';
 import type { WorkerProcess } from '../worker-process.js';
 import type { Load } from '../worker/cycles.js';
 import type { Bench, Metric, Scenario, Target } from './scenario.js';
+import { warmUp } from './warm-up.js';
 
 const START_DELAY = 3;
-// Thousands of cycles: with fewer, the rounds would measure the compiler.
-const WARM_UP = 1_200;
 const ASLEEP_AFTER = 100;
 
 interface Shape extends Load {
@@ -70,6 +69,15 @@ export async function runCycles(bench: Bench, duration: number, shape: Shape) {
   };
 }
 
+/** Runs a round's load, with its work cut short so that more cycles fit. */
+export function warmUpCycles(bench: Bench, duration: number, shape: Shape): Promise<void> {
+  const brisk: Shape = shape.work ? { ...shape, work: 'turn' } : shape;
+  return warmUp(duration, async (time) => {
+    const { rate } = await runCycles(bench, time, brisk);
+    return (rate * time) / 1_000 / (shape.processes ?? 1);
+  });
+}
+
 const RATE: Metric = { key: 'rate', label: 'cycles/s', higherIsBetter: true };
 const WORKING: Metric = { key: 'working', label: '% in the work', higherIsBetter: true };
 const CONTENTION: [Metric, ...Metric[]] = [
@@ -89,8 +97,7 @@ function cycling(
     heats: shape.work ? 2 : 3,
     // Long enough for each task to get a turn or two.
     roundTrips: shape.work ? 128 : 20,
-    warmUp: (bench, duration) =>
-      runCycles(bench, Math.min(24 * duration, WARM_UP / (shape.processes ?? 1)), shape),
+    warmUp: (bench, duration) => warmUpCycles(bench, duration, shape),
     round: (bench, duration) => runCycles(bench, duration, shape),
     ...rest,
   };

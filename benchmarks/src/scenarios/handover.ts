@@ -4,12 +4,11 @@ import { now } from '../clock.js';
 import { Failure } from '../failure.js';
 import { median } from '../statistics.js';
 import type { WorkerProcess } from '../worker-process.js';
-import { runCycles } from './cycles.js';
+import { warmUpCycles } from './cycles.js';
 import type { Bench, Sample, Scenario } from './scenario.js';
 
 const SETTLE = 5;
 const ASLEEP_AFTER = 250;
-const WARM_UP = 1_000;
 // Its multiples spread evenly over 0 to 1, so few samples cover every phase of a poller's pause.
 const GOLDEN_RATIO = (Math.sqrt(5) - 1) / 2;
 const samplesTaken = new WeakMap<Bench, number>();
@@ -69,8 +68,7 @@ export const HANDOVER: Scenario = {
   roundTrips: 50,
   async warmUp(bench, duration) {
     // A round has too few hand-overs to get the code compiled.
-    const shape = { processes: 2, tasks: 1, work: 'turn' } as const;
-    await runCycles(bench, Math.min(10 * duration, WARM_UP), shape);
+    await warmUpCycles(bench, duration, { processes: 2, tasks: 1, work: 'turn' });
     await handOver(bench);
   },
   round,
