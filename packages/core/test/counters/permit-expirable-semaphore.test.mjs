@@ -209,6 +209,22 @@ describe('the permit-expirable semaphore', () => {
       expect(await free()).to.equal(2);
     });
 
+    it('does not call fn with a permit whose lease ran out after the grant', async () => {
+      const client = t.client();
+      const semaphore = await withPermits(1, client);
+      const lease = 500;
+      client.on('acquired', () => {
+        const end = performance.now() + lease;
+        while (performance.now() < end);
+      });
+      let calls = 0;
+      await failsWith(
+        'LOCK_LOST',
+        semaphore.withPermit(() => calls++, { lease }),
+      );
+      expect(calls).to.equal(0);
+    });
+
     it('lets fn release early, by id', async () => {
       const semaphore = await withPermits(2);
       await semaphore.withPermit(({ id }) => semaphore.release(id));

@@ -112,6 +112,18 @@ describe('replica acknowledgement', () => {
     await failsWith('REPLICATION_FAILED', fixture.client(hasty).getLock(fixture.name).tryLock());
   });
 
+  it('leaves no expiry on a counter when the ACL forbids PERSIST', async () => {
+    const user = { username: 'no-persist', password: 'secret' };
+    const rules = ['on', '>secret', '~*', '&*', '+@all', '-persist'];
+    await primary.call('acl', 'setuser', user.username, ...rules);
+    const client = fixture.client({ ...patient, redis: fixture.connect(user) });
+    const semaphore = client.getSemaphore(fixture.name);
+    await semaphore.trySetPermits(1);
+    await failsWith('REDIS_REFUSED', semaphore.tryAcquire());
+    expect(await fixture.redis.pttl(fixture.name)).to.equal(-1);
+    await until(async () => (await semaphore.availablePermits()) === 1);
+  });
+
   it('does not let an attempt overtake a release on the other connection', async () => {
     const { client, proxy } = await fixture.faultyClient(patient);
     const [ordinary] = proxy.links;
