@@ -4,7 +4,7 @@ import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { WaitQueue } from '../dist/engine/wait-queue.js';
 import { lookUp, withHolding } from '../dist/threads/holding-map.js';
-import { failsWith, useRedis } from './support/fixture.mjs';
+import { blockFor, failsWith, useRedis } from './support/fixture.mjs';
 
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
@@ -77,7 +77,7 @@ describe('races in the engine', () => {
       const client = fixture.client();
       // After a lone request the next would go alone too, but both grants must arrive together.
       await Promise.all(times(2, () => client.getLock(fixture.name).isLocked()));
-      const block = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1_000);
+      const block = () => blockFor(1_000);
       let ran = false;
       const blocking = client.getLock(`${fixture.name}a`).withLock(block);
       const late = client

@@ -182,9 +182,8 @@ describe('the lock', () => {
     });
 
     it('stops being renewed when Redis refuses its unlock', async () => {
-      await fixture.redis.acl('SETUSER', 'sticky', 'on', '>secret', '~*', '&*', '+@all', '-hdel');
-      const redis = fixture.connect({ username: 'sticky', password: 'secret' });
-      const hold = await fixture.client({ redis, watchdogTimeout: 1_200 }).getLock(name).lock();
+      const client = await fixture.clientWithout('hdel', { watchdogTimeout: 1_200 });
+      const hold = await client.getLock(name).lock();
       await failsWith('REDIS_REFUSED', hold.release());
       expect(await lock.tryLock(10_000)).to.equal(true);
     });

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
-import { aborted, failsWith } from '../support/fixture.mjs';
+import { aborted, blockFor, failsWith } from '../support/fixture.mjs';
 
 const child = new URL('../children/holder.mjs', import.meta.url);
 const reenters = (primitive) => primitive.reenters;
@@ -39,7 +39,7 @@ export function losses(fixture, each) {
     async (subject) => {
       const hold = await subject.lockOf(fixture.client({ watchdogTimeout: 1_500 })).lock({});
       await subject.together(() => {
-        Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1_600);
+        blockFor(1_600);
       });
       expect(hold.isValid).to.equal(false);
       const error = await failsWith('LOCK_LOST', hold.release());

@@ -4,10 +4,9 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { TimeUnit } from '@leasehold/core';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
-import { aborted, failsWith, useRedis } from '../support/fixture.mjs';
+import { aborted, blockFor, failsWith, useRedis } from '../support/fixture.mjs';
 import {
   applicationData,
-  clientWithout,
   delayFirstCopy,
   fillRedis,
   overhear,
@@ -213,10 +212,7 @@ describe('the permit-expirable semaphore', () => {
       const client = t.client();
       const semaphore = await withPermits(1, client);
       const lease = 500;
-      client.on('acquired', () => {
-        const end = performance.now() + lease;
-        while (performance.now() < end);
-      });
+      client.on('acquired', () => blockFor(lease));
       let calls = 0;
       await failsWith(
         'LOCK_LOST',
@@ -346,7 +342,7 @@ describe('the permit-expirable semaphore', () => {
     for (const command of ['decrby', 'incrby', 'zadd', 'zrem']) {
       it(`keeps the total when an attempt may not run ${command}`, async () => {
         await withPermits(2);
-        const client = await clientWithout(t, command);
+        const client = await t.clientWithout(command);
         await open(client)
           .tryAcquire()
           .catch(() => null);

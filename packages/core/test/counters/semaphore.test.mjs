@@ -6,7 +6,6 @@ import { expect } from 'chai';
 import { failsWith, useRedis } from '../support/fixture.mjs';
 import {
   applicationData,
-  clientWithout,
   delayFirstCopy,
   fillRedis,
   overhear,
@@ -214,7 +213,7 @@ describe('the semaphore', () => {
     for (const command of ['decrby', 'incrby', 'set', 'exists']) {
       it(`keeps the total when an attempt may not run ${command}`, async () => {
         await withPermits(2);
-        const client = await clientWithout(t, command);
+        const client = await t.clientWithout(command);
         const granted = await open(client)
           .tryAcquire()
           .catch(() => false);

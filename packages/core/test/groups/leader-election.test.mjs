@@ -2,7 +2,7 @@ import { getEventListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort, LOOPBACK, until } from '@leasehold/testkit';
 import { expect } from 'chai';
-import { aborted, failsWith, useRedis } from '../support/fixture.mjs';
+import { aborted, blockFor, failsWith, useRedis } from '../support/fixture.mjs';
 
 describe('leader election', () => {
   const fixture = useRedis();
@@ -130,7 +130,7 @@ describe('leader election', () => {
     const client = fixture.client({ watchdogTimeout: 1_000 });
     let grants = 0;
     client.on('acquired', () => {
-      if (++grants === 1) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1_000);
+      if (++grants === 1) blockFor(1_000);
     });
     expect(await electionOf(client).run(() => grants)).to.equal(2);
   });

@@ -42,6 +42,14 @@ export function useRedis(topology = 'single') {
       return client;
     },
 
+    /** A client whose Redis user may run anything but `command`. For a single server. */
+    async clientWithout(command, options) {
+      const [username, password] = [fixture.name + command, 'secret'];
+      const rules = ['on', `>${password}`, '~*', '&*', '+@all', `-${command}`];
+      await fixture.redis.acl('SETUSER', username, ...rules);
+      return fixture.client({ ...options, redis: fixture.connect({ username, password }) });
+    },
+
     /** A connected client whose every connection goes through a proxy that can break it. */
     async faultyClient(options) {
       const { address, proxy } = await fixture.deployment.throughProxy();
@@ -131,6 +139,11 @@ export async function failsWith(code, action) {
     return error;
   }
   return expect.fail(`Expected ${code}, but got ${String(result)}`);
+}
+
+/** Stops the event loop, as a long computation or a pause would. */
+export function blockFor(milliseconds) {
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, milliseconds);
 }
 
 export async function aborted(signal) {

@@ -113,10 +113,7 @@ describe('replica acknowledgement', () => {
   });
 
   it('leaves no expiry on a counter when the ACL forbids PERSIST', async () => {
-    const user = { username: 'no-persist', password: 'secret' };
-    const rules = ['on', '>secret', '~*', '&*', '+@all', '-persist'];
-    await primary.call('acl', 'setuser', user.username, ...rules);
-    const client = fixture.client({ ...patient, redis: fixture.connect(user) });
+    const client = await fixture.clientWithout('persist', patient);
     const semaphore = client.getSemaphore(fixture.name);
     await semaphore.trySetPermits(1);
     await failsWith('REDIS_REFUSED', semaphore.tryAcquire());

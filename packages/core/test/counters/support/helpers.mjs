@@ -44,13 +44,6 @@ export function delayFirstCopy(t, proxy, action) {
   });
 }
 
-/** A client whose Redis user may run anything but `command`. */
-export async function clientWithout(t, command) {
-  const [username, password] = [t.name + command, 'secret'];
-  await t.redis.acl('SETUSER', username, 'on', `>${password}`, '~*', '&*', '+@all', `-${command}`);
-  return t.client({ redis: t.connect({ username, password }) });
-}
-
 /** Has Redis refuse to grow until the test ends. */
 export async function fillRedis(t) {
   await t.redis.config('SET', 'maxmemory', '1');
