@@ -3,6 +3,7 @@ import { Failure, type FailureKind, printable } from './failure.js';
 import type { Library } from './libraries.js';
 import type { RedisUnderTest } from './redis-under-test.js';
 import type { Bench, Sample, Scenario } from './scenarios/scenario.js';
+import type { SpareWorkers } from './spare-workers.js';
 import { WorkerProcess } from './worker-process.js';
 
 /** One library in one auto-pipelining setting: its processes, and what they have measured. */
@@ -12,7 +13,7 @@ export class Contender implements Bench {
   failure: { kind: FailureKind; message: string } | undefined;
   /** Its library's other setting did better, so it runs no more rounds. */
   dropped = false;
-  private readonly processes: WorkerProcess[] = [];
+  private readonly processes: WorkerProcess[];
 
   constructor(
     readonly library: Library,
@@ -20,7 +21,14 @@ export class Contender implements Bench {
     private readonly scenario: Scenario,
     readonly redis: RedisUnderTest,
     readonly timeout: number,
-  ) {}
+    private readonly spares: SpareWorkers,
+  ) {
+    this.processes = spares.take(this.owner);
+  }
+
+  private get owner(): string {
+    return `${this.library.adapter} ${this.autoPipelining}`;
+  }
 
   get isRunning(): boolean {
     return !this.failure && !this.dropped;
@@ -66,6 +74,12 @@ export class Contender implements Bench {
 
   async drop(): Promise<void> {
     this.dropped = true;
-    await this.keepWorkers(0);
+    await this.retire();
+  }
+
+  /** Leaves its processes to the next scenario, or ends them. */
+  async retire(): Promise<void> {
+    if (this.scenario.reusesWorkers) this.spares.put(this.owner, this.processes.splice(0));
+    else await this.keepWorkers(0);
   }
 }

@@ -10,6 +10,7 @@ import { Progress } from './report/progress.js';
 import { environmentSection, scenarioSection, summarySection } from './report/sections.js';
 import { faultsOf, judge, type ScenarioResult } from './results.js';
 import { runRounds } from './rounds.js';
+import { SpareWorkers } from './spare-workers.js';
 import { stopWorkers } from './worker-process.js';
 
 let interruption: 'SIGINT' | 'SIGTERM' | undefined;
@@ -32,11 +33,12 @@ async function runSuite(options: Options, redis: RedisUnderTest): Promise<Scenar
   const environment = await describeEnvironment(process.argv.slice(2), options, redis);
   console.log(asText(environmentSection(environment)));
   const results: ScenarioResult[] = [];
+  const spares = new SpareWorkers();
   for (const scenario of options.scenarios) {
     const elapsed = `${Math.round(process.uptime())} s`;
     const place = `${results.length + 1}/${options.scenarios.length}`;
     const progress = new Progress(`[${place}, ${elapsed}] ${scenario.id}`);
-    const contenders = await runRounds(scenario, options, redis, (stage) => {
+    const contenders = await runRounds(scenario, options, redis, spares, (stage) => {
       throwIfInterrupted();
       progress.show(stage);
     }).finally(() => progress.clear());
@@ -65,7 +67,9 @@ async function main(): Promise<void> {
       process.exitCode = 1;
     }
   } finally {
-    await redis.stop();
+    // A spare process may have had a task left that took a lock after its scenario had ended.
+    await stopWorkers();
+    await redis.deleteOwnKeys().finally(() => redis.stop());
   }
 }
 

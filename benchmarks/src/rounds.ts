@@ -2,6 +2,7 @@ import { Contender } from './contender.js';
 import type { Options } from './options.js';
 import type { RedisUnderTest } from './redis-under-test.js';
 import type { Scenario } from './scenarios/scenario.js';
+import type { SpareWorkers } from './spare-workers.js';
 
 /** The order of a round: rotated, and every other time reversed, so that no place is anyone's. */
 export function orderOf<T>(items: readonly T[], round: number): T[] {
@@ -26,16 +27,19 @@ export async function runRounds(
   scenario: Scenario,
   options: Options,
   redis: RedisUnderTest,
+  spares: SpareWorkers,
   onProgress: (stage: string) => void,
 ): Promise<Contender[]> {
   const rounds = options.rounds ?? scenario.rounds;
   const duration = options.duration ?? scenario.duration + options.rtt * (scenario.roundTrips ?? 0);
   const { key, higherIsBetter } = scenario.metrics[0];
+  await spares.prepareFor(scenario);
   const contenders = options.libraries
     .filter((library) => scenario.admits?.(library) ?? true)
     .flatMap((library) =>
       (library.role === 'ours' ? [false] : [false, true]).map(
-        (pipelining) => new Contender(library, pipelining, scenario, redis, options.timeout),
+        (pipelining) =>
+          new Contender(library, pipelining, scenario, redis, options.timeout, spares),
       ),
     );
   const scores = new Map(contenders.map((contender) => [contender, [] as number[]]));
@@ -63,7 +67,7 @@ export async function runRounds(
     }
     return contenders;
   } finally {
-    await Promise.all(contenders.map((contender) => contender.keepWorkers(0)));
+    await Promise.all(contenders.map((contender) => contender.retire()));
     await redis.deleteOwnKeys();
   }
 }

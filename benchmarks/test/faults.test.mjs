@@ -70,6 +70,15 @@ describe("the benchmark suite, on the user's Redis", () => {
     expect(await administration()).to.deep.equal(before);
   });
 
+  it('starts one process for two scenarios that can share it', async () => {
+    const flags = ['-s', 'solo,names', '-l', 'bare', '--redis', url];
+    const run = await bench([...MOMENT, ...flags, ...peer('counts-processes')]);
+    const opened = await redis.mget('opened:false', 'opened:true');
+    await redis.del('opened:false', 'opened:true');
+    expect(run.code, run.stderr).to.equal(0);
+    expect(opened).to.deep.equal(['1', '1']);
+  });
+
   it('reports a hold that is gone from Redis as lost', async () => {
     const running = bench(['-s', 'holds', '-l', 'leasehold', '--scale', '0.0001', '--redis', url]);
     await until(async () => {

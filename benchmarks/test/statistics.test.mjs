@@ -116,18 +116,27 @@ describe('benchmark verdicts', () => {
 });
 
 describe('the warm-up', () => {
-  async function timeGiven(cyclesPerMs) {
-    let total = 0;
-    await warmUp(50, async (time) => {
-      total += time;
-      return time * cyclesPerMs;
+  async function timeGiven(cyclesPerMs, worker = {}) {
+    const given = { quick: 0, own: 0 };
+    await warmUp([worker], 50, {
+      async quick(_, time) {
+        given.quick += time;
+        return time * cyclesPerMs;
+      },
+      own: async (time) => (given.own += time),
     });
-    return total;
+    return given;
   }
 
   it('lasts longer on a slow machine, up to a limit', async () => {
-    expect(await timeGiven(50)).to.equal(1_200);
-    expect(await timeGiven(3)).to.equal(1_800);
-    expect(await timeGiven(0)).to.equal(3_000);
+    expect(await timeGiven(50)).to.deep.equal({ quick: 600, own: 300 });
+    expect(await timeGiven(3)).to.deep.equal({ quick: 1_800, own: 300 });
+    expect(await timeGiven(0)).to.deep.equal({ quick: 3_000, own: 300 });
+  });
+
+  it("gives a process that is already warm only the scenario's own load", async () => {
+    const worker = {};
+    await timeGiven(50, worker);
+    expect(await timeGiven(50, worker)).to.deep.equal({ quick: 0, own: 300 });
   });
 });

@@ -46,7 +46,10 @@ async function drain(bench: Bench, workers: WorkerProcess[], shape: Shape): Prom
 
 /** One round of tasks that lock and unlock in a loop. */
 export async function runCycles(bench: Bench, duration: number, shape: Shape) {
-  const workers = await bench.workers(shape.processes ?? 1);
+  return runCyclesIn(await bench.workers(shape.processes ?? 1), bench, duration, shape);
+}
+
+async function runCyclesIn(workers: WorkerProcess[], bench: Bench, duration: number, shape: Shape) {
   const name = bench.redis.newName();
   await Promise.all(workers.map((worker) => worker.call('prepareCycles', name, shape)));
   const start = now() + START_DELAY;
@@ -69,12 +72,16 @@ export async function runCycles(bench: Bench, duration: number, shape: Shape) {
   };
 }
 
-/** Runs a round's load, with its work cut short so that more cycles fit. */
-export function warmUpCycles(bench: Bench, duration: number, shape: Shape): Promise<void> {
+/** Warms up for a round's load, with its work cut short so that more cycles fit. */
+export async function warmUpCycles(bench: Bench, duration: number, shape: Shape): Promise<void> {
+  const uncontended: Shape = { tasks: 16, readers: shape.readers && 8 };
   const brisk: Shape = shape.work ? { ...shape, work: 'turn' } : shape;
-  return warmUp(duration, async (time) => {
-    const { rate } = await runCycles(bench, time, brisk);
-    return (rate * time) / 1_000 / (shape.processes ?? 1);
+  await warmUp(await bench.workers(shape.processes ?? 1), duration, {
+    async quick(worker, time) {
+      const { rate } = await runCyclesIn([worker], bench, time, uncontended);
+      return (rate * time) / 1_000;
+    },
+    own: (time) => runCycles(bench, time, brisk),
   });
 }
 
@@ -94,6 +101,7 @@ function cycling(
   return {
     metrics: shape.work ? CONTENTION : [RATE],
     targets: [],
+    reusesWorkers: true,
     heats: shape.work ? 2 : 3,
     // Long enough for each task to get a turn or two.
     roundTrips: shape.work ? 128 : 20,

@@ -62,6 +62,7 @@ export const HANDOVER: Scenario = {
     { kind: 'must', metric: 'latency', against: { library: 'node-redisson' }, bound: ['≤', 1] },
     { kind: 'aim', metric: 'roundTrips', bound: ['≤', 2] },
   ],
+  reusesWorkers: true,
   rounds: 5,
   heats: 3,
   duration: 100,

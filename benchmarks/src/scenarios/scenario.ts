@@ -48,6 +48,8 @@ export interface Scenario {
   readonly lease?: number;
   /** It measures Node's own work, so `--rtt` does not apply. */
   readonly ignoresRtt?: boolean;
+  /** What its processes did before does not count in its figures, so it shares them. */
+  readonly reusesWorkers?: boolean;
   /** The first ranks the libraries. */
   readonly metrics: readonly [Metric, ...Metric[]];
   readonly targets: readonly Target[];
