@@ -60,11 +60,14 @@ function skipIfNoLock(error: LeaseholdError): undefined {
 }
 
 export async function* listLocks(engine: Engine, pattern = '*'): AsyncIterable<LockInfo> {
-  const { keyPrefix } = engine.connection;
+  const { connection } = engine;
+  const { keyPrefix } = connection;
   const glob = keyPrefix.replace(/[\\*?[\]]/g, '\\$&') + checkText(pattern, 'pattern');
   if (engine.isClosing) throw clientClosed(pattern);
   // Connects as every other call does. A cluster has no nodes until then.
   await classify(engine, keyPrefix + pattern);
+  // Scripts select their db themselves. SCAN reads db 0 if ioredis's SELECT was refused.
+  if (connection.db !== 0) await answerTo(engine, connection.redis.select(connection.db));
 
   // SCAN may give a key twice.
   const seen = new Set<string>();

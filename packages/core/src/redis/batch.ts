@@ -66,9 +66,9 @@ export class Batch extends Timed implements Delivery, Linked<Batch> {
     setImmediate(this.onTimeout, this);
   }
 
-  writeTo(redis: object, withSource: boolean, publishCommand: string): Promise<unknown[]> {
-    const { script } = this;
-    const first = withSource ? script.source : script.sha;
+  writeTo(redis: object, withSource: boolean, publishCommand: string, db = 0): Promise<unknown[]> {
+    const { source, sha } = this.script.textFor(db);
+    const first = withSource ? source : sha;
     const args = encodeBatch(first, publishCommand, this.requests, this.needsReplicas);
     if (Number.isNaN(this.sentAt)) this.sentAt = leaseClock();
     return runScript(redis, withSource ? 'eval' : 'evalsha', args);

@@ -7,7 +7,6 @@ import { addressOf, dbOf, openLazily, withoutPrefix } from './ioredis-clients.js
 import { NodeLink } from './node-link.js';
 
 const LONGEST_RECONNECT_PAUSE = 500;
-const RESELECT_PAUSE = 50;
 /** What lua/prelude.lua publishes with. */
 const PUBLISH_COMMANDS = { auto: 'auto', classic: 'publish', sharded: 'spublish' };
 
@@ -37,8 +36,7 @@ export class Connection {
   /** Whether Redis has ever been reached. Until then a failure suggests a wrong address. */
   everConnected = false;
   private owned = false;
-  /** ioredis carries on in db 0 if SELECT fails, so another db is confirmed before it is used. */
-  private isInItsDb: boolean;
+  private readonly hasDbs: boolean;
   private closed = false;
   private demotedSocket: unknown;
 
@@ -65,16 +63,21 @@ export class Connection {
     this.pubsub = isClassic ? 'classic' : settings.pubsub;
     this.publishCommand = PUBLISH_COMMANDS[this.pubsub];
     this.replicas = isMock ? undefined : settings.replicas;
-    this.isInItsDb = isMock || this.isCluster || this.db === 0;
+    this.hasDbs = !isMock && !this.isCluster;
     if (!('client' in source) || this.redis !== given) this.own();
   }
 
   /** Whether a command would be written now rather than queued. ioredis-mock has no status. */
   get isReady(): boolean {
     const status: string | undefined = this.redis.status;
-    const ready = (status === 'ready' || status === undefined) && this.isInItsDb;
+    const ready = status === 'ready' || status === undefined;
     this.everConnected ||= ready;
     return ready;
+  }
+
+  /** The db that the connection is meant to be in. */
+  get db(): number {
+    return this.hasDbs ? dbOf(this.redis as Redis) : 0;
   }
 
   get hasEnded(): boolean {
@@ -87,28 +90,11 @@ export class Connection {
     // A cluster's own error says only that every node failed.
     const onError = (error: Error & { lastNodeError?: Error }): void =>
       listener.onError(error.lastNodeError ?? error);
-    let isWatching = true;
-    const onSettled = (): void => {
-      if (this.isInItsDb || this.hasEnded) return listener.onSettled();
-      if (!isWatching || this.redis.status !== 'ready') return;
-      this.redis.select(this.db).then(
-        () => {
-          this.isInItsDb = true;
-          listener.onSettled();
-        },
-        (error: Error) => {
-          onError(error);
-          // No event tells when a server stops being busy.
-          if (isWatching) setTimeout(onSettled, RESELECT_PAUSE).unref();
-        },
-      );
-    };
+    const onSettled = (): void => listener.onSettled();
     emitter.on('ready', onSettled).on('end', onSettled).on('error', onError);
     // As ioredis does at a lazy connection's first command. Failures arrive as 'error'.
     if (this.redis.status === 'wait') this.redis.connect().catch(() => undefined);
-    else if (this.redis.status === 'ready' && !this.isInItsDb) onSettled();
     return () => {
-      isWatching = false;
       emitter.off('ready', onSettled).off('end', onSettled).off('error', onError);
     };
   }
@@ -156,10 +142,6 @@ export class Connection {
     return this.redis;
   }
 
-  private get db(): number {
-    return dbOf(this.redis as Redis);
-  }
-
   /** A connection that ends at its first failure; whoever asked for it then opens another. */
   private openOnce(node: string, more: RedisOptions): Redis {
     const options = {
@@ -186,8 +168,7 @@ export class Connection {
   private own(): void {
     const { emitter } = this;
     this.owned = true;
-    emitter.on('error', (error: Error & { command?: { name: string } }) => {
-      if (error.command?.name === 'select') this.isInItsDb = false;
+    emitter.on('error', (error: Error) => {
       // ioredis gives up for good if a failover is announced while it is asking for the primary.
       if (error.message === 'Connection is closed.') return process.nextTick(() => this.revive());
       this.onError(commandFailure(this.address, undefined, error));

@@ -138,7 +138,7 @@ export class Dispatcher {
   private writeToConnection(batch: Batch, withSource: boolean): void {
     const { connection } = this;
     const { socket } = connection;
-    batch.writeTo(connection.redis, withSource, connection.publishCommand).then(
+    batch.writeTo(connection.redis, withSource, connection.publishCommand, connection.db).then(
       (answers) => {
         batch.mayHaveBeenResent ||= connection.socket !== socket;
         if (batch.finished) this.reportLateReply(batch);

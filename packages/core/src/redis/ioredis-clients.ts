@@ -6,7 +6,8 @@ export function openLazily(url: string | undefined, options: RedisOptions): Redi
 }
 
 export function dbOf(redis: Redis): number {
-  return redis.condition?.select ?? redis.options.db ?? 0;
+  // A URL whose path is no number gives NaN, for which ioredis selects nothing.
+  return Number(redis.condition?.select ?? redis.options.db) || 0;
 }
 
 export function withoutPrefix(redis: Redis | Cluster): Redis | Cluster {

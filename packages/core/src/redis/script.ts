@@ -13,27 +13,46 @@ export function numberAt(reply: Reply, index: number): number {
 /** The answer of an action whose hold is gone. */
 export const NOT_HELD = -1;
 
+/** What Redis is sent to run a script. */
+export interface ScriptText {
+  readonly source: string;
+  readonly sha: string;
+}
+
+function textOf(source: string): ScriptText {
+  return { source, sha: createHash('sha1').update(source).digest('hex') };
+}
+
 let scriptCount = 0;
 
 /** Lua files joined into one script, which runs a batch of their actions. See lua/prelude.lua. */
 export class Script {
   readonly id = scriptCount++;
-  source = '';
-  sha = '';
+  private text: ScriptText;
+  private readonly textsByDb = new Map<number, ScriptText>();
 
   constructor(...parts: string[]) {
-    this.prepend([lua.prelude, ...parts, lua.batch].join('\n'));
+    this.text = textOf([lua.prelude, ...parts, lua.batch].join('\n'));
   }
 
   /** Adds Lua that runs before anything is defined, and may answer for the whole batch. */
   withShortcut(shortcut: string): this {
-    this.prepend(shortcut);
+    this.text = textOf(`${shortcut}\n${this.text.source}`);
     return this;
   }
 
-  private prepend(code: string): void {
-    this.source = `${code}\n${this.source}`;
-    this.sha = createHash('sha1').update(this.source).digest('hex');
+  /**
+   * If SELECT is refused on any reconnect, ioredis carries on in db 0, and resends there what was
+   * unanswered. So for another db the script selects it itself, which lasts only until it ends.
+   */
+  textFor(db: number): ScriptText {
+    if (db === 0) return this.text;
+    let text = this.textsByDb.get(db);
+    if (text === undefined) {
+      text = textOf(`redis.call('select', ${db})\n${this.text.source}`);
+      this.textsByDb.set(db, text);
+    }
+    return text;
   }
 }
 

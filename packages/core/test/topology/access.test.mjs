@@ -110,6 +110,61 @@ describe('a db other than 0', () => {
     }
     expect(await fixture.keys()).to.eql([]);
   });
+
+  for (const [version, ioredis] of Object.entries(DRIVERS)) {
+    describe(`when SELECT is refused on reconnecting, with ${version}`, () => {
+      let redis, proxy, client, lock;
+      const allow = (...rules) => fixture.redis.acl('SETUSER', USER.username, ...rules);
+
+      async function reconnectIntoDb0() {
+        await allow('-select');
+        const ready = new Promise((resolve) => redis.once('ready', resolve));
+        proxy.cut();
+        await ready;
+      }
+
+      beforeEach(async () => {
+        await allow('on', `>${USER.password}`, '~*', '&*', '+@all');
+        const through = await fixture.deployment.throughProxy();
+        proxy = through.proxy;
+        fixture.defer(() => proxy.stop());
+        redis = ioredis.connect(fixture, { ...USER, db: 5 }, through.address);
+        client = fixture.client({ redis });
+        lock = client.getLock(fixture.name);
+        await lock.isLocked();
+        await fixture
+          .client({ redis: url(5) })
+          .getLock(fixture.name)
+          .lock();
+      });
+
+      it('does not grant a held lock to a later call', async () => {
+        await reconnectIntoDb0();
+        await failsWith('REDIS_REFUSED', lock.tryLock());
+        expect(await fixture.keys()).to.eql([]);
+      });
+
+      it('does not grant a held lock to a call that ioredis resends', async () => {
+        proxy.silence();
+        const sent = new Promise((resolve) => (proxy.onRequest = resolve));
+        const refused = failsWith('REDIS_REFUSED', lock.tryLock());
+        await Promise.all([sent, allow('-select')]);
+        proxy.cut();
+        proxy.restore();
+        await refused;
+        expect(await fixture.keys()).to.eql([]);
+      });
+
+      it('goes on in its own db once it may, though the connection is in db 0', async () => {
+        await reconnectIntoDb0();
+        await allow('+select');
+        expect(await lock.tryLock()).to.equal(false);
+        const listed = [];
+        for await (const { name } of client.list(`${fixture.name}*`)) listed.push(name);
+        expect(listed).to.eql([fixture.name]);
+      });
+    });
+  }
 });
 
 describe('TLS with a password', () => {

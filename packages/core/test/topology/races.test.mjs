@@ -41,13 +41,12 @@ describe('races on the way to a single server', () => {
     expect(await redis.exists(fixture.name)).to.equal(1);
   });
 
-  it('confirms its db again after a busy server has refused to', async () => {
+  it('locks in its db once a busy server is free again', async () => {
     const redis = fixture.connect({ db: 3 });
     await Promise.all([redis.ping(), fixture.redis.config('SET', 'lua-time-limit', '10')]);
     const endless = fixture.connect().eval('while true do end', 0);
     endless.catch(() => undefined);
     await until(() => fixture.redis.get('any').then(() => false, Boolean));
-    // Valkey allows SELECT while busy and refuses the script instead, so the call has to wait.
     const locking = fixture.client({ redis }).getLock(fixture.name).lock({ wait: 10_000 });
     await new Promise(setImmediate);
     await redis.get('any').catch(() => fixture.redis.script('KILL'));
