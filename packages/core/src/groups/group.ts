@@ -47,8 +47,7 @@ export function checkNotEmpty(locks: readonly unknown[]): void {
 }
 
 function serverOf({ engine: { connection } }: HashLock): string {
-  const { options } = connection.redis;
-  return `${connection.address}/${('db' in options && options.db) || 0}`;
+  return `${connection.address}/${connection.db}`;
 }
 
 /** Equal for locks that are one key in one database, as far as addresses can tell. */

@@ -58,16 +58,20 @@ function withoutDuplicates(members: readonly Member[]): Member[] {
   return [...bySlot.values()];
 }
 
-/** Two clients cannot share a hold, so the group would wait for itself. */
-function checkOneClientEach(locks: readonly HashLock[]): void {
-  const engines = new Map<string, Engine>();
+/** Two locks on one key that cannot share a hold would have the group wait for itself. */
+function checkNoRivals(locks: readonly HashLock[]): void {
+  const byPlace = new Map<string, HashLock>();
   for (const lock of locks) {
     const place = placeOf(lock);
-    if ((engines.get(place) ?? lock.engine) !== lock.engine) {
-      const message = `locks has ${quote(lock.name)} from two clients of one server. Give it once.`;
-      throw invalid(message, lock.name);
+    const other = byPlace.get(place) ?? lock;
+    const refuse = (how: string): never => {
+      throw invalid(`locks has ${quote(lock.name)} ${how}. Give it once.`, lock.name);
+    };
+    if (other.engine !== lock.engine) refuse('from two clients of one server');
+    if ((other.side === 'mutex') !== (lock.side === 'mutex')) {
+      refuse('both as a read-write lock and as another kind');
     }
-    engines.set(place, lock.engine);
+    byPlace.set(place, lock);
   }
 }
 
@@ -75,6 +79,6 @@ export function createMultiLock(engine: Engine, locks: readonly unknown[]): Lock
   checkNotEmpty(locks);
   const members = withoutDuplicates(locks.flatMap(membersOf)).sort(compareMembers);
   const multiLock = new MultiLock(engine, members);
-  checkOneClientEach(multiLock.locks);
+  checkNoRivals(multiLock.locks);
   return new BaseLock(multiLock);
 }

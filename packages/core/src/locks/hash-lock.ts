@@ -31,7 +31,7 @@ export abstract class HashLock implements Leasable, Holdable {
     readonly engine: Engine,
     readonly name: string,
     readonly keys: Keys,
-    side: Side,
+    readonly side: Side,
   ) {
     this.slot = slotOf(engine, side, name);
   }

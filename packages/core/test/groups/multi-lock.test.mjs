@@ -326,15 +326,26 @@ describe('multi-lock', () => {
     });
   });
 
+  it('tells two clients of one server apart by the db that they have selected', async () => {
+    const [first, second] = [fixture.connect(), fixture.connect()];
+    await second.select(3);
+    const clients = [first, second].map((redis) => fixture.client({ redis }));
+    await clients[0].getMultiLock(...clients.map((each) => each.getLock(fixture.name))).lock();
+    expect([await first.exists(fixture.name), await second.exists(fixture.name)]).to.eql([1, 1]);
+  });
+
   it('refuses bad members', async () => {
     const client = fixture.client();
     const a = lockOf(client, 'a');
+    const pair = client.getReadWriteLock(a.name);
     const cases = [
       [[], 'at least one lock'],
       [[a, 'b'], 'locks[1]'],
       [[[a]], 'locks[0]'],
       [[a, client.getTokenLock('b')], 'locks[1]'],
       [[a, lockOf(fixture.client(), 'a')], 'two clients'],
+      [[a, pair.readLock()], 'read-write lock'],
+      [[pair.writeLock(), a], 'read-write lock'],
     ];
     for (const [locks, words] of cases) {
       const error = await failsWith('INVALID_ARGUMENT', () => client.getMultiLock(...locks));
