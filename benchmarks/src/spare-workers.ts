@@ -10,8 +10,11 @@ export class SpareWorkers {
   async prepareFor(scenario: Scenario): Promise<void> {
     const { reusesWorkers, primitive, lease, ignoresRtt } = scenario;
     const setup = reusesWorkers ? JSON.stringify([primitive, lease, ignoresRtt]) : undefined;
-    if (setup === undefined || setup !== this.setup) await this.stop();
+    if (setup === this.setup) return;
     this.setup = setup;
+    const workers = [...this.byOwner.values()].flat();
+    this.byOwner.clear();
+    await Promise.all(workers.map((worker) => worker.stop()));
   }
 
   take(owner: string): WorkerProcess[] {
@@ -22,11 +25,5 @@ export class SpareWorkers {
 
   put(owner: string, workers: WorkerProcess[]): void {
     this.byOwner.set(owner, [...this.take(owner), ...workers]);
-  }
-
-  async stop(): Promise<void> {
-    const workers = [...this.byOwner.values()].flat();
-    this.byOwner.clear();
-    await Promise.all(workers.map((worker) => worker.stop()));
   }
 }

@@ -3,16 +3,10 @@ import { hostname } from 'node:os';
 import { connectTo, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import * as ioredis6 from 'ioredis6';
-import { failsWith, useRedis } from './support/fixture.mjs';
+import { failsWith, namesOf, useRedis } from './support/fixture.mjs';
 
 const HERE = { host: hostname(), pid: process.pid };
 const LEASE = 60_000;
-
-async function namesOf(locks) {
-  const names = [];
-  for await (const { name } of locks) names.push(name);
-  return names.sort();
-}
 
 /** Starts a wait that the client's close will end. */
 function leaveWaiting(lock) {

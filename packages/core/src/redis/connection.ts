@@ -17,8 +17,8 @@ interface Internals {
 
 export interface ReadinessListener {
   /** Commands can be sent, or the connection has ended for good and they will fail at once. */
-  onSettled(): void;
-  onError(error: Error): void;
+  readonly onSettled: () => void;
+  readonly onError: (error: Error) => void;
 }
 
 /** The connection that commands go through: the user's where it will do, otherwise our own. */
@@ -87,10 +87,10 @@ export class Connection {
   /** Reports on a connection that is not ready, until the returned function is called. */
   watchReadiness(listener: ReadinessListener): () => void {
     const { emitter } = this;
+    const { onSettled } = listener;
     // A cluster's own error says only that every node failed.
     const onError = (error: Error & { lastNodeError?: Error }): void =>
       listener.onError(error.lastNodeError ?? error);
-    const onSettled = (): void => listener.onSettled();
     emitter.on('ready', onSettled).on('end', onSettled).on('error', onError);
     // As ioredis does at a lazy connection's first command. Failures arrive as 'error'.
     if (this.redis.status === 'wait') this.redis.connect().catch(() => undefined);

@@ -14,13 +14,9 @@ export function numberAt(reply: Reply, index: number): number {
 export const NOT_HELD = -1;
 
 /** What Redis is sent to run a script. */
-export interface ScriptText {
+interface ScriptText {
   readonly source: string;
   readonly sha: string;
-}
-
-function textOf(source: string): ScriptText {
-  return { source, sha: createHash('sha1').update(source).digest('hex') };
 }
 
 let scriptCount = 0;
@@ -28,16 +24,16 @@ let scriptCount = 0;
 /** Lua files joined into one script, which runs a batch of their actions. See lua/prelude.lua. */
 export class Script {
   readonly id = scriptCount++;
-  private text: ScriptText;
+  private body: string;
   private readonly textsByDb = new Map<number, ScriptText>();
 
   constructor(...parts: string[]) {
-    this.text = textOf([lua.prelude, ...parts, lua.batch].join('\n'));
+    this.body = [lua.prelude, ...parts, lua.batch].join('\n');
   }
 
   /** Adds Lua that runs before anything is defined, and may answer for the whole batch. */
   withShortcut(shortcut: string): this {
-    this.text = textOf(`${shortcut}\n${this.text.source}`);
+    this.body = `${shortcut}\n${this.body}`;
     return this;
   }
 
@@ -46,10 +42,10 @@ export class Script {
    * unanswered. So for another db the script selects it itself, which lasts only until it ends.
    */
   textFor(db: number): ScriptText {
-    if (db === 0) return this.text;
     let text = this.textsByDb.get(db);
     if (text === undefined) {
-      text = textOf(`redis.call('select', ${db})\n${this.text.source}`);
+      const source = db === 0 ? this.body : `redis.call('select', ${db})\n${this.body}`;
+      text = { source, sha: createHash('sha1').update(source).digest('hex') };
       this.textsByDb.set(db, text);
     }
     return text;

@@ -150,3 +150,10 @@ export async function aborted(signal) {
   if (!signal.aborted) await once(signal, 'abort');
   return signal.reason;
 }
+
+/** The sorted names of what `client.list` gives. */
+export async function namesOf(locks) {
+  const names = [];
+  for await (const { name } of locks) names.push(name);
+  return names.sort();
+}

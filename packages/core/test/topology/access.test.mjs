@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { freePort, RedisServer, until } from '@leasehold/testkit';
 import { expect } from 'chai';
-import { failsWith, useRedis } from '../support/fixture.mjs';
+import { failsWith, namesOf, useRedis } from '../support/fixture.mjs';
 import { DRIVERS, hasShardedChannels, PRIMITIVES, waitsFor } from './support.mjs';
 
 const manual = readFileSync(new URL('../../../../docs/production.md', import.meta.url), 'utf8');
@@ -159,9 +159,7 @@ describe('a db other than 0', () => {
         await reconnectIntoDb0();
         await allow('+select');
         expect(await lock.tryLock()).to.equal(false);
-        const listed = [];
-        for await (const { name } of client.list(`${fixture.name}*`)) listed.push(name);
-        expect(listed).to.eql([fixture.name]);
+        expect(await namesOf(client.list(`${fixture.name}*`))).to.eql([fixture.name]);
       });
     });
   }
