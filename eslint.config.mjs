@@ -4,7 +4,7 @@ import globals from 'globals';
 import typescript from 'typescript-eslint';
 
 export default defineConfig(
-  { ignores: ['**/dist', '**/generated'] },
+  { ignores: ['**/dist', '**/*.lua.ts'] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: 'error' } },
   { files: ['**/test/**'], languageOptions: { globals: globals.mocha } },

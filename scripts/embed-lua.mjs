@@ -1,20 +1,17 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { join } from 'node:path';
 import { root } from './run.mjs';
 import { writeIfChanged } from './write-if-changed.mjs';
 
-/** Turns the `.lua` files into one module, so that the package reads no file when it runs. */
+/** Puts a module beside each `.lua` file, so that the package reads no file when it runs. */
 export function embedLua() {
-  const folder = join(root, 'packages/core/lua');
-  const files = readdirSync(folder).filter((file) => file.endsWith('.lua'));
-  const sources = Object.fromEntries(
-    files.sort().map((file) => {
-      const withoutComments = readFileSync(join(folder, file), 'utf8').replace(/^ *--.*\n/gm, '');
-      return [basename(file, '.lua'), withoutComments];
-    }),
-  );
-  writeIfChanged(
-    join(root, 'packages/core/src/generated/lua.ts'),
-    `export const lua = ${JSON.stringify(sources, null, 2)};\n`,
-  );
+  const folder = join(root, 'packages/core/src');
+  for (const file of readdirSync(folder, { recursive: true, encoding: 'utf8' })) {
+    if (!file.endsWith('.lua')) continue;
+    const withoutComments = readFileSync(join(folder, file), 'utf8').replace(/^ *--.*\n/gm, '');
+    writeIfChanged(
+      join(folder, `${file}.ts`),
+      `export default ${JSON.stringify(withoutComments)};\n`,
+    );
+  }
 }

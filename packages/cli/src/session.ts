@@ -3,17 +3,16 @@ import { type Client, type ClientOptions, createClient } from '@leasehold/core';
 import {
   CLUSTER,
   type Endpoint,
-  NodeLink,
   ONE_LIFE,
-  openCluster,
   openLazily,
   PLAIN_HANDSHAKE,
-  probe,
+  probeWith,
   SERVER,
   UNKNOWN,
 } from '@leasehold/core/dist/internal.js';
 import { Cluster, type Redis, type RedisOptions } from 'ioredis';
 import { EXIT, Failure, messageOf } from './failure.js';
+import { openCluster } from './open-cluster.js';
 import { parseTarget, type Target } from './target.js';
 
 export interface SessionOptions {
@@ -134,8 +133,10 @@ export class Session {
   }
 
   private async probe(): Promise<Endpoint> {
-    const open = (): NodeLink => new NodeLink(this.openOnce({ db: 0 }), this.options.timeout);
-    return (await probe(open, this.prefix).catch(unlessPassing)) ?? UNKNOWN;
+    const open = (): Redis => this.openOnce({ db: 0 });
+    return (
+      (await probeWith(open, this.prefix, this.options.timeout).catch(unlessPassing)) ?? UNKNOWN
+    );
   }
 
   private openOnce(more: RedisOptions): Redis {

@@ -1,50 +1,45 @@
-import { checkFlag, checkFunction, checkOptions, checkTime, mustBe } from './arguments/checks.js';
-import { checkClientOptions, type ClientOptions } from './arguments/client-options.js';
+import type { ClientEvents } from './api/events.js';
+import type { FencedLock, Lock, Lockable, LockKindOptions } from './api/locks.js';
+import type { ClientOptions, CloseOptions } from './client-options.js';
+import { type LeaderElection, LockElection } from './composites/leader-election.js';
+import { createMultiLock } from './composites/multi-lock.js';
+import { createRedLock } from './composites/red-lock.js';
+import { detach, runAsNewThread } from './context/context.js';
+import { EVENT_NAMES } from './context/events.js';
+import type { Runtime } from './driver.js';
+import { runtimeFor } from './drivers/select.js';
+import { inspectLock } from './inspection/inspect.js';
+import { listLocks } from './inspection/list.js';
+import type { LockInfo } from './inspection/types.js';
+import { checkFlag, checkFunction, checkOptions, checkTime, mustBe } from './options/checks.js';
+import { checkSettings } from './options/settings.js';
+import { checkNoSurplus, rejectSurplus, throwOnSurplus, warnOfSurplus } from './options/surplus.js';
+import { type CountDownLatch, Latch } from './primitives/latch/latch.js';
+import { createLock } from './primitives/mutex/create-lock.js';
+import { ExpirableSemaphore } from './primitives/permits/expirable-semaphore.js';
+import { LocalPermits } from './primitives/permits/local-permits.js';
+import type { PermitExpirableSemaphore } from './primitives/permits/types.js';
 import {
-  checkNoSurplus,
-  rejectSurplus,
-  throwOnSurplus,
-  warnOfSurplus,
-} from './arguments/surplus.js';
-import { type CountDownLatch, createCountDownLatch } from './counters/count-down-latch.js';
-import {
-  createPermitExpirableSemaphore,
-  type PermitExpirableSemaphore,
-} from './counters/permit-expirable-semaphore.js';
-import { createSemaphore, type Semaphore } from './counters/semaphore.js';
-import { Engine } from './engine/engine.js';
-import { type ClientEvents, EVENT_NAMES } from './events.js';
-import { createLeaderElection, type LeaderElection } from './groups/leader-election.js';
-import { createMultiLock } from './groups/multi-lock.js';
-import { createRedLock } from './groups/red-lock.js';
-import { createLock } from './locks/create-lock.js';
-import { createReadWriteLock, type ReadWriteLock } from './locks/read-write-lock.js';
-import { StringKeyLock, type TokenLock } from './locks/token-lock.js';
-import { inspectLock, listLocks, type LockInfo } from './inspection/index.js';
-import type { FencedLock, Lock, Lockable, LockKindOptions } from './locks/types.js';
-import { detach, runAsNewThread } from './threads/context.js';
-
-/** How a client shuts down. */
-export interface CloseOptions {
-  /** How many milliseconds to keep renewing while holders finish. The default is 0. */
-  drain?: number;
-  /**
-   * Whether to free the holds that remain after that. Their code may still be running, so by
-   * default they are left to run out.
-   */
-  release?: boolean;
-}
+  createReadWriteLock,
+  type ReadWriteLock,
+} from './primitives/read-write-lock/read-write-lock.js';
+import { CountingSemaphore, type Semaphore } from './primitives/semaphore/semaphore.js';
+import { StringKeyLock, type TokenLock } from './primitives/token-lock/token-lock.js';
+import { wire } from './wiring.js';
 
 /** The source of locks on one Redis. Make one per process with {@link createClient}. */
 export class Client {
   /** The UUID that starts every owner this client writes to Redis. */
   readonly id: string;
-  readonly #engine: Engine;
+  readonly #parts: ReturnType<typeof wire>;
+  #permits: LocalPermits | undefined;
+  #closed: Promise<void> | undefined;
 
-  constructor(options?: ClientOptions) {
-    const settings = checkClientOptions(options);
-    this.#engine = detach(() => new Engine(settings));
-    this.id = this.#engine.id;
+  /** @internal */
+  constructor(options?: ClientOptions, runtime?: Runtime) {
+    const settings = checkSettings(options);
+    this.#parts = detach(() => wire(settings, runtime ?? runtimeFor(options?.redis)));
+    this.id = this.#parts.names.clientId;
   }
 
   /** A lock that numbers its holders. */
@@ -52,7 +47,7 @@ export class Client {
   /** A reentrant lock, unless the options say otherwise. */
   getLock(name: string, options?: LockKindOptions): Lock;
   getLock(name: string, options?: LockKindOptions): Lock {
-    return createLock(this.#engine, name, options);
+    return createLock(this.#parts, name, options);
   }
 
   /** Short for `getLock(name, { fair: true })`. */
@@ -60,62 +55,64 @@ export class Client {
   /** Short for `getLock(name, { fair: true })`. */
   getFairLock(name: string, options?: Omit<LockKindOptions, 'fair'>): Lock;
   getFairLock(name: string, options?: Omit<LockKindOptions, 'fair'>): Lock {
-    return createLock(this.#engine, name, options, { fair: true });
+    return createLock(this.#parts, name, options, { fair: true });
   }
 
   /** A pair of locks: any number of readers, or one writer. */
   getReadWriteLock(name: string): ReadWriteLock {
-    return createReadWriteLock(this.#engine, name);
+    return createReadWriteLock(this.#parts, name);
   }
 
   /** Short for `getLock(name, { fenced: true })`. */
   getFencedLock(name: string, options?: Omit<LockKindOptions, 'fenced'>): FencedLock {
-    return createLock(this.#engine, name, options, { fenced: true }) as FencedLock;
+    return createLock(this.#parts, name, options, { fenced: true }) as FencedLock;
   }
 
   /** Short for `getLock(name, { reentrant: false })`. */
   getNonReentrantLock(name: string, options?: Omit<LockKindOptions, 'reentrant'>): Lock {
-    return createLock(this.#engine, name, options, { reentrant: false });
+    return createLock(this.#parts, name, options, { reentrant: false });
   }
 
   /** A lock whose waiters back off and never subscribe, for servers without pub/sub. */
   getSpinLock(name: string, options?: Omit<LockKindOptions, 'fair'>): Lock {
-    return createLock(this.#engine, name, options, { spins: true });
+    return createLock(this.#parts, name, options, { spins: true });
   }
 
   /** A lock over all of `locks` or none. They may come from any clients. */
   getMultiLock(...locks: Lockable[]): Lockable {
-    return createMultiLock(this.#engine, locks);
+    return createMultiLock(this.#parts.holds, locks);
   }
 
   /** A lock over a majority of `locks`, each from a client of a different, independent server. */
   getRedLock(...locks: Lock[]): Lockable {
-    return createRedLock(this.#engine, locks);
+    return createRedLock(this.#parts.holds, locks);
   }
 
   /** An election that keeps one process at a time running as leader. */
   getLeaderElection(name: string): LeaderElection {
-    return createLeaderElection(this.#engine, name);
+    return new LockElection(this.#parts, name);
   }
 
   /** A lock that belongs to a token rather than a thread, and excludes `SET NX PX` clients. */
   getTokenLock(name: string): TokenLock {
-    return new StringKeyLock(this.#engine, name);
+    return new StringKeyLock(this.#parts, name);
   }
 
   /** A counter of permits. They have no owner and no lease, so a crash does not give one back. */
   getSemaphore(name: string): Semaphore {
-    return createSemaphore(this.#engine, name);
+    return new CountingSemaphore(this.#parts, name);
   }
 
   /** A semaphore whose permits have ids and leases, so that a crash gives them back. */
   getPermitExpirableSemaphore(name: string): PermitExpirableSemaphore {
-    return createPermitExpirableSemaphore(this.#engine, name);
+    this.#permits ??= new LocalPermits(this.#parts.events);
+    // The overloads tie each result to its arguments, which one signature cannot express.
+    return new ExpirableSemaphore(this.#parts, this.#permits, name) as PermitExpirableSemaphore;
   }
 
   /** A count that any number of processes can wait on to reach zero. */
   getCountDownLatch(name: string): CountDownLatch {
-    return createCountDownLatch(this.#engine, name);
+    return new Latch(this.#parts, name);
   }
 
   /** Runs `fn` as a new thread that inherits no hold, and in which any code can unlock by name. */
@@ -126,12 +123,12 @@ export class Client {
 
   /** Who holds a name, for how long, and who waits for it. It sees Java's locks too. */
   inspect(name: string): Promise<LockInfo> {
-    return inspectLock(this.#engine, name);
+    return inspectLock(this.#parts, name);
   }
 
   /** Streams the held locks whose names match a glob, from every node. The default is all. */
   list(pattern?: string): AsyncIterable<LockInfo> {
-    return listLocks(this.#engine, pattern);
+    return listLocks(this.#parts, pattern);
   }
 
   /**
@@ -149,7 +146,7 @@ export class Client {
 
   /** Removes a listener. */
   off<Name extends keyof ClientEvents>(event: Name, listener: ClientEvents[Name]): this {
-    this.#engine.events.remove(event, listener);
+    this.#parts.events.remove(event, listener);
     return this;
   }
 
@@ -161,13 +158,18 @@ export class Client {
     const given = checkOptions(options, ['drain', 'release']);
     const drain = checkTime(given.drain, 'drain');
     const release = checkFlag(given.release, 'release') ?? false;
-    await detach(() => this.#engine.close(drain, release));
+    if (this.#closed !== undefined) return this.#closed;
+    // Set first, because shutting down runs listeners, and they may call `close()` too.
+    let finish!: (shutdown: Promise<void>) => void;
+    this.#closed = new Promise((resolve) => (finish = resolve));
+    finish(detach(() => this.#parts.shutDown(drain, release)));
+    return this.#closed;
   }
 
   #listen(event: keyof ClientEvents, listener: (event: never) => unknown, once: boolean): this {
     if (!EVENT_NAMES.includes(event)) mustBe('event', `one of ${EVENT_NAMES.join(', ')}`, event);
     checkFunction(listener, 'listener');
-    this.#engine.events.add(event, listener, once);
+    this.#parts.events.add(event, listener, once);
     return this;
   }
 }

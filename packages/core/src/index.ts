@@ -1,26 +1,15 @@
-export { Locked, type LockedDecorator, type LockedOptions } from './locked.js';
-export type {
-  ClientOptions,
-  Credentials,
-  PubSubMode,
-  ReentryMode,
-  ReplicaOptions,
-} from './arguments/client-options.js';
-export { createClient, type Client, type CloseOptions } from './client.js';
-export type * from './counters/index.js';
-export { LeaseholdError, type ErrorCode } from './errors.js';
-export type { ClientEvents, HoldEvent, LockEvent, PrimitiveKind } from './events.js';
-export type { ReadWriteLock } from './locks/read-write-lock.js';
-export type { TokenLock, TokenLockOptions } from './locks/token-lock.js';
-export type {
-  FencedHold,
-  FencedLock,
-  Hold,
-  Lock,
-  Lockable,
-  LockKindOptions,
-  LockOptions,
-} from './locks/types.js';
-export type { LeaderElection, LeaderElectionOptions } from './groups/leader-election.js';
-export { TimeUnit } from './time-unit.js';
+export { LeaseholdError, type ErrorCode } from './api/errors.js';
+export type { ClientEvents, HoldEvent, LockEvent, PrimitiveKind } from './api/events.js';
+export type * from './api/locks.js';
+export type { Credentials, PubSubMode, ReentryMode, ReplicaOptions } from './api/settings.js';
+export { TimeUnit } from './api/time-unit.js';
+export type { ClientOptions, CloseOptions } from './client-options.js';
+export { createClient, type Client } from './client.js';
+export type { LeaderElection, LeaderElectionOptions } from './composites/leader-election.js';
 export type * from './inspection/types.js';
+export { Locked, type LockedDecorator, type LockedOptions } from './locked.js';
+export type { CountDownLatch, LatchWaitOptions } from './primitives/latch/latch.js';
+export type * from './primitives/permits/types.js';
+export type { ReadWriteLock } from './primitives/read-write-lock/read-write-lock.js';
+export type { Semaphore, SemaphoreOptions } from './primitives/semaphore/semaphore.js';
+export type { TokenLock, TokenLockOptions } from './primitives/token-lock/token-lock.js';

@@ -1,6 +1,37 @@
-// For the command line, which must reach Redis as a client does. The package does not export this.
-export { parseRedisUrl } from './arguments/redis-url.js';
-export { CLUSTER, type Endpoint, type EndpointKind, SERVER, UNKNOWN } from './redis/endpoint.js';
-export { ONE_LIFE, openCluster, openLazily, PLAIN_HANDSHAKE } from './redis/ioredis-clients.js';
-export { NodeLink } from './redis/node-link.js';
-export { probe } from './redis/probe.js';
+// For the command line, which must reach Redis as a client does, and for the simulation. The
+// package does not export this.
+import type { Redis } from 'ioredis';
+import { linkOver } from './drivers/ioredis/commands.js';
+import { system } from './drivers/system.js';
+import type { Endpoint } from './transport/endpoint.js';
+import { NodeLink } from './transport/node-link.js';
+import { probe } from './transport/probe.js';
+
+export { Client } from './client.js';
+export * from './driver.js';
+export {
+  ONE_LIFE,
+  openLazily,
+  PLAIN_HANDSHAKE,
+  reconnectPause,
+  withServerName,
+} from './drivers/ioredis/clients.js';
+export { parseRedisUrl } from './drivers/ioredis/url.js';
+export {
+  CLUSTER,
+  type Endpoint,
+  type EndpointKind,
+  SERVER,
+  UNKNOWN,
+} from './transport/endpoint.js';
+
+/** Finds out what is behind the address that `open` connects to. */
+export function probeWith(
+  open: () => Redis,
+  keyPrefix: string,
+  timeout: number,
+): Promise<Endpoint> {
+  const openLink = (): NodeLink =>
+    new NodeLink((to) => linkOver(open(), to), system.clock, timeout);
+  return probe(openLink, keyPrefix, system.random);
+}

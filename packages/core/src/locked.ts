@@ -1,4 +1,11 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { LeaseholdError } from './api/errors.js';
+import type { Hold, Lockable, LockKindOptions, LockOptions } from './api/locks.js';
+import type { Client } from './client.js';
+import { currentContext } from './context/context.js';
+import { system } from './drivers/system.js';
+import { termsFromOptions } from './lock/arguments.js';
+import { BaseLock } from './lock/base-lock.js';
 import {
   checkFunction,
   checkOptions,
@@ -6,13 +13,7 @@ import {
   invalid,
   isRecord,
   mustBe,
-} from './arguments/checks.js';
-import { termsFromOptions } from './arguments/terms.js';
-import type { Client } from './client.js';
-import { LeaseholdError } from './errors.js';
-import { BaseLock } from './locks/base-lock.js';
-import type { Hold, Lockable, LockKindOptions, LockOptions } from './locks/types.js';
-import { currentContext } from './threads/context.js';
+} from './options/checks.js';
 
 /** The options of {@link Locked}. Times are milliseconds. */
 export interface LockedOptions<This = unknown, Args extends unknown[] = []> extends Omit<
@@ -68,7 +69,7 @@ export function Locked<This = unknown, Args extends unknown[] = []>(
   if (kind !== undefined && !isRecord(kind)) mustBe('kind', 'an object', kind);
   if (hold !== undefined) checkFunction(hold, 'hold');
   // Bad times are refused as the class loads, rather than at some later call.
-  termsFromOptions('@Locked', lockOptions, 0);
+  termsFromOptions({ name: '@Locked', clock: system.clock }, lockOptions, 0);
 
   function clientOf(self: This): Client {
     if (typeof client === 'function') return checkClient(client(self), 'the result of client');
@@ -78,7 +79,7 @@ export function Locked<This = unknown, Args extends unknown[] = []>(
 
   function lockFor(self: This, args: Args): Lockable {
     const target = typeof name === 'function' ? name.apply(self, args) : name;
-    if (BaseLock.holdableOf(target)) return target as Lockable;
+    if (BaseLock.acquirableOf(target)) return target as Lockable;
     return clientOf(self).getLock(target as string, kind);
   }
 
@@ -108,7 +109,7 @@ export namespace Locked {
 
 async function runAsInnermost(lock: Lockable, hold: Hold, method: () => unknown): Promise<unknown> {
   // The lock itself, so that the thread rules decide who may see the hold.
-  if (!BaseLock.holdableOf(lock)?.isExplicit) return innermostCall.run(lock, method);
+  if (!BaseLock.acquirableOf(lock)?.isExplicit) return innermostCall.run(lock, method);
   const thread = currentContext()?.thread;
   let hasEnded = false;
   const call = {

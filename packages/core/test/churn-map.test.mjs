@@ -1,6 +1,6 @@
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { ChurnMap } from '../dist/engine/churn-map.js';
+import { ChurnMap } from '../dist/util/churn-map.js';
 
 describe('ChurnMap', () => {
   it('behaves as a Map does, in order of insertion', () => {

@@ -2,8 +2,8 @@ import { AsyncLocalStorage, createHook } from 'node:async_hooks';
 import { EventEmitter } from 'node:events';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
-import { WaitQueue } from '../dist/engine/wait-queue.js';
-import { lookUp, withHolding } from '../dist/threads/holding-map.js';
+import { WaitQueue } from '../dist/engine/wait/wait-queue.js';
+import { lookUp, withHold } from '../dist/context/hold-map.js';
 import { blockFor, failsWith, useRedis } from './support/fixture.mjs';
 
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
@@ -171,13 +171,13 @@ describe('what a flow holds, with many levels of one lock', () => {
   let levels;
 
   function level(identity) {
-    const state = { findable: true, claimsThread: true, slot: 'slot', identity };
+    const state = { findable: true, claimsThread: true, lockId: 'slot', identity };
     return new Proxy(state, { get: (_, key) => (looks++, state[key]) });
   }
 
   beforeEach(() => {
     levels = times(LEVELS, () => level('first'));
-    map = levels.reduce(withHolding, undefined);
+    map = levels.reduce(withHold, undefined);
     looks = 0;
   });
 
@@ -196,7 +196,7 @@ describe('what a flow holds, with many levels of one lock', () => {
       Object.defineProperty(each, 'claimsThread', { get: () => (asked++, false) });
     }
     const fresh = level('second');
-    map = withHolding(map, fresh);
+    map = withHold(map, fresh);
     fresh.findable = false;
     expect(lookUp(map, 'slot')).to.equal(undefined);
     expect(asked).to.equal(1);
@@ -208,8 +208,9 @@ describe('a queue for something that several can hold', () => {
 
   it('wakes sleepers in order, without walking over those with an attempt out', () => {
     const ignore = () => undefined;
-    const queue = WaitQueue.of(
-      { timers: { set: ignore, cancel: ignore } },
+    const queue = new WaitQueue(
+      { set: ignore, cancel: ignore, now: () => 0 },
+      {},
       { shared: true, channels: () => [] },
     );
     let looks = 0;
@@ -219,7 +220,7 @@ describe('a queue for something that several can hold', () => {
       return new Proxy(state, { get: (_, key) => (looks++, state[key]) });
     });
     for (const waiter of waiters) queue.join(waiter);
-    for (const waiter of waiters) queue.onRefused(waiter, -1_000);
+    for (const waiter of waiters) queue.onRefused(waiter, { retryIn: 1_000 });
     attempts.length = looks = 0;
 
     times(WAITERS - 1, () => queue.onMessage());
@@ -227,7 +228,7 @@ describe('a queue for something that several can hold', () => {
     expect(looks).to.be.below(10 * WAITERS);
 
     attempts.length = 0;
-    queue.onRefused(waiters[5], -1_000);
+    queue.onRefused(waiters[5], { retryIn: 1_000 });
     times(2, () => queue.onMessage());
     expect(attempts).to.deep.equal([5, WAITERS - 1]);
   });

@@ -1,8 +1,11 @@
+import { createRequire } from 'node:module';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { lua } from '../dist/generated/lua.js';
-import { encodeBatch, Script } from '../dist/redis/script.js';
+import { encodeBatch } from '../dist/protocol/operation.js';
+import { Script } from '../dist/protocol/script.js';
 import { useRedis } from './support/fixture.mjs';
+
+const lua = (path) => createRequire(import.meta.url)(`../dist/primitives/${path}.lua.js`).default;
 
 // Times are whole hours, so that two runs a moment apart round to the same data.
 const HOUR = 3_600_000;
@@ -68,8 +71,8 @@ describe('a shortcut in a script', () => {
     const lease = fc.constantFrom(HOUR, 2 * HOUR, 3 * HOUR);
     const held = fc.tuple(owner, fc.constantFrom(1, 2), fc.option(lease));
     const answered = await expectSameEffects({
-      parts: [lua.hash, lua.mutex],
-      shortcut: lua['mutex-shortcut'],
+      parts: [lua('shared/hash'), lua('mutex/mutex')],
+      shortcut: lua('mutex/mutex-shortcut'),
       keys: ['lock'],
       setUps: fc.oneof(
         fc.constantFrom([], [['set', 'lock', 'data']], [['hset', 'lock', 'field', 'data']]),
@@ -104,8 +107,8 @@ describe('a shortcut in a script', () => {
       fc.constant([['set', 'held', 'data']]),
     );
     const answered = await expectSameEffects({
-      parts: [lua.counter, lua.permits],
-      shortcut: lua['permits-shortcut'],
+      parts: [lua('shared/counter'), lua('permits/permits')],
+      shortcut: lua('permits/permits-shortcut'),
       keys: ['free', 'held'],
       setUps: fc.tuple(counter, permits).map((commands) => commands.flat()),
       requests: fc.oneof(

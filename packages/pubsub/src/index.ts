@@ -1,2 +1,2 @@
-export type { SubscriberConnection } from './link.js';
+export type { SubscriberConnection, TimerSource } from './link.js';
 export { Subscriber, type ChannelListener, type SubscriberOptions } from './subscriber.js';

@@ -1,4 +1,4 @@
-/** The part of an ioredis connection that a subscriber uses. It must not reconnect by itself. */
+/** A connection as a subscriber uses it. It must not reconnect by itself. */
 export interface SubscriberConnection {
   subscribe(channel: string): Promise<unknown>;
   unsubscribe(channel: string): Promise<unknown>;
@@ -7,6 +7,13 @@ export interface SubscriberConnection {
   on(event: 'message', listener: (channel: string, message: unknown) => void): unknown;
   on(event: 'error', listener: (error: Error) => void): unknown;
   on(event: 'end', listener: () => void): unknown;
+}
+
+/** The timers that a subscriber uses. */
+export interface TimerSource {
+  setTimeout(action: () => void, delay: number): unknown;
+  clearTimeout(timer: unknown): void;
+  setImmediate(action: () => void): unknown;
 }
 
 export interface LinkEvents {
@@ -28,11 +35,12 @@ export class Link {
   channelCount = 0;
   private closed = false;
   private beating = false;
-  private timer: NodeJS.Timeout | undefined;
+  private timer: unknown;
   private firstAnswer: Promise<unknown> | undefined;
 
   constructor(
     private readonly connection: SubscriberConnection,
+    private readonly clock: TimerSource,
     private readonly responseTimeout: number,
     private readonly events: LinkEvents,
   ) {
@@ -64,7 +72,7 @@ export class Link {
 
   stopHeartbeat(): void {
     this.beating = false;
-    clearTimeout(this.timer);
+    this.clock.clearTimeout(this.timer);
     this.timer = undefined;
   }
 
@@ -81,15 +89,15 @@ export class Link {
   }
 
   private pingLater(): void {
-    clearTimeout(this.timer);
+    this.clock.clearTimeout(this.timer);
     const interval = Math.min(this.responseTimeout, LONGEST_HEARTBEAT_INTERVAL);
-    this.timer = setTimeout(() => this.ping(), interval);
+    this.timer = this.clock.setTimeout(() => this.ping(), interval);
   }
 
   private ping(): void {
     // After a stall, timers run before sockets are read: give the answer that turn.
-    const timer = setTimeout(
-      () => setImmediate(() => this.timer === timer && this.break()),
+    const timer = this.clock.setTimeout(
+      () => this.clock.setImmediate(() => this.timer === timer && this.break()),
       this.responseTimeout,
     );
     this.timer = timer;

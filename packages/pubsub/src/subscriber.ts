@@ -1,4 +1,4 @@
-import { isReply, Link, type SubscriberConnection } from './link.js';
+import { isReply, Link, type SubscriberConnection, type TimerSource } from './link.js';
 
 /** Hears one or more channels. */
 export interface ChannelListener {
@@ -22,6 +22,8 @@ export interface SubscriberOptions {
   responseTimeout: number;
   /** Wraps the creation of sockets and timers, to keep them out of the caller's async context. */
   detach?: (action: () => void) => void;
+  /** The default is the global timers. */
+  clock?: TimerSource;
 }
 
 interface Channel {
@@ -41,13 +43,15 @@ export class Subscriber {
   private readonly channels = new Map<string, Channel>();
   private readonly deserted = new Set<Channel>();
   private readonly detach: (action: () => void) => void;
+  private readonly clock: TimerSource;
   private readonly links = new Map<string, Link>();
-  private reconnectTimer: NodeJS.Timeout | undefined;
+  private reconnectTimer: unknown;
   private failures = 0;
   private closed = false;
 
   constructor(private readonly options: SubscriberOptions) {
     this.detach = options.detach ?? ((action) => action());
+    this.clock = options.clock ?? globalThis;
   }
 
   /** Adds a listener. If the channel is not live yet, `onStatusChange` tells when it is. */
@@ -68,7 +72,8 @@ export class Subscriber {
     const channel = this.channels.get(name);
     if (!channel?.listeners.delete(listener) || channel.listeners.size > 0) return;
     // A turn later: the caller has better things to send first, and may well be back by then.
-    if (this.deserted.size === 0) this.detach(() => setImmediate(() => this.dropDeserted()));
+    if (this.deserted.size === 0)
+      this.detach(() => this.clock.setImmediate(() => this.dropDeserted()));
     this.deserted.add(channel);
   }
 
@@ -111,7 +116,7 @@ export class Subscriber {
       this.reconnectLater();
       return undefined;
     }
-    const link: Link = new Link(connection, this.options.responseTimeout, {
+    const link: Link = new Link(connection, this.clock, this.options.responseTimeout, {
       onMessage: (name, message) =>
         this.tell(this.channels.get(name), (listener) => listener.onMessage(message)),
       onBroken: () => this.recover(shard, link),
@@ -156,7 +161,7 @@ export class Subscriber {
     this.options.onBroken?.();
     if (this.reconnectTimer !== undefined) return;
     const pause = Math.min(FIRST_RECONNECT_PAUSE * 2 ** this.failures++, LONGEST_RECONNECT_PAUSE);
-    this.reconnectTimer = setTimeout(() => {
+    this.reconnectTimer = this.clock.setTimeout(() => {
       this.reconnectTimer = undefined;
       for (const channel of this.channels.values()) if (!channel.link) this.place(channel);
     }, pause);
@@ -193,7 +198,7 @@ export class Subscriber {
   }
 
   private cancelReconnection(): void {
-    clearTimeout(this.reconnectTimer);
+    this.clock.clearTimeout(this.reconnectTimer);
     this.reconnectTimer = undefined;
   }
 }

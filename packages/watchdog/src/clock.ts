@@ -1,3 +1,23 @@
+/** What `setTimeout` gives. */
+export interface Timer {
+  ref(): unknown;
+  unref(): unknown;
+}
+
+/** Time and the event loop. A simulation brings its own. */
+export interface Clock {
+  /** Monotonic milliseconds. */
+  now(): number;
+  /** Milliseconds as {@link leaseClock} counts them. */
+  leaseNow(): number;
+  setTimeout(action: () => void, delay: number): Timer;
+  clearTimeout(timer: Timer | undefined): void;
+  /** Runs once the sockets have been read. */
+  setImmediate(action: () => void): void;
+  /** Runs before any socket is read. */
+  nextTick(action: () => void): void;
+}
+
 // Date.now() has whole milliseconds, so the two clocks always seem to differ by up to one.
 const JITTER = 2;
 
@@ -27,3 +47,12 @@ function noteWallClockStep(): void {
   if (step > 0) missed += step;
   wallLead += step;
 }
+
+export const systemClock: Clock = {
+  now: () => performance.now(),
+  leaseNow: leaseClock,
+  setTimeout: (action, delay) => setTimeout(action, delay),
+  clearTimeout: (timer) => clearTimeout(timer as NodeJS.Timeout | undefined),
+  setImmediate: (action) => setImmediate(action),
+  nextTick: (action) => process.nextTick(action),
+};

@@ -1,4 +1,4 @@
-export { leaseClock } from './clock.js';
+export { type Clock, leaseClock, systemClock, type Timer } from './clock.js';
 export { Lease, trustedUntil, type Loss, type Renewal } from './lease.js';
 export { Alarm, Scheduler, type SchedulerOptions } from './scheduler.js';
 export { Watchdog, type WatchdogOptions } from './watchdog.js';

@@ -12,13 +12,15 @@ export type Loss = { reason: 'gone' } | { reason: 'expired'; lateBy: number; cau
 
 /** Something granted for a time. A {@link Watchdog} maintains the fields. */
 export abstract class Lease extends Alarm {
-  /** When the lease stops being trustworthy, on {@link leaseClock}. */
+  /** When the lease stops being trustworthy, on the lease clock. */
   deadline = -Infinity;
   /** A request sent before this moves no deadline, because the lease may since have been cut short. */
   staleBefore = -Infinity;
   watched = false;
   renewAt = Infinity;
   renewed = false;
+  /** How long each renewal asks for. */
+  term = 0;
   /** Whether `renew` is called even while it is not `renewed`, to restate a term that stays fixed. */
   reasserted = false;
   renewing = false;

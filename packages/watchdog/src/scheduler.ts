@@ -1,3 +1,5 @@
+import { type Clock, systemClock, type Timer } from './clock.js';
+
 /** Something a {@link Scheduler} rings. It can be in one scheduler at a time. */
 export abstract class Alarm {
   declare alarmAt: number;
@@ -15,8 +17,8 @@ export interface SchedulerOptions<T> {
   ring: (alarm: T) => void;
   /** Whether a set alarm keeps the process running. */
   keepsAlive: boolean;
-  /** Wraps the creation of timers, to keep them out of the caller's async context. */
-  detach: (action: () => void) => void;
+  /** The source of its timer. */
+  clock?: Clock;
 }
 
 // Short enough to notice a clock step, and far below setTimeout's limit of 24.8 days.
@@ -27,10 +29,14 @@ const RINGS_PER_TURN = 2_048;
 /** Any number of alarms on one timer: a binary heap ordered by time. */
 export class Scheduler<T extends Alarm> {
   private readonly heap: T[] = [];
-  private timer: NodeJS.Timeout | undefined;
+  private timer: Timer | undefined;
   private timerAt = Infinity;
 
-  constructor(private readonly options: SchedulerOptions<T>) {}
+  readonly clock: Clock;
+
+  constructor(private readonly options: SchedulerOptions<T>) {
+    this.clock = options.clock ?? systemClock;
+  }
 
   get alarms(): readonly T[] {
     return this.heap;
@@ -69,7 +75,7 @@ export class Scheduler<T extends Alarm> {
   }
 
   private arm(): void {
-    clearTimeout(this.timer);
+    this.clock.clearTimeout(this.timer);
     this.timer = undefined;
     this.timerAt = Infinity;
     const first = this.heap[0];
@@ -77,10 +83,8 @@ export class Scheduler<T extends Alarm> {
     const now = this.options.now();
     const sleep = Math.min(Math.max(Math.ceil(first.alarmAt - now), 0), LONGEST_SLEEP);
     this.timerAt = Math.min(first.alarmAt, now + sleep);
-    this.options.detach(() => {
-      this.timer = setTimeout(this.ringDue, sleep);
-      if (!this.options.keepsAlive) this.timer.unref();
-    });
+    this.timer = this.clock.setTimeout(this.ringDue, sleep);
+    if (!this.options.keepsAlive) this.timer.unref();
   }
 
   private readonly ringDue = (): void => {

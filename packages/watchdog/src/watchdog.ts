@@ -1,12 +1,11 @@
-import { leaseClock } from './clock.js';
+import { type Clock, systemClock } from './clock.js';
 import { type Lease, type Loss, type Renewal, trustedUntil } from './lease.js';
 import { Scheduler } from './scheduler.js';
 
 export interface WatchdogOptions {
-  /** How long each renewal asks for. Renewals come every third of it. */
+  /** How long each renewal asks for, by default. Renewals come every third of it. */
   duration: number;
-  /** Wraps the creation of timers, to keep them out of the caller's async context. */
-  detach?: (action: () => void) => void;
+  clock?: Clock;
 }
 
 // Renewal times are rounded down to this fraction of the duration, so that they fall together.
@@ -18,19 +17,26 @@ function isTended(lease: Lease): boolean {
   return lease.renewed || lease.reasserted;
 }
 
+function nextRound({ term }: Lease, sentAt: number): number {
+  const round = term / ROUNDS_PER_DURATION;
+  return Math.floor((sentAt + term / 3) / round) * round;
+}
+
 /** Tells each lease when it runs out, and renews those that ask for it, many in one tick. */
 export class Watchdog<L extends Lease = Lease> {
-  private readonly duration: number;
+  readonly duration: number;
+  readonly clock: Clock;
   private readonly scheduler: Scheduler<L>;
   private due: L[] = [];
 
-  constructor({ duration, detach = (action) => action() }: WatchdogOptions) {
+  constructor({ duration, clock = systemClock }: WatchdogOptions) {
     this.duration = duration;
+    this.clock = clock;
     this.scheduler = new Scheduler({
-      now: leaseClock,
+      now: () => clock.leaseNow(),
       ring: (lease) => this.ring(lease),
       keepsAlive: false,
-      detach,
+      clock,
     });
   }
 
@@ -42,6 +48,7 @@ export class Watchdog<L extends Lease = Lease> {
   /** Starts to watch a lease that a request sent at `sentAt` won for `duration`. */
   watch(lease: L, sentAt: number, duration: number, renewed: boolean): void {
     lease.watched = true;
+    lease.term = this.duration;
     lease.renewed = renewed;
     this.record(lease, sentAt, duration);
   }
@@ -54,15 +61,16 @@ export class Watchdog<L extends Lease = Lease> {
   }
 
   /** Turns renewal on or off. */
-  setRenewed(lease: L, renewed: boolean): void {
+  setRenewed(lease: L, renewed: boolean, term = this.duration): void {
     lease.renewed = renewed;
+    lease.term = term;
     if (lease.watched) this.schedule(lease);
   }
 
   /** Whether the lease stands by the clock. If it has run out, it hears of that now. */
   check(lease: L): boolean {
     if (!lease.watched) return false;
-    const now = leaseClock();
+    const now = this.clock.leaseNow();
     if (now < lease.deadline) return true;
     this.lose(lease, { reason: 'expired', lateBy: now - lease.alarmAt, cause: lease.lastFailure });
     return false;
@@ -88,8 +96,8 @@ export class Watchdog<L extends Lease = Lease> {
   private record(lease: L, sentAt: number, duration: number): void {
     const deadline = trustedUntil(sentAt, duration);
     if (sentAt >= lease.staleBefore) lease.deadline = Math.max(lease.deadline, deadline);
-    if (duration >= this.duration) {
-      lease.renewAt = this.nextRound(sentAt);
+    if (duration >= lease.term) {
+      lease.renewAt = nextRound(lease, sentAt);
     } else if (lease.renewAt === Infinity) {
       lease.renewAt = sentAt + duration / 3;
     }
@@ -105,7 +113,7 @@ export class Watchdog<L extends Lease = Lease> {
     if (!this.check(lease)) return;
     if (isTended(lease) && !lease.renewing) {
       lease.renewing = true;
-      if (this.due.push(lease) === 1) queueMicrotask(() => this.renewDue());
+      if (this.due.push(lease) === 1) void Promise.resolve().then(() => this.renewDue());
     }
     this.schedule(lease);
   }
@@ -114,10 +122,10 @@ export class Watchdog<L extends Lease = Lease> {
     const { due } = this;
     this.due = [];
     for (const lease of due) {
-      const report = (renewal?: Renewal): void => this.conclude(lease, renewal);
+      const { term } = lease;
+      const report = (renewal?: Renewal): void => this.conclude(lease, term, renewal);
       try {
-        if (isTended(lease) && this.check(lease))
-          lease.renew(this.duration, this.duration / 3, report);
+        if (isTended(lease) && this.check(lease)) lease.renew(term, term / 3, report);
         else report();
       } catch (error) {
         report({ outcome: 'failed', error });
@@ -125,31 +133,25 @@ export class Watchdog<L extends Lease = Lease> {
     }
   }
 
-  private conclude(lease: L, renewal: Renewal | undefined): void {
+  private conclude(lease: L, term: number, renewal: Renewal | undefined): void {
     lease.renewing = false;
     if (!lease.watched) return;
     if (renewal?.outcome === 'failed') return this.retryLater(lease, renewal.error);
     lease.lastFailure = undefined;
     lease.failures = 0;
     if (renewal?.outcome === 'gone') return this.lose(lease, { reason: 'gone' });
-    if (renewal?.outcome === 'renewed')
-      return void this.confirm(lease, renewal.sentAt, this.duration);
-    if (renewal?.outcome === 'reasserted') lease.renewAt = this.nextRound(renewal.sentAt);
+    if (renewal?.outcome === 'renewed') return void this.confirm(lease, renewal.sentAt, term);
+    if (renewal?.outcome === 'reasserted') lease.renewAt = nextRound(lease, renewal.sentAt);
     this.schedule(lease);
   }
 
   /** Each lease keeps its own time, so that one without an answer holds up no other. */
   private retryLater(lease: L, failure: unknown): void {
-    const longest = Math.min(LONGEST_RETRY_PAUSE, this.duration / ROUNDS_PER_DURATION);
+    const longest = Math.min(LONGEST_RETRY_PAUSE, lease.term / ROUNDS_PER_DURATION);
     const pause = Math.min(FIRST_RETRY_PAUSE * 2 ** ++lease.failures, longest);
     lease.lastFailure = failure;
     // On a grid, so that leases which failed together are tried together.
-    lease.renewAt = Math.round(leaseClock() / pause + 1) * pause;
+    lease.renewAt = Math.round(this.clock.leaseNow() / pause + 1) * pause;
     this.schedule(lease);
-  }
-
-  private nextRound(sentAt: number): number {
-    const round = this.duration / ROUNDS_PER_DURATION;
-    return Math.floor((sentAt + this.duration / 3) / round) * round;
   }
 }

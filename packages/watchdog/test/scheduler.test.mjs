@@ -14,7 +14,6 @@ describe('Scheduler', () => {
           now: () => clock.now,
           ring: (alarm) => rung.set(alarm.id, rung.has(alarm.id) ? 'twice' : clock.now),
           keepsAlive: false,
-          detach: (action) => action(),
         });
         const alarms = Array.from({ length: 20 }, (_, id) => Object.assign(new Alarm(), { id }));
         for (const [id, at] of changes) {

@@ -1,9 +1,10 @@
-import type { Engine } from '../engine/engine.js';
-import { isTransient, type LeaseholdError } from '../errors.js';
-import { Keys } from '../redis/keys.js';
-import { Operation } from '../redis/script.js';
-import { detach } from '../threads/context.js';
-import { script } from './script.js';
+import type { Clock, Timer } from '@leasehold/watchdog';
+import { isTransient, type LeaseholdError } from '../api/errors.js';
+import type { HeldLocks, HeldObserver } from '../engine/hold/held-locks.js';
+import { Keys } from '../protocol/keys.js';
+import { type Argument, Operation } from '../protocol/operation.js';
+import type { Transport } from '../transport/transport.js';
+import { inspectionScript } from './script.js';
 
 // Nobody asks about a shorter hold.
 const DELAY = 1_000;
@@ -15,70 +16,70 @@ const TTL = 60_000;
 export function onAnnouncement(
   action: 'announce' | 'announcement' | 'retract',
   clientId: string,
-  ...args: (string | number)[]
+  ...args: Argument[]
 ): Operation {
-  return new Operation(
-    script,
-    action,
-    clientId,
-    [new Keys('', clientId, { checksSlots: true }).own('client').toString()],
-    args,
-  );
+  const key = new Keys('', clientId, { checksSlots: true }).own('client').toString();
+  return new Operation(inspectionScript, action, clientId, [key], args);
 }
 
 /**
  * Says where a client runs when its connection cannot, because that is the user's and is never
- * renamed, or does not lead to one server. It writes one key in the background, and only while something is held.
+ * renamed, or does not lead to one server. It writes one key in the background, while something is held.
  */
-export class Announcer {
+export class Announcer implements HeldObserver {
   private isIdle = true;
   private hasAnnounced = false;
   private awaitsRefresh = false;
-  private timer: NodeJS.Timeout | undefined;
+  private timer: Timer | undefined;
+  private readonly clock: Clock;
 
   constructor(
-    private readonly engine: Engine,
-    private readonly connectionName: string,
-    private readonly holdsAnything: () => boolean,
-  ) {}
+    private readonly transport: Transport,
+    private readonly held: HeldLocks,
+    private readonly client: { readonly id: string; readonly connectionName: string },
+  ) {
+    this.clock = transport.connection.timers.clock;
+    held.observers.push(this);
+  }
 
   onHoldBegan(): void {
-    if (this.isIdle && !this.engine.connection.isNamed) this.announceIn(DELAY);
+    if (this.isIdle && !this.transport.connection.isNamed) this.announceIn(DELAY);
   }
 
   /** An idle client keeps no long timer. The short one is left, to cost a busy client nothing. */
   onNothingHeld(): void {
     if (!this.awaitsRefresh) return;
-    clearTimeout(this.timer);
+    this.clock.clearTimeout(this.timer);
     this.awaitsRefresh = false;
     this.isIdle = true;
   }
 
   close(): void {
-    const { connection, transport, id } = this.engine;
+    const { transport, client } = this;
     this.isIdle = this.awaitsRefresh = false;
-    clearTimeout(this.timer);
+    this.clock.clearTimeout(this.timer);
     this.timer = undefined;
-    if (this.hasAnnounced && connection.isReady)
-      transport.cleanUp(onAnnouncement('retract', id), 0);
+    if (this.hasAnnounced && transport.connection.isReady)
+      transport.cleanUp(onAnnouncement('retract', client.id), 0);
   }
 
   private announceIn(delay: number): void {
     this.isIdle = false;
     this.awaitsRefresh = delay === REFRESH_INTERVAL;
-    clearTimeout(this.timer);
-    this.timer = detach(() => setTimeout(() => this.announce(), delay).unref());
+    this.clock.clearTimeout(this.timer);
+    this.timer = this.clock.setTimeout(() => this.announce(), delay);
+    this.timer.unref();
   }
 
   private announce(): void {
-    const { transport, id } = this.engine;
-    this.isIdle = !this.holdsAnything();
+    const { id, connectionName } = this.client;
+    this.isIdle = this.held.count === 0;
     if (this.isIdle) return;
     this.hasAnnounced = true;
     this.announceIn(REFRESH_INTERVAL);
     // A refusal is not reported: locks work without this.
-    transport
-      .call(onAnnouncement('announce', id, this.connectionName, TTL))
+    this.transport
+      .call(onAnnouncement('announce', id, connectionName, TTL))
       .catch((error: LeaseholdError) => {
         if (isTransient(error) && this.timer !== undefined) this.announceIn(DELAY);
       });

@@ -1,7 +1,6 @@
 import { unescape } from 'node:querystring';
-import type { Engine } from '../engine/engine.js';
+import type { Transport } from '../transport/transport.js';
 import { onAnnouncement } from './announcer.js';
-import { answerTo, nodesOf } from './nodes.js';
 import type { ClientProcess } from './types.js';
 
 const CONNECTION_NAME = /(?:^| name=)leasehold:([\da-f-]+):(\d+):(\S*)/g;
@@ -18,7 +17,7 @@ export class Directory {
   private connected: Promise<Map<string, ClientProcess>> | undefined;
   private readonly found = new Map<string, Promise<ClientProcess | null>>();
 
-  constructor(private readonly engine: Engine) {}
+  constructor(private readonly transport: Transport) {}
 
   find(clientId: string): Promise<ClientProcess | null> {
     const process = this.found.get(clientId) ?? this.lookUp(clientId);
@@ -29,15 +28,15 @@ export class Directory {
   private async lookUp(clientId: string): Promise<ClientProcess | null> {
     const [connected, announced] = await Promise.all([
       (this.connected ??= this.readConnectionNames()),
-      this.engine.transport.call(onAnnouncement('announcement', clientId)).catch(() => 0),
+      this.transport.call(onAnnouncement('announcement', clientId).giving(String)).catch(() => 0),
     ]);
     return connected.get(clientId) ?? processesIn(String(announced))[0]?.[1] ?? null;
   }
 
   private async readConnectionNames(): Promise<Map<string, ClientProcess>> {
-    const lists = nodesOf(this.engine, 'all').map(async (node) =>
-      processesIn(String(await answerTo(this.engine, node.client('LIST')))),
-    );
+    const lists = this.transport
+      .servers('nodes')
+      .map(async (server) => processesIn(String(await server('client', 'LIST'))));
     return new Map((await Promise.all(lists.map((list) => list.catch(() => [])))).flat());
   }
 }

@@ -1,12 +1,50 @@
-import type { Engine } from '../engine/engine.js';
-import { clientClosed } from '../errors.js';
-import { numberAt, Operation } from '../redis/script.js';
+import { clientClosed } from '../api/errors.js';
+import { numberAt, Operation, type Reply } from '../protocol/operation.js';
+import type { Server, Transport } from '../transport/transport.js';
 import { Directory } from './directory.js';
-import { script } from './script.js';
-import { countSubscribers } from './subscribers.js';
+import { type InspectionParts, inspectionScript } from './script.js';
 import type { LockInfo, LockOwner, LockParty } from './types.js';
 
 const HEADER_LENGTH = 5;
+
+function storedLock(reply: Reply) {
+  const items = (reply as readonly string[]).slice(HEADER_LENGTH);
+  const pairs = items.splice(0, numberAt(reply, 2));
+  const queue = items.splice(0, numberAt(reply, 3));
+  const fields = new Map<string, string>();
+  for (let at = 0; at < pairs.length; at += 2)
+    fields.set(pairs[at] as string, pairs[at + 1] as string);
+  const mode = fields.get('mode');
+  fields.delete('mode');
+  return {
+    ttl: numberAt(reply, 0),
+    token: numberAt(reply, 1),
+    mode,
+    fields,
+    queue,
+    writers: items,
+  };
+}
+
+async function countOn(server: Server, subcommand: string, channels: string[]): Promise<number> {
+  try {
+    const reply = (await server('pubsub', subcommand, ...channels)) as unknown[];
+    return channels.reduce((sum, _, index) => sum + Number(reply[index * 2 + 1]), 0);
+  } catch (error) {
+    // Redis 6.2 has no sharded channels.
+    if (/unknown subcommand/i.test(String(error))) return 0;
+    throw error;
+  }
+}
+
+/** Classic and sharded subscribers, or `null` if a node will not say. Each knows only its own. */
+async function countSubscribers(transport: Transport, channels: string[]): Promise<number | null> {
+  const counts = transport
+    .servers('nodes')
+    .flatMap((server) => ['NUMSUB', 'SHARDNUMSUB'].map((kind) => countOn(server, kind, channels)));
+  const each = await Promise.all(counts).catch(() => []);
+  return each.length === 0 ? null : each.reduce((sum, count) => sum + count);
+}
 
 async function partyOf(field: string, directory: Directory): Promise<LockParty> {
   const id = field.replace(/(:released)?(:write)?$/, '');
@@ -23,30 +61,26 @@ function kindOf(mode: string | undefined, isLocked: boolean, queue: string[], wr
 
 /** Locks that are inspected together share a `directory`. */
 export async function inspectLock(
-  engine: Engine,
+  { names, transport, calls }: InspectionParts,
   name: string,
-  directory = new Directory(engine),
+  directory = new Directory(transport),
 ): Promise<LockInfo> {
-  const keys = engine.keysOf(name);
-  if (engine.isClosing) throw clientClosed(name);
+  const keys = names.keysOf(name);
+  if (calls.isClosing) throw clientClosed(name);
   const companions = [
     keys.own('taker'),
     keys.fencingToken,
     ...['queue', 'alive', 'writers'].map((purpose) => keys.own(purpose)),
   ];
-  const reply = await engine.transport.call(
-    new Operation(script, 'inspect', name, [keys.main, ...companions], [keys.readerPrefix]),
+  const { ttl, token, mode, fields, queue, writers } = await transport.call(
+    new Operation(
+      inspectionScript,
+      'inspect',
+      name,
+      [keys.main, ...companions],
+      [keys.readerPrefix],
+    ).giving(storedLock),
   );
-
-  const items = (reply as readonly string[]).slice(HEADER_LENGTH);
-  const pairs = items.splice(0, numberAt(reply, 2));
-  const queue = items.splice(0, numberAt(reply, 3));
-  const writers = items;
-  const fields = new Map<string, string>();
-  for (let at = 0; at < pairs.length; at += 2)
-    fields.set(pairs[at] as string, pairs[at + 1] as string);
-  const mode = fields.get('mode');
-  fields.delete('mode');
 
   const isLocked = fields.size > 0;
   const kind = kindOf(mode, isLocked, queue, writers);
@@ -59,14 +93,14 @@ export async function inspectLock(
   const [owners, queued, subscribers] = await Promise.all([
     Promise.all([...fields].map(ownerOf)),
     Promise.all([...queue, ...writers].map((ticket) => partyOf(ticket, directory))),
-    countSubscribers(engine, [keys.lockChannel, keys.readWriteChannel].map(String)),
+    countSubscribers(transport, [keys.lockChannel, keys.readWriteChannel].map(String)),
   ]);
   return {
     name,
     kind,
     isLocked,
-    ttl: isLocked ? numberAt(reply, 0) : -2,
-    fencingToken: numberAt(reply, 1) || null,
+    ttl: isLocked ? ttl : -2,
+    fencingToken: token || null,
     owners,
     waiters: { subscribers, queued },
   };

@@ -23,8 +23,10 @@ async function expectWakeUp(fixture, newClient) {
 
 describe('the published ACL', () => {
   it('has the commands that scripts use, and no others but those of the connection', () => {
-    const folder = new URL('../../lua/', import.meta.url);
-    const lua = readdirSync(folder).map((file) => readFileSync(new URL(file, folder), 'utf8'));
+    const folder = new URL('../../src/', import.meta.url);
+    const lua = readdirSync(folder, { recursive: true })
+      .filter((file) => file.endsWith('.lua'))
+      .map((file) => readFileSync(new URL(file, folder), 'utf8'));
     const used = Array.from(
       lua.join().matchAll(/(?:call|try)[(,] ?'(\w+)'/g),
       ([, command]) => command,

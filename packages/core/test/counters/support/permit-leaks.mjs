@@ -2,7 +2,7 @@
 import { queryObjects } from 'node:v8';
 import { createClient } from '@leasehold/core';
 import { connectTo, until } from '@leasehold/testkit';
-import { Level } from '../../../dist/engine/level.js';
+import { HoldEntry } from '../../../dist/engine/hold/hold-entry.js';
 
 const { address, name } = JSON.parse(process.argv[2]);
 const redis = connectTo(address);
@@ -30,4 +30,4 @@ await Promise.all(endings.flatMap((end) => Array.from({ length: 20 }, end)));
 await until(() => holds === 0);
 // One that is still held shows that the count can see them.
 await semaphore.acquire(60_000);
-process.send(queryObjects(Level, { format: 'count' }));
+process.send(queryObjects(HoldEntry, { format: 'count' }));

@@ -1,0 +1,114 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+import type { TimeUnit } from './time-unit.js';
+
+/** The options of one lock call. Times are milliseconds. */
+export interface LockOptions {
+  /** How long to wait; 0 or less is one attempt. Absent, `tryLock` tries once and the rest wait on. */
+  wait?: number;
+  /** A fixed lease. Absent, 0 or less, the watchdog renews the hold until it is released. */
+  lease?: number;
+  /** Ends the wait at once, with the signal's reason. It has no effect on a hold once granted. */
+  signal?: AbortSignal;
+  /** Keeps the lock taken in Redis for at least this long, without delaying the release. */
+  minHold?: number;
+  /**
+   * A hold of this lock to re-enter, from anywhere. Calls that pass the same one take turns, so
+   * nested code passes the innermost.
+   */
+  hold?: Hold;
+}
+
+/** One level of a granted lock. It works from anywhere, whichever thread took it. */
+export interface Hold extends AsyncDisposable {
+  /** The lock's name. */
+  readonly name: string;
+  /** The owner written to Redis: `<client id>:<thread id>`. */
+  readonly owner: string;
+  /** The fencing token, if the lock is fenced. */
+  readonly token: number | undefined;
+  /** Aborts, with a `LOCK_LOST` error, if the hold ends before it is released. */
+  readonly signal: AbortSignal;
+  /** Whether the hold is unreleased and can be trusted, by the clock at this moment. */
+  readonly isValid: boolean;
+  /** Makes the hold last at least `ms` from now, or that many of `unit`. */
+  extend(ms: number, unit?: TimeUnit): Promise<void>;
+  /** Gives up this level, or rejects with `LOCK_LOST`. A second call does nothing. */
+  release(): Promise<void>;
+}
+
+/** A hold on a fenced lock. */
+export interface FencedHold extends Hold {
+  /** Rises with each new holder, and stays the same on re-entry. It needs a 64-bit column. */
+  readonly token: number;
+}
+
+/** The ways to take and give up a lock, or a group of them. Safe to share among callers. */
+export interface Lockable<H extends Hold = Hold> {
+  /** The name, without any key prefix. */
+  readonly name: string;
+  /** The calling thread's hold, if it has one. */
+  readonly hold: H | undefined;
+
+  /** Waits up to `wait` for the lock, and says whether it was granted. Await it directly. */
+  tryLock(wait?: number, lease?: number, unit?: TimeUnit): Promise<boolean>;
+  /** Waits up to `wait` for a hold under the watchdog. */
+  tryLock(wait: number, unit: TimeUnit): Promise<boolean>;
+  /** Tries once, or for as long as `options.wait`. */
+  tryLock(options: LockOptions): Promise<boolean>;
+
+  /** Waits for the lock without limit. Await it directly. */
+  lock(lease?: number, unit?: TimeUnit): Promise<H>;
+  /** Waits for the lock, and rejects with `LOCK_TIMEOUT` if `options.wait` passes first. */
+  lock(options: LockOptions): Promise<H>;
+
+  /**
+   * Runs `fn` under the lock, always releases, and returns `fn`'s result. Rejects with `fn`'s error,
+   * or else with `LOCK_LOST` if the hold ended early.
+   */
+  withLock<T>(fn: (hold: H) => T, options?: LockOptions): Promise<Awaited<T>>;
+
+  /** Gives up one level of the calling thread's hold. */
+  unlock(): Promise<void>;
+}
+
+/** A named lock in Redis. */
+export interface Lock<H extends Hold = Hold> extends Lockable<H> {
+  /** Frees the lock whoever holds it, and says whether anyone did. */
+  forceUnlock(): Promise<boolean>;
+  /** Whether anyone holds the lock. */
+  isLocked(): Promise<boolean>;
+  /** Whether Redis has the lock as held by the calling thread. */
+  isHeldByCurrentThread(): Promise<boolean>;
+  /** How many levels of the lock Redis has for the calling thread. */
+  getHoldCount(): Promise<number>;
+  /** The milliseconds left on the lock's lease, or -2 if it is free. */
+  remainTimeToLive(): Promise<number>;
+}
+
+/** A lock that numbers its holders, so that a store can refuse one that is out of date. */
+export interface FencedLock extends Lock<FencedHold> {
+  /** Like `lock`, but gives the token. */
+  lockAndGetToken(lease?: number, unit?: TimeUnit): Promise<number>;
+  /** Like `lock`, but gives the token. */
+  lockAndGetToken(options: LockOptions): Promise<number>;
+  /** Like `tryLock`, but gives the token or `null`. */
+  tryLockAndGetToken(wait?: number, lease?: number, unit?: TimeUnit): Promise<number | null>;
+  /** Like `tryLock`, but gives the token or `null`. */
+  tryLockAndGetToken(wait: number, unit: TimeUnit): Promise<number | null>;
+  /** Like `tryLock`, but gives the token or `null`. */
+  tryLockAndGetToken(options: LockOptions): Promise<number | null>;
+  /** The last token that anyone was given, or `null`. To fence a write, use your hold's token. */
+  getToken(): Promise<number | null>;
+}
+
+/** What sort of lock `getLock` gives. The options combine. */
+export interface LockKindOptions {
+  /** Grant the lock in order of arrival, across processes. The default is false. */
+  fair?: boolean;
+  /** Give each new holder a higher token. The default is false. */
+  fenced?: boolean;
+  /** Let the holder lock again, rather than throw `LOCK_ALREADY_HELD`. The default is true. */
+  reentrant?: boolean;
+  /** With `fenced`: how many milliseconds the last token is kept. By default it is kept for ever. */
+  tokenTtl?: number;
+}

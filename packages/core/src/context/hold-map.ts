@@ -1,0 +1,76 @@
+import type { ContextHold } from './context-hold.js';
+
+/** A lock's holds, innermost first. */
+interface Stack {
+  readonly hold: ContextHold;
+  outer: Stack | undefined;
+}
+
+/**
+ * A persistent map of lockId to holds: a digital search tree on the bits of the lock's hash.
+ * Lookups and additions cost the logarithm of what is held. An addition takes over the first node
+ * on its path whose holds have ended, so the tree does not grow with history.
+ */
+export interface HoldMap {
+  readonly stack: Stack;
+  readonly zero: HoldMap | undefined;
+  readonly one: HoldMap | undefined;
+}
+
+function hashOf(lockId: string): number {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < lockId.length; i++) hash = Math.imul(hash ^ lockId.charCodeAt(i), 0x01000193);
+  return hash ^ (hash >>> 15);
+}
+
+function firstFindable(stack: Stack | undefined): Stack | undefined {
+  let found = stack;
+  while (found !== undefined && !found.hold.findable) found = found.outer;
+  // Spares the next lookup the same walk. What has ended has ended for every context.
+  if (stack !== undefined && stack !== found) stack.outer = found;
+  return found;
+}
+
+function stackOf(map: HoldMap | undefined, lockId: string): Stack | undefined {
+  // Most flows hold one lock at a time, and need no hash.
+  let path = map?.zero === undefined && map?.one === undefined ? 0 : hashOf(lockId);
+  for (let node = map; node !== undefined; path >>>= 1) {
+    const stack = firstFindable(node.stack);
+    if (stack?.hold.lockId === lockId) return stack;
+    node = path & 1 ? node.one : node.zero;
+  }
+  return undefined;
+}
+
+export function lookUp(map: HoldMap | undefined, lockId: string): ContextHold | undefined {
+  return stackOf(map, lockId)?.hold;
+}
+
+export function someHold(map: HoldMap | undefined, test: (each: ContextHold) => boolean): boolean {
+  if (map === undefined) return false;
+  const hold = firstFindable(map.stack)?.hold;
+  return (hold && test(hold)) || someHold(map.zero, test) || someHold(map.one, test);
+}
+
+export function withHold(map: HoldMap | undefined, hold: ContextHold): HoldMap {
+  let outer = stackOf(map, hold.lockId);
+  // A lease that ran out is replaced, or a loop that never unlocks would pile them up.
+  while (outer !== undefined && !outer.hold.claimsThread) {
+    const lapsed = outer.hold.identity;
+    while (outer?.hold.identity === lapsed) outer = firstFindable(outer.outer);
+  }
+  if (outer !== undefined) outer.outer = firstFindable(outer.outer);
+  return insert(map, { hold, outer }, undefined);
+}
+
+function insert(node: HoldMap | undefined, stack: Stack, path: number | undefined): HoldMap {
+  const { lockId } = stack.hold;
+  const occupant = firstFindable(node?.stack);
+  if (node === undefined || occupant === undefined || occupant.hold.lockId === lockId) {
+    return { stack, zero: node?.zero, one: node?.one };
+  }
+  path ??= hashOf(lockId);
+  return path & 1
+    ? { stack: occupant, zero: node.zero, one: insert(node.one, stack, path >>> 1) }
+    : { stack: occupant, zero: insert(node.zero, stack, path >>> 1), one: node.one };
+}

@@ -1,0 +1,57 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
+import type { HoldMap } from './hold-map.js';
+import type { Thread } from './thread.js';
+import type { Visits } from './visits.js';
+
+/** What a flow of async calls holds. It is immutable, so a flow never sees what another adds. */
+export interface Context {
+  /** The enclosing `client.thread`, if any. */
+  readonly thread: Thread | undefined;
+  readonly holds: HoldMap | undefined;
+  /** The lock objects that the flow last awaited calls on. */
+  readonly visits: Visits | undefined;
+}
+
+// One for all clients, because before Node 24 each storage taxes every promise in the process.
+export const storage = new AsyncLocalStorage<Context | undefined>();
+
+/** Before Node 24 the store lives on the current async resource, where Node's own hook puts it. */
+export const storeIsOnResource = 'enabled' in storage;
+
+let isOn = false;
+let isPinned = false;
+let borrowers = 0;
+let isStopDue = false;
+
+/** Node's hooks must be on before the caller's `await`, and so come before ours. */
+function turnOn(): void {
+  if (isOn) return;
+  isOn = true;
+  storage.run({ thread: undefined, holds: undefined, visits: undefined }, () => undefined);
+}
+
+/** Keeps the storage on for good, for what has no known end: a thread, or a flow's visits. */
+export function pinStorage(): void {
+  isPinned = true;
+  turnOn();
+}
+
+/** Keeps the storage on until {@link returnStorage}. */
+export function borrowStorage(): void {
+  borrowers++;
+  turnOn();
+}
+
+export function returnStorage(): void {
+  if (--borrowers > 0 || isPinned || isStopDue || !storeIsOnResource) return;
+  // Not at once: a loop is about to lock again.
+  isStopDue = true;
+  setImmediate(stopIfUnused);
+}
+
+function stopIfUnused(): void {
+  isStopDue = false;
+  if (borrowers > 0 || isPinned) return;
+  isOn = false;
+  storage.disable();
+}

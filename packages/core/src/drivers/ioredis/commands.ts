@@ -1,0 +1,51 @@
+import { Command, Redis } from 'ioredis';
+import {
+  CLOSED,
+  Failure,
+  type FailureOutcome,
+  type Link,
+  type LinkListener,
+} from '../../driver.js';
+
+/** An error of ioredis, which is `otherwise` unless Redis answered with it. */
+export function failureOf(
+  given: Error & { lastNodeError?: Error },
+  otherwise: FailureOutcome,
+): Failure {
+  // A cluster's own error says only that every node failed.
+  const error = given.lastNodeError ?? given;
+  const outcome = error.name === 'ReplyError' ? 'rejected' : otherwise;
+  if (!('command' in error)) return new Failure(outcome, error);
+  // The command can be AUTH with its password, and a server that does not know it repeats that.
+  return new Failure(outcome, error.message.replace(/, with args beginning with.*/s, ''));
+}
+
+export function write(redis: Redis, name: string, args: string[]): Promise<unknown> {
+  // Another copy of ioredis would not know our Command.
+  if (!((redis as object) instanceof Redis)) return redis.call(name, args);
+  // Given to the constructor, the arguments are flattened and converted: a tenth of a lock's cost.
+  const command = new Command(name, [], { replyEncoding: 'utf8' });
+  command.args = args;
+  return redis.sendCommand(command) as Promise<unknown>;
+}
+
+/** `redis` must have the options of {@link ONE_LIFE}. */
+export function linkOver(redis: Redis, listener: LinkListener): Link {
+  const fail = (error: Error): Promise<never> => Promise.reject(failureOf(error, 'unknown'));
+  const onMessage = (channel: string, message: string): void =>
+    listener.onMessage(channel, message);
+  const onEnd = (): void => listener.onEnd(new Failure('unknown', CLOSED));
+  redis.on('ready', () => listener.onReady()).on('end', onEnd);
+  redis.on('message', onMessage).on('smessage', onMessage).on('moved', onEnd);
+  // Any error is fatal. After a refused SELECT, ioredis would carry on in db 0, and ioredis 5 takes
+  // it for a stray reply when the server unsubscribes it from a slot that moves.
+  redis.on('error', (error: Error) => listener.onEnd(failureOf(error, 'unknown')));
+  return {
+    send: (command, args) => write(redis, command, args).catch(fail),
+    subscribe: (channel, isSharded) =>
+      redis[isSharded ? 'ssubscribe' : 'subscribe'](channel).catch(fail),
+    unsubscribe: (channel, isSharded) =>
+      redis[isSharded ? 'sunsubscribe' : 'unsubscribe'](channel).catch(fail),
+    close: () => redis.disconnect(),
+  };
+}

@@ -1,0 +1,240 @@
+import type { EventEmitter } from 'node:events';
+import type { Cluster, Redis, RedisOptions } from 'ioredis';
+import {
+  CLOSED,
+  type Driver,
+  type DriverListener,
+  type DriverOptions,
+  Failure,
+  type Link,
+  type LinkListener,
+  type LinkOptions,
+} from '../../driver.js';
+import { LoginSource } from '../login-source.js';
+import { Authenticator } from './authenticator.js';
+import {
+  addressOf,
+  copyOf,
+  dbOf,
+  lastingOptions,
+  ONE_LIFE,
+  openLazily,
+  PLAIN_HANDSHAKE,
+  plainCopyOf,
+  towards,
+} from './clients.js';
+import { failureOf, linkOver, write } from './commands.js';
+import { SilenceWatch } from './silence-watch.js';
+
+/** ioredis's state beyond its declared interface. */
+interface Internals {
+  socketTimeoutTimer?: NodeJS.Timeout;
+}
+
+const nameOf = ({ options }: Redis): string => `${options.host}:${options.port}`;
+
+/** ioredis 5 or 6, or iovalkey: the user's client where it will do, otherwise one of our own. */
+export class IoredisDriver implements Driver {
+  readonly topology: Driver['topology'];
+  readonly address: string;
+  readonly keyPrefix: string;
+  /** A cluster has only `status`, `options` and the events in common with this. */
+  private redis: Redis;
+  /** Every client that we opened for commands. The last may be the one in use. */
+  private readonly owned = new Set<Redis>();
+  private readonly authenticator: Authenticator | undefined;
+  private silenceWatch: SilenceWatch | undefined;
+  private listener: DriverListener | undefined;
+  private isWanted = true;
+  private demotedSocket: unknown;
+
+  constructor(
+    source: { client: Redis | Cluster } | { options: RedisOptions },
+    private readonly options: DriverOptions,
+  ) {
+    const isUsers = 'client' in source;
+    const given = isUsers ? source.client : openLazily({ ...this.defaults, ...source.options });
+    this.keyPrefix = given.options.keyPrefix ?? '';
+    this.address = addressOf(given);
+    const { sentinels } = given.options as RedisOptions;
+    this.topology = given.isCluster ? 'cluster' : sentinels ? 'sentinel' : 'address';
+    const logins = LoginSource.of(options);
+    this.authenticator = logins && new Authenticator(logins, options.timers, this.report);
+
+    // ioredis would put its prefix before companion keys too, where Redisson does not look.
+    const needsCopy = this.keyPrefix !== '' || (isUsers && logins);
+    this.redis = (needsCopy ? copyOf(given) : given) as Redis;
+    if (needsCopy || !isUsers) this.own();
+    this.authenticator?.adopt(this.redis);
+  }
+
+  get db(): number {
+    return this.topology === 'cluster' ? 0 : dbOf(this.redis);
+  }
+
+  get state(): Driver['state'] {
+    const { status } = this.redis;
+    return status === 'ready' ? status : status === 'end' ? 'ended' : 'not ready';
+  }
+
+  get socket(): unknown {
+    return this.redis.stream;
+  }
+
+  get isOwn(): boolean {
+    return this.owned.has(this.redis);
+  }
+
+  get isNamed(): boolean {
+    return this.redis.options.connectionName === this.options.connectionName;
+  }
+
+  get hasAnsweredInfo(): boolean {
+    return this.redis.options.enableReadyCheck === true;
+  }
+
+  get loginFailure(): Failure | undefined {
+    return this.authenticator?.source.failure;
+  }
+
+  send(command: string, args: string[]): Promise<unknown> {
+    const { redis } = this;
+    const { stream } = redis;
+    if (redis.status === 'end') return Promise.reject(new Failure('not sent', CLOSED));
+    this.silenceWatch?.onWritten();
+    // After a reconnect ioredis resends what was unanswered, so an answer may be a second copy's.
+    return write(redis, command, args).then(
+      (reply) => (redis.stream === stream ? reply : Promise.reject(new Failure('unknown', CLOSED))),
+      (error: Error) => {
+        const failure = failureOf(error, 'unknown');
+        throw redis.stream === stream ? failure : new Failure('unknown', failure.cause);
+      },
+    );
+  }
+
+  connect(): void {
+    // As ioredis does at a lazy connection's first command. Failures arrive as 'error'.
+    if (this.redis.status === 'wait') this.redis.connect().catch(() => undefined);
+  }
+
+  watch(listener: DriverListener | undefined): void {
+    if (this.listener !== undefined) this.relayEvents('off');
+    this.listener = listener;
+    if (listener !== undefined) this.relayEvents('on');
+  }
+
+  openLink({ node, db, isPlain }: LinkOptions, listener: LinkListener): Link {
+    const known = this.nodes;
+    const template = known.find((each) => nameOf(each) === node) ?? known[0];
+    if (template === undefined) throw new Failure('not sent', 'no node of the cluster is known');
+    const copy = template.duplicate({
+      ...ONE_LIFE,
+      connectionName: this.options.connectionName,
+      db,
+      ...(isPlain && PLAIN_HANDSHAKE),
+      ...(node !== '' && towards(node, template.options)),
+    });
+    return linkOver(copy, listener);
+  }
+
+  seeds(): string[] {
+    return this.redis.options.path ? [] : this.nodes.map(nameOf);
+  }
+
+  locate(node: string): string {
+    const { natMap } = this.redis.options;
+    const mapped = typeof natMap === 'function' ? natMap(node) : natMap?.[node];
+    return mapped ? `${mapped.host}:${mapped.port}` : node;
+  }
+
+  /** The user's client stays as it is. */
+  leavePrimary(socket: unknown): void {
+    if (socket !== this.socket || socket === this.demotedSocket || this.state !== 'ready') return;
+    this.demotedSocket = socket;
+    if (this.isOwn) return this.redis.disconnect(true);
+    this.switchTo(this.redis.duplicate({ ...this.defaults, db: this.db, lazyConnect: true }));
+  }
+
+  /** A server that has gone silent may have been replaced, and TCP would not say so for minutes. */
+  onSilence(): void {
+    const { sentinels, socketTimeout } = this.redis.options;
+    const isWatched = socketTimeout !== undefined || this.silenceWatch !== undefined;
+    if (sentinels && !isWatched) this.leavePrimary(this.socket);
+  }
+
+  adaptTo(endpoint: 'proxy' | 'cluster'): void {
+    const old = this.redis;
+    if (!this.isOwn) return;
+    if (endpoint === 'cluster') {
+      // What is out on the connection is still answered there.
+      old.options.retryStrategy = () => null;
+      this.isWanted = false;
+    } else if (this.state !== 'ready') {
+      // On a new client, since the old one would resend what is left of its greeting.
+      this.switchTo(plainCopyOf(old));
+      old.disconnect();
+    }
+  }
+
+  close(): void {
+    this.isWanted = false;
+    this.silenceWatch?.stop();
+    this.authenticator?.close();
+    for (const client of this.owned) client.disconnect();
+  }
+
+  private get nodes(): Redis[] {
+    return this.topology === 'cluster' ? (this.redis as unknown as Cluster).nodes() : [this.redis];
+  }
+
+  private get defaults(): RedisOptions {
+    return lastingOptions(this.options.connectionName, this.options.responseTimeout);
+  }
+
+  private switchTo(client: Redis): void {
+    const { listener } = this;
+    this.watch(undefined);
+    this.redis = client;
+    this.own();
+    this.watch(listener);
+    listener?.onChange();
+  }
+
+  private relayEvents(method: 'on' | 'off'): void {
+    const emitter: EventEmitter = this.redis;
+    for (const event of ['ready', 'end', 'close']) emitter[method](event, this.relayChange);
+    emitter[method]('error', this.relayError);
+  }
+
+  private readonly relayChange = (): void => this.listener?.onChange();
+
+  private readonly relayError = (error: Error): void =>
+    this.listener?.onError(failureOf(error, 'not sent'));
+
+  private readonly report = (error: Error): void =>
+    this.options.report(error instanceof Failure ? error : failureOf(error, 'not sent'));
+
+  private own(): void {
+    const client: Redis = this.redis;
+    const internals = client as unknown as Internals;
+    const revive = (): void => {
+      if (client.status === 'end' && this.isWanted) client.connect().catch(() => undefined);
+    };
+    this.owned.add(client);
+    client.on('error', (error: Error) => {
+      // ioredis gives up for good if a failover is announced while it is asking for the primary.
+      if (error.message === CLOSED) this.options.timers.clock.nextTick(revive);
+      else if (client === this.redis && this.isWanted) this.report(error);
+    });
+    // ioredis 5 leaves this timer running, to destroy the next socket or keep the process alive.
+    client.on('close', () => {
+      clearTimeout(internals.socketTimeoutTimer);
+      internals.socketTimeoutTimer = undefined;
+    });
+    this.silenceWatch?.stop();
+    const isWatched = client.isCluster || client.options.socketTimeout;
+    this.silenceWatch = isWatched
+      ? undefined
+      : new SilenceWatch(client, this.options.responseTimeout);
+  }
+}

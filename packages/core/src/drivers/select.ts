@@ -1,0 +1,29 @@
+import type { Cluster, Redis, RedisOptions } from 'ioredis';
+import type { Runtime } from '../driver.js';
+import { isRecord } from '../options/checks.js';
+import { IoredisDriver } from './ioredis/ioredis-driver.js';
+import { checkRedisOptions } from './ioredis/options.js';
+import { checkDb } from './ioredis/url.js';
+import { MockDriver } from './memory/mock-driver.js';
+import { system } from './system.js';
+
+/** What the `redis` option may be. */
+export type RedisSource = string | (RedisOptions & { url?: string }) | Redis | Cluster;
+
+// By shape, because the user's ioredis may be another copy or version than ours.
+function isIoredis(value: unknown): value is Redis | Cluster {
+  const methods = ['evalsha', 'duplicate', 'defineCommand'];
+  return isRecord(value) && methods.every((key) => typeof value[key] === 'function');
+}
+
+/** Checks the `redis` option, and picks the driver for it. */
+export function runtimeFor(redis: unknown): Runtime {
+  if (!isIoredis(redis)) {
+    const options = checkRedisOptions(redis);
+    return { ...system, openDriver: (given) => new IoredisDriver({ options }, given) };
+  }
+  checkDb((redis.options as RedisOptions | undefined)?.db);
+  if (redis.status === undefined)
+    return { ...system, openDriver: () => new MockDriver(redis as Redis) };
+  return { ...system, openDriver: (given) => new IoredisDriver({ client: redis }, given) };
+}

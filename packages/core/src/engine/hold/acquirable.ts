@@ -1,0 +1,23 @@
+import type { Clock } from '@leasehold/watchdog';
+import type { ContextHold } from '../../context/context-hold.js';
+import type { Context } from '../../context/storage.js';
+import type { Terms } from '../wait/terms.js';
+import type { Outcome } from '../wait/waitable.js';
+import type { Holds } from './holds.js';
+
+/** What the lock API is built on: one lock, or a group of them. */
+export interface AcquirableLock {
+  readonly name: string;
+  readonly lockId: string;
+  readonly clock: Clock;
+  /** The engine of the client that made it. */
+  readonly holds: Holds;
+  /** Whether only the `hold` option re-enters it. */
+  readonly isExplicit: boolean;
+  /** Whether a hold of that lock has a bearing on a call for this. */
+  concerns(lockId: string): boolean;
+  /** Acquires for the thread of `context`, or re-enters. Binding the hold is the caller's job. */
+  take(terms: Terms, context: Context | undefined, outcome: Outcome<ContextHold>): void;
+  /** Whether any thread of the client holds it, for the text of errors. */
+  isHeldHere(): boolean;
+}

@@ -1,0 +1,90 @@
+import { Lease, type Loss, type Renewal } from '@leasehold/watchdog';
+import { type LeaseholdError, lockLost } from '../../api/errors.js';
+import type { HoldEvent } from '../../api/events.js';
+import { runNeutral } from '../../context/neutral.js';
+import type { Grant } from '../wait/waitable.js';
+import type { Leasable } from './leasable.js';
+
+/** Why a hold ended before its release. */
+export type Ending = Loss | { reason: 'closed'; cause: LeaseholdError };
+
+/** Whoever acts for a lease when the watchdog calls on it. */
+export interface LeaseAgent {
+  renew(lease: HeldLease, term: number, timeout: number, report: (renewal: Renewal) => void): void;
+  onLost(lease: HeldLease, ending: Ending): void;
+}
+
+function explain(name: string, ending: Ending): LeaseholdError {
+  if (ending.reason === 'closed') return lockLost(name, 'the client was closed', ending.cause);
+  if (ending.reason === 'gone') {
+    return lockLost(
+      name,
+      'Redis no longer has it (deleted, evicted, or lost in a restart or failover)',
+    );
+  }
+  const lateBy = Math.round(ending.lateBy);
+  let why = ending.cause ? 'its lease ran out while renewals failed' : 'its lease ran out';
+  if (lateBy > 5) why += `, and the timer ran ${lateBy} ms late (a blocked event loop or a pause)`;
+  return lockLost(name, why, ending.cause);
+}
+
+/** The state of one owner's stay in Redis, from grant to final release or loss. */
+export class HeldLease extends Lease {
+  readonly owner: string;
+  /** The fencing token, or 0. */
+  token: number;
+  readonly streakEnd: number;
+  /** Until when the key must stay taken, for `minHold`, or 0. */
+  keepUntil = 0;
+  ending: Ending | undefined = undefined;
+  /** Its levels, which hear of a loss after the holder's listeners. */
+  dependant: { onLost(): void } | undefined = undefined;
+  private error: LeaseholdError | undefined = undefined;
+  private controller: AbortController | undefined = undefined;
+
+  constructor(
+    readonly agent: LeaseAgent,
+    readonly primitive: Leasable,
+    grant: Grant,
+    private readonly callId: number,
+    readonly grantedAt: number,
+  ) {
+    super();
+    this.owner = grant.owner;
+    this.token = primitive.fenced ? grant.value : 0;
+    this.streakEnd = grant.streakEnd;
+    this.reasserted = primitive.reassert !== undefined;
+  }
+
+  /** Why the hold was lost. Only for a hold that was. */
+  get lossError(): LeaseholdError {
+    return (this.error ??= explain(this.primitive.name, this.ending as Ending));
+  }
+
+  get signal(): AbortSignal {
+    if (this.controller === undefined) {
+      this.controller = new AbortController();
+      if (this.ending !== undefined) this.controller.abort(this.lossError);
+    }
+    return this.controller.signal;
+  }
+
+  get event(): HoldEvent {
+    const { name, kind } = this.primitive;
+    return { name, kind, callId: this.callId, owner: this.owner };
+  }
+
+  end(ending: Ending): void {
+    const { controller } = this;
+    this.ending = ending;
+    if (controller !== undefined) runNeutral(() => controller.abort(this.lossError));
+  }
+
+  renew(term: number, timeout: number, report: (renewal: Renewal) => void): void {
+    this.agent.renew(this, term, timeout, report);
+  }
+
+  onLost(loss: Loss): void {
+    this.agent.onLost(this, loss);
+  }
+}

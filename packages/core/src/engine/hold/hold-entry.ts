@@ -1,0 +1,238 @@
+import { LeaseholdError, lockNotHeld } from '../../api/errors.js';
+import { ContextHold } from '../../context/context-hold.js';
+import { rememberLapsed } from '../../context/lapsed-holds.js';
+import { warnOfLeak } from '../../context/leak-warning.js';
+import type { OnReply } from '../../transport/batch.js';
+import { type Linked, List } from '../../util/list.js';
+import type { Lines } from '../wait/lines.js';
+import type { HeldLease } from './held-lease.js';
+import type { UpdateResult } from './leasable.js';
+import { type LeaseKeeper, meansGone } from './lease-keeper.js';
+
+/** A hold that a group can be made of. */
+export interface Member extends ContextHold {
+  /** Makes the hold last at least `lease`, and its key at least `ttl`. */
+  prolong(lease: number, ttl: number): Promise<void>;
+  /** Keeps its key taken for this long, even after a release. */
+  keepFor(minHold: number): void;
+  /** Has the watchdog renew a fixed lease for `term` at a time, or with 0, stop that. */
+  keepAlive(term: number): void;
+}
+
+/** The levels of re-entry into one lease, and their count in Redis. */
+export class Levels extends List<HoldEntry> {
+  private watchdogLevels = 0;
+  /** How many are kept alive, and the longest term that any of those has asked for. */
+  private keptLevels = 0;
+  private keptTerm = 0;
+  private updatesSent = 0;
+  private latestUpdateAnswered = 0;
+
+  constructor(
+    readonly lease: HeldLease,
+    readonly keeper: LeaseKeeper,
+    /** Where branches under one level wait to re-enter while another branch has. */
+    readonly lines: Lines,
+  ) {
+    super();
+    lease.dependant = this;
+  }
+
+  /** Whether code under it may still be counting on it, even if it is lost. */
+  get isReliedOn(): boolean {
+    return this.keeper.watchdog.clock.leaseNow() < this.lease.deadline || this.awaitsUnlock;
+  }
+
+  /** Whether the lease stands by the clock. If it has just run out, its listeners hear of that now. */
+  check(): boolean {
+    return this.keeper.watchdog.check(this.lease);
+  }
+
+  enter(wantsWatchdog: boolean): HoldEntry {
+    const entry = new HoldEntry(this, wantsWatchdog);
+    this.push(entry);
+    if (wantsWatchdog && this.watchdogLevels++ === 0) this.setRenewal();
+    return entry;
+  }
+
+  /** Gives up a level. It is gone locally at once, whatever Redis then says. */
+  leave(entry: HoldEntry): Promise<void> {
+    const { lease, keeper } = this;
+    const stands = this.check();
+    this.remove(entry);
+    const isLast = this.size === 0;
+    if (entry.wantsWatchdog && --this.watchdogLevels === 0 && !isLast) this.setRenewal();
+    if (stands) return isLast ? keeper.release(lease) : this.update(0, 0);
+    // A renewal may have landed after the deadline, and nobody is using the lock any more.
+    if (isLast && lease.ending?.reason === 'expired') keeper.releaseInBackground(lease);
+    return Promise.reject(lease.lossError);
+  }
+
+  /** One more level is kept alive for `term`, or with 0, one fewer. */
+  changeKept(term: number): void {
+    this.keptLevels += term > 0 ? 1 : -1;
+    this.keptTerm = this.keptLevels === 0 ? 0 : Math.max(this.keptTerm, term);
+    this.setRenewal();
+  }
+
+  /** Writes the hold count, and makes the hold last at least `term` and the key at least `ttl`. */
+  update(term: number, ttl: number, through = this.lease.primitive): Promise<void> {
+    const { lease, keeper } = this;
+    const sequence = ++this.updatesSent;
+    const operation = through.update(lease.owner, this.size, ttl, through.fenced && !lease.token);
+    // A resend can make one update overtake another, which then leaves an old count behind.
+    const repairCount = (): void => {
+      if (sequence > this.latestUpdateAnswered) this.latestUpdateAnswered = sequence;
+      else if (lease.watched) this.update(0, 0).catch(() => undefined);
+    };
+    return new Promise((resolve, reject) => {
+      const onReply: OnReply<UpdateResult> = (result, { sentAt }) => {
+        const hasFailed = result instanceof LeaseholdError;
+        if (hasFailed && !meansGone(result)) return reject(result);
+        if (hasFailed || !result.isHeld) keeper.lose(lease, { reason: 'gone' });
+        else {
+          lease.token ||= result.token;
+          if (term > 0) keeper.watchdog.confirm(lease, sentAt, term);
+          repairCount();
+        }
+        if (lease.ending === undefined) resolve();
+        else reject(lease.lossError);
+      };
+      keeper.transport.send(term > 0 ? operation.replicated() : operation, onReply, repairCount);
+    });
+  }
+
+  /** The error for a call that this hold is in the way of, once Redis has said that it still is. */
+  async alreadyHeld(message: string): Promise<LeaseholdError> {
+    const { lease } = this;
+    if (this.check()) await this.update(0, 0).catch(() => undefined);
+    if (lease.ending !== undefined) return lease.lossError;
+    return new LeaseholdError('LOCK_ALREADY_HELD', message, lease.primitive.name);
+  }
+
+  onLost(): void {
+    const entries = this.toArray();
+    if (!this.awaitsUnlock) entries.forEach(rememberLapsed);
+    for (const entry of entries) this.lines.dismiss(entry);
+  }
+
+  /** Only a bare fixed lease may be left to run out. */
+  private get awaitsUnlock(): boolean {
+    return this.watchdogLevels > 0 || this.toArray().some((entry) => entry.scoped);
+  }
+
+  private setRenewal(): void {
+    const { watchdog } = this.keeper;
+    const term = this.watchdogLevels > 0 ? watchdog.duration : this.keptTerm;
+    watchdog.setRenewed(this.lease, term > 0, term || undefined);
+  }
+}
+
+/** One level of a {@link HeldLease}: what one granted call holds. */
+export class HoldEntry extends ContextHold implements Linked<HoldEntry>, Member {
+  previous: HoldEntry | undefined = undefined;
+  next: HoldEntry | undefined = undefined;
+  /** The level that it re-entered without being given it. */
+  private inherited: HoldEntry | undefined = undefined;
+  private isKeptAlive = false;
+  private released = false;
+
+  constructor(
+    readonly levels: Levels,
+    readonly wantsWatchdog: boolean,
+  ) {
+    super();
+  }
+
+  get lease(): HeldLease {
+    return this.levels.lease;
+  }
+
+  get lockId(): string {
+    return this.lease.primitive.lockId;
+  }
+
+  get identity(): object {
+    return this.levels;
+  }
+
+  get claimsThread(): boolean {
+    return this.levels.isReliedOn;
+  }
+
+  /** Under a `withLock`, a level that a helper took comes first: the `withLock` frees its own. */
+  override get unlockTarget(): ContextHold {
+    const { next } = this;
+    return this.scoped && next?.findable && !next.scoped && !this.lease.primitive.shared
+      ? next
+      : this;
+  }
+
+  get name(): string {
+    return this.lease.primitive.name;
+  }
+
+  get owner(): string {
+    return this.lease.owner;
+  }
+
+  get token(): number | undefined {
+    return this.lease.token || undefined;
+  }
+
+  get signal(): AbortSignal {
+    return this.lease.signal;
+  }
+
+  check(): boolean {
+    return this.levels.check() && !this.released;
+  }
+
+  async extend(lease: number): Promise<void> {
+    if (this.released) throw lockNotHeld(this.name);
+    if (!this.check()) throw this.lease.lossError;
+    await this.prolong(lease, lease);
+  }
+
+  prolong(lease: number, ttl: number): Promise<void> {
+    return this.levels.update(lease, ttl);
+  }
+
+  keepFor(minHold: number): void {
+    if (minHold <= 0) return;
+    const { lease, keeper } = this.levels;
+    lease.keepUntil = Math.max(lease.keepUntil, keeper.watchdog.clock.now() + minHold);
+  }
+
+  keepAlive(term: number): void {
+    if (this.isKeptAlive === term > 0) return;
+    this.isKeptAlive = term > 0;
+    this.levels.changeKept(term);
+  }
+
+  release(): Promise<void> {
+    if (this.released) return Promise.resolve();
+    const { levels } = this;
+    this.released = true;
+    if (this.inherited !== undefined) this.inherited.heirs--;
+    this.inherited = undefined;
+    if (this.heirs > 0) warnOfLeak(this.name);
+    this.keepAlive(0);
+    this.onReleased();
+    const left = levels.leave(this);
+    levels.last?.admitNextBranch();
+    levels.lines.dismiss(this);
+    return left;
+  }
+
+  inherit(outer: HoldEntry): void {
+    this.inherited = outer;
+    outer.heirs++;
+  }
+
+  private admitNextBranch(): void {
+    const { lines } = this.levels;
+    // One that fails at once takes no turn, so the next is due.
+    while (this.next === undefined && lines.firstIn(this)) lines.firstIn(this)?.onTurn();
+  }
+}

@@ -1,0 +1,166 @@
+import type { Clock } from '@leasehold/watchdog';
+import { isLoss, type LeaseholdError, lockLost, lockNotHeld } from '../../api/errors.js';
+import { ContextHold } from '../../context/context-hold.js';
+import { rememberLapsed } from '../../context/lapsed-holds.js';
+import { runNeutral } from '../../context/neutral.js';
+import { type Abortable, unwatchAbort, watchAbort } from '../../util/abort-watch.js';
+import type { Member } from './hold-entry.js';
+import { quorum } from './quorum.js';
+
+/** Makes a member's hold last at least `lease`, and its key at least `ttl`, if it still stands. */
+export async function prolongMember(member: Member, lease: number, ttl: number): Promise<void> {
+  if (!member.check()) throw lossOf(member);
+  await member.prolong(lease, ttl);
+}
+
+/** What a hold on several locks is a hold of. */
+export interface SetOfLocks {
+  readonly name: string;
+  readonly lockId: string;
+  readonly clock: Clock;
+  /** How many members make a hold. */
+  readonly needed: number;
+}
+
+function lossOf({ signal, name }: Member): LeaseholdError {
+  return (signal.reason as LeaseholdError) ?? lockLost(name, 'it was unlocked without its group');
+}
+
+/** One level of a hold on a group. It stands while enough of its members' holds do. */
+export class HoldSet extends ContextHold implements Member, Abortable {
+  readonly identity: object;
+  readonly owner: string;
+  readonly token = undefined;
+  /** Called when it is released or lost. */
+  onEnded: (() => void) | undefined;
+  private readonly held: Member[] = [];
+  private readonly controller = new AbortController();
+  private inner: HoldSet | undefined;
+  private keepUntil = 0;
+  private keptTerm = 0;
+  private released = false;
+
+  constructor(
+    private readonly group: SetOfLocks,
+    members: readonly Member[],
+    /** The level that it re-enters. */
+    outer: HoldSet | undefined,
+    private readonly hasFixedLease: boolean,
+  ) {
+    super();
+    this.identity = outer?.identity ?? this;
+    if (outer !== undefined) outer.inner = this;
+    this.owner = (members[0] as Member).owner;
+    for (const member of members) this.adopt(member);
+  }
+
+  get lockId(): string {
+    return this.group.lockId;
+  }
+
+  get name(): string {
+    return this.group.name;
+  }
+
+  override get members(): readonly Member[] {
+    return this.held;
+  }
+
+  get claimsThread(): boolean {
+    const claiming = this.held.filter((member) => member.findable && member.claimsThread);
+    return claiming.length >= this.group.needed;
+  }
+
+  /** As with one lock: under a `withLock`, a level that a helper took comes first. */
+  override get unlockTarget(): ContextHold {
+    const { inner } = this;
+    const isMeant = (member: ContextHold): boolean =>
+      inner?.held.includes(member.unlockTarget as Member) === true;
+    return inner?.findable && this.held.some(isMeant) ? inner : this;
+  }
+
+  get signal(): AbortSignal {
+    return this.controller.signal;
+  }
+
+  /** Adds a member, which may have been granted after the group was. */
+  adopt(member: Member): void {
+    this.held.push(member);
+    member.scoped = this.scoped;
+    member.keepFor(this.keepUntil - this.group.clock.now());
+    member.keepAlive(this.keptTerm);
+    watchAbort(member.signal, this);
+  }
+
+  /** Tells the members whether a `withLock` relies on them, so that a lost one is not won afresh. */
+  shareScope(): void {
+    for (const member of this.held) {
+      member.scoped = this.scoped;
+      if (member instanceof HoldSet) member.shareScope();
+    }
+  }
+
+  keepFor(minHold: number): void {
+    this.keepUntil = this.group.clock.now() + minHold;
+    for (const member of this.held) member.keepFor(minHold);
+  }
+
+  keepAlive(term: number): void {
+    this.keptTerm = term;
+    for (const member of this.held) member.keepAlive(term);
+  }
+
+  async extend(lease: number): Promise<void> {
+    if (this.released) throw lockNotHeld(this.name);
+    await prolongMember(this, lease, lease);
+  }
+
+  prolong(lease: number, ttl: number): Promise<void> {
+    const requests = this.held.map((member) => prolongMember(member, lease, ttl));
+    return quorum(requests, this.group.needed);
+  }
+
+  async release(): Promise<void> {
+    if (this.released) return;
+    const { signal } = this;
+    this.check();
+    this.released = true;
+    this.onReleased();
+    this.end();
+    const requests = this.held.toReversed().map((member) => member.release());
+    try {
+      await quorum(requests, this.group.needed);
+    } catch (error) {
+      if (isLoss(error)) this.announceLoss(error);
+      else if (!signal.aborted) throw error;
+    }
+    signal.throwIfAborted();
+  }
+
+  /** A member's hold was lost. */
+  cancel(): void {
+    this.check();
+  }
+
+  check(): boolean {
+    const { signal } = this;
+    if (this.released || signal.aborted) return false;
+    const lost = this.held.filter((member) => !member.check());
+    // Checking a member can reveal its loss, and so come back here first.
+    if (signal.aborted) return false;
+    if (this.held.length - lost.length >= this.group.needed) return !this.released;
+    if (this.hasFixedLease && !this.scoped) rememberLapsed(this);
+    this.announceLoss(lossOf(lost.at(-1) as Member));
+    this.end();
+    return false;
+  }
+
+  private announceLoss(error: LeaseholdError): void {
+    runNeutral(() => this.controller.abort(error));
+  }
+
+  private end(): void {
+    for (const member of this.held) unwatchAbort(member.signal, this);
+    this.onEnded?.();
+  }
+}

@@ -1,0 +1,122 @@
+import { type Clock, type Renewal, Watchdog } from '@leasehold/watchdog';
+import { clientClosed, LeaseholdError } from '../../api/errors.js';
+import type { HoldEvent } from '../../api/events.js';
+import type { Events } from '../../context/events.js';
+import type { Operation } from '../../protocol/operation.js';
+import type { OnReply } from '../../transport/batch.js';
+import type { Transport } from '../../transport/transport.js';
+import type { ReleaseResult } from '../wait/waitable.js';
+import type { Waits } from '../wait/waits.js';
+import type { Ending, HeldLease, LeaseAgent } from './held-lease.js';
+import { HeldLocks } from './held-locks.js';
+
+/** Whether an error means that the hold is gone: its key has become other data. */
+export function meansGone(error: LeaseholdError): boolean {
+  return error.code === 'KEY_CONFLICT';
+}
+
+/** Sees a client's leases through: renews them, releases them, and tells of their loss. */
+export class LeaseKeeper implements LeaseAgent {
+  readonly watchdog: Watchdog<HeldLease>;
+  readonly held: HeldLocks;
+  private readonly clock: Clock;
+
+  constructor(
+    readonly transport: Transport,
+    private readonly waits: Waits,
+    private readonly events: Events,
+    watchdogTimeout: number,
+  ) {
+    this.clock = waits.clock;
+    this.watchdog = new Watchdog({ duration: watchdogTimeout, clock: this.clock });
+    this.held = new HeldLocks(this.watchdog.leases);
+  }
+
+  renew(lease: HeldLease, term: number, timeout: number, report: (renewal: Renewal) => void): void {
+    const { primitive, owner, renewed } = lease;
+    const outcome = renewed ? 'renewed' : 'reasserted';
+    const now = this.clock.leaseNow();
+    // A shorter lease is within what any other holder's renewal leaves.
+    if (!renewed && lease.deadline - now < term / 3) return report({ outcome, sentAt: now });
+    const operation = renewed
+      ? primitive.renew(owner, term).replicated()
+      : (primitive.reassert?.(owner, lease.deadline - now) as Operation<boolean>);
+    this.transport.sendRenewal(operation, timeout, (result, { sentAt }) => {
+      if (result === true) return report({ outcome, sentAt });
+      if (result === false || meansGone(result)) return report({ outcome: 'gone' });
+      if (lease.watched) this.events.emit('renewalFailed', { ...lease.event, error: result });
+      report({ outcome: 'failed', error: result });
+    });
+  }
+
+  release(lease: HeldLease): Promise<void> {
+    const { primitive, owner } = lease;
+    const keep = this.keepOf(lease);
+    this.watchdog.forget(lease);
+    return new Promise((resolve, reject) => {
+      const onReply: OnReply<ReleaseResult> = (result, { mayHaveBeenResent }) => {
+        const error = result instanceof LeaseholdError ? result : undefined;
+        const isGone = error ? meansGone(error) : !(result as ReleaseResult).wasHeld;
+        // A resent release finds nothing because its first copy worked.
+        if (isGone && !(mayHaveBeenResent && this.clock.leaseNow() < lease.deadline)) {
+          this.announceLoss(lease, { reason: 'gone' });
+          return reject(lease.lossError);
+        }
+        if (this.events.wants('released')) {
+          this.events.emit('released', { ...this.eventAtEnd(lease), ...(error && { error }) });
+        }
+        if (!error) return resolve();
+        this.releaseInBackground(lease);
+        reject(error);
+      };
+
+      const policy = keep > 0 ? undefined : this.waits.policyFor(primitive);
+      if (!policy?.handOver(owner, lease.streakEnd, onReply)) {
+        this.transport.send(primitive.release(owner, keep), policy?.standBack(onReply) ?? onReply);
+      }
+      this.held.change(primitive.lockId, -1);
+    });
+  }
+
+  releaseInBackground(lease: HeldLease): void {
+    const patience = Math.max(lease.deadline - this.clock.leaseNow(), this.transport.patience);
+    this.transport.cleanUp(lease.primitive.release(lease.owner, this.keepOf(lease)), patience);
+  }
+
+  /** Ends a hold that still stands. */
+  lose(lease: HeldLease, ending: Ending): void {
+    if (!lease.watched) return;
+    this.watchdog.forget(lease);
+    this.onLost(lease, ending);
+  }
+
+  onLost(lease: HeldLease, ending: Ending): void {
+    this.held.change(lease.primitive.lockId, -1);
+    this.announceLoss(lease, ending);
+    lease.dependant?.onLost();
+    // Nothing is published when a key is deleted, but local waiters need not wait out its TTL.
+    if (ending.reason === 'gone') this.waits.queueOf(lease.primitive)?.wake();
+  }
+
+  close(release: boolean): void {
+    for (const lease of [...this.watchdog.leases]) {
+      this.lose(lease, { reason: 'closed', cause: clientClosed(lease.primitive.name) });
+      if (release) this.releaseInBackground(lease);
+    }
+    this.watchdog.close();
+  }
+
+  private announceLoss(lease: HeldLease, ending: Ending): void {
+    lease.end(ending);
+    if (!this.events.wants('lost')) return;
+    this.events.emit('lost', { ...this.eventAtEnd(lease), error: lease.lossError });
+  }
+
+  private eventAtEnd(lease: HeldLease): HoldEvent & { held: number } {
+    return { ...lease.event, held: this.clock.now() - lease.grantedAt };
+  }
+
+  private keepOf({ keepUntil }: HeldLease): number {
+    return keepUntil && Math.max(Math.ceil(keepUntil - this.clock.now()), 0);
+  }
+}

@@ -1,0 +1,40 @@
+import type { Clock } from '@leasehold/watchdog';
+
+// Some programs never give anything back, and use a new name each time.
+const REMEMBERED = 10_000;
+
+interface Loan {
+  count: number;
+  /** When it ends by itself. */
+  readonly until: number;
+}
+
+/** What a client has taken that no watchdog looks after: counted permits, and token locks. */
+export class Loans {
+  onReturned: (() => void) | undefined;
+  private readonly out = new Map<string, Loan>();
+
+  constructor(private readonly clock: Pick<Clock, 'now'>) {}
+
+  add(key: string, count: number, lease = Infinity): void {
+    const before = lease === Infinity ? (this.out.get(key)?.count ?? 0) : 0;
+    this.out.set(key, { count: before + count, until: this.clock.now() + lease });
+    if (this.out.size > REMEMBERED) this.out.delete(this.out.keys().next().value as string);
+  }
+
+  remove(key: string, count: number): void {
+    const loan = this.out.get(key);
+    if (loan === undefined || (loan.count -= count) > 0) return;
+    this.out.delete(key);
+    this.onReturned?.();
+  }
+
+  /** When one of those that are still out will end by itself. Nothing if none is out. */
+  nextEnd(): number | undefined {
+    for (const [key, { until }] of this.out) {
+      if (until > this.clock.now()) return until;
+      this.out.delete(key);
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,89 @@
+import type { KeyText } from '../../protocol/keys.js';
+import type { Operation } from '../../protocol/operation.js';
+
+/** What one attempt came to. A primitive may add what it needs for its next. */
+export interface AttemptResult {
+  readonly isGranted: boolean;
+  /** What a grant is worth: a fencing token, a number of permits, or 0. */
+  readonly value: number;
+  /** After a grant of something shared, how many more would fit. */
+  readonly room: number;
+  /** Without room, in how many milliseconds it is worth trying again even if nothing is published. */
+  readonly retryIn: number;
+}
+
+export interface ReleaseResult {
+  readonly wasHeld: boolean;
+  /** How many subscribers heard of it. */
+  readonly receivers: number;
+}
+
+export interface HandOverResult extends AttemptResult {
+  readonly release: ReleaseResult;
+}
+
+/** One try to acquire. */
+export interface Attempt<Result = AttemptResult> {
+  /** Who is asking. It changes after a try whose outcome is unknown, which is then undone. */
+  readonly owner: string;
+  /** Stays the same for the whole call, to keep a place in a queue in Redis. */
+  readonly ticket: string;
+  /** The TTL to ask for; 0 for something that is not leased. */
+  readonly ttl: number;
+  /** Whether the caller will wait if it is refused. */
+  readonly staying: boolean;
+  /** This call's latest refused attempt. */
+  readonly refusal: Result | undefined;
+}
+
+/** Something to wait for. It only describes requests: the engine sends them, waits and retries. */
+export interface Waitable<Result extends AttemptResult = AttemptResult> {
+  readonly name: string;
+  /** What it is known by once it is held, if it is. */
+  readonly lockId?: string;
+  /** Local waiters with the same queue line up behind one attempt. Without one, each is alone. */
+  readonly queue: string | undefined;
+  /** Whether several can be granted at once. */
+  readonly shared: boolean;
+  /** Whether to retry with back-off as well, because a release may go unannounced. */
+  readonly polls: boolean;
+
+  newOwner(): string;
+  /** The channels on which any message is reason to try again, given the latest result. */
+  channels(ticket: string, result: Result): readonly KeyText[];
+  /** One attempt that never blocks. */
+  acquire(attempt: Attempt<Result>): Operation<Result>;
+  /** Takes back whatever an attempt by `owner` won. It must be harmless if that was nothing. */
+  undo?(owner: string): Operation<unknown>;
+  /** Clears what `undo` would have needed, once the caller has the grant and no copy can follow. */
+  settle?(owner: string): Operation<unknown>;
+  /** Gives up what refused attempts left in Redis to keep their place. */
+  withdraw?(ticket: string): Operation<unknown>;
+  /** Releases `holder` and attempts in one step. */
+  handOver?(holder: string, attempt: Attempt): Operation<HandOverResult>;
+}
+
+/** A successful attempt. */
+export interface Grant {
+  readonly owner: string;
+  readonly value: number;
+  /** When the attempt was sent, on the lease clock. */
+  readonly sentAt: number;
+  /** For the {@link HandOverPolicy}: when the run of hand-overs that led to it must end, or 0. */
+  readonly streakEnd: number;
+}
+
+/** How a call that may wait ends. Exactly one of these is called, once. */
+export interface Outcome<T> {
+  onGranted(grant: T): void;
+  /** It was still taken when the wait ended. */
+  onBusy(): void;
+  onFailed(error: unknown): void;
+}
+
+/** An outcome that resolves with nothing if it stayed busy. */
+export function outcomeOf<T>(start: (outcome: Outcome<T>) => void): Promise<T | undefined> {
+  return new Promise((resolve, reject) => {
+    start({ onGranted: resolve, onBusy: () => resolve(undefined), onFailed: reject });
+  });
+}

@@ -1,0 +1,229 @@
+import { trustedUntil } from '@leasehold/watchdog';
+import { clientClosed, isTransient, LeaseholdError, wroteNothing } from '../../api/errors.js';
+import type { Operation } from '../../protocol/operation.js';
+import type { Delivery, OnReply } from '../../transport/batch.js';
+import { unavailable } from '../../transport/failures.js';
+import type { Transport } from '../../transport/transport.js';
+import { unwatchAbort, watchAbort } from '../../util/abort-watch.js';
+import { Timed, type Timers } from '../../util/timers.js';
+import type { OpenCall, OpenCalls } from './open-calls.js';
+import type { Terms } from './terms.js';
+import { tickTolerance } from './tick.js';
+import type { Sleeper, WaitQueue } from './wait-queue.js';
+import type {
+  AttemptResult,
+  Grant,
+  HandOverResult,
+  Outcome,
+  ReleaseResult,
+  Waitable,
+} from './waitable.js';
+
+/**
+ * One call's wait, from first attempt to outcome. Its {@link WaitQueue} says when to attempt. The
+ * last word is always Redis's answer to this very caller, so an outage never reads as "busy".
+ */
+export class Waiter extends Timed implements Sleeper, OpenCall {
+  previous: Sleeper | undefined = undefined;
+  next: Sleeper | undefined = undefined;
+  rosterIndex = -1;
+  owner: string;
+  readonly ticket: string;
+  readonly ttl: number;
+  staying: boolean;
+  refusal: AttemptResult | undefined = undefined;
+  private attempting = false;
+  wakeUpsSeen = -1;
+  private queue: WaitQueue | undefined = undefined;
+  private hasPlaceInRedis = false;
+  /** Whether the loop has found no answer yet, when one was overdue. */
+  private isOverdue = false;
+  private ended = false;
+
+  constructor(
+    private readonly transport: Transport,
+    private readonly calls: OpenCalls,
+    private readonly target: Waitable,
+    private readonly terms: Terms,
+    /** 0 for something that is not leased. */
+    private readonly lease: number,
+    private readonly outcome: Outcome<Grant>,
+  ) {
+    super();
+    this.owner = this.ticket = target.newOwner();
+    this.ttl = Math.max(lease, terms.leastTtl);
+    this.staying = terms.wait > 0;
+  }
+
+  /** There is a queue if the caller will wait. */
+  start(queue: WaitQueue | undefined): void {
+    const { terms } = this;
+    this.calls.waiters.add(this);
+    watchAbort(terms.signal, this);
+    if (queue === undefined) return this.endWait();
+    if (terms.deadline !== Infinity) this.timers.set(this, terms.deadline);
+    this.queue = queue;
+    queue.join(this);
+  }
+
+  attempt(): void {
+    this.send(this.target.acquire(this), 0);
+  }
+
+  takeOver(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): void {
+    const operation = this.target.handOver?.(holder, this) as Operation<HandOverResult>;
+    this.send(operation, streakEnd, (result, delivery) => {
+      onRelease(result instanceof LeaseholdError ? result : result.release, delivery);
+    });
+  }
+
+  onAlarm(): void {
+    if (this.staying) this.endWait();
+    // After a stall, timers run before sockets are read: give the answer that turn.
+    else this.timers.clock.setImmediate(() => (this.isOverdue = true));
+  }
+
+  /** One last attempt, unless one is already out. */
+  private endWait(): void {
+    const overdueAt = this.terms.deadline + tickTolerance(this.terms);
+    if (overdueAt !== Infinity) this.timers.set(this, overdueAt);
+    this.staying = false;
+    if (this.attempting) return;
+    this.leaveQueue();
+    this.attempt();
+  }
+
+  onClosing(): void {
+    const { name, lockId } = this.target;
+    if (!this.calls.admits(this.terms, lockId)) this.cancel(clientClosed(name));
+  }
+
+  wakeQueue(): void {
+    this.queue?.wake();
+  }
+
+  cancel(reason: unknown): void {
+    if (this.ended) return;
+    this.end();
+    this.outcome.onFailed(reason);
+  }
+
+  private get timers(): Timers {
+    return this.calls.timers;
+  }
+
+  private send<R extends AttemptResult>(
+    operation: Operation<R>,
+    streakEnd: number,
+    first?: OnReply<R>,
+  ): void {
+    const { owner } = this;
+    this.attempting = true;
+    if (this.target.undo !== undefined) operation.ghostLife = this.ghostLife;
+    this.hasPlaceInRedis ||= this.staying && this.target.withdraw !== undefined;
+    this.transport.send(
+      operation,
+      (result, delivery) => {
+        first?.(result, delivery);
+        this.attempting = false;
+        if (result instanceof LeaseholdError) this.onError(result, delivery);
+        else if (result.isGranted) this.onWon(result, delivery, streakEnd);
+        else this.onRefused(result, delivery);
+      },
+      () => {
+        this.undo(owner);
+        if (this.ended) this.withdraw();
+      },
+    );
+  }
+
+  private onWon(result: AttemptResult, delivery: Delivery, streakEnd: number): void {
+    const { transport, queue } = this;
+    const { sentAt } = delivery;
+    if (this.ended) return this.undo(this.owner);
+    const why = this.whyTooLate(sentAt);
+    if (why !== undefined) {
+      return this.onError(
+        unavailable(transport.connection.address, this.target.name, why),
+        delivery,
+      );
+    }
+    const settlement = delivery.mayHaveBeenResent ? undefined : this.target.settle?.(this.owner);
+    if (settlement) transport.cleanUp(settlement, 0);
+    this.hasPlaceInRedis = false;
+    this.queue = undefined;
+    queue?.onGranted(this, result);
+    this.end();
+    this.outcome.onGranted({ owner: this.owner, value: result.value, sentAt, streakEnd });
+  }
+
+  private whyTooLate(sentAt: number): string | undefined {
+    const { lease } = this;
+    if (lease > 0 && this.timers.clock.leaseNow() >= trustedUntil(sentAt, lease)) {
+      return `its answer took longer than the lease of ${lease} ms`;
+    }
+    const tolerance = tickTolerance(this.terms);
+    if (this.staying || tolerance === Infinity) return undefined;
+    const overdue = this.timers.now() - this.terms.deadline;
+    if (!this.isOverdue && overdue - (this.timers.clock.leaseNow() - sentAt) <= tolerance)
+      return undefined;
+    return `it was granted ${Math.round(overdue)} ms late, when another's lease or minHold for the same tick could be over`;
+  }
+
+  private onRefused(result: AttemptResult, delivery: Delivery): void {
+    this.refusal = result;
+    // The first copy may still be on its way, and win.
+    if (delivery.mayHaveBeenResent) this.disown();
+    if (this.ended) return this.withdraw();
+    if (this.staying) return this.queue?.onRefused(this, result);
+    this.end();
+    this.outcome.onBusy();
+  }
+
+  private onError(error: LeaseholdError, delivery: Delivery): void {
+    const isClean = error.code === 'KEY_CONFLICT' || (wroteNothing(error) && !delivery.isInDoubt);
+    if (!Number.isNaN(delivery.sentAt) && !isClean) this.disown();
+    const { connection } = this.transport;
+    if (this.ended) this.withdraw();
+    else if (!isTransient(error) || !this.staying) this.cancel(error);
+    else if (connection.everConnected && !connection.hasEnded) this.queue?.onOutage(this);
+    else this.queue?.failAll(error);
+  }
+
+  /** The attempt may have run, or may yet. A new owner keeps its clean-up away from a later grant. */
+  private disown(): void {
+    this.undo(this.owner);
+    this.owner = this.target.newOwner();
+  }
+
+  private undo(owner: string): void {
+    const operation = this.target.undo?.(owner);
+    if (operation) this.transport.cleanUp(operation, this.ghostLife);
+  }
+
+  private get ghostLife(): number {
+    return this.ttl || this.transport.patience;
+  }
+
+  private withdraw(): void {
+    if (!this.hasPlaceInRedis) return;
+    // No retries: a place that is not kept alive soon lapses.
+    this.transport.cleanUp(this.target.withdraw?.(this.ticket) as Operation<unknown>, 0);
+  }
+
+  private end(): void {
+    this.ended = true;
+    this.calls.waiters.remove(this);
+    this.timers.cancel(this);
+    unwatchAbort(this.terms.signal, this);
+    // With an attempt out, the clean-up follows its reply so that it cannot overtake it.
+    if (!this.attempting) this.withdraw();
+    this.leaveQueue();
+  }
+
+  private leaveQueue(): void {
+    const { queue } = this;
+    this.queue = undefined;
+    queue?.leave(this, this.calls.isDismissing);
+  }
+}

@@ -1,0 +1,59 @@
+import type { Clock } from '@leasehold/watchdog';
+import { clientClosed } from '../../api/errors.js';
+import type { Subscriptions } from '../../transport/subscriptions.js';
+import type { Transport } from '../../transport/transport.js';
+import { ChurnMap } from '../../util/churn-map.js';
+import { HandOverPolicy } from './hand-over-policy.js';
+import { Loans } from './loans.js';
+import type { OpenCalls } from './open-calls.js';
+import type { Terms } from './terms.js';
+import { WaitQueue } from './wait-queue.js';
+import { type Grant, type Outcome, outcomeOf, type Waitable } from './waitable.js';
+import { Waiter } from './waiter.js';
+
+/** Waiting, for anything that a {@link Waitable} describes. */
+export class Waits {
+  readonly loans: Loans;
+  private readonly queues = new ChurnMap<string, WaitQueue>();
+
+  constructor(
+    private readonly transport: Transport,
+    private readonly subscriptions: Subscriptions,
+    readonly calls: OpenCalls,
+  ) {
+    this.loans = new Loans(calls.timers);
+  }
+
+  get clock(): Clock {
+    return this.calls.timers.clock;
+  }
+
+  /** `lease` is 0 for something that is not leased. */
+  start(target: Waitable, terms: Terms, lease: number, outcome: Outcome<Grant>): void {
+    const { signal } = terms;
+    if (signal?.aborted) return outcome.onFailed(signal.reason);
+    if (!this.calls.admits(terms, target.lockId))
+      return outcome.onFailed(clientClosed(target.name));
+    const queue = terms.wait > 0 ? (this.queueOf(target) ?? this.openQueue(target)) : undefined;
+    new Waiter(this.transport, this.calls, target, terms, lease, outcome).start(queue);
+  }
+
+  /** Waits for something that no watchdog looks after. Resolves with nothing if it stayed busy. */
+  waitFor(target: Waitable, terms: Terms): Promise<Grant | undefined> {
+    return outcomeOf((outcome) => this.start(target, terms, terms.lease, outcome));
+  }
+
+  /** The policy for a release of `target`, if there are local waiters that it could go to. */
+  policyFor(target: Waitable): HandOverPolicy | undefined {
+    const queue = target.handOver && this.queueOf(target);
+    return queue && (queue.policy ??= new HandOverPolicy(this.transport, queue));
+  }
+
+  queueOf({ queue }: Waitable): WaitQueue | undefined {
+    return queue === undefined ? undefined : this.queues.get(queue);
+  }
+
+  private openQueue(target: Waitable): WaitQueue {
+    return new WaitQueue(this.calls.timers, this.subscriptions, target, this.queues);
+  }
+}

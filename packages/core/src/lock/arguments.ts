@@ -1,0 +1,83 @@
+import type { Clock } from '@leasehold/watchdog';
+import type { ContextHold } from '../context/context-hold.js';
+import { Terms } from '../engine/wait/terms.js';
+import {
+  checkLease,
+  checkOptions,
+  checkSignal,
+  checkTime,
+  checkTtl,
+  invalid,
+  mustBe,
+} from '../options/checks.js';
+import { checkNoSurplus } from '../options/surplus.js';
+import { checkUnit, isTimeUnit } from '../options/units.js';
+import { HoldHandle } from './hold-handle.js';
+
+/** What a call is made on. */
+export interface Callee {
+  readonly name: string;
+  readonly clock: Pick<Clock, 'now'>;
+}
+
+const LOCK_OPTIONS = ['wait', 'lease', 'signal', 'minHold', 'hold'];
+
+function checkHold(hold: unknown, name: string): ContextHold | undefined {
+  if (hold === undefined) return undefined;
+  return HoldHandle.entryOf(hold) ?? mustBe('hold', 'a Hold from lock() or withLock()', hold, name);
+}
+
+/** The terms in an options object that may have only the `known` keys. */
+export function termsFromOptions(
+  { name, clock }: Callee,
+  options: unknown,
+  defaultWait: number,
+  known: readonly string[] = LOCK_OPTIONS,
+): Terms {
+  const { wait, lease, signal, minHold, hold } = checkOptions(options, known, name);
+  const leastTtl = checkTtl(minHold, 'minHold', name);
+  return new Terms(
+    clock,
+    wait === undefined ? defaultWait : checkTime(wait, 'wait', name),
+    checkLease(lease, 'lease', name),
+    checkSignal(signal, name),
+    leastTtl,
+    leastTtl,
+    checkHold(hold, name),
+  );
+}
+
+/** Whether a call has the `(options)` form. */
+export function takesOptions(name: string, args: readonly unknown[]): boolean {
+  if (typeof args[0] !== 'object' || args[0] === null) return false;
+  if (args[1] !== undefined || args[2] !== undefined)
+    throw invalid('options must be the only argument.', name);
+  return true;
+}
+
+/** `(wait?, lease?, unit?)`, `(wait, unit)` or `(options)`. */
+export function tryLockTerms(
+  callee: Callee,
+  args: readonly unknown[],
+  known?: readonly string[],
+): Terms {
+  const { name, clock } = callee;
+  if (takesOptions(name, args)) return termsFromOptions(callee, args[0], 0, known);
+  checkNoSurplus('A call that tries to acquire', args, 3, name);
+  const skipsLease = args[2] === undefined && isTimeUnit(args[1]);
+  const unit = checkUnit(args[skipsLease ? 1 : 2], name);
+  const wait = checkTime(args[0], 'wait', name, unit);
+  return new Terms(clock, wait, skipsLease ? 0 : checkLease(args[1], 'lease', name, unit));
+}
+
+/** `(lease?, unit?)` or `(options)`. */
+export function lockTerms(
+  callee: Callee,
+  args: readonly unknown[],
+  known?: readonly string[],
+): Terms {
+  const { name, clock } = callee;
+  if (takesOptions(name, args)) return termsFromOptions(callee, args[0], Infinity, known);
+  checkNoSurplus('A call that acquires', args, 2, name);
+  return new Terms(clock, Infinity, checkLease(args[0], 'lease', name, checkUnit(args[1], name)));
+}

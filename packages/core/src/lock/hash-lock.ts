@@ -1,0 +1,124 @@
+import type { Clock } from '@leasehold/watchdog';
+import type { PrimitiveKind } from '../api/events.js';
+import { findHold } from '../context/context.js';
+import type { Context } from '../context/storage.js';
+import type { AcquirableLock } from '../engine/hold/acquirable.js';
+import type { HoldEntry } from '../engine/hold/hold-entry.js';
+import type { Holds } from '../engine/hold/holds.js';
+import type { UpdateResult } from '../engine/hold/leasable.js';
+import type { Reenterable } from '../engine/hold/reentry.js';
+import type { Terms } from '../engine/wait/terms.js';
+import type { Attempt, AttemptResult, Outcome, ReleaseResult } from '../engine/wait/waitable.js';
+import type { Keys, KeyText } from '../protocol/keys.js';
+import type { Names } from '../protocol/names.js';
+import type { Operation } from '../protocol/operation.js';
+import type { Transport } from '../transport/transport.js';
+
+/** Locks of one name re-enter each other if this is the same. */
+export type Side = 'mutex' | 'read' | 'write';
+
+export interface Description {
+  /** The lease left, or -2 if it is free. */
+  readonly ttl: number;
+  readonly isLocked: boolean;
+  /** The hold count of the owner that was asked about. */
+  readonly holdCount: number;
+}
+
+/** What a lock is made with. */
+export interface LockParts {
+  readonly names: Names;
+  readonly transport: Transport;
+  readonly holds: Holds;
+}
+
+/** A lock kept as a hash in Redis. A subclass describes its requests; the engine does the rest. */
+export abstract class HashLock<Result extends AttemptResult = AttemptResult>
+  implements Reenterable, AcquirableLock, LockParts
+{
+  readonly names: Names;
+  readonly transport: Transport;
+  readonly holds: Holds;
+  readonly keys: Keys;
+  readonly lockId: string;
+  abstract readonly kind: PrimitiveKind;
+  abstract readonly queue: string | undefined;
+  abstract readonly shared: boolean;
+  abstract readonly polls: boolean;
+  abstract readonly reentrant: boolean;
+  abstract readonly fenced: boolean;
+
+  constructor(
+    { names, transport, holds }: LockParts,
+    readonly name: string,
+    readonly side: Side,
+  ) {
+    this.names = names;
+    this.transport = transport;
+    this.holds = holds;
+    this.keys = names.keysOf(name);
+    this.lockId = names.lockId(side, name);
+  }
+
+  abstract channels(ticket: string, result: Result): readonly KeyText[];
+  abstract acquire(attempt: Attempt<Result>): Operation<Result>;
+  abstract renew(owner: string, ttl: number): Operation<boolean>;
+  abstract update(
+    owner: string,
+    count: number,
+    ttl: number,
+    drawToken: boolean,
+  ): Operation<UpdateResult>;
+  abstract release(owner: string, keep: number): Operation<ReleaseResult>;
+  /** Answers whether there was a lock to free. */
+  abstract forceUnlock(): Operation<boolean>;
+  abstract describe(owner: string): Operation<Description>;
+
+  get clock(): Clock {
+    return this.holds.clock;
+  }
+
+  get isExplicit(): boolean {
+    return this.holds.isExplicit;
+  }
+
+  newOwner(): string {
+    return this.names.newOwner();
+  }
+
+  undo(owner: string): Operation<unknown> {
+    return this.release(owner, 0);
+  }
+
+  take(terms: Terms, context: Context | undefined, outcome: Outcome<HoldEntry>): void {
+    this.holds.take(this, terms, context, outcome);
+  }
+
+  takeAfresh(terms: Terms, _context: Context | undefined, outcome: Outcome<HoldEntry>): void {
+    this.holds.acquire(this, terms, outcome);
+  }
+
+  /** The hold on one side of its name that a new call from `context` must reckon with. */
+  heldBy(context: Context | undefined, side: Side): HoldEntry | undefined {
+    const hold = context && findHold(context, this.names.lockId(side, this.name));
+    return hold?.claimsThread ? (hold as HoldEntry) : undefined;
+  }
+
+  concerns(lockId: string): boolean {
+    return this.lockIdsOfName.includes(lockId);
+  }
+
+  isHeldHere(): boolean {
+    return this.lockIdsOfName.some((lockId) => this.holds.keeper.held.has(lockId));
+  }
+
+  /** Its own, and on a read-write lock the other side's. */
+  private get lockIdsOfName(): string[] {
+    const sides: Side[] = this.side === 'mutex' ? ['mutex'] : ['read', 'write'];
+    return sides.map((side) => this.names.lockId(side, this.name));
+  }
+
+  protected newReceipt(): KeyText {
+    return this.keys.receipt(this.newOwner());
+  }
+}

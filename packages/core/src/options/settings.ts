@@ -1,0 +1,73 @@
+import type { ClientSettings, PubSubMode, ReentryMode, ReplicaOptions } from '../api/settings.js';
+import { checkChoice, checkOptions, checkTtl, invalid, isRecord, mustBe } from './checks.js';
+
+export interface Settings {
+  readonly credentials: ClientSettings['credentials'];
+  readonly keyPrefix: string;
+  readonly watchdogTimeout: number;
+  readonly responseTimeout: number;
+  readonly pubsub: PubSubMode;
+  readonly replicas: ReplicaOptions | undefined;
+  readonly reentry: ReentryMode;
+}
+
+const CLIENT_OPTIONS = [
+  'redis',
+  'credentials',
+  'keyPrefix',
+  'watchdogTimeout',
+  'responseTimeout',
+  'pubsub',
+  'replicas',
+  'reentry',
+] as const;
+const SHORTEST_WATCHDOG_TIMEOUT = 100;
+export const LONGEST_TIMER = 2 ** 31 - 1;
+
+function checkRange(value: unknown, argument: string, least: number, most = Infinity): number {
+  const time = checkTtl(value, argument);
+  if (time < least) mustBe(argument, `at least ${least} ms`, value);
+  if (time > most) mustBe(argument, `at most ${most} ms`, value);
+  return time;
+}
+
+function checkReplicas(value: unknown, responseTimeout: number): ReplicaOptions | undefined {
+  if (value === undefined) return undefined;
+  if (!isRecord(value)) mustBe('replicas', 'an object with count and timeout', value);
+  const { count, timeout } = checkOptions(value, ['count', 'timeout']);
+  if (typeof count !== 'number' || !Number.isSafeInteger(count) || count < 1) {
+    mustBe('replicas.count', 'a whole number, at least 1', count);
+  }
+  const time = checkRange(timeout, 'replicas.timeout', 1);
+  if (time >= responseTimeout) {
+    mustBe('replicas.timeout', `less than responseTimeout (${responseTimeout} ms)`, timeout);
+  }
+  return { count, timeout: time };
+}
+
+export function checkSettings(options: unknown): Settings {
+  const {
+    credentials,
+    keyPrefix = '',
+    watchdogTimeout = 30_000,
+    responseTimeout = 3_000,
+    pubsub = 'auto',
+    replicas,
+    reentry = 'implicit',
+  } = checkOptions(options, CLIENT_OPTIONS);
+  if (typeof keyPrefix !== 'string') mustBe('keyPrefix', 'a string', keyPrefix);
+  // The message leaves the value out, since it may be the password itself.
+  if (credentials !== undefined && typeof credentials !== 'function') {
+    throw invalid('credentials must be a function that gives { username, password, expiresAt }.');
+  }
+  const patience = checkRange(responseTimeout, 'responseTimeout', 1, LONGEST_TIMER);
+  return {
+    credentials: credentials as Settings['credentials'],
+    keyPrefix,
+    watchdogTimeout: checkRange(watchdogTimeout, 'watchdogTimeout', SHORTEST_WATCHDOG_TIMEOUT),
+    responseTimeout: patience,
+    pubsub: checkChoice(pubsub, 'pubsub', ['auto', 'classic', 'sharded']),
+    replicas: checkReplicas(replicas, patience),
+    reentry: checkChoice(reentry, 'reentry', ['implicit', 'explicit']),
+  };
+}

@@ -1,0 +1,144 @@
+import type { TimeUnit } from '../../api/time-unit.js';
+import { Terms } from '../../engine/wait/terms.js';
+import type { AttemptResult, Waitable } from '../../engine/wait/waitable.js';
+import { takesOptions, termsFromOptions } from '../../lock/arguments.js';
+import { checkTime, invalid } from '../../options/checks.js';
+import { rejectSurplus, warnOfSurplus } from '../../options/surplus.js';
+import { checkUnit } from '../../options/units.js';
+import type { Keys, KeyText } from '../../protocol/keys.js';
+import { type Argument, Operation, type Reply } from '../../protocol/operation.js';
+import { Script } from '../../protocol/script.js';
+import { slotOf } from '../../protocol/slots.js';
+import type { Connection } from '../../transport/connection.js';
+import counterLua from '../shared/counter.lua.js';
+import { checkCount } from '../shared/counters.js';
+import type { WaitParts } from '../shared/parts.js';
+import { attemptResult, yesOrNo } from '../shared/results.js';
+import latchLua from './latch.lua.js';
+
+/** The options of one wait for a latch. */
+export interface LatchWaitOptions {
+  /** How many milliseconds to wait; 0 or less is one look. Absent, there is no limit. */
+  wait?: number;
+  /** Ends the wait at once, with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+/** A count that any number of processes can wait on to reach zero. One that is not set is open. */
+export interface CountDownLatch {
+  /** The name, without any key prefix. */
+  readonly name: string;
+  /** Sets the count unless the latch is still counting, and says whether it did. */
+  trySetCount(count: number): Promise<boolean>;
+  /** Takes one off the count, and at zero releases every waiter. Does nothing to an open latch. */
+  countDown(): Promise<void>;
+  /** The count, or 0 if the latch is open. */
+  getCount(): Promise<number>;
+  /** Waits up to `wait`, or without limit, and says whether the latch opened. */
+  await(wait?: number, unit?: TimeUnit): Promise<boolean>;
+  /** Waits up to `options.wait`, or without limit, and says whether the latch opened. */
+  await(options: LatchWaitOptions): Promise<boolean>;
+  /** Removes the latch, which releases every waiter, and says whether there was one. */
+  delete(): Promise<boolean>;
+}
+
+const script = new Script(counterLua, latchLua);
+
+interface PassResult extends AttemptResult {
+  /** After a refusal, which setting of the latch is still counting. */
+  readonly round: string | number;
+}
+
+function passResult(reply: Reply): PassResult {
+  return { ...attemptResult(reply), round: typeof reply === 'number' ? '' : (reply[1] ?? '') };
+}
+
+function latchChannel(keys: Keys, connection: Connection): KeyText {
+  const prefix = 'redisson_countdownlatch__channel__';
+  const javaChannel = `${prefix}{${keys.main}}`;
+  if (slotOf(javaChannel) === slotOf(keys.main)) return javaChannel;
+  // A script can publish to a sharded channel only in its own slot.
+  const inSlot = keys.companion((tagged) => prefix + tagged);
+  const needsSlot = (): boolean =>
+    connection.cluster !== undefined || (connection.checksSlots && connection.pubsub === 'sharded');
+  return { toString: () => (needsSlot() ? inSlot.toString() : javaChannel) };
+}
+
+export class Latch implements CountDownLatch {
+  readonly #parts: WaitParts;
+  readonly #keys: Keys;
+  readonly #countAndRound: readonly KeyText[];
+  readonly #channel: KeyText;
+
+  constructor(
+    parts: WaitParts,
+    readonly name: string,
+  ) {
+    const keys = parts.names.keysOf(name);
+    this.#parts = parts;
+    this.#keys = keys;
+    this.#countAndRound = [keys.main, keys.own('round')];
+    this.#channel = latchChannel(keys, parts.transport.connection);
+  }
+
+  async trySetCount(count: number): Promise<boolean> {
+    checkCount(count, 'count', this.name, 0, Number.MAX_SAFE_INTEGER);
+    return this.#change('trySet', count, this.#parts.names.newOwner());
+  }
+
+  async countDown(by?: unknown): Promise<void> {
+    if (typeof by === 'number' && by > 1) {
+      throw invalid('countDown() takes no count. Call it once for each.', this.name);
+    }
+    await this.#change('countDown');
+  }
+
+  getCount(): Promise<number> {
+    const operation = new Operation(script, 'count', this.name, [this.#keys.main], []);
+    return this.#parts.transport.call(operation);
+  }
+
+  async await(...args: unknown[]): Promise<boolean> {
+    const { name } = this;
+    const [wait = Infinity, unit] = args;
+    const { waits } = this.#parts;
+    const terms = takesOptions(name, args)
+      ? termsFromOptions({ name, clock: waits.clock }, args[0], Infinity, ['wait', 'signal'])
+      : new Terms(waits.clock, checkTime(wait, 'wait', name, checkUnit(unit, name)));
+    return (await waits.waitFor(this.#opening(), terms)) !== undefined;
+  }
+
+  delete(): Promise<boolean> {
+    return this.#change('delete');
+  }
+
+  /** What one call waits for. It shares no queue, because it waits for the round that it first saw. */
+  #opening(): Waitable<PassResult> {
+    const { name } = this;
+    let round: Argument[] | undefined;
+    return {
+      name,
+      queue: undefined,
+      shared: true,
+      polls: false,
+      newOwner: () => this.#parts.names.newOwner(),
+      channels: () => [this.#channel],
+      acquire: ({ refusal }) => {
+        round ??= refusal && [refusal.round];
+        return new Operation(script, 'pass', name, this.#countAndRound, round ?? []).giving(
+          passResult,
+        );
+      },
+    };
+  }
+
+  #change(action: string, ...args: Argument[]): Promise<boolean> {
+    const { names, transport } = this.#parts;
+    const keys = [...this.#countAndRound, this.#keys.receipt(names.newOwner())];
+    const operation = new Operation(script, action, this.name, keys, [this.#channel, ...args]);
+    return transport.call(operation.giving(yesOrNo).withReceipt());
+  }
+}
+
+rejectSurplus(Latch, { trySetCount: 1, await: 2 });
+warnOfSurplus(Latch, { getCount: 0, delete: 0, countDown: 0 });

@@ -1,0 +1,222 @@
+import { LeaseholdError, lockTimeout } from '../../api/errors.js';
+import type { TimeUnit } from '../../api/time-unit.js';
+import { runWithHold } from '../../context/context.js';
+import type { HoldEntry } from '../../engine/hold/hold-entry.js';
+import type { Terms } from '../../engine/wait/terms.js';
+import { outcomeOf } from '../../engine/wait/waitable.js';
+import { type Callee, lockTerms, termsFromOptions, tryLockTerms } from '../../lock/arguments.js';
+import type { LockParts } from '../../lock/hash-lock.js';
+import { HoldHandle } from '../../lock/hold-handle.js';
+import { runThenRelease } from '../../lock/run-then-release.js';
+import { checkFixedLease, checkFunction, isRecord } from '../../options/checks.js';
+import { rejectSurplus, warnOfSurplus } from '../../options/surplus.js';
+import { checkUnit } from '../../options/units.js';
+import { numberAt, type Operation, type Reply } from '../../protocol/operation.js';
+import { quote } from '../../util/quote.js';
+import { checkChange, checkCount, checkLife, permitsIn } from '../shared/counters.js';
+import { claimOf, type LocalPermits } from './local-permits.js';
+import { PermitClaim, PermitPool } from './permit-claim.js';
+import { checkId, checkIds, isMalformed, MOST_PERMITS_AT_ONCE } from './permit-ids.js';
+import type { Permit, PermitOptions } from './types.js';
+
+const OPTIONS = ['permits', 'wait', 'lease', 'signal'] as const;
+const NO_SUCH_PERMIT = -2;
+
+const freePermits = (reply: Reply): number => numberAt(reply, 0);
+const heldPermits = (reply: Reply): number => numberAt(reply, 1);
+
+class PermitHandle extends HoldHandle implements Permit {
+  readonly id: string;
+
+  constructor(
+    entry: HoldEntry,
+    readonly ids: readonly string[],
+  ) {
+    super(entry);
+    this.id = ids[0] as string;
+  }
+}
+
+function permitNotHeld(name: string, ids: readonly string[]): LeaseholdError {
+  const which = ids.length === 1 ? `Permit ${ids[0]}` : `One of these ${ids.length} permits`;
+  const message =
+    `${which} of ${quote(name)} is not held: it expired, was released or never existed. ` +
+    'Nothing was changed. Use a longer lease, or tryRelease() if that is expected.';
+  return new LeaseholdError('LOCK_NOT_HELD', message, name);
+}
+
+export class ExpirableSemaphore {
+  readonly #parts: LockParts;
+  readonly #callee: Callee;
+  readonly #pool: PermitPool;
+  readonly #local: LocalPermits;
+
+  constructor(
+    parts: LockParts,
+    local: LocalPermits,
+    readonly name: string,
+  ) {
+    this.#parts = parts;
+    this.#callee = { name, clock: parts.holds.clock };
+    this.#pool = new PermitPool(parts.names, name);
+    this.#local = local;
+  }
+
+  async trySetPermits(permits: number, ttl?: number, unit?: TimeUnit): Promise<boolean> {
+    const count = checkCount(permits, 'permits', this.name);
+    const life = checkLife(ttl, unit, this.name);
+    return (await this.#call(this.#pool.once('trySet', count, life))) === 1;
+  }
+
+  async setPermits(permits: number): Promise<void> {
+    await this.#call(this.#pool.once('set', checkCount(permits, 'permits', this.name)));
+  }
+
+  async addPermits(permits: number): Promise<void> {
+    await this.#call(this.#pool.once('add', checkChange(permits, this.name)));
+  }
+
+  availablePermits(): Promise<number> {
+    return this.#call(this.#pool.operation('count').giving(freePermits));
+  }
+
+  acquiredPermits(): Promise<number> {
+    return this.#call(this.#pool.operation('count').giving(heldPermits));
+  }
+
+  async acquire(...args: unknown[]): Promise<string | string[]> {
+    const terms = lockTerms(this.#callee, args, OPTIONS);
+    const taken = await this.#take(terms, args[0], false);
+    if (taken === undefined) throw lockTimeout(this.name, terms.wait);
+    return permitsIn(args[0]) === undefined ? taken.entry.owner : taken.ids;
+  }
+
+  async tryAcquire(...args: unknown[]): Promise<string | string[] | null> {
+    const taken = await this.#take(tryLockTerms(this.#callee, args, OPTIONS), args[0], false);
+    if (taken === undefined) return null;
+    return permitsIn(args[0]) === undefined ? taken.entry.owner : taken.ids;
+  }
+
+  async withPermit<T>(fn: (permit: Permit) => T, options?: PermitOptions): Promise<Awaited<T>> {
+    checkFunction(fn, 'fn', this.name);
+    const terms = termsFromOptions(this.#callee, options, Infinity, OPTIONS);
+    const taken = await this.#take(terms, options, true);
+    if (taken === undefined) throw lockTimeout(this.name, terms.wait);
+
+    const { entry, ids } = taken;
+    const { calls, keeper, events, isExplicit } = this.#parts.holds;
+    const release = (): Promise<void> => {
+      this.#local.forget(ids);
+      // Losing one permit loses the hold, but the others are still there to be freed.
+      if (ids.length > 1 && !entry.check() && !calls.isClosing)
+        keeper.releaseInBackground(entry.lease);
+      return entry.release();
+    };
+    // Code that ran since the grant may have outlasted the lease. The release then rejects.
+    if (!entry.check()) await release();
+    const start = (): T => fn(new PermitHandle(entry, [...ids]));
+    // A permit is never re-entered. Its code carries it so as to count as a holder during a drain.
+    const work = isExplicit ? start : () => runWithHold(entry, undefined, start);
+    return runThenRelease(work, { release }, events);
+  }
+
+  async release(permitIds: unknown): Promise<void> {
+    const ids = checkIds(permitIds, this.name);
+    if ((await this.#giveBack(ids, 'all')) === 0) throw permitNotHeld(this.name, ids);
+  }
+
+  async tryRelease(permitIds: unknown): Promise<boolean | number> {
+    if (!Array.isArray(permitIds)) {
+      return (
+        !isMalformed(permitIds) &&
+        (await this.#giveBack(checkIds(permitIds, this.name), 'any')) === 1
+      );
+    }
+    const possible = Array.from(permitIds).filter((id) => !isMalformed(id));
+    if (possible.length === 0 && permitIds.length > 0) return 0;
+    return this.#giveBack(checkIds(possible, this.name), 'any');
+  }
+
+  async updateLeaseTime(permitId: string, lease: number, unit?: TimeUnit): Promise<boolean> {
+    const { name } = this;
+    const id = checkId(permitId, name);
+    const ttl = checkFixedLease(lease, 'lease', name, checkUnit(unit, name));
+    const onOutcome = this.#local.retime(this.#pool, id, ttl);
+    let wasSet = false;
+    try {
+      wasSet = (await this.#call(this.#pool.once('setLease', id, ttl).replicated())) === 1;
+      return wasSet;
+    } finally {
+      onOutcome?.(wasSet);
+    }
+  }
+
+  async getLeaseTime(permitId: string): Promise<number> {
+    const id = checkId(permitId, this.name);
+    const left = await this.#call(this.#pool.operation('leaseLeft', id));
+    if (left === NO_SUCH_PERMIT) throw permitNotHeld(this.name, [id]);
+    return left;
+  }
+
+  #take(
+    terms: Terms,
+    options: unknown,
+    isOneHold: boolean,
+  ): Promise<{ entry: HoldEntry; ids: string[] } | undefined> {
+    const { permits = 1 } = isRecord(options) ? options : {};
+    const count = checkCount(permits, 'permits', this.name, 1, MOST_PERMITS_AT_ONCE);
+    const claim = new PermitClaim(this.#pool, count, isOneHold);
+    return outcomeOf((outcome) => {
+      const onGranted = (entry: HoldEntry): void => {
+        entry.scoped = isOneHold;
+        outcome.onGranted({ entry, ids: this.#local.add(entry) });
+      };
+      this.#parts.holds.acquire(claim, terms, { ...outcome, onGranted });
+    });
+  }
+
+  /** Resolves with how many were freed. */
+  #giveBack(ids: string[], which: 'all' | 'any'): Promise<number> {
+    const entry = ids.length === 1 ? this.#local.find(this.#pool, ids[0] as string) : undefined;
+    if (entry === undefined || claimOf(entry).size > 1) return this.#giveBackById(ids, which);
+    // The common case needs no receipt: the hold knows whether the permit was still its own.
+    this.#local.forget(ids);
+    return entry.release().then(
+      () => 1,
+      (error: LeaseholdError) => (error.code === 'LOCK_LOST' ? 0 : Promise.reject(error)),
+    );
+  }
+
+  #giveBackById(ids: string[], which: 'all' | 'any'): Promise<number> {
+    const pool = this.#pool;
+    const operation = pool.once('releaseById', ids.join(''), which);
+    return new Promise((resolve, reject) => {
+      // Not `call`: a renewal answered in the same tick would take the freed permits for lost.
+      this.#parts.transport.send(operation, (freed) => {
+        const wasRefused = freed === 0 && which === 'all';
+        if (!wasRefused) for (const id of ids) this.#local.drop(pool, id);
+        if (typeof freed === 'number') resolve(freed);
+        else reject(freed);
+      });
+    });
+  }
+
+  #call(operation: Operation): Promise<number> {
+    return this.#parts.transport.call(operation);
+  }
+}
+
+rejectSurplus(ExpirableSemaphore, {
+  trySetPermits: 3,
+  setPermits: 1,
+  addPermits: 1,
+  withPermit: 2,
+  updateLeaseTime: 3,
+  getLeaseTime: 1,
+});
+warnOfSurplus(ExpirableSemaphore, {
+  availablePermits: 0,
+  acquiredPermits: 0,
+  release: 1,
+  tryRelease: 1,
+});

@@ -1,0 +1,141 @@
+import type { Leasable, UpdateResult } from '../../engine/hold/leasable.js';
+import type {
+  Attempt,
+  AttemptResult,
+  HandOverResult,
+  ReleaseResult,
+} from '../../engine/wait/waitable.js';
+import type { Keys, KeyText } from '../../protocol/keys.js';
+import type { Names } from '../../protocol/names.js';
+import { Operation } from '../../protocol/operation.js';
+import { Script } from '../../protocol/script.js';
+import counterLua from '../shared/counter.lua.js';
+import { semaphoreChannel } from '../shared/counters.js';
+import {
+  attemptResult,
+  handOverResult,
+  releaseResult,
+  stillHeld,
+  updateResult,
+} from '../shared/results.js';
+import { newIds, splitIds } from './permit-ids.js';
+import permitsShortcutLua from './permits-shortcut.lua.js';
+import permitsLua from './permits.lua.js';
+
+const script = new Script(counterLua, permitsLua).withShortcut(permitsShortcutLua);
+
+/** Where one expirable semaphore is in Redis, and how to address it. */
+export class PermitPool {
+  readonly lockId: string;
+  readonly channel: KeyText;
+  private readonly keys: Keys;
+  private readonly counterAndSet: readonly KeyText[];
+
+  constructor(
+    readonly names: Names,
+    readonly name: string,
+  ) {
+    this.keys = names.keysOf(name);
+    this.lockId = names.lockId('permit', name);
+    this.channel = semaphoreChannel(this.keys);
+    this.counterAndSet = [this.keys.main, this.keys.companion((tagged) => `${tagged}:timeout`)];
+  }
+
+  operation(action: string, ...args: (string | number)[]): Operation {
+    return new Operation(script, action, this.name, this.counterAndSet, [this.channel, ...args]);
+  }
+
+  /** An operation that runs once however often it is sent. */
+  once(action: string, ...args: (string | number)[]): Operation {
+    const keys = [...this.counterAndSet, this.keys.receipt(this.names.newOwner())];
+    return new Operation(script, action, this.name, keys, [this.channel, ...args]).withReceipt();
+  }
+}
+
+/** An unanswered request that gives a permit a fixed lease. */
+interface Retiming {
+  /** The deadline that it asks for. */
+  readonly asked: number;
+  /** The earliest of those that overlap it, any of which Redis may run last. */
+  sure: number;
+}
+
+/** One call's permits, from the wait until the last has gone. Their joined ids are the owner. */
+export class PermitClaim implements Leasable {
+  readonly kind = 'permit';
+  readonly shared = true;
+  readonly polls = false;
+  readonly reentrant = false;
+  readonly fenced = false;
+  retimings: Set<Retiming> | undefined = undefined;
+  /** The ids that are still its to renew and release, once that is no longer all of them. */
+  private remaining: Set<string> | undefined = undefined;
+
+  constructor(
+    readonly pool: PermitPool,
+    private readonly permits: number,
+    /** Whether the permits are one hold, lost when any of them is, as under `withPermit`. */
+    readonly isOneHold: boolean,
+  ) {}
+
+  get name(): string {
+    return this.pool.name;
+  }
+
+  get lockId(): string {
+    return this.pool.lockId;
+  }
+
+  /** A queue for each size, so that a large request does not hold up the small ones that fit. */
+  get queue(): string | undefined {
+    // Once some ids are no longer its own, it has no whole claim to hand over.
+    if (this.remaining !== undefined) return undefined;
+    return this.permits === 1 ? this.lockId : `${this.permits} of ${this.lockId}`;
+  }
+
+  get size(): number {
+    return this.remaining?.size ?? this.permits;
+  }
+
+  /** Stops renewing one permit, and leaves it out of the release. */
+  drop(owner: string, id: string): void {
+    (this.remaining ??= new Set(splitIds(owner))).delete(id);
+  }
+
+  channels(): readonly KeyText[] {
+    return [this.pool.channel];
+  }
+
+  newOwner(): string {
+    return newIds(this.permits, this.pool.names.random);
+  }
+
+  acquire({ owner, ttl }: Attempt): Operation<AttemptResult> {
+    return this.pool.operation('acquire', owner, ttl).giving(attemptResult).replicated();
+  }
+
+  handOver(holder: string, { owner, ttl }: Attempt): Operation<HandOverResult> {
+    return this.pool.operation('handOver', holder, owner, ttl).giving(handOverResult);
+  }
+
+  undo(owner: string): Operation {
+    return this.pool.operation('release', owner);
+  }
+
+  renew(owner: string, ttl: number): Operation<boolean> {
+    const needed = this.isOneHold ? this.size : 1;
+    return this.pool.operation('renew', this.idsOf(owner), ttl, needed).giving(stillHeld);
+  }
+
+  update(owner: string, _count: number, ttl: number): Operation<UpdateResult> {
+    return this.renew(owner, ttl).giving(updateResult);
+  }
+
+  release(owner: string): Operation<ReleaseResult> {
+    return this.pool.operation('release', this.idsOf(owner)).giving(releaseResult);
+  }
+
+  private idsOf(owner: string): string {
+    return this.remaining === undefined ? owner : [...this.remaining].join('');
+  }
+}

@@ -1,0 +1,183 @@
+import { lockTimeout } from '../../api/errors.js';
+import type { TimeUnit } from '../../api/time-unit.js';
+import type { Terms } from '../../engine/wait/terms.js';
+import type { Waitable } from '../../engine/wait/waitable.js';
+import { takesOptions, termsFromOptions } from '../../lock/arguments.js';
+import { checkTime } from '../../options/checks.js';
+import { rejectSurplus, warnOfSurplus } from '../../options/surplus.js';
+import { checkUnit, isTimeUnit } from '../../options/units.js';
+import type { Keys, KeyText } from '../../protocol/keys.js';
+import { type Argument, Operation } from '../../protocol/operation.js';
+import { Script } from '../../protocol/script.js';
+import counterLua from '../shared/counter.lua.js';
+import {
+  checkChange,
+  checkCount,
+  checkLife,
+  permitsIn,
+  semaphoreChannel,
+} from '../shared/counters.js';
+import type { WaitParts } from '../shared/parts.js';
+import { attemptResult } from '../shared/results.js';
+import semaphoreLua from './semaphore.lua.js';
+
+/** The options of one call for a semaphore's permits. */
+export interface SemaphoreOptions {
+  /** How many permits to take, all or none. The default is 1. */
+  permits?: number;
+  /** How many milliseconds to wait. Absent, `tryAcquire` tries once and `acquire` waits on. */
+  wait?: number;
+  /** Ends the wait at once, with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+/**
+ * A counter of permits, shared by all processes. Permits have no owner and no lease: anyone may
+ * release, and a crash gives nothing back.
+ */
+export interface Semaphore {
+  /** The name, without any key prefix. */
+  readonly name: string;
+
+  /**
+   * Sets the number of permits unless the semaphore exists, and says whether it did. With `ttl`, the
+   * semaphore is removed after that long.
+   */
+  trySetPermits(permits: number, ttl?: number, unit?: TimeUnit): Promise<boolean>;
+  /** Adds permits, or takes them away if `permits` is negative. */
+  addPermits(permits: number): Promise<void>;
+  /** How many permits are free. It is negative if more were taken away than were free. */
+  availablePermits(): Promise<number>;
+  /** Takes every free permit, and says how many that was. */
+  drainPermits(): Promise<number>;
+
+  /** Waits without limit for `permits`, by default 1. */
+  acquire(permits?: number): Promise<void>;
+  /** Waits for permits, and rejects with `LOCK_TIMEOUT` if `options.wait` passes first. */
+  acquire(options: SemaphoreOptions): Promise<void>;
+
+  /** Waits up to `wait` for `permits`, by default 1, and says whether they were granted. */
+  tryAcquire(permits?: number, wait?: number, unit?: TimeUnit): Promise<boolean>;
+  /** Waits up to `wait` for one permit. */
+  tryAcquire(wait: number, unit: TimeUnit): Promise<boolean>;
+  /** Tries once, or for as long as `options.wait`. */
+  tryAcquire(options: SemaphoreOptions): Promise<boolean>;
+
+  /**
+   * Gives back `permits`, by default 1. After `REDIS_UNAVAILABLE` the client goes on trying by
+   * itself, so do not call it again.
+   */
+  release(permits?: number): Promise<void>;
+}
+
+const script = new Script(counterLua, semaphoreLua);
+const OPTIONS = ['permits', 'wait', 'signal'] as const;
+
+export class CountingSemaphore implements Semaphore {
+  readonly #parts: WaitParts;
+  readonly #keys: Keys;
+  readonly #channel: KeyText;
+
+  constructor(
+    parts: WaitParts,
+    readonly name: string,
+  ) {
+    this.#parts = parts;
+    this.#keys = parts.names.keysOf(name);
+    this.#channel = semaphoreChannel(this.#keys);
+  }
+
+  async trySetPermits(permits: number, ttl?: number, unit?: TimeUnit): Promise<boolean> {
+    const { name } = this;
+    const args = [checkCount(permits, 'permits', name), this.#channel, checkLife(ttl, unit, name)];
+    return (await this.#change('trySet', args)) === 1;
+  }
+
+  async addPermits(permits: number): Promise<void> {
+    await this.#change('add', [checkChange(permits, this.name), this.#channel]);
+  }
+
+  availablePermits(): Promise<number> {
+    const operation = new Operation(script, 'available', this.name, [this.#keys.main], []);
+    return this.#parts.transport.call(operation);
+  }
+
+  async drainPermits(): Promise<number> {
+    // As an attempt, so that what it took is given back if the answer is lost.
+    const grant = await this.#parts.waits.waitFor(this.#claim('drain', 0), this.#terms({}, 0));
+    return grant?.value ?? 0;
+  }
+
+  async acquire(...args: unknown[]): Promise<void> {
+    const { name } = this;
+    const hasOptions = takesOptions(name, args);
+    const terms = this.#terms(hasOptions ? args[0] : undefined, Infinity);
+    const permits = hasOptions ? permitsIn(args[0]) : args[0];
+    if (!(await this.#take(permits, terms))) throw lockTimeout(name, terms.wait);
+  }
+
+  async tryAcquire(...args: unknown[]): Promise<boolean> {
+    const { name } = this;
+    if (takesOptions(name, args)) return this.#take(permitsIn(args[0]), this.#terms(args[0], 0));
+    const skipsPermits = args[2] === undefined && isTimeUnit(args[1]);
+    const [permits, wait, unit] = skipsPermits ? [1, ...args] : args;
+    return this.#take(
+      permits,
+      this.#terms({}, checkTime(wait, 'wait', name, checkUnit(unit, name))),
+    );
+  }
+
+  async release(permits = 1): Promise<void> {
+    const { names, transport, waits } = this.#parts;
+    const count = checkCount(permits, 'permits', this.name);
+    const operation = this.#operation('add', names.newOwner(), [count, this.#channel]);
+    // No lease will bring these permits back, and only this request's receipt makes a resend safe.
+    const answer = transport.insist(operation.withReceipt());
+    waits.loans.remove(this.name, count);
+    await answer;
+  }
+
+  #terms(options: unknown, defaultWait: number): Terms {
+    const callee = { name: this.name, clock: this.#parts.waits.clock };
+    return termsFromOptions(callee, options, defaultWait, OPTIONS);
+  }
+
+  async #take(permits: unknown = 1, terms: Terms): Promise<boolean> {
+    const count = checkCount(permits, 'permits', this.name);
+    terms.signal?.throwIfAborted();
+    if (count === 0) return true;
+    if (!(await this.#parts.waits.waitFor(this.#claim('acquire', count), terms))) return false;
+    this.#parts.waits.loans.add(this.name, count);
+    return true;
+  }
+
+  #claim(action: 'acquire' | 'drain', permits: number): Waitable {
+    const { name } = this;
+    return {
+      name,
+      // A queue for each size, so that a large request does not hold up the small ones that fit.
+      queue: `semaphore ${permits} ${name}`,
+      shared: true,
+      polls: false,
+      newOwner: () => this.#parts.names.newOwner(),
+      channels: () => [this.#channel],
+      acquire: ({ owner }) =>
+        this.#operation(action, owner, [permits]).giving(attemptResult).replicated(),
+      undo: (owner) => this.#operation('undo', owner, [this.#channel]),
+      settle: (owner) => this.#operation('discardReceipt', owner, []),
+    };
+  }
+
+  #change(action: string, args: Argument[]): Promise<number> {
+    const { names, transport } = this.#parts;
+    return transport.call(this.#operation(action, names.newOwner(), args).withReceipt());
+  }
+
+  #operation(action: string, requestId: string, args: Argument[]): Operation {
+    const keys = [this.#keys.main, this.#keys.receipt(requestId)];
+    return new Operation(script, action, this.name, keys, args);
+  }
+}
+
+rejectSurplus(CountingSemaphore, { trySetPermits: 3, addPermits: 1, acquire: 1, tryAcquire: 3 });
+warnOfSurplus(CountingSemaphore, { availablePermits: 0, drainPermits: 0, release: 1 });

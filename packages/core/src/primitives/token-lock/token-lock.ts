@@ -1,0 +1,117 @@
+import { Terms } from '../../engine/wait/terms.js';
+import type { Waitable } from '../../engine/wait/waitable.js';
+import {
+  checkFixedLease,
+  checkOptions,
+  checkSignal,
+  checkText,
+  checkTime,
+} from '../../options/checks.js';
+import { rejectSurplus, warnOfSurplus } from '../../options/surplus.js';
+import type { Keys, KeyText } from '../../protocol/keys.js';
+import { type Argument, Operation } from '../../protocol/operation.js';
+import { Script } from '../../protocol/script.js';
+import type { WaitParts } from '../shared/parts.js';
+import { attemptResult, yesOrNo } from '../shared/results.js';
+import tokenLua from './token.lua.js';
+
+/** The options of one call on a token lock. */
+export interface TokenLockOptions {
+  /** The value to store. The default is a random UUID. */
+  token?: string;
+  /** Ends the wait at once, with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+/**
+ * A lock that belongs to whoever has its token, in any process. It is a plain string key, so it
+ * excludes other `SET NX PX` clients. It is neither reentrant nor renewed. Times are milliseconds.
+ */
+export interface TokenLock {
+  /** The name, without any key prefix. */
+  readonly name: string;
+  /** Waits up to `wait` for the lock, and gives its token or `null`. */
+  tryLock(wait: number, lease: number, options?: TokenLockOptions): Promise<string | null>;
+  /** Waits for the lock without limit, and gives its token. */
+  lock(lease: number, options?: TokenLockOptions): Promise<string>;
+  /** Frees the lock if `token` holds it, and says whether it did. */
+  unlock(token: string): Promise<boolean>;
+}
+
+const script = new Script(tokenLua);
+
+export class StringKeyLock implements TokenLock {
+  readonly #parts: WaitParts;
+  readonly #keys: Keys;
+
+  constructor(
+    parts: WaitParts,
+    readonly name: string,
+  ) {
+    this.#parts = parts;
+    this.#keys = parts.names.keysOf(name);
+  }
+
+  async tryLock(wait: number, lease: number, options?: TokenLockOptions): Promise<string | null> {
+    const { name } = this;
+    const { names, waits } = this.#parts;
+    const { token: chosen = names.random.uuid(), signal } = checkOptions(
+      options,
+      ['token', 'signal'],
+      name,
+    );
+    const token = checkText(chosen, 'token', name);
+    const terms = new Terms(
+      waits.clock,
+      checkTime(wait, 'wait', name),
+      checkFixedLease(lease, 'lease', name),
+      checkSignal(signal, name),
+    );
+    if (!(await waits.waitFor(this.#claim(token), terms))) return null;
+    waits.loans.add(this.#loan(token), 1, terms.lease);
+    return token;
+  }
+
+  lock(lease: number, options?: TokenLockOptions): Promise<string> {
+    return this.tryLock(Infinity, lease, options) as Promise<string>;
+  }
+
+  async unlock(token: string): Promise<boolean> {
+    const { names, transport, waits } = this.#parts;
+    const args = [checkText(token, 'token', this.name), this.#keys.lockChannel];
+    const receipt = this.#keys.receipt(names.newOwner());
+    const answer = transport.call(
+      this.#operation('release', args, receipt).giving(yesOrNo).withReceipt(),
+    );
+    waits.loans.remove(this.#loan(token), 1);
+    return answer;
+  }
+
+  #loan(token: string): string {
+    return JSON.stringify([this.name, token]);
+  }
+
+  #claim(token: string): Waitable {
+    const channel = this.#keys.lockChannel;
+    return {
+      name: this.name,
+      queue: `token ${this.name}`,
+      shared: false,
+      // Other SET NX PX clients release without a word.
+      polls: true,
+      newOwner: () => this.#parts.names.newOwner(),
+      channels: () => [channel],
+      acquire: ({ owner, ttl }) =>
+        this.#operation('acquire', [token, owner, ttl]).giving(attemptResult).replicated(),
+      undo: (owner) => this.#operation('undo', [token, owner, channel]),
+    };
+  }
+
+  #operation(action: string, args: Argument[], ...moreKeys: KeyText[]): Operation {
+    const keys = [this.#keys.main, this.#keys.own('taker'), ...moreKeys];
+    return new Operation(script, action, this.name, keys, args);
+  }
+}
+
+rejectSurplus(StringKeyLock, { tryLock: 3, lock: 2 });
+warnOfSurplus(StringKeyLock, { unlock: 1 });

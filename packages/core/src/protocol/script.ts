@@ -1,0 +1,54 @@
+import { createHash } from 'node:crypto';
+import batchLua from './batch.lua.js';
+import preludeLua from './prelude.lua.js';
+import voidLua from './void.lua.js';
+
+/** What Redis is sent to run a script. */
+interface ScriptText {
+  readonly source: string;
+  readonly sha: string;
+}
+
+// A comment to Redis. Dragonfly otherwise refuses such a script, and reads this only at the top.
+const UNDECLARED_KEYS = '--!df flags=allow-undeclared-keys\n';
+
+let scriptCount = 0;
+
+/** Lua files joined into one script, which runs a batch of their actions. See prelude.lua. */
+export class Script {
+  readonly id = scriptCount++;
+  private body: string;
+  private flags = '';
+  private readonly textsByDb = new Map<number, ScriptText>();
+
+  constructor(...parts: string[]) {
+    this.body = [preludeLua, ...parts, batchLua].join('\n');
+  }
+
+  /** Adds Lua that runs before anything is defined, and may answer for the whole batch. */
+  withShortcut(shortcut: string): this {
+    this.body = `${shortcut}\n${this.body}`;
+    return this;
+  }
+
+  /** Says that its actions touch keys whose names they work out themselves. */
+  withUndeclaredKeys(): this {
+    this.flags = UNDECLARED_KEYS;
+    return this;
+  }
+
+  /**
+   * If SELECT is refused on any reconnect, ioredis carries on in db 0, and resends there what was
+   * unanswered. So for another db the script selects it itself, which lasts only until it ends.
+   */
+  textFor(db: number): ScriptText {
+    let text = this.textsByDb.get(db);
+    if (text === undefined) {
+      const select = db === 0 ? '' : `redis.call('select', ${db})\n`;
+      const source = this.flags + select + voidLua + this.body;
+      text = { source, sha: createHash('sha1').update(source).digest('hex') };
+      this.textsByDb.set(db, text);
+    }
+    return text;
+  }
+}

@@ -1,0 +1,122 @@
+import type { LeaseholdError } from '../api/errors.js';
+import type { Commander, Failure } from '../driver.js';
+import type { Operation } from '../protocol/operation.js';
+import type { Script } from '../protocol/script.js';
+import type { Linked } from '../util/list.js';
+import { Timeout, type Timers } from '../util/timers.js';
+import type { Endpoint } from './endpoint.js';
+import type { NodeLink } from './node-link.js';
+import type { Voiding } from './voiding.js';
+
+/** How a request travelled. */
+export interface Delivery {
+  /** When it was first written, on the lease clock; NaN if it never was, and so cannot have run. */
+  readonly sentAt: number;
+  /** Whether an earlier copy's outcome is unknown, so that it may have run twice. */
+  readonly mayHaveBeenResent: boolean;
+  /** Whether a copy of it is unaccounted for: that may have run, or may yet. */
+  readonly isInDoubt: boolean;
+}
+
+/** Called once, never synchronously. */
+export type OnReply<Result> = (result: Result | LeaseholdError, delivery: Delivery) => void;
+
+export interface Request {
+  readonly operation: Operation<unknown>;
+  readonly onReply: OnReply<never>;
+  /** Called if the request turns out to have ended after it was reported as timed out. */
+  readonly onLateReply: (() => void) | undefined;
+}
+
+/** What batches need of whoever sends them. */
+export interface Courier {
+  readonly timers: Timers;
+  onTimeout(batch: Batch): void;
+  /** The arguments of the script call. */
+  encode(batch: Batch): string[];
+}
+
+/** Requests that share one script call, and one timeout. */
+export class Batch extends Timeout implements Delivery, Linked<Batch> {
+  previous: Batch | undefined = undefined;
+  next: Batch | undefined = undefined;
+  requests: Request[] = [];
+  sentAt = NaN;
+  mayHaveBeenResent = false;
+  /** Whether its latest copy is still unanswered. */
+  isOut = false;
+  finished = false;
+  /** Whether it carries the script itself rather than its hash. */
+  withSource = false;
+  /** What would stop a late copy of it, once it has been sent with an attempt to acquire. */
+  voiding: Voiding | undefined = undefined;
+  declaredReceipt = false;
+  /** How often it has been put off by something that may pass, and by what last. */
+  setbacks = 0;
+  lastSetback: Failure | undefined = undefined;
+  redirections = 0;
+  /** The node that an ASK has sent it to. */
+  askedNode: string | undefined = undefined;
+  /** The answers to `requests`, while they wait for replicas. */
+  answersOnHold: unknown[] | undefined = undefined;
+
+  constructor(
+    readonly script: Script,
+    readonly needsReplicas: boolean,
+    /** The endpoint on which its requests are known to belong together, if any. */
+    public groupedFor: Endpoint | undefined,
+    private readonly courier: Courier,
+  ) {
+    super();
+  }
+
+  /** The first key of its script call, by which clusters and proxies route it. */
+  get mainKey(): string {
+    return (this.requests[0] as Request).operation.mainKey;
+  }
+
+  get isInDoubt(): boolean {
+    return this.isOut || this.mayHaveBeenResent;
+  }
+
+  writeTo(commander: Commander): Promise<unknown[]> {
+    const args = this.courier.encode(this);
+    if (Number.isNaN(this.sentAt)) this.sentAt = this.timers.clock.leaseNow();
+    this.isOut = true;
+    return commander.send(this.withSource ? 'eval' : 'evalsha', args) as Promise<unknown[]>;
+  }
+
+  /** Gives no answers if it has timed out by the time that the link is ready. */
+  async writeToLink(link: NodeLink): Promise<unknown[] | undefined> {
+    await link.ready;
+    if (this.finished) return undefined;
+    if (this.askedNode !== undefined) link.send('asking', []).catch(() => undefined);
+    return this.writeTo(link);
+  }
+
+  /** A batch of some of the requests, as far along as this one. */
+  partOf(requests: Request[], groupedFor: Endpoint): Batch {
+    const { sentAt, mayHaveBeenResent, timeout, deadline, isPastHalfTime, setbacks } = this;
+    const progress = { sentAt, mayHaveBeenResent, timeout, deadline, isPastHalfTime, setbacks };
+    const part = new Batch(this.script, this.needsReplicas, groupedFor, this.courier);
+    return Object.assign(part, progress, { requests });
+  }
+
+  protected get timers(): Timers {
+    return this.courier.timers;
+  }
+
+  protected onTimeout(): void {
+    this.courier.onTimeout(this);
+  }
+}
+
+/** What becomes of a batch that has been sent on its way. */
+export interface RouteListener {
+  /** There are no answers if the batch had timed out before it could be written. */
+  readonly onAnswers: (batch: Batch, answers: unknown[] | undefined) => void;
+  /** Follows `onAnswers` for a batch that has answers on hold. */
+  readonly onReplicated: (batch: Batch, replicas: number) => void;
+  /** `isRerouted` says that the next copy would take another way. */
+  readonly onFailure: (batch: Batch, failure: Failure, isRerouted: boolean) => void;
+}

@@ -1,0 +1,66 @@
+import { detach } from '../context/context.js';
+import { SLOT_COUNT } from '../protocol/slots.js';
+import { ChurnMap } from '../util/churn-map.js';
+import type { Batch, Request } from './batch.js';
+import type { Connection } from './connection.js';
+import type { Dispatcher } from './dispatcher.js';
+
+/** Gathers the requests of one tick into one script call per script and group of keys. */
+export class Batcher {
+  private readonly open = new ChurnMap<number | string, Batch>();
+  private flushScheduled = false;
+  private lastBatchSize = 0;
+
+  constructor(
+    private readonly dispatcher: Dispatcher,
+    private readonly connection: Connection,
+    private readonly batchSize: number,
+  ) {}
+
+  send(request: Request, timeout: number): void {
+    const { operation } = request;
+    const { script } = operation;
+    const { endpoint } = this.connection;
+    // Until the endpoint is known, all go together, to be parted when they are written.
+    const groupedFor = endpoint.kind === 'unknown' ? undefined : endpoint;
+    const group = groupedFor ? this.connection.groupOf(operation.mainKey) : 0;
+    const needsReplicas = operation.needsReplicas && this.connection.replicas !== undefined;
+    const sort = script.id * 2 + (needsReplicas ? 1 : 0);
+    const lane = typeof group === 'number' ? sort * SLOT_COUNT + group : `${sort} ${group}`;
+
+    // With one caller there is no company to wait for, and Node's work can overlap the round trip.
+    const goesAlone = this.lastBatchSize === 1 && this.dispatcher.isIdle;
+    let batch = this.open.get(lane);
+    // Closing fails even a batch that is still open.
+    if (batch === undefined || batch.finished) {
+      batch = this.dispatcher.createBatch(script, needsReplicas, groupedFor);
+      this.open.set(lane, batch);
+    }
+    if (batch.groupedFor !== groupedFor) batch.groupedFor = undefined;
+    if (timeout < batch.timeout) batch.timeout = timeout;
+
+    if (batch.requests.push(request) >= this.batchSize || goesAlone) {
+      // Redis starts on this one while Node fills the next.
+      this.open.delete(lane);
+      this.lastBatchSize = batch.requests.length;
+      this.dispatchDetached(batch);
+    } else if (!this.flushScheduled) {
+      this.flushScheduled = true;
+      this.dispatcher.timers.clock.nextTick(this.flush);
+    }
+  }
+
+  private dispatchDetached(batch: Batch): void {
+    detach(() => this.dispatcher.dispatch(batch));
+  }
+
+  private readonly flush = (): void => {
+    this.flushScheduled = false;
+    const batches = this.open.values();
+    this.open.clear();
+    for (const batch of batches) {
+      this.lastBatchSize = batch.requests.length;
+      this.dispatcher.dispatch(batch);
+    }
+  };
+}

@@ -1,0 +1,222 @@
+import type { PubSubMode, ReplicaOptions } from '../api/settings.js';
+import type { Driver, DriverListener } from '../driver.js';
+import type { Settings } from '../options/settings.js';
+import { slotOf } from '../protocol/slots.js';
+import type { Timers } from '../util/timers.js';
+import { ClusterMap } from './cluster-map.js';
+import { CLUSTER, type Endpoint, SERVER, SHARDED, UNKNOWN } from './endpoint.js';
+import { NodeLink } from './node-link.js';
+import { Survey } from './survey.js';
+
+/** What prelude.lua publishes with. */
+const PUBLISH_COMMANDS = { auto: 'auto', classic: 'publish', sharded: 'spublish' };
+// A share of `responseTimeout`, which leaves a call the time to go on.
+const PROBE_SHARE = 0.5;
+
+/** A driver, and what is known of the Redis behind it. */
+export class Connection {
+  endpoint: Endpoint = UNKNOWN;
+  cluster: ClusterMap | undefined;
+  readonly keyPrefix: string;
+  readonly replicas: ReplicaOptions | undefined;
+  readonly address: string;
+  /** Whether Redis has ever been reached. Until then a failure suggests a wrong address. */
+  everConnected = false;
+  /** Called when the address has turned out to be a cluster's node. */
+  onClusterFound: (() => void) | undefined;
+  private readonly links = new Map<string, NodeLink>();
+  private survey: Survey | undefined;
+  private listener: DriverListener | undefined;
+
+  constructor(
+    readonly driver: Driver,
+    readonly settings: Pick<Settings, 'keyPrefix' | 'pubsub' | 'replicas' | 'responseTimeout'>,
+    readonly timers: Timers,
+  ) {
+    const { topology } = driver;
+    this.keyPrefix = driver.keyPrefix + settings.keyPrefix;
+    this.address = driver.address;
+    this.replicas = topology === 'memory' ? undefined : settings.replicas;
+    if (topology === 'cluster') this.useClusterMap();
+    else if (topology === 'address') this.survey = this.createSurvey();
+    else this.endpoint = SERVER;
+  }
+
+  get checksSlots(): boolean {
+    return this.endpoint.checksSlots;
+  }
+
+  /** It is 'auto' only on a cluster, where each node's version decides. */
+  get pubsub(): PubSubMode {
+    const { pubsub } = this.settings;
+    const isClassic = this.driver.topology === 'memory' || (pubsub === 'auto' && !this.cluster);
+    return isClassic ? 'classic' : pubsub;
+  }
+
+  get publishCommand(): string {
+    // Other clients of such an address may take it for a cluster, or for one server.
+    const isAmbiguous = this.checksSlots && this.driver.topology !== 'cluster';
+    return isAmbiguous && this.settings.pubsub === 'auto' ? 'both' : PUBLISH_COMMANDS[this.pubsub];
+  }
+
+  /** Whether it may be sent SCAN, CLIENT and the like. twemproxy hangs up on them. */
+  get takesServerCommands(): boolean {
+    const { kind } = this.endpoint;
+    return kind === 'unknown' ? this.driver.hasAnsweredInfo === true : kind !== 'proxy';
+  }
+
+  /** Whether CLIENT LIST shows who this client is. */
+  get isNamed(): boolean {
+    return this.endpoint.kind === 'server' && this.driver.isNamed;
+  }
+
+  /** Whether a command would be written now rather than queued. */
+  get isReady(): boolean {
+    const ready = this.driverState === 'ready' && this.cluster?.nodes.length !== 0;
+    this.everConnected ||= ready;
+    return ready;
+  }
+
+  get hasEnded(): boolean {
+    return this.driverState === 'ended';
+  }
+
+  /** The option that this endpoint cannot honour, if there is one. */
+  get unsupported(): string | undefined {
+    if (this.endpoint.kind !== 'proxy') return undefined;
+    if (this.replicas !== undefined) return 'the replicas option';
+    return this.driver.db === 0 ? undefined : 'a db other than 0';
+  }
+
+  /** Whether requests can be written now. Asking may start a probe of the address. */
+  admitsRequests(): boolean {
+    return this.isReady && (this.survey?.clears(this.driver.socket) ?? true);
+  }
+
+  /** Equal for the keys that may share a script call. */
+  groupOf(key: string): number | string {
+    const { kind } = this.endpoint;
+    if (kind === 'server') return 0;
+    // A proxy has a hash of its own, so not even a slot says that two names are on one server.
+    return kind === 'cluster' || kind === 'sharded' ? slotOf(key) : key;
+  }
+
+  /** The cluster node that serves a key, or else an empty string. */
+  nodeOf(key: string): string {
+    return this.cluster?.primaryOf(slotOf(key)) ?? '';
+  }
+
+  /** Connects if need be, and reports to one listener at a time. */
+  watchReadiness(listener: DriverListener | undefined): void {
+    this.listener = listener;
+    const isOfUse = listener && !this.isFoundCluster;
+    this.driver.watch(isOfUse ? { onChange: this.onChange, onError: listener.onError } : undefined);
+    if (listener !== undefined) this.connect();
+  }
+
+  /**
+   * Learns from a redirection or a CROSSSLOT that the address is not what it `seemed` when the
+   * request was written. Returns whether the request would now be sent in another way.
+   */
+  learnFrom({ message }: Error, seemed: Endpoint): boolean {
+    const { kind, checksSlots } = this.endpoint;
+    if (!message.includes('CROSSSLOT')) this.onFound(CLUSTER);
+    else if (!checksSlots) this.onFound(kind === 'server' ? SHARDED : { kind, checksSlots: true });
+    return this.endpoint !== seemed;
+  }
+
+  /** The link that commands for a cluster's node share. */
+  linkTo(node: string): NodeLink {
+    let link = this.links.get(node);
+    if (link === undefined || link.isSpent) this.links.set(node, (link = this.openLink(node)));
+    return link;
+  }
+
+  /** A new link to a cluster's node, or else to the primary. On a cluster, empty means any. */
+  openLink(
+    node: string,
+    { db = this.driver.db, isPlain = false, blockingTime = 0 } = {},
+  ): NodeLink {
+    const options = { node: node || (this.cluster?.anyNode() ?? ''), db, isPlain };
+    const silence = this.settings.responseTimeout + blockingTime;
+    return new NodeLink((to) => this.driver.openLink(options, to), this.timers.clock, silence);
+  }
+
+  close(): void {
+    this.survey?.close();
+    this.cluster?.close();
+    for (const link of this.links.values()) link.end();
+    this.driver.close();
+  }
+
+  /** Whether the address led to a cluster, which leaves the driver's connection without a use. */
+  private get isFoundCluster(): boolean {
+    return this.cluster !== undefined && this.driver.topology !== 'cluster';
+  }
+
+  private get driverState(): Driver['state'] {
+    return this.isFoundCluster ? 'ready' : this.driver.state;
+  }
+
+  private createSurvey(): Survey {
+    return new Survey({
+      timers: this.timers,
+      keyPrefix: this.keyPrefix,
+      patience: this.settings.responseTimeout * PROBE_SHARE,
+      open: () => this.openLink('', { db: 0, isPlain: true }),
+      onOutdated: () => {
+        // What holds for a proxy is safe anywhere.
+        if (this.endpoint.kind === 'proxy') return false;
+        this.endpoint = { kind: 'unknown', checksSlots: this.checksSlots };
+        return true;
+      },
+      onFound: (endpoint) => this.onFound(endpoint),
+      onFailed: (failure) => {
+        // A proxy that hangs up on our own connection's greeting would never say what is wrong.
+        if (this.driver.isOwn && !this.isReady) this.listener?.onError(failure);
+      },
+      onCleared: this.onChange,
+    });
+  }
+
+  private onFound(endpoint: Endpoint): void {
+    const { driver } = this;
+    if (this.cluster !== undefined) return;
+    const isNewProxy = endpoint.kind === 'proxy' && this.endpoint.kind !== 'proxy';
+    if (endpoint.kind !== 'cluster') this.endpoint = endpoint;
+    // A cluster has no other db, and scripts must go on failing rather than lock in db 0.
+    else if (driver.db !== 0 || driver.seeds().length === 0) this.endpoint = SHARDED;
+    else this.joinCluster();
+    if (isNewProxy) driver.adaptTo?.('proxy');
+  }
+
+  private joinCluster(): void {
+    this.survey?.close();
+    this.survey = undefined;
+    this.useClusterMap();
+    this.driver.adaptTo?.('cluster');
+    this.watchReadiness(this.listener);
+    this.onClusterFound?.();
+  }
+
+  private useClusterMap(): void {
+    this.endpoint = CLUSTER;
+    this.cluster = new ClusterMap(this.driver, this.timers.clock, {
+      open: (node) => this.openLink(node),
+      onLoaded: this.onChange,
+      onFailed: (failure) => this.listener?.onError(failure),
+    });
+  }
+
+  private readonly onChange = (): void => {
+    if (this.listener !== undefined) this.connect();
+    this.listener?.onChange();
+  };
+
+  /** Our own connection waits for the probe, whose answer decides how it may greet the server. */
+  private connect(): void {
+    const isCleared = this.survey?.clears(undefined) ?? true;
+    if (!this.isFoundCluster && (isCleared || !this.driver.isOwn)) this.driver.connect();
+    if (this.driverState === 'ready' && this.cluster?.nodes.length === 0) this.cluster.refresh();
+  }
+}

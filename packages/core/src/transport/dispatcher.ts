@@ -1,0 +1,317 @@
+import { clientClosed, type LeaseholdError } from '../api/errors.js';
+import { detach } from '../context/context.js';
+import { Failure } from '../driver.js';
+import { encodeBatch, numberAt, type Reply } from '../protocol/operation.js';
+import type { Script } from '../protocol/script.js';
+import { List } from '../util/list.js';
+import { soon, type Timers } from '../util/timers.js';
+import { Batch, type Courier, type Request } from './batch.js';
+import type { Connection } from './connection.js';
+import type { Endpoint } from './endpoint.js';
+import {
+  actionFailure,
+  commandFailure,
+  isRefusal,
+  isReplyError,
+  isUpstreamFailure,
+  notThroughProxy,
+  replicationFailed,
+  unavailable,
+} from './failures.js';
+import { remedyFor } from './remedy.js';
+import { Router } from './router.js';
+import { Voiding } from './voiding.js';
+import { WriteOrder } from './write-order.js';
+
+// An action meets this in a migrating slot, when an earlier one in its batch deleted its key.
+const KEY_HAS_LEFT = /non local key/;
+const FIRST_RETRY_PAUSE = 10;
+const LONGEST_RETRY_PAUSE = 200;
+// After this many failures to connect, closing no longer waits for a batch.
+const SETBACKS_OF_AN_OUTAGE = 3;
+
+const isAttempt = ({ operation }: Request): boolean => operation.ghostLife > 0;
+
+/** Takes each batch to Redis and back, and sees that every request hears once and on time. */
+export class Dispatcher implements Courier {
+  readonly timers: Timers;
+  /** How long the latest answered batch took, in milliseconds. */
+  roundTrip = 0;
+  private readonly unfinished = new List<Batch>();
+  // Held back rather than left in a client's queue, which would run them long after their callers left.
+  private readonly parked = new Set<Batch>();
+  private readonly router: Router;
+  private readonly order: WriteOrder | undefined;
+  // Dragonfly wants a receipt declared. An ACL for the names alone would then refuse the batch.
+  private mayDeclareReceipts = true;
+  private connectionError: Failure | undefined;
+  private voidingCount = 0;
+  private onIdle: (() => void) | undefined;
+  private closed = false;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly clientId: string,
+    private readonly onDoubt: (voiding: Voiding) => void,
+  ) {
+    this.timers = connection.timers;
+    this.order = connection.replicas && new WriteOrder(this.timers.clock);
+    this.router = new Router(connection, {
+      onAnswers: (batch, answers) => this.onAnswers(batch, answers),
+      onReplicated: (batch, replicas) => this.onReplicated(batch, replicas),
+      onFailure: (batch, failure, isRerouted) => this.onFailure(batch, failure, isRerouted),
+    });
+  }
+
+  /** Whether nothing is being gathered, sent or awaited. */
+  get isIdle(): boolean {
+    return this.unfinished.size === 0;
+  }
+
+  encode(batch: Batch): string[] {
+    const { connection } = this;
+    const { requests } = batch;
+    const attempt = batch.voiding ? undefined : requests.find(isAttempt)?.operation;
+    if (attempt !== undefined) {
+      const id = `${this.clientId}:b${++this.voidingCount}`;
+      batch.voiding = new Voiding(id, connection, attempt, batch.mainKey);
+    }
+    // A migrating slot refuses a script that declares a key that is absent.
+    const isDeclared = !!batch.voiding && this.mayDeclareReceipts && !connection.checksSlots;
+    batch.declaredReceipt = isDeclared;
+    const guard = batch.voiding && { receipt: batch.voiding.receipt, isDeclared };
+    const { source, sha } = batch.script.textFor(connection.driver.db);
+    const script = batch.withSource ? source : sha;
+    return encodeBatch(script, connection.publishCommand, requests, batch.needsReplicas, guard);
+  }
+
+  createBatch(script: Script, needsReplicas: boolean, groupedFor: Endpoint | undefined): Batch {
+    const batch = new Batch(script, needsReplicas, groupedFor, this);
+    this.unfinished.push(batch);
+    return batch;
+  }
+
+  dispatch(batch: Batch): void {
+    if (this.closed) return soon(() => this.fail(batch, clientClosed));
+    batch.deadline = this.timers.now() + batch.timeout;
+    if (batch.needsReplicas) {
+      this.order?.whenClear(batch, () => this.send(batch));
+    } else {
+      this.order?.onDispatched(batch);
+      this.send(batch);
+    }
+    // Last, so that it overlaps the round trip.
+    if (!batch.finished) batch.startClock();
+  }
+
+  /** Calls back once, when nothing is unanswered that could be answered soon. */
+  whenIdle(onIdle: () => void): void {
+    this.onIdle = onIdle;
+    this.checkIdle();
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const batch of this.unfinished.toArray()) this.fail(batch, clientClosed);
+    this.router.close();
+  }
+
+  private send(batch: Batch): void {
+    if (batch.finished) return;
+    if (this.parked.size === 0 && this.canWrite) this.write(batch);
+    else this.park(batch);
+  }
+
+  private get canWrite(): boolean {
+    const { connection } = this;
+    return connection.admitsRequests() || connection.hasEnded || !!connection.unsupported;
+  }
+
+  private park(batch: Batch): void {
+    if (this.parked.add(batch).size > 1) return;
+    this.connection.watchReadiness({
+      onChange: () => detach(() => this.writeParked()),
+      onError: (error) => {
+        this.connectionError = error;
+        if (isRefusal(error)) for (const each of [...this.parked]) this.failWith(each, error);
+        this.checkIdle();
+      },
+    });
+  }
+
+  private writeParked(): void {
+    if (!this.canWrite) return;
+    for (const batch of [...this.parked]) {
+      this.unpark(batch);
+      this.write(batch);
+    }
+  }
+
+  private unpark(batch: Batch): void {
+    if (this.parked.size === 0 || !this.parked.delete(batch) || this.parked.size > 0) return;
+    this.connection.watchReadiness(undefined);
+  }
+
+  private write(batch: Batch): void {
+    const { connection } = this;
+    const { endpoint, address, unsupported } = connection;
+    if (unsupported !== undefined) {
+      return soon(() => this.fail(batch, (name) => notThroughProxy(address, name, unsupported)));
+    }
+    if (batch.groupedFor !== endpoint && endpoint.kind !== 'server' && batch.requests.length > 1) {
+      for (const part of this.divide(batch, (key) => connection.groupOf(key))) this.write(part);
+    } else this.router.send(batch);
+  }
+
+  private onFailure(batch: Batch, given: Failure, isRerouted: boolean): void {
+    if (batch.finished) return this.reportLateReply(batch);
+    // It is the proxy's connection that broke, and that says as little as when ours does.
+    const failure = isUpstreamFailure(given) ? new Failure('unknown', given.message) : given;
+    const { hasEnded } = this.connection;
+    const isOverLink = this.router.usesLink(batch);
+    const remedy = remedyFor(failure, batch, { isRerouted, isOverLink, hasEnded });
+    batch.mayHaveBeenResent ||= failure.outcome === 'unknown' || batch.answersOnHold !== undefined;
+    batch.answersOnHold = undefined;
+    batch.isOut = false;
+
+    if (remedy === 'give up') return this.failWith(batch, failure);
+    if (remedy === 'pause') return this.retry(batch, failure);
+    if (remedy === 'add source') batch.withSource = true;
+    if (remedy === 'undeclare receipt') this.mayDeclareReceipts = false;
+    const next = remedy === 'split' ? this.divide(batch, (_, index) => index) : [batch];
+    for (const each of next) this.send(each);
+  }
+
+  /** Ends a batch, and gives one for each group of its requests. */
+  private divide(batch: Batch, groupOf: (key: string, index: number) => unknown): Batch[] {
+    const groups = new Map<unknown, Request[]>();
+    for (const [index, request] of batch.requests.entries()) {
+      const group = groupOf(request.operation.mainKey, index);
+      groups.set(group, [...(groups.get(group) ?? []), request]);
+    }
+    const parts = [...groups.values()].map((requests) => this.separate(batch, requests));
+    this.finish(batch);
+    return parts;
+  }
+
+  /** Gives some requests a batch of their own, with the same deadline. */
+  private separate(batch: Batch, requests: Request[]): Batch {
+    const part = batch.partOf(requests, this.connection.endpoint);
+    this.unfinished.push(part);
+    part.startClock();
+    if (!part.needsReplicas) this.order?.onDispatched(part);
+    return part;
+  }
+
+  private retry(batch: Batch, setback: Failure): void {
+    batch.lastSetback = setback;
+    const pause = this.timers.backOff(batch.setbacks++, FIRST_RETRY_PAUSE, LONGEST_RETRY_PAUSE);
+    this.timers.after(pause, () => this.send(batch));
+    this.checkIdle();
+  }
+
+  private onAnswers(batch: Batch, answers: unknown[] | undefined): void {
+    if (batch.finished || answers === undefined) return this.reportLateReply(batch);
+    batch.isOut = false;
+    if (!batch.needsReplicas) return this.deliver(batch, answers);
+    // A refusal or an error won nothing, so it need not wait for replicas.
+    const { requests } = batch;
+    const isGrant = (_: unknown, index: number): boolean =>
+      typeof answers[index] !== 'string' && numberAt(answers[index] as Reply, 0) >= 0;
+    batch.requests = requests.filter(isGrant);
+    batch.answersOnHold = answers.filter(isGrant);
+    if (batch.requests.length === 0) this.finish(batch);
+    for (const [index, request] of requests.entries()) {
+      if (!isGrant(request, index)) this.answer(batch, request, answers[index]);
+    }
+    this.checkIdle();
+  }
+
+  private onReplicated(batch: Batch, replicas: number): void {
+    if (batch.finished) return;
+    if (replicas >= this.wantedReplicas) this.deliver(batch, batch.answersOnHold as unknown[]);
+    else this.fail(batch, (name) => replicationFailed(name, this.wantedReplicas, replicas));
+  }
+
+  private get wantedReplicas(): number {
+    return this.connection.replicas?.count ?? 0;
+  }
+
+  private deliver(batch: Batch, answers: unknown[]): void {
+    batch.isOut = false;
+    this.finish(batch);
+    this.connectionError = undefined;
+    this.roundTrip = this.timers.clock.leaseNow() - batch.sentAt;
+    let index = 0;
+    for (const request of batch.requests) this.answer(batch, request, answers[index++]);
+    this.checkIdle();
+  }
+
+  private answer(batch: Batch, request: Request, answer: unknown): void {
+    const { operation, onReply } = request;
+    if (typeof answer !== 'string') onReply(operation.decode(answer as Reply) as never, batch);
+    // A client can be set to give integers as text too.
+    else if (/^-?\d+$/.test(answer)) onReply(operation.decode(Number(answer)) as never, batch);
+    else if (KEY_HAS_LEFT.test(answer)) {
+      const single = this.separate(batch, [request]);
+      single.mayHaveBeenResent = true;
+      this.retry(single, new Failure('unknown', answer));
+    } else onReply(actionFailure(this.connection.address, operation.name, answer), batch);
+  }
+
+  onTimeout(batch: Batch): void {
+    if (batch.finished) return;
+    if (batch.answersOnHold !== undefined) {
+      return this.fail(batch, (name) => replicationFailed(name, this.wantedReplicas));
+    }
+    const { cluster, driver } = this.connection;
+    if (cluster !== undefined) cluster.refresh();
+    else driver.onSilence?.();
+    const why =
+      (!batch.isOut && driver.loginFailure) ||
+      (this.parked.has(batch) && this.connectionError) ||
+      batch.lastSetback ||
+      `no answer within ${Math.round(batch.timeout)} ms`;
+    this.fail(batch, (name) => unavailable(this.connection.address, name, why));
+  }
+
+  private failWith(batch: Batch, error: Failure): void {
+    this.fail(batch, (name) => commandFailure(this.connection.address, name, error));
+  }
+
+  private fail(batch: Batch, errorFor: (name: string) => LeaseholdError): void {
+    if (batch.finished) return;
+    this.finish(batch);
+    for (const { operation, onReply } of batch.requests) onReply(errorFor(operation.name), batch);
+    this.checkIdle();
+  }
+
+  private reportLateReply(batch: Batch): void {
+    if (this.closed || Number.isNaN(batch.sentAt)) return;
+    for (const { onLateReply } of batch.requests) onLateReply?.();
+  }
+
+  private finish(batch: Batch): void {
+    if (batch.finished) return;
+    batch.finished = true;
+    this.timers.cancel(batch);
+    this.unfinished.remove(batch);
+    this.unpark(batch);
+    this.order?.onFinished(batch);
+    // Before its callers hear, so that it precedes what they send to undo their attempts.
+    if (batch.voiding && batch.isInDoubt && !this.closed) this.onDoubt(batch.voiding);
+  }
+
+  private checkIdle(): void {
+    const { onIdle } = this;
+    if (onIdle === undefined) return;
+    const unreachable = this.connectionError !== undefined && !this.connection.isReady;
+    if (!unreachable) {
+      for (const { setbacks, lastSetback } of this.unfinished.toArray()) {
+        if (setbacks < SETBACKS_OF_AN_OUTAGE || isReplyError(lastSetback)) return;
+      }
+    }
+    this.onIdle = undefined;
+    onIdle();
+  }
+}

@@ -1,0 +1,29 @@
+import type { Failure } from '../driver.js';
+import type { Batch } from './batch.js';
+import { isDemotion, isRefusal } from './failures.js';
+
+// These refuse a whole script because of one key in it.
+const BLAMES_ONE_KEY = /NOPERM|TRYAGAIN|CROSSSLOT/;
+
+export type Remedy = 'resend' | 'add source' | 'undeclare receipt' | 'split' | 'pause' | 'give up';
+
+/** The one place that decides whether and how a failed batch is sent again, within its timeout. */
+export function remedyFor(
+  failure: Failure,
+  batch: Batch,
+  route: { isRerouted: boolean; isOverLink: boolean; hasEnded: boolean },
+): Remedy {
+  const { outcome, message } = failure;
+  if (route.hasEnded) return 'give up';
+  if (route.isRerouted) return 'resend';
+  // Any request may run twice, so one whose outcome is unknown is as safe to send as one that was not sent.
+  if (outcome !== 'rejected') return 'pause';
+  // With answers on hold, it is the WAIT that was rejected.
+  if (batch.answersOnHold === undefined) {
+    if (!batch.withSource && message.startsWith('NOSCRIPT')) return 'add source';
+    if (batch.declaredReceipt && /^NOPERM.* keys?\b/.test(message)) return 'undeclare receipt';
+    if (batch.requests.length > 1 && BLAMES_ONE_KEY.test(message)) return 'split';
+  }
+  // The next link may lead to another server. The shared connection does only after a demotion.
+  return (route.isOverLink ? !isRefusal(failure) : isDemotion(failure)) ? 'pause' : 'give up';
+}

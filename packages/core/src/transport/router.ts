@@ -1,0 +1,95 @@
+import { CLOSED, Failure } from '../driver.js';
+import { soon } from '../util/timers.js';
+import type { Batch, RouteListener } from './batch.js';
+import type { Connection } from './connection.js';
+import { isDemotion, isReplyError } from './failures.js';
+import { ReplicationPool } from './replication-pool.js';
+
+const MISROUTED = /^(MOVED|ASK) |CROSSSLOT/;
+const REDIRECTION = /^(MOVED|ASK) (\d+) (\S+)/;
+// Nodes that disagree can pass a request back and forth.
+const MOST_REDIRECTIONS = 3;
+
+/**
+ * Takes one copy of a batch to the right server, and learns from a failure where the next should
+ * go. A client's own cluster routing would resend unseen and long after a caller has left, misplace
+ * some keys, and never give up on a silent node.
+ */
+export class Router {
+  private readonly pools = new Map<string, ReplicationPool>();
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly listener: RouteListener,
+  ) {}
+
+  usesLink(batch: Batch): boolean {
+    return batch.needsReplicas || this.connection.cluster !== undefined;
+  }
+
+  send(batch: Batch): void {
+    const { connection, listener } = this;
+    if (!this.usesLink(batch)) return this.sendOnShared(batch);
+    if (connection.hasEnded) {
+      return soon(() => listener.onFailure(batch, new Failure('not sent', CLOSED), false));
+    }
+    const node = batch.askedNode ?? connection.nodeOf(batch.mainKey);
+    if (batch.needsReplicas) return this.poolFor(node).add(batch);
+    batch.writeToLink(connection.linkTo(node)).then(
+      (answers) => listener.onAnswers(batch, answers),
+      (failure: Failure) => this.onLinkFailure(node, batch, failure),
+    );
+  }
+
+  close(): void {
+    for (const pool of this.pools.values()) pool.close();
+  }
+
+  private sendOnShared(batch: Batch): void {
+    const { connection, listener } = this;
+    const { driver, endpoint } = connection;
+    const { socket } = driver;
+    batch.writeTo(driver).then(
+      (answers) => listener.onAnswers(batch, answers),
+      (failure: Failure) => {
+        // A proxy finds the primary itself.
+        if (isDemotion(failure) && endpoint.kind !== 'proxy') driver.leavePrimary?.(socket);
+        const isRerouted =
+          MISROUTED.test(failure.message) && connection.learnFrom(failure, endpoint);
+        listener.onFailure(batch, failure, isRerouted);
+      },
+    );
+  }
+
+  private poolFor(node: string): ReplicationPool {
+    let pool = this.pools.get(node);
+    if (pool === undefined) {
+      pool = new ReplicationPool(this.connection, node, {
+        ...this.listener,
+        onFailure: (batch, failure) => this.onLinkFailure(node, batch, failure),
+      });
+      this.pools.set(node, pool);
+    }
+    return pool;
+  }
+
+  private onLinkFailure(node: string, batch: Batch, failure: Failure): void {
+    const { cluster } = this.connection;
+    const [, kind, slot, announced] = REDIRECTION.exec(failure.message) ?? [];
+    let isRerouted = false;
+    batch.askedNode = undefined;
+    if (cluster !== undefined && announced !== undefined) {
+      const target = cluster.locate(announced, node);
+      isRerouted = ++batch.redirections % (MOST_REDIRECTIONS + 1) !== 0;
+      if (kind === 'MOVED') cluster.onMoved(Number(slot), target);
+      else if (isRerouted) batch.askedNode = target;
+    } else if (
+      !isReplyError(failure) ||
+      isDemotion(failure) ||
+      /^CLUSTERDOWN/.test(failure.message)
+    ) {
+      cluster?.refresh();
+    }
+    this.listener.onFailure(batch, failure, isRerouted);
+  }
+}

@@ -1,0 +1,96 @@
+import { EventEmitter } from 'node:events';
+import { Subscriber, type SubscriberConnection } from '@leasehold/pubsub';
+import type { LeaseholdError } from '../api/errors.js';
+import type { PubSubMode } from '../api/settings.js';
+import { detach } from '../context/context.js';
+import type { Failure } from '../driver.js';
+import type { Connection } from './connection.js';
+import { commandFailure } from './failures.js';
+import type { NodeLink } from './node-link.js';
+
+/** Pub/sub on one link. With sharded channels, it ends when its node loses a slot. */
+class SubscriberLink extends EventEmitter implements SubscriberConnection {
+  private readonly link: NodeLink;
+  private readonly mode: PubSubMode;
+  private isSharded: boolean;
+  private isAskingRole = false;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly node: string,
+  ) {
+    super();
+    this.mode = connection.pubsub;
+    this.isSharded = this.mode !== 'classic';
+    // Pub/sub knows no db.
+    this.link = connection.openLink(node, { db: 0 });
+    this.link.onMessage = (channel, message) => this.emit('message', channel, message);
+    this.link.onEnded = () => this.emit('end');
+  }
+
+  async subscribe(channel: string): Promise<unknown> {
+    const { isSharded } = this;
+    try {
+      return await this.link.use((link) => link.subscribe(channel, isSharded));
+    } catch (error) {
+      // prelude.lua falls back on the same servers.
+      const isTooOld = isSharded && this.mode === 'auto' && /unknown command/.test(String(error));
+      if (!isTooOld) throw error;
+      this.isSharded = false;
+      return this.subscribe(channel);
+    }
+  }
+
+  unsubscribe(channel: string): Promise<unknown> {
+    return this.link.use((link) => link.unsubscribe(channel, this.isSharded));
+  }
+
+  ping(): Promise<unknown> {
+    if (this.isSharded && this.connection.cluster && !this.isAskingRole) void this.leaveIfDemoted();
+    return this.link.send('ping', []);
+  }
+
+  disconnect(): void {
+    this.link.end();
+  }
+
+  /** A demoted primary keeps its subscribers, but misses messages until its heir knows of it. */
+  private async leaveIfDemoted(): Promise<void> {
+    this.isAskingRole = true;
+    const info = this.connection.linkTo(this.node).send('info', ['replication']);
+    const isDemoted = String(await info.catch(String)).includes('role:slave');
+    if (isDemoted || this.node === '') this.link.end();
+    this.isAskingRole = false;
+  }
+}
+
+/** Hears what this connection's scripts publish. */
+export class Subscriptions extends Subscriber {
+  private lacksCommand = false;
+
+  constructor(private readonly connection: Connection) {
+    super({
+      responseTimeout: connection.settings.responseTimeout,
+      clock: connection.timers.clock,
+      detach,
+      onBroken: () => connection.cluster?.refresh(),
+      shardOf: (channel) => (connection.pubsub === 'classic' ? '' : connection.nodeOf(channel)),
+      connect: (node) => new SubscriberLink(connection, node),
+    });
+    connection.onClusterFound = () => this.reconnect();
+  }
+
+  /** Behind a proxy a script publishes on its own shard, which a subscriber may not be on. */
+  get areOnOffer(): boolean {
+    return !this.lacksCommand && this.connection.endpoint.kind !== 'proxy';
+  }
+
+  /** A missing right is a mistake to report, but a missing command is how that server is. */
+  errorForRefusal(name: string, refusal: Failure): LeaseholdError | undefined {
+    if (!/(unknown|unsupported) command .subscribe/i.test(refusal.message)) {
+      return commandFailure(this.connection.address, name, refusal);
+    }
+    this.lacksCommand = true;
+    return undefined;
+  }
+}

@@ -1,0 +1,92 @@
+import { Alarm, type Clock, Scheduler } from '@leasehold/watchdog';
+
+/** Something with one alarm, set by the clock's `now`. */
+export abstract class Timed extends Alarm {
+  abstract onAlarm(): void;
+}
+
+/** A time limit for an answer, which does not blame the other side for a blocked event loop. */
+export abstract class Timeout extends Timed {
+  timeout = Infinity;
+  deadline = Infinity;
+  isPastHalfTime = false;
+
+  /** The limit has passed, and what had arrived by then has been read. */
+  protected abstract onTimeout(): void;
+  protected abstract readonly timers: Timers;
+
+  /** Set `timeout` and `deadline` first. */
+  startClock(): void {
+    this.timers.set(this, this.deadline - (this.isPastHalfTime ? 0 : this.timeout / 2));
+  }
+
+  onAlarm(): void {
+    // Timers run before sockets are read: give the answer that turn.
+    if (this.isPastHalfTime) return this.timers.clock.setImmediate(() => this.onTimeout());
+    // Half time. If this is very late, an answer may need round trips that could not be made.
+    const now = this.timers.now();
+    if (this.deadline - now < this.timeout / 4) this.deadline = now + this.timeout / 2;
+    this.isPastHalfTime = true;
+    this.startClock();
+  }
+}
+
+class Limit extends Timeout {
+  constructor(
+    protected readonly timers: Timers,
+    protected readonly onTimeout: () => void,
+  ) {
+    super();
+  }
+}
+
+class Delayed extends Timed {
+  constructor(readonly onAlarm: () => void) {
+    super();
+  }
+}
+
+export interface Random {
+  /** At least 0, and less than 1. */
+  fraction(): number;
+  uuid(): string;
+}
+
+/** A client's alarms. While one is set, the process keeps running. */
+export class Timers extends Scheduler<Timed> {
+  constructor(
+    clock: Clock,
+    readonly random: Random,
+  ) {
+    super({ now: () => clock.now(), ring: (timed) => timed.onAlarm(), keepsAlive: true, clock });
+  }
+
+  now(): number {
+    return this.clock.now();
+  }
+
+  after(delay: number, action: () => void): Timed {
+    const delayed = new Delayed(action);
+    this.set(delayed, this.now() + delay);
+    return delayed;
+  }
+
+  /** Calls back when a {@link Timeout} from now has passed. A cancel that comes late may not stop it. */
+  unlessAnswered(timeout: number, onTimeout: () => void): Timed {
+    const limit = new Limit(this, onTimeout);
+    limit.timeout = timeout;
+    limit.deadline = this.now() + timeout;
+    limit.startClock();
+    return limit;
+  }
+
+  /** A pause that doubles with each failure. The jitter keeps processes from retrying in step. */
+  backOff(failures: number, first = 20, longest = 500): number {
+    return Math.min(first * 2 ** failures, longest) * (0.5 + this.random.fraction() / 2);
+  }
+}
+
+/** `queueMicrotask`, which fake timers would hold up. */
+export function soon(action: () => void): void {
+  void Promise.resolve().then(action);
+}
