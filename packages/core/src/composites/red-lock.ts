@@ -27,7 +27,7 @@ export function createRedLock(holds: Holds, locks: readonly unknown[]): Lockable
   const places = new Set<string>();
   const members = locks.map((lock, index) => {
     const argument = `locks[${index}]`;
-    const member = BaseLock.acquirableOf(lock);
+    const member = BaseLock.acquirableOf(lock) as HashLock | undefined;
     if (!(member instanceof HashLock)) return mustBe(argument, 'a single lock', lock);
     if (places.has(placeOf(member))) {
       const message = `${argument} repeats ${quote(member.name)} on the same server. Give one lock per server.`;
