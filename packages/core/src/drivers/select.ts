@@ -4,7 +4,7 @@ import { isRecord } from '../options/checks.js';
 import { IoredisDriver } from './ioredis/ioredis-driver.js';
 import { checkRedisOptions } from './ioredis/options.js';
 import { checkDb } from './ioredis/url.js';
-import { MockDriver } from './memory/mock-driver.js';
+import { mockRuntime } from './memory/mock-driver.js';
 import { system } from './system.js';
 
 /** What the `redis` option may be. */
@@ -23,7 +23,6 @@ export function runtimeFor(redis: unknown): Runtime {
     return { ...system, openDriver: (given) => new IoredisDriver({ options }, given) };
   }
   checkDb((redis.options as RedisOptions | undefined)?.db);
-  if (redis.status === undefined)
-    return { ...system, openDriver: () => new MockDriver(redis as Redis) };
+  if (redis.status === undefined) return mockRuntime(redis as Redis);
   return { ...system, openDriver: (given) => new IoredisDriver({ client: redis }, given) };
 }

@@ -1,7 +1,8 @@
 import type { Redis } from 'ioredis';
-import { type Driver, Failure, type Link, type LinkListener } from '../../driver.js';
+import { type Driver, Failure, type Link, type LinkListener, type Runtime } from '../../driver.js';
 import { soon } from '../../util/timers.js';
 import { addressOf, copyOf } from '../ioredis/clients.js';
+import { system } from '../system.js';
 
 type Commands = Record<string, (...args: string[]) => Promise<unknown>>;
 
@@ -14,7 +15,7 @@ async function run(mock: Redis, command: string, args: string[]): Promise<unknow
 }
 
 /** ioredis-mock, which is always ready. */
-export class MockDriver implements Driver {
+class MockDriver implements Driver {
   readonly topology = 'memory';
   readonly address: string;
   readonly keyPrefix: string;
@@ -56,4 +57,8 @@ export class MockDriver implements Driver {
   connect(): void {}
   watch(): void {}
   close(): void {}
+}
+
+export function mockRuntime(mock: Redis): Runtime {
+  return { ...system, openDriver: () => new MockDriver(mock) };
 }
