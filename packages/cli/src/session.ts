@@ -3,6 +3,9 @@ import { type Client, type ClientOptions, createClient } from '@leasehold/core';
 import {
   CLUSTER,
   type Endpoint,
+  type Link,
+  type LinkListener,
+  linkOver,
   ONE_LIFE,
   openLazily,
   PLAIN_HANDSHAKE,
@@ -133,7 +136,7 @@ export class Session {
   }
 
   private async probe(): Promise<Endpoint> {
-    const open = (): Redis => this.openOnce({ db: 0 });
+    const open = (to: LinkListener): Link => linkOver(this.openOnce({ db: 0 }), to);
     return (
       (await probeWith(open, this.prefix, this.options.timeout).catch(unlessPassing)) ?? UNKNOWN
     );

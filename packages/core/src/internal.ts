@@ -1,7 +1,6 @@
 // For the command line, which must reach Redis as a client does, and for the simulation. The
 // package does not export this.
-import type { Redis } from 'ioredis';
-import { linkOver } from './drivers/ioredis/commands.js';
+import type { Link, LinkListener } from './driver.js';
 import { system } from './drivers/system.js';
 import type { Endpoint } from './transport/endpoint.js';
 import { NodeLink } from './transport/node-link.js';
@@ -16,6 +15,7 @@ export {
   reconnectPause,
   withServerName,
 } from './drivers/ioredis/clients.js';
+export { linkOver } from './drivers/ioredis/commands.js';
 export { parseRedisUrl } from './drivers/ioredis/url.js';
 export {
   CLUSTER,
@@ -27,11 +27,10 @@ export {
 
 /** Finds out what is behind the address that `open` connects to. */
 export function probeWith(
-  open: () => Redis,
+  open: (listener: LinkListener) => Link,
   keyPrefix: string,
   timeout: number,
 ): Promise<Endpoint> {
-  const openLink = (): NodeLink =>
-    new NodeLink((to) => linkOver(open(), to), system.clock, timeout);
+  const openLink = (): NodeLink => new NodeLink(open, system.clock, timeout);
   return probe(openLink, keyPrefix, system.random);
 }

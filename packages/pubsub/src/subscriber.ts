@@ -51,6 +51,7 @@ export class Subscriber {
 
   constructor(private readonly options: SubscriberOptions) {
     this.detach = options.detach ?? ((action) => action());
+    // eslint-disable-next-line no-restricted-globals -- The default. Core gives its own.
     this.clock = options.clock ?? globalThis;
   }
 

@@ -46,6 +46,7 @@ export function returnStorage(): void {
   if (--borrowers > 0 || isPinned || isStopDue || !storeIsOnResource) return;
   // Not at once: a loop is about to lock again.
   isStopDue = true;
+  // eslint-disable-next-line no-restricted-globals -- The storage is the process's, and this changes no result.
   setImmediate(stopIfUnused);
 }
 
