@@ -1,10 +1,11 @@
 -- Opens every script. The files after it add actions, and batch.lua runs them.
 --
 -- An action is called as action(keys, ...arguments) and returns an integer or a flat array, never
--- nil; it fails by raising an error. Any action may run twice, because ioredis resends after a reconnect.
+-- nil; it fails by raising an error. Any action may run twice, because a request whose answer was
+-- lost is sent again, by the transport or by the Redis client.
 --
--- An attempt to acquire answers with a verdict, or an array that starts with one:
---   0 or more   granted (a fenced lock's verdict is its token)
+-- An attempt to acquire answers with an attempt result, or an array that starts with one:
+--   0 or more   granted (a fenced lock's result is its token)
 --   below 0     refused; worth trying again in that many milliseconds even if nothing is published
 -- Actions on something already held answer NOT_HELD if it is gone.
 
@@ -41,7 +42,7 @@ local function publish(channel, message)
   return type(receivers) == 'number' and receivers or 0
 end
 
--- The verdict for a key that lives `ttl` more milliseconds, and is gone one after that.
+-- The attempt result for a key that lives `ttl` more milliseconds, and is gone one after that.
 local function busyFor(ttl)
   return -1 - ttl
 end

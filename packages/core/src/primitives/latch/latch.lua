@@ -13,7 +13,7 @@ local function open(keys, channel, message)
 end
 
 -- A latch can open and be set again before a waiter looks, which then finds a new round.
--- Result: a verdict, and with a refusal, the round to pass as `awaited` from then on.
+-- Result: an attempt result, and with a refusal, the round to pass as `awaited` from then on.
 function actions.pass(keys, awaited)
   if (readCounter(keys[1]) or 0) <= 0 then
     return 0

@@ -19,7 +19,7 @@ local function wakeFront(keys, turns)
   end
 end
 
--- Result: a verdict; if refused, then the arrival, and 1 if this waiter is at the front.
+-- Result: an attempt result; if refused, then the arrival, and 1 if this waiter is at the front.
 function actions.acquireInTurn(keys, turns, owner, lease, ticket, staying, arrival, tokenTtl)
   local lockKeys, line = { keys[1], keys[4] }, lineOf(keys)
   local ttl = leaseLeft(keys[1])

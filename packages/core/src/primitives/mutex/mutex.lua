@@ -20,7 +20,7 @@ local function drawToken(tokenKey, tokenTtl)
   return token
 end
 
--- Result: a verdict.
+-- Result: an attempt result.
 function actions.acquire(keys, owner, lease, tokenTtl)
   local lock = keys[1]
   local ttl = leaseLeft(lock)
@@ -69,19 +69,19 @@ end
 
 -- Releases for `holder` and attempts for `owner`. It wakes others only if the attempt fails, or if
 -- the new lease ends before the old one, which is how long they are prepared to sleep.
--- Result: the attempt's verdict, then 0 or NOT_HELD for the release.
+-- Result: the attempt result, then 0 or NOT_HELD for the release.
 function actions.handOver(keys, holder, channel, owner, lease, tokenTtl)
   local shortens = tonumber(lease) < call('pttl', keys[1])
   local released = call('hdel', keys[1], holder) == 1
-  local ok, verdict = pcall(actions.acquire, keys, owner, lease, tokenTtl)
+  local ok, result = pcall(actions.acquire, keys, owner, lease, tokenTtl)
   if not ok then
     -- The error is not the holder's; the waiter meets it on its own next attempt.
-    verdict = busyFor(0)
+    result = busyFor(0)
   end
   if shortens or not ok then
     publish(channel, '0')
   end
-  return { verdict, released and 0 or NOT_HELD }
+  return { result, released and 0 or NOT_HELD }
 end
 
 -- Keys: lock, receipt. Result: 1 if there was a lock, else 0.

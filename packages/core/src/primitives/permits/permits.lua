@@ -84,7 +84,7 @@ local function setTotal(keys, channel, permits)
   addFree(keys[1], permits - call('zcard', keys[2]) - free, channel)
 end
 
--- Result: a verdict, how many more such attempts would fit, and when to try again if none.
+-- Result: an attempt result, how many more such attempts would fit, and when to try again if none.
 function actions.acquire(keys, channel, ids, lease)
   if not reap(keys, channel) then
     return -LONGEST_SLEEP
@@ -136,7 +136,7 @@ end
 
 -- Releases for `holder` and attempts for `ids`, of the same size. One live permit just changes its
 -- id, which wakes nobody unless they would now sleep too long.
--- Result: the attempt's verdict, 0 or NOT_HELD for the release, and when to attempt for the next.
+-- Result: the attempt result, 0 or NOT_HELD for the release, and when to attempt for the next.
 function actions.handOver(keys, channel, holder, ids, lease)
   local old = #holder == 32 and membersOf(holder)[1]
   local expiry = old and readCounter(keys[1]) == 0 and tonumber(call('zscore', keys[2], old) or '')

@@ -80,7 +80,8 @@ local function refuseReader(line, ticket, staying, pause, mode)
 end
 
 -- `writer` is the field of the caller's own write hold, or empty.
--- Result: a verdict; then if granted, how many more would fit, or else 0, and 1 if a plain lock is in the way.
+-- Result: an attempt result; then if granted, how many more would fit, or else 0, and 1 if a
+-- plain lock is in the way.
 function actions.acquireRead(keys, prefix, owner, lease, ticket, staying, newest, writer)
   local lock = keys[1]
   local mode, left = currentMode(keys, prefix)
@@ -211,7 +212,7 @@ local function lineOf(keys)
   return { queue = keys[7], alive = keys[3] }
 end
 
--- Result: a verdict; if refused, then the arrival, and 1 if a plain lock is in the way.
+-- Result: an attempt result; if refused, then the arrival, and 1 if a plain lock is in the way.
 function actions.acquireWrite(keys, prefix, writer, lease, ticket, staying, arrival, channel)
   local lock, heldBack, due, line = keys[1], keys[4], keys[5], lineOf(keys)
   local mode, left = currentMode(keys, prefix)

@@ -14,7 +14,7 @@ local function take(keys, permits)
   return addFree(keys[1], -permits)
 end
 
--- Result: a verdict, how many more such attempts would fit, and when to try again if none.
+-- Result: an attempt result, how many more such attempts would fit, and when to try again if none.
 function actions.acquire(keys, permits)
   permits = tonumber(permits)
   local free = readCounter(keys[1]) or 0

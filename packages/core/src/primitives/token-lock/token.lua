@@ -13,7 +13,7 @@ local function free(keys, channel)
   return 1
 end
 
--- Result: a verdict.
+-- Result: an attempt result.
 function actions.acquire(keys, token, attempt, lease)
   local ttl = call('pttl', keys[1])
   if ttl == -2 then
