@@ -8,7 +8,7 @@ export interface Timer {
 export interface Clock {
   /** Monotonic milliseconds. */
   now(): number;
-  /** Milliseconds as {@link leaseClock} counts them. */
+  /** Milliseconds as {@link createLeaseClock} counts them. */
   leaseNow(): number;
   setTimeout(action: () => void, delay: number): Timer;
   clearTimeout(timer: Timer | undefined): void;
@@ -21,33 +21,41 @@ export interface Clock {
 // Date.now() has whole milliseconds, so the two clocks always seem to differ by up to one.
 const JITTER = 2;
 
-let wallLead = Date.now() - performance.now();
-let missed = 0;
-
 /**
- * Milliseconds on a clock that advances by the greater of the monotonic and the wall clock. The
+ * Gives milliseconds on a clock that advances by the greater of a monotonic and a wall clock. The
  * first stops while the machine is suspended and the second can be set back; a lease must not
  * outlive either.
  */
-export function leaseClock(): number {
-  const monotonic = performance.now();
-  if (Math.abs(Date.now() - monotonic - wallLead) > JITTER) noteWallClockStep();
-  return monotonic + missed;
+export function createLeaseClock(monotonicNow: () => number, wallNow: () => number): () => number {
+  let wallLead = wallNow() - monotonicNow();
+  let missed = 0;
+
+  function noteWallClockStep(): void {
+    let before, wall;
+    // A pause between the two readings would look like a step.
+    do {
+      before = monotonicNow();
+      wall = wallNow();
+    } while (monotonicNow() - before > JITTER / 4);
+    const step = wall - before - wallLead;
+    if (Math.abs(step) <= JITTER) return;
+    if (step > 0) missed += step;
+    wallLead += step;
+  }
+
+  return () => {
+    const monotonic = monotonicNow();
+    if (Math.abs(wallNow() - monotonic - wallLead) > JITTER) noteWallClockStep();
+    return monotonic + missed;
+  };
 }
 
-function noteWallClockStep(): void {
-  let before, wall;
-  // A pause between the two readings would look like a step.
-  do {
-    before = performance.now();
-    wall = Date.now();
-  } while (performance.now() - before > JITTER / 4);
-  const step = wall - before - wallLead;
-  if (Math.abs(step) <= JITTER) return;
-  if (step > 0) missed += step;
-  wallLead += step;
-}
+export const leaseClock = createLeaseClock(
+  () => performance.now(),
+  () => Date.now(),
+);
 
+/** Whatever the globals are at each call, so fake timers drive it. */
 export const systemClock: Clock = {
   now: () => performance.now(),
   leaseNow: leaseClock,
