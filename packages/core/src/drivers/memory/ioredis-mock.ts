@@ -1,0 +1,66 @@
+import type { EventEmitter } from 'node:events';
+import redisLua from './redis-lua.lua.js';
+
+interface Prefixed {
+  withKeyPrefix(prefix: string): Prefixed;
+}
+
+/** What is used of ioredis-mock 8. */
+export interface RedisMock {
+  readonly options: { readonly host: string; readonly port: number; readonly keyPrefix?: string };
+  /** Emits each message under its channel, for all instances that share data. */
+  readonly channels: EventEmitter;
+  data: Prefixed;
+  expires: Prefixed;
+  duplicate(options: object): RedisMock;
+  disconnect(): void;
+  eval(script: string, ...args: string[]): Promise<string>;
+  keys(pattern: string): Promise<string[]>;
+  type(key: string): Promise<string>;
+}
+
+export function withoutKeyPrefix(mock: RedisMock): RedisMock {
+  // A duplicate would write the initial `data` again, and keeps the prefix whatever it is told.
+  const copy = mock.duplicate({ data: {}, lazyConnect: true });
+  copy.data = mock.data.withKeyPrefix('');
+  copy.expires = mock.expires.withKeyPrefix('');
+  return copy;
+}
+
+/** In Redis no key expires halfway through a script. The mock asks `Date.now` at every command. */
+function withTimeStopped<T>(action: (time: number) => T): T {
+  const { now } = Date;
+  const time = Date.now();
+  Reflect.set(Date, 'now', () => time);
+  try {
+    return action(time);
+  } finally {
+    Reflect.set(Date, 'now', now);
+  }
+}
+
+async function evaluate(mock: RedisMock, [script, ...args]: string[]): Promise<unknown> {
+  const source = `${redisLua}\nreturn answer(function()\n${script}\nend)`;
+  return JSON.parse(await withTimeStopped((time) => mock.eval(source, ...args, String(time))));
+}
+
+/** All in one page. The mock's own SCAN ignores TYPE and misreads escapes. */
+async function scan(mock: RedisMock, args: string[]): Promise<unknown> {
+  const options = new Map(args.map((word, index) => [index % 2 === 1 && word, args[index + 1]]));
+  const keys = await mock.keys(options.get('MATCH') ?? '*');
+  const types = await Promise.all(keys.map((key) => mock.type(key)));
+  return ['0', keys.filter((_, index) => types[index] === (options.get('TYPE') ?? types[index]))];
+}
+
+/** Answers as Redis would, for the commands that a client sends outside its scripts. */
+export async function execute(mock: RedisMock, command: string, args: string[]): Promise<unknown> {
+  if (command === 'eval') return evaluate(mock, args);
+  // The mock compiles a script for every run, so keeping one would save nothing.
+  if (command === 'evalsha') throw new Error('NOSCRIPT No matching script.');
+  if (command === 'scan') return scan(mock, args);
+  if (command === 'ping') return 'PONG';
+  if (command !== 'pubsub') throw new Error(`ERR unknown command '${command}'`);
+  const [subcommand, ...channels] = args;
+  if (subcommand !== 'NUMSUB') throw new Error(`ERR unknown subcommand '${subcommand}'`);
+  return channels.flatMap((channel) => [channel, mock.channels.listenerCount(channel)]);
+}
