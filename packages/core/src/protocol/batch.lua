@@ -60,5 +60,4 @@ while nextArgument <= #ARGV do
   end
 end
 
--- ioredis-mock can only return a table that a constructor built.
-return { unpack(answers) }
+return answers
