@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { realClock } from '@leasehold/watchdog';
 import type { HoldMap } from './hold-map.js';
 import type { Thread } from './thread.js';
 import type { Visits } from './visits.js';
@@ -46,7 +47,7 @@ export function returnStorage(): void {
   if (--borrowers > 0 || isPinned || isStopDue || !storeIsOnResource) return;
   // Not at once: a loop is about to lock again.
   isStopDue = true;
-  setImmediate(stopIfUnused);
+  realClock.setImmediate(stopIfUnused);
 }
 
 function stopIfUnused(): void {
