@@ -235,6 +235,6 @@ export class IoredisDriver implements Driver {
     const isWatched = client.isCluster || client.options.socketTimeout;
     this.silenceWatch = isWatched
       ? undefined
-      : new SilenceWatch(client, this.options.responseTimeout);
+      : new SilenceWatch(client, this.options.responseTimeout, this.options.timers.clock);
   }
 }

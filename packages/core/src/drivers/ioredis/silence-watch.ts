@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
+import type { Clock, Timer } from '@leasehold/watchdog';
 import type { Redis } from 'ioredis';
-import { detach } from '../../context/context.js';
 
 // The event loop can be blocked through one look, but not through several.
 const LOOKS = 4;
@@ -10,7 +10,7 @@ const LOOKS = 4;
  * `socketTimeout` would also drop a healthy one after a blocked loop, with its replies unread.
  */
 export class SilenceWatch {
-  private timer: NodeJS.Timeout | undefined;
+  private timer: Timer | undefined;
   private socket: Socket | undefined;
   private bytesRead = 0;
   private silentLooks = 0;
@@ -18,6 +18,7 @@ export class SilenceWatch {
   constructor(
     private readonly redis: Redis,
     private readonly longestSilence: number,
+    private readonly clock: Clock,
   ) {
     redis.on('connect', () => this.onWritten());
     redis.on('close', () => this.stop());
@@ -27,19 +28,23 @@ export class SilenceWatch {
     if (this.timer !== undefined) return;
     this.hasHeard();
     this.silentLooks = 0;
-    const interval = this.longestSilence / LOOKS;
-    this.timer = detach(() => setInterval(() => this.look(), interval).unref());
+    this.lookLater();
   }
 
   stop(): void {
-    clearInterval(this.timer);
+    this.clock.clearTimeout(this.timer);
     this.timer = undefined;
+  }
+
+  private lookLater(): void {
+    this.timer = this.clock.setTimeout(() => this.look(), this.longestSilence / LOOKS);
+    this.timer.unref();
   }
 
   private look(): void {
     if (this.redis.commandQueue.length === 0) return this.stop();
     this.silentLooks = this.hasHeard() ? 0 : this.silentLooks + 1;
-    if (this.silentLooks < LOOKS) return;
+    if (this.silentLooks < LOOKS) return this.lookLater();
     this.stop();
     this.socket?.destroy(new Error(`no answer within ${this.longestSilence} ms`));
   }
