@@ -1,0 +1,19 @@
+import { expect } from 'chai';
+import { exclusion } from '../contract/exclusion.mjs';
+import { contractTests } from '../contract/harness.mjs';
+import { useMock } from './support/mock-fixture.mjs';
+
+// The others need a network to break, or real leases shorter than the mock can keep up with.
+const CHOSEN = /^(says busy|ends a wait)/;
+
+describe('the contract of every leased primitive (ioredis-mock)', () => {
+  const fixture = useMock();
+  const define = contractTests(fixture, false);
+  let count = 0;
+  exclusion(fixture, (title, ...rest) => {
+    if (!CHOSEN.test(title)) return;
+    count++;
+    define(title, ...rest);
+  });
+  expect(count, 'tests chosen by title').to.equal(2);
+});
