@@ -11,7 +11,11 @@ describe('clients on ioredis-mock', () => {
   const untilSubscribed = () => until(async () => (await fixture.channels()).length > 0);
 
   it("put the mock's keyPrefix where a server would have it, and leave its data alone", async () => {
-    const redis = fixture.connect({ keyPrefix: 'a:', data: { stock: '1' } });
+    const redis = fixture.connect({
+      keyPrefix: 'a:',
+      data: { stock: '1' },
+      enableOfflineQueue: false,
+    });
     await redis.set('stock', '2');
     const client = fixture.client({ redis, keyPrefix: 'b:' });
     const hold = await client.getFencedLock('n').lock();

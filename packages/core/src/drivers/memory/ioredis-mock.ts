@@ -21,7 +21,7 @@ export interface RedisMock {
 
 export function withoutKeyPrefix(mock: RedisMock): RedisMock {
   // A duplicate would write the initial `data` again, and keeps the prefix whatever it is told.
-  const copy = mock.duplicate({ data: {}, lazyConnect: true });
+  const copy = mock.duplicate({ data: {}, lazyConnect: true, enableOfflineQueue: true });
   copy.data = mock.data.withKeyPrefix('');
   copy.expires = mock.expires.withKeyPrefix('');
   return copy;
