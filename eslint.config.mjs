@@ -26,7 +26,7 @@ export default defineConfig(
   {
     // So that a seed decides all that happens in the simulation.
     files: ['packages/{core,pubsub,watchdog}/src/**/*.ts'],
-    ignores: ['packages/core/src/drivers/**', 'packages/watchdog/src/clock.ts'],
+    ignores: ['packages/core/src/drivers/**', 'packages/watchdog/src/{clock,real-clock}.ts'],
     rules: {
       'no-restricted-globals': [
         'error',
@@ -45,6 +45,7 @@ export default defineConfig(
         {
           patterns: [
             { regex: '^(node:)?(timers|perf_hooks)', message },
+            { regex: '^@leasehold/watchdog$', importNamePattern: '.Clock$', message },
             { regex: '^(node:)?crypto$', allowImportNames: ['createHash'], message },
           ],
         },

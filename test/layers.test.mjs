@@ -69,6 +69,7 @@ describe('the rules for time and randomness', () => {
     'process.nextTick(f)',
     'process.hrtime.bigint()',
     'Math.random()',
+    "import { realClock } from '@leasehold/watchdog'",
     "import { randomUUID } from 'node:crypto'",
     "import { setTimeout as sleep } from 'node:timers/promises'",
   ];

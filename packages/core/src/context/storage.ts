@@ -1,4 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+// eslint-disable-next-line no-restricted-imports -- The storage is the process's, and when it stops changes no result.
+import { realClock } from '@leasehold/watchdog';
 import type { HoldMap } from './hold-map.js';
 import type { Thread } from './thread.js';
 import type { Visits } from './visits.js';
@@ -46,8 +48,7 @@ export function returnStorage(): void {
   if (--borrowers > 0 || isPinned || isStopDue || !storeIsOnResource) return;
   // Not at once: a loop is about to lock again.
   isStopDue = true;
-  // eslint-disable-next-line no-restricted-globals -- The storage is the process's, and this changes no result.
-  setImmediate(stopIfUnused);
+  realClock.setImmediate(stopIfUnused);
 }
 
 function stopIfUnused(): void {
