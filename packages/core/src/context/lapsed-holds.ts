@@ -2,16 +2,18 @@ import type { ContextHold } from './context-hold.js';
 
 const REMEMBERED = 10_000;
 
-const ring: WeakRef<ContextHold>[] = [];
-let oldest = 0;
-
 /**
- * A fixed lease ended without an unlock. A late `unlock()` by name should hear that the hold was
- * lost, but many programs never unlock at all, so only the latest are remembered.
+ * Fixed leases that ended without an unlock. A late `unlock()` by name should hear that the hold was
+ * lost, but many programs never unlock at all, so only a client's latest are remembered.
  */
-export function rememberLapsed(hold: ContextHold): void {
-  hold.onOver();
-  ring[oldest]?.deref()?.forget();
-  ring[oldest] = new WeakRef(hold);
-  oldest = (oldest + 1) % REMEMBERED;
+export class LapsedHolds {
+  private readonly ring: WeakRef<ContextHold>[] = [];
+  private oldest = 0;
+
+  remember(hold: ContextHold): void {
+    hold.onOver();
+    this.ring[this.oldest]?.deref()?.forget();
+    this.ring[this.oldest] = new WeakRef(hold);
+    this.oldest = (this.oldest + 1) % REMEMBERED;
+  }
 }

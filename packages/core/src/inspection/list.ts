@@ -78,6 +78,7 @@ export async function* listLocks(parts: InspectionParts, pattern = '*'): AsyncIt
   if (!connection.takesServerCommands)
     throw unavailable(address, undefined, 'it has not said whether it is a proxy');
   const { db } = connection.driver;
+  await transport.refreshServers();
 
   // SCAN may give a key twice.
   const seen = new Set<string>();

@@ -28,6 +28,7 @@ export class ClusterMap {
   private answered = 0;
   private wanted = 0;
   private turn = 0;
+  private readonly awaitingFresh: (() => void)[] = [];
 
   constructor(
     private readonly driver: Pick<Driver, 'seeds' | 'locate'>,
@@ -44,10 +45,9 @@ export class ClusterMap {
     return this.slots[slot] ?? '';
   }
 
-  /** Each known node in turn. */
+  /** Each member in turn. A seed may have left the cluster, and would hear nothing. */
   anyNode(): string {
-    const known = [...new Set([...this.driver.seeds(), ...this.nodes])];
-    return known[this.turn++ % known.length] ?? '';
+    return this.inTurn(this.nodes.length > 0 ? this.nodes : this.driver.seeds());
   }
 
   /** Where to reach a node that another, `from`, has named. An empty host means the same host. */
@@ -67,10 +67,22 @@ export class ClusterMap {
     if (this.timer === undefined) this.look();
   }
 
+  /** Resolves once a look that began after this call has been answered. */
+  whenFresh(): Promise<void> {
+    return new Promise((resolve) => {
+      this.refresh();
+      this.awaitingFresh.push(resolve);
+    });
+  }
+
   close(): void {
     this.answered = Infinity;
     this.clock.clearTimeout(this.timer);
     for (const link of this.asking) link.end();
+  }
+
+  private inTurn(nodes: string[]): string {
+    return nodes[this.turn++ % nodes.length] ?? '';
   }
 
   /** Asks one node after another until one answers, so that a silent one costs only a pause. */
@@ -80,7 +92,7 @@ export class ClusterMap {
     const pause = Math.min(FIRST_PAUSE * (++this.looks - this.answered), LONGEST_PAUSE);
     this.timer = this.clock.setTimeout(this.look, pause);
     this.timer.unref();
-    detach(() => void this.ask(this.anyNode(), this.looks));
+    detach(() => void this.ask(this.inTurn([...this.driver.seeds(), ...this.nodes]), this.looks));
   };
 
   private async ask(node: string, look: number): Promise<void> {
@@ -102,5 +114,6 @@ export class ClusterMap {
     });
     this.nodes = [...new Set(all)];
     this.access.onLoaded();
+    if (look >= this.wanted) for (const resolve of this.awaitingFresh.splice(0)) resolve();
   }
 }

@@ -96,6 +96,12 @@ export class Transport {
     );
   }
 
+  /** Resolves once `servers` has a cluster's nodes as they are now. */
+  async refreshServers(): Promise<void> {
+    const { cluster } = this.connection;
+    if (cluster !== undefined) await this.bound(cluster.whenFresh());
+  }
+
   /** Gives what has been sent one timeout to finish, then fails the rest. */
   async close(): Promise<void> {
     this.cleanUps.close();
@@ -108,14 +114,17 @@ export class Transport {
   }
 
   private bound(answer: Promise<unknown>): Promise<unknown> {
-    const { address, settings, timers } = this.connection;
+    const { address, cluster, settings, timers } = this.connection;
     const { responseTimeout } = settings;
     return new Promise((resolve, reject) => {
       const timer = timers.unlessAnswered(responseTimeout, () => {
         reject(unavailable(address, undefined, `no answer within ${responseTimeout} ms`));
       });
       void answer
-        .then(resolve, (failure: Failure) => reject(commandFailure(address, undefined, failure)))
+        .then(resolve, (failure: Failure) => {
+          if (failure.outcome !== 'rejected') cluster?.refresh();
+          reject(commandFailure(address, undefined, failure));
+        })
         .finally(() => timers.cancel(timer));
     });
   }

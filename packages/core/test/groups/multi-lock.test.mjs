@@ -354,3 +354,28 @@ describe('multi-lock', () => {
     await failsWith('INVALID_ARGUMENT', client.getMultiLock(a).tryLock('5'));
   });
 });
+
+describe('multi-lock on a slow link', () => {
+  const fixture = useRedis();
+  const { multiOf, holdElsewhere } = lockers(fixture);
+
+  it('keeps a fixed lease alive with an answer that takes over a third of it', async () => {
+    const { client, proxy } = await fixture.faultyClient();
+    const failures = [];
+    client.on('renewalFailed', (event) => failures.push(event));
+    const blocker = await holdElsewhere('b');
+    const delayed = new Promise((resolve) => {
+      proxy.onRequest = (text, link) => {
+        if (!text.includes('renew')) return;
+        proxy.onRequest = undefined;
+        link.replies.hold();
+        resolve(sleep(1_100).then(() => link.replies.resume()));
+      };
+    });
+    const granted = multiOf(client, 'ab').tryLock(20_000, 3_000);
+    await delayed;
+    await blocker.release();
+    expect(await granted).to.equal(true);
+    expect(failures).to.deep.equal([]);
+  });
+});

@@ -1,6 +1,5 @@
 import { LeaseholdError, lockNotHeld } from '../../api/errors.js';
 import { ContextHold } from '../../context/context-hold.js';
-import { rememberLapsed } from '../../context/lapsed-holds.js';
 import { warnOfLeak } from '../../context/leak-warning.js';
 import type { OnReply } from '../../transport/batch.js';
 import { type Linked, List } from '../../util/list.js';
@@ -112,7 +111,7 @@ export class Levels extends List<HoldEntry> {
 
   onLost(): void {
     const entries = this.toArray();
-    if (!this.awaitsUnlock) entries.forEach(rememberLapsed);
+    if (!this.awaitsUnlock) for (const entry of entries) this.keeper.lapsed.remember(entry);
     for (const entry of entries) this.lines.dismiss(entry);
   }
 

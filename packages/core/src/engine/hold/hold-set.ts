@@ -1,10 +1,10 @@
 import type { Clock } from '@leasehold/watchdog';
 import { isLoss, type LeaseholdError, lockLost, lockNotHeld } from '../../api/errors.js';
 import { ContextHold } from '../../context/context-hold.js';
-import { rememberLapsed } from '../../context/lapsed-holds.js';
 import { runNeutral } from '../../context/neutral.js';
 import { type Abortable, unwatchAbort, watchAbort } from '../../util/abort-watch.js';
 import type { Member } from './hold-entry.js';
+import type { Holds } from './holds.js';
 import { quorum } from './quorum.js';
 
 /** Makes a member's hold last at least `lease`, and its key at least `ttl`, if it still stands. */
@@ -18,6 +18,7 @@ export interface SetOfLocks {
   readonly name: string;
   readonly lockId: string;
   readonly clock: Clock;
+  readonly holds: Holds;
   /** How many members make a hold. */
   readonly needed: number;
 }
@@ -149,7 +150,7 @@ export class HoldSet extends ContextHold implements Member, Abortable {
     // Checking a member can reveal its loss, and so come back here first.
     if (signal.aborted) return false;
     if (this.held.length - lost.length >= this.group.needed) return !this.released;
-    if (this.hasFixedLease && !this.scoped) rememberLapsed(this);
+    if (this.hasFixedLease && !this.scoped) this.group.holds.keeper.lapsed.remember(this);
     this.announceLoss(lossOf(lost.at(-1) as Member));
     this.end();
     return false;

@@ -2,6 +2,7 @@ import { type Clock, type Renewal, Watchdog } from '@leasehold/watchdog';
 import { clientClosed, LeaseholdError } from '../../api/errors.js';
 import type { HoldEvent } from '../../api/events.js';
 import type { Events } from '../../context/events.js';
+import { LapsedHolds } from '../../context/lapsed-holds.js';
 import type { Operation } from '../../protocol/operation.js';
 import type { OnReply } from '../../transport/batch.js';
 import type { Transport } from '../../transport/transport.js';
@@ -19,6 +20,7 @@ export function meansGone(error: LeaseholdError): boolean {
 export class LeaseKeeper implements LeaseAgent {
   readonly watchdog: Watchdog<HeldLease>;
   readonly held: HeldLocks;
+  readonly lapsed = new LapsedHolds();
   private readonly clock: Clock;
 
   constructor(
@@ -41,7 +43,9 @@ export class LeaseKeeper implements LeaseAgent {
     const operation = renewed
       ? primitive.renew(owner, term).replicated()
       : (primitive.reassert?.(owner, lease.deadline - now) as Operation<boolean>);
-    this.transport.sendRenewal(operation, timeout, (result, { sentAt }) => {
+    // A short term that is kept alive can still use an answer that takes more than a third of it.
+    const patience = Math.max(timeout, this.watchdog.duration / 3);
+    this.transport.sendRenewal(operation, patience, (result, { sentAt }) => {
       if (result === true) return report({ outcome, sentAt });
       if (result === false || meansGone(result)) return report({ outcome: 'gone' });
       if (lease.watched) this.events.emit('renewalFailed', { ...lease.event, error: result });
