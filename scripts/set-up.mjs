@@ -6,15 +6,12 @@ import { root, run } from './run.mjs';
 /** @param {string} path */
 const changedAt = (path) => statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
+/** @param {string[]} args */
+const npm = (...args) => run(process.execPath, String(process.env.npm_execpath), ...args);
+
 if (changedAt('node_modules/.package-lock.json') < changedAt('package-lock.json')) {
   console.log('Installing dependencies…');
-  run(
-    process.execPath,
-    String(process.env.npm_execpath),
-    'ci',
-    '--ignore-scripts',
-    '--include=dev',
-  );
+  npm('ci', '--ignore-scripts', '--include=dev');
 }
 if (changedAt('examples/dist') === 0) console.log('Building…');
-await import('./build.mjs');
+npm('run', '--silent', 'build');
