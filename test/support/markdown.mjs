@@ -45,7 +45,8 @@ function markdownUnder(folder) {
     const path = join(folder, entry.name);
     if (/^(\.|(node_modules|dist)$)/.test(entry.name)) return [];
     if (entry.isDirectory()) return markdownUnder(path);
-    return path.endsWith('.md') ? [path] : [];
+    // An API report is no page: its block lists declarations, and is not a sample.
+    return path.endsWith('.md') && !path.endsWith('.api.md') ? [path] : [];
   });
 }
 
