@@ -1,0 +1,68 @@
+// Does what a `Party` asks, with the release whose entry is its first argument.
+import { createRequire } from 'node:module';
+import { connectTo } from '@leasehold/testkit';
+import { PRIMITIVES } from './primitives.mjs';
+import { makeTimersStoppable } from './stoppable-timers.mjs';
+
+const [entry, addresses] = process.argv.slice(2);
+const timers = makeTimersStoppable();
+const { createClient } = createRequire(import.meta.url)(entry);
+
+// A busy machine must not look like an outage.
+const clients = JSON.parse(addresses).map((address) =>
+  createClient({ redis: connectTo(address), responseTimeout: 30_000 }),
+);
+const [client] = clients;
+const grants = new Map();
+const waits = new Set();
+
+const primitive = (kind, name) => PRIMITIVES[kind](client, name, clients);
+
+const orders = {
+  /** Waits without limit, and gives what is known of the grant. */
+  async take(kind, name) {
+    waits.add(name);
+    const grant = await client.thread(() => primitive(kind, name).take());
+    waits.delete(name);
+    grants.set(name, grant);
+    return { owner: grant.owner, token: grant.token };
+  },
+
+  release: (name) => grants.get(name).release(),
+
+  /** Tries once, and keeps nothing. */
+  canTake: (kind, name) => client.thread(() => primitive(kind, name).canTake()),
+
+  /** Calls a method of what one of the client's factories gives. */
+  call: (factory, name, method, ...args) => client[factory](name)[method](...args),
+
+  /** Whether a `take` still waits once all that Redis has sent so far has had its effect. */
+  async isWaiting(name) {
+    // A subscription's confirmation brings on one more try, which may be followed by its undoing.
+    for (let trip = 0; trip < 3; trip++) {
+      await Promise.all(clients.map((each) => each.getLock(`{${name}}:probe`).isLocked()));
+    }
+    return waits.has(name);
+  },
+
+  setTimersStopped(stopped) {
+    timers.stopped = stopped;
+  },
+
+  inspect: (name) => client.inspect(name),
+
+  async list(pattern) {
+    const found = [];
+    for await (const info of client.list(pattern)) found.push(info);
+    return found;
+  },
+};
+
+process.on('disconnect', () => process.exit());
+process.on('message', async ({ id, order, args }) => {
+  try {
+    process.send({ id, result: await orders[order](...args) });
+  } catch (error) {
+    process.send({ id, error: error.stack });
+  }
+});
