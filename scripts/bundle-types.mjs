@@ -74,8 +74,11 @@ export async function bundleTypes(workspace, values, dist) {
   );
   writeFileSync(join(dist, workspace, 'types.d.ts'), types);
   // A roll-up exports every class as a value, even one such as `Client` that is only a type.
+  const classes = types.match(/(?<=^export declare (?:abstract )?class )\w+/gm) ?? [];
+  const onlyTypes = classes.filter((name) => !values.includes(name)).map((name) => `type ${name}`);
+  const named = [...values, ...onlyTypes].join(', ');
   writeFileSync(
     join(dist, workspace, 'index.d.ts'),
-    `export type * from './types.js';\nexport { ${values.join(', ')} } from './types.js';\n`,
+    `export type * from './types.js';\nexport { ${named} } from './types.js';\n`,
   );
 }

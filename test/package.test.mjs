@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'chai';
 import { root } from '../scripts/run.mjs';
+import { itWorksBundled } from './support/bundled-application.mjs';
 import { itWorksInstalled } from './support/installed-package.mjs';
 import { INSTALL_TIMEOUT, useProject } from './support/project.mjs';
 
@@ -18,6 +19,8 @@ describe("the package, installed from npm pack's tarball", function () {
   });
 
   itWorksInstalled(folders);
+
+  describe('in an application that esbuild bundles', () => itWorksBundled(folders));
 
   describe('with ioredis-mock beside it', () => {
     it("works in a CommonJS project under Jest's default configuration", async () => {

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readdirSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { RedisServer } from '@leasehold/testkit';
 import { expect } from 'chai';
@@ -13,13 +13,14 @@ export function itWorksInstalled(folders) {
   });
   after(() => server?.stop());
 
-  it('brings only its build, and neither a workspace nor OpenTelemetry', () => {
+  it('brings only its build, and neither a workspace nor an optional peer', () => {
     expect(readdirSync(installed('leasehold'))).to.include.members(['dist', 'LICENSE']);
     for (const absent of [
       'leasehold/packages',
       'leasehold/dist/testkit',
       '@leasehold',
       '@opentelemetry/api',
+      'redis',
     ]) {
       expect(existsSync(installed(absent)), absent).to.equal(false);
     }
@@ -31,6 +32,20 @@ export function itWorksInstalled(folders) {
 
   it('takes a lock from import, with the same classes as require', async () => {
     expect(await folders.project.node('lock.mjs', server.url)).to.equal('1 false true');
+  });
+
+  it('has leasehold/package.json, and no way in to its other files', async () => {
+    const { project } = folders;
+    const print = (expression) => project.node('--print', expression);
+    expect(await print("require('leasehold/package.json').name")).to.equal('leasehold');
+    const error = await print("require('leasehold/dist/core/leasehold.js')").catch((it) => it);
+    expect(error.message).to.include('ERR_PACKAGE_PATH_NOT_EXPORTED');
+  });
+
+  it('declares nothing internal', () => {
+    const types = readFileSync(installed('leasehold/dist/core/types.d.ts'), 'utf8');
+    expect(types).to.include('class Client');
+    expect(types).not.to.match(/@internal|@leasehold\/|\b(class|interface) (Driver|Clock)\b/);
   });
 
   it('has the leasehold command', async () => {
@@ -48,6 +63,16 @@ export function itWorksInstalled(folders) {
     it('has leasehold/opentelemetry', async () => {
       const spans = await folders.project.node('telemetry.mjs', server.url);
       expect(spans).to.equal('leasehold.wait\nleasehold.hold');
+    });
+
+    it('has one core for both entries, with its exports, names and stack traces', async () => {
+      const { stack, ...facts } = JSON.parse(await folders.project.node('shared.mjs'));
+      expect(facts).to.deep.equal({
+        exports: [['LeaseholdError', 'Locked', 'TimeUnit', 'createClient'], ['instrument']],
+        isShared: true,
+        names: ['Client', 'LeaseholdError', 'createClient'],
+      });
+      expect(stack).to.match(/at Client\.getLock \(.*leasehold\.js:\d+:\d+\)/);
     });
 
     for (const [resolution, module, rest] of [

@@ -47,7 +47,7 @@ export class Folder {
 
 /**
  * Gives the enclosing `describe` two temporary folders: `source`, a copy of the checkout without
- * what it installed or assembled, and `project`, a user's project with no dependencies.
+ * what it installed or bundled, and `project`, a user's project with no dependencies.
  * `lendDependencies()` links the copy to what the checkout installed.
  */
 export function useProject() {

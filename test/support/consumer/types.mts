@@ -1,3 +1,4 @@
+import * as leasehold from 'leasehold';
 import { type Client, createClient, type Hold, Locked } from 'leasehold';
 import { instrument } from 'leasehold/opentelemetry';
 
@@ -14,6 +15,8 @@ export class Reports {
     await hold.extend('100');
     // @ts-expect-error It takes a client.
     instrument(hold);
+    // @ts-expect-error It is only a type, since the package has no such export at run time.
+    void leasehold.Client;
 
     return this.leasehold.getFencedLock(id).withLock(({ token }) => token);
   }
