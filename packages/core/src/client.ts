@@ -35,7 +35,9 @@ export class Client {
   #permits: LocalPermits | undefined;
   #closed: Promise<void> | undefined;
 
+  constructor(options?: ClientOptions);
   /** @internal */
+  constructor(options: ClientOptions | undefined, runtime: Runtime);
   constructor(options?: ClientOptions, runtime?: Runtime) {
     const settings = checkSettings(options);
     this.#parts = detach(() => wire(settings, runtime ?? runtimeFor(options?.redis)));

@@ -21,3 +21,5 @@ export class Reports {
     return this.leasehold.getFencedLock(id).withLock(({ token }) => token);
   }
 }
+
+export const options: ConstructorParameters<typeof Client> = [{ keyPrefix: 'shop:' }];
