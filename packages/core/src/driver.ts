@@ -87,6 +87,8 @@ export interface Driver extends Commander {
   readonly hasAnsweredInfo?: boolean;
   /** Why no connection can log in, if that is so. */
   readonly loginFailure?: Failure | undefined;
+  /** What is wrong with the user's client and what to do about it, if that has ended the driver. */
+  readonly whyEnded?: string | undefined;
 
   /** Connects, if that has been put off until now. */
   connect(): void;

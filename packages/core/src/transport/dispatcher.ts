@@ -11,6 +11,7 @@ import type { Endpoint } from './endpoint.js';
 import {
   actionFailure,
   commandFailure,
+  driverEnded,
   isRefusal,
   isReplyError,
   isUpstreamFailure,
@@ -276,7 +277,11 @@ export class Dispatcher implements Courier {
   }
 
   private failWith(batch: Batch, error: Failure): void {
-    this.fail(batch, (name) => commandFailure(this.connection.address, name, error));
+    const { address, driver, hasEnded } = this.connection;
+    const why = hasEnded && !isReplyError(error) && driver.whyEnded;
+    this.fail(batch, (name) =>
+      why ? driverEnded(address, name, why, error) : commandFailure(address, name, error),
+    );
   }
 
   private fail(batch: Batch, errorFor: (name: string) => LeaseholdError): void {

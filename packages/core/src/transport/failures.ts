@@ -46,6 +46,17 @@ export function unavailable(
   return new LeaseholdError('REDIS_UNAVAILABLE', message, name, cause);
 }
 
+/** Redis itself may be well, so the advice is the driver's. */
+export function driverEnded(
+  address: string,
+  name: string,
+  why: string,
+  { cause }: Failure,
+): LeaseholdError {
+  const message = `Redis at ${address} is unavailable${concerning(name)}: ${why}`;
+  return new LeaseholdError('REDIS_UNAVAILABLE', message, name, cause);
+}
+
 export function notThroughProxy(address: string, name: string, what: string): LeaseholdError {
   const message =
     `Redis at ${address} is behind a proxy, which cannot carry ${what}. ` +
