@@ -5,7 +5,8 @@ import type { RedisSource } from './drivers/select.js';
 export interface ClientOptions extends ClientSettings {
   /**
    * A URL, `host:port` or a socket path; ioredis options, with or without a `url`; or your own
-   * ioredis client, which is never closed or reconfigured. The default is 127.0.0.1:6379.
+   * ioredis, iovalkey or node-redis client, which is never closed or reconfigured. The default is
+   * 127.0.0.1:6379.
    */
   redis?: RedisSource;
 }

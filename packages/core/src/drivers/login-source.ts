@@ -1,13 +1,12 @@
+import type { Clock, Timer } from '@leasehold/watchdog';
 import type { Credentials } from '../api/settings.js';
 import { runNeutral } from '../context/neutral.js';
-import { type DriverOptions, Failure } from '../driver.js';
+import { Failure } from '../driver.js';
 import { quote } from '../util/quote.js';
 
 // An `expiresAt` below this, in 1973, was meant as seconds or as a duration.
 const EARLIEST_EXPIRY = 1e11;
 const PASSWORDS_REMEMBERED = 4;
-// A share of `responseTimeout`, which leaves a call the time to be told why it cannot go on.
-const TIMEOUT_SHARE = 0.8;
 
 export interface Login {
   readonly username: string | undefined;
@@ -37,34 +36,33 @@ export class LoginSource {
   /** Why the latest call gave nothing, until one does. */
   failure: Failure | undefined;
   private pending: Promise<Login> | undefined;
-  private timer: NodeJS.Timeout | undefined;
+  private timer: Timer | undefined;
   private passwords: string[] = [];
 
-  private constructor(
+  constructor(
     private readonly credentials: () => Credentials | Promise<Credentials>,
     private readonly timeout: number,
+    private readonly clock: Clock,
   ) {}
-
-  static of({ credentials, responseTimeout }: DriverOptions): LoginSource | undefined {
-    return credentials && new LoginSource(credentials, responseTimeout * TIMEOUT_SHARE);
-  }
 
   ask(): Promise<Login> {
     return (this.pending ??= this.call().finally(() => {
-      clearTimeout(this.timer);
+      this.clock.clearTimeout(this.timer);
       this.pending = undefined;
     }));
   }
 
   close(): void {
-    clearTimeout(this.timer);
+    this.clock.clearTimeout(this.timer);
   }
 
   private async call(): Promise<Login> {
     const silence = new Promise<never>((_, reject) => {
       const message = `the credentials function gave no answer within ${Math.round(this.timeout)} ms`;
       // After a stall, timers run before sockets are read: give the answer that turn.
-      this.timer = setTimeout(() => setImmediate(reject, new Error(message)), this.timeout).unref();
+      const giveUp = (): void => this.clock.setImmediate(() => reject(new Error(message)));
+      this.timer = this.clock.setTimeout(giveUp, this.timeout);
+      this.timer.unref();
     });
     const answer = new Promise((resolve) => resolve(runNeutral(this.credentials))).catch(
       (thrown: unknown) => Promise.reject(this.explain(thrown)),

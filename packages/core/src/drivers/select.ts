@@ -5,10 +5,21 @@ import { IoredisDriver } from './ioredis/ioredis-driver.js';
 import { checkRedisOptions } from './ioredis/options.js';
 import { checkDb } from './ioredis/url.js';
 import { mockRuntime } from './memory/mock-driver.js';
+import { NodeRedisDriver } from './node-redis/node-redis-driver.js';
+import { recognizeNodeRedis } from './node-redis/recognize.js';
 import { system } from './system.js';
 
+type Method = (...args: never[]) => unknown;
+
+/** A `Redis` or `Cluster` of iovalkey, or of another version of ioredis. */
+export type IoredisLike = Record<'evalsha' | 'duplicate' | 'defineCommand', Method>;
+
+/** What node-redis's `createClient`, `createCluster` or `createSentinel` gives. */
+export type NodeRedisLike = Record<'evalSha' | 'sSubscribe' | 'withTypeMapping', Method>;
+
 /** What the `redis` option may be. */
-export type RedisSource = string | (RedisOptions & { url?: string }) | Redis | Cluster;
+export type RedisSource =
+  string | (RedisOptions & { url?: string }) | Redis | Cluster | IoredisLike | NodeRedisLike;
 
 // By shape, because the user's ioredis may be another copy or version than ours.
 function isIoredis(value: unknown): value is Redis | Cluster {
@@ -18,6 +29,8 @@ function isIoredis(value: unknown): value is Redis | Cluster {
 
 /** Checks the `redis` option, and picks the driver for it. */
 export function runtimeFor(redis: unknown): Runtime {
+  const origin = isRecord(redis) && recognizeNodeRedis(redis);
+  if (origin) return { ...system, openDriver: (given) => new NodeRedisDriver(origin(), given) };
   if (!isIoredis(redis)) {
     const options = checkRedisOptions(redis);
     return { ...system, openDriver: (given) => new IoredisDriver({ options }, given) };

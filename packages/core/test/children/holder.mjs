@@ -1,11 +1,13 @@
 // Holds every primitive of the contract. With `closes`, it also waits for each, then closes.
 import { createClient } from '@leasehold/core';
-import { connectTo } from '@leasehold/testkit';
 import { primitives } from '../contract/primitives.mjs';
+import { CLIENTS, namedClient } from '../support/clients.mjs';
 
 const { address, name, lease, closes } = JSON.parse(process.argv[2]);
-const redis = address.topology === 'single' ? undefined : connectTo(address);
-const client = createClient({ redis: redis ?? { host: address.host, port: address.port } });
+const library = namedClient ?? (address.topology === 'single' ? undefined : CLIENTS.ioredis5);
+const users = library?.open(address);
+await users?.connected();
+const client = createClient({ redis: users?.redis ?? { host: address.host, port: address.port } });
 const locks = primitives.map((primitive, index) =>
   primitive.lockOf(client, `${name}${index}.`, { isOtherProcess: true }),
 );
@@ -16,7 +18,7 @@ if (closes) {
   process.send('waiting');
   process.once('message', async () => {
     await client.close();
-    redis?.disconnect();
+    await users?.close();
     const signals = holds.map((hold) => hold.signal.reason?.code);
     process.send({ waits: await Promise.all(waits), signals }, () => process.disconnect());
   });

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { expect } from 'chai';
+import { namedClient } from '../support/clients.mjs';
 import { aborted, failsWith } from '../support/fixture.mjs';
 
 const child = new URL('../children/holder.mjs', import.meta.url);
@@ -24,25 +25,29 @@ export function serverTrouble(fixture, each, isProxy) {
     await untilFree();
   });
 
-  each("treats its own key prefix and ioredis's alike", async ({ primitive, name, keys }) => {
-    const ours = fixture.client({ keyPrefix: 'app:' });
-    const theirs = fixture.client({ redis: fixture.connect({ keyPrefix: 'app:' }) });
-    await primitive.prepare?.(ours, name);
-    const hold = await primitive.lockOf(ours, name).lock({ lease: 600_000 });
-    for (const key of await keys()) expect(key).to.include(`app:${name}`);
-    const rival = primitive.lockOf(theirs, name);
-    const waiting = rival.lock({});
-    expect(await rival.tryLock({ wait: 100 })).to.equal(false);
-    await hold.release();
-    await (await waiting).release();
-  });
+  each(
+    "treats its own key prefix and the user's client's alike",
+    async ({ primitive, name, keys }) => {
+      const ours = fixture.client({ keyPrefix: 'app:' });
+      const theirs = fixture.client({ redis: fixture.bring({ keyPrefix: 'app:' }) });
+      await primitive.prepare?.(ours, name);
+      const hold = await primitive.lockOf(ours, name).lock({ lease: 600_000 });
+      for (const key of await keys()) expect(key).to.include(`app:${name}`);
+      const rival = primitive.lockOf(theirs, name);
+      const waiting = rival.lock({});
+      expect(await rival.tryLock({ wait: 100 })).to.equal(false);
+      await hold.release();
+      await (await waiting).release();
+    },
+    () => namedClient?.hasKeyPrefix !== false,
+  );
 
   each(
     'unlocks for a user without channel rights, and says why it cannot wait',
     async (subject) => {
       const rights = ['reset', 'on', '>secret', '~*', 'resetchannels', '+@all'];
       await subject.together(() => onPrimaries('ACL', 'SETUSER', 'deaf', ...rights));
-      const redis = fixture.connect({ username: 'deaf', password: 'secret' });
+      const redis = fixture.bring({ username: 'deaf', password: 'secret' });
       const hold = await subject.lockOf(fixture.client({ redis })).lock({});
       const rival = subject.lockOf(fixture.client({ redis }));
       if (subject.primitive.polls) {

@@ -1,3 +1,4 @@
+import { namedClient } from '../support/clients.mjs';
 import { useRedis } from '../support/fixture.mjs';
 import { exclusion } from './exclusion.mjs';
 import { contractTests } from './harness.mjs';
@@ -8,7 +9,8 @@ import { serverTrouble } from './server-trouble.mjs';
 
 /** What every leased primitive must do when it is used as a mutex. */
 export function contractSuite(topology) {
-  describe(`the contract of every leased primitive (${topology})`, () => {
+  const on = namedClient ? `, ${namedClient.name}` : '';
+  describe(`the contract of every leased primitive (${topology}${on})`, () => {
     const fixture = useRedis(topology);
     const isProxy = topology === 'twemproxy';
     for (const part of [exclusion, lostReplies, losses, passingTrouble, serverTrouble]) {

@@ -4,6 +4,7 @@ import { createClient, LeaseholdError } from '@leasehold/core';
 import { connectTo, startDeployment, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
+import { namedClient } from './clients.mjs';
 
 let nameCount = 0;
 
@@ -30,13 +31,21 @@ export function useRedis(topology = 'single') {
       return redis;
     },
 
-    /** A client. On a single server it opens its own connection, elsewhere it is given one. */
+    /** A user's client of some library, by default the one under test. It is still connecting. */
+    bring(options, address = fixture.deployment.address, library = namedClient) {
+      if (library === undefined) return fixture.connect(options, address);
+      const { redis, close } = library.open(address, options);
+      fixture.defer(close);
+      return redis;
+    },
+
+    /** A client. It is given a user's, but on a single server a URL unless a driver is named. */
     client(options, address = fixture.deployment.address) {
       const redis =
         options?.redis ??
-        (address.topology === 'single'
+        (address.topology === 'single' && namedClient === undefined
           ? `redis://${address.host}:${address.port}`
-          : fixture.connect({}, address));
+          : fixture.bring({}, address));
       const client = createClient({ ...options, redis });
       fixture.defer(() => client.close());
       return client;
@@ -47,7 +56,7 @@ export function useRedis(topology = 'single') {
       const [username, password] = [fixture.name + command, 'secret'];
       const rules = ['on', `>${password}`, '~*', '&*', '+@all', `-${command}`];
       await fixture.redis.acl('SETUSER', username, ...rules);
-      return fixture.client({ ...options, redis: fixture.connect({ username, password }) });
+      return fixture.client({ ...options, redis: fixture.bring({ username, password }) });
     },
 
     /** A connected client whose every connection goes through a proxy that can break it. */

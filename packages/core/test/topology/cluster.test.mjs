@@ -1,7 +1,14 @@
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
+import { namedClient } from '../support/clients.mjs';
 import { failsWith, useRedis } from '../support/fixture.mjs';
-import { DRIVERS, hasShardedChannels, PRIMITIVES, survivesRenewal, waitsFor } from './support.mjs';
+import {
+  DRIVERS_UNDER_TEST,
+  hasShardedChannels,
+  PRIMITIVES,
+  survivesRenewal,
+  waitsFor,
+} from './support.mjs';
 
 describe('on a cluster', () => {
   const fixture = useRedis('cluster');
@@ -10,7 +17,7 @@ describe('on a cluster', () => {
     return lists.flat().filter((channel) => channel.includes(fixture.name));
   };
 
-  for (const [version, ioredis] of Object.entries(DRIVERS)) {
+  for (const [version, ioredis] of Object.entries(DRIVERS_UNDER_TEST)) {
     describe(version, () => {
       const client = (options, redisOptions) =>
         fixture.client({ ...options, redis: ioredis.connect(fixture, redisOptions) });
@@ -31,10 +38,11 @@ describe('on a cluster', () => {
 
       it("works through a user's prefix, stringNumbers and disabled offline queue", async () => {
         const options = { keyPrefix: 'app:', stringNumbers: true, enableOfflineQueue: false };
-        const hold = await client({}, options).getFencedLock(fixture.name).lock();
+        const ours = namedClient?.hasKeyPrefix === false ? { keyPrefix: 'app:' } : {};
+        const hold = await client(ours, options).getFencedLock(fixture.name).lock();
         expect(hold.token).to.be.a('number');
         expect(await fixture.redis.hgetall(`app:${fixture.name}`)).to.eql({ [hold.owner]: '1' });
-        const waiter = await waitsFor(fixture, client({}, options));
+        const waiter = await waitsFor(fixture, client(ours, options));
         await hold.release();
         await waiter.granted;
       });
@@ -146,12 +154,13 @@ describe('on a cluster', () => {
     const hold = await fixture.client().getLock(fixture.name).lock();
     const { address, proxy } = await fixture.deployment.throughProxy();
     fixture.defer(() => proxy.stop());
-    const redis = fixture.connect({}, address);
+    const redis = fixture.bring({}, address);
     const waiter = await waitsFor(fixture, fixture.client({ redis }));
     proxy.goDown();
     await until(() => {
       redis.get('any').catch(() => undefined);
-      return redis.nodes().length === 0;
+      // ioredis forgets the nodes that it cannot reach, and node-redis keeps them.
+      return redis.masters?.every(({ client }) => !client.isReady) ?? redis.nodes().length === 0;
     });
     await hold.release();
     proxy.restore();

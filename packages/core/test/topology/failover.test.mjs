@@ -1,21 +1,25 @@
 import { FaultyProxy, until } from '@leasehold/testkit';
 import { expect } from 'chai';
+import { namedClient } from '../support/clients.mjs';
 import { aborted, failsWith } from '../support/fixture.mjs';
 import {
   allowReplication,
   cutOff,
-  DRIVERS,
+  DRIVERS_UNDER_TEST,
   hasShardedChannels,
   useReplicated,
   waitsFor,
 } from './support.mjs';
+
+/** Options for a connection of Leasehold's own, unless a user's client is under test. */
+const ownConnection = (options) => (namedClient ? undefined : options);
 
 for (const topology of ['sentinel', 'cluster']) {
   describe(`a failover on ${topology}`, () => {
     const fixture = useReplicated(topology);
     const replicas = { count: 1, timeout: 2_000 };
 
-    for (const [version, ioredis] of Object.entries(DRIVERS)) {
+    for (const [version, ioredis] of Object.entries(DRIVERS_UNDER_TEST)) {
       const client = (options) => fixture.client({ ...options, redis: ioredis.connect(fixture) });
 
       for (const failOver of ['failOver', 'failOverGracefully']) {
@@ -39,7 +43,7 @@ for (const topology of ['sentinel', 'cluster']) {
       const { address, proxy } = await deployment.throughProxy();
       fixture.defer(() => proxy.stop());
       const { sentinels, natMap } = address;
-      const redis = sentinels && { name: address.name, sentinels, natMap };
+      const redis = ownConnection(sentinels && { name: address.name, sentinels, natMap });
       const client = fixture.client({ redis, responseTimeout: 1_500 }, address);
       const hold = await client.getLock(name).lock({ wait: 20_000 });
       proxy.silenceNode(await deployment.primaryOf(name));
@@ -70,7 +74,7 @@ for (const topology of ['sentinel', 'cluster']) {
       });
     }
 
-    if (topology === 'sentinel') {
+    if (topology === 'sentinel' && !namedClient) {
       it('survives a failover that is announced while it asks for the primary', async () => {
         const { deployment, name } = fixture;
         const proxy = await FaultyProxy.start(deployment.address.sentinels[0]);
@@ -98,7 +102,9 @@ for (const topology of ['sentinel', 'cluster']) {
     it('renews on the new primary, and reports a hold that it lacks as lost', async () => {
       const { deployment, name } = fixture;
       const { address } = deployment;
-      const redis = address.sentinels && { name: address.name, sentinels: address.sentinels };
+      const redis = ownConnection(
+        address.sentinels && { name: address.name, sentinels: address.sentinels },
+      );
       const client = fixture.client({ redis, watchdogTimeout: 15_000 });
       const [primary, heir] = [await deployment.primaryOf(name), await deployment.replicaOf(name)];
       const kept = await client.getLock(`{${name}}`).lock();

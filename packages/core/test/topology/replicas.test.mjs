@@ -38,7 +38,7 @@ describe('replica acknowledgement', () => {
 
   it("grants once the replica has it, stalling neither the user's connection nor a refusal", async () => {
     const taken = await fixture.client().getLock(`${fixture.name}taken`).lock();
-    const redis = fixture.connect();
+    const redis = fixture.bring();
     const client = fixture.client({ ...patient, redis });
     await freezeReplica();
     let granted = false;
@@ -123,7 +123,9 @@ describe('replica acknowledgement', () => {
 
   it('does not let an attempt overtake a release on the other connection', async () => {
     const { client, proxy } = await fixture.faultyClient(patient);
-    const [ordinary] = proxy.links;
+    let ordinary;
+    proxy.onRequest = (text, link) => /evalsha/.test(text) && (ordinary ??= link);
+    await client.getLock(fixture.name).isLocked();
     const hold = await client.getLock(fixture.name).lock();
     ordinary.requests.hold();
     const releasing = hold.release();

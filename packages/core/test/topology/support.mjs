@@ -3,6 +3,7 @@ import { connectTo, startDeployment, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import ioredis5 from 'ioredis';
 import ioredis6 from 'ioredis6';
+import { namedClient } from '../support/clients.mjs';
 import { useRedis } from '../support/fixture.mjs';
 
 function driver({ Redis, Cluster }) {
@@ -17,6 +18,11 @@ function driver({ Redis, Cluster }) {
 }
 
 export const DRIVERS = { 'ioredis 5': driver(ioredis5), 'ioredis 6': driver(ioredis6) };
+
+/** The driver that the environment names, or else both versions of ioredis. */
+export const DRIVERS_UNDER_TEST = namedClient
+  ? { [namedClient.name]: { connect: (fixture, ...rest) => fixture.bring(...rest) } }
+  : DRIVERS;
 
 export async function hasShardedChannels(server) {
   const [info] = await server.call('command', 'info', 'spublish');

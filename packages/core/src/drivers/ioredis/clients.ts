@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import { type Cluster, Redis, type RedisOptions } from 'ioredis';
+import { nameOf, type NodeAddress, parseNode } from '../nodes.js';
 
 const LONGEST_RECONNECT_PAUSE = 500;
 
@@ -70,8 +71,7 @@ export function openLazily(options: RedisOptions): Redis {
 
 /** What leads a copy of a client to another node of its cluster. */
 export function towards(node: string, seed: RedisOptions): RedisOptions {
-  const colon = node.lastIndexOf(':');
-  const [host, port] = [node.slice(0, colon), Number(node.slice(colon + 1))];
+  const { host, port } = parseNode(node);
   const { tls } = withServerName(seed);
   // A node that announces an address is held to the seed's name, and any other to its own.
   const isRenamed = tls?.servername !== undefined && tls.servername === seed.host && !isIP(host);
@@ -109,17 +109,17 @@ export function copyOf(redis: Redis | Cluster): Redis | Cluster {
 }
 
 export function addressOf(redis: Redis | Cluster): string {
-  type Node = { host?: string; port?: number };
-  const show = ({ host, port }: Node): string => `${host ?? '127.0.0.1'}:${port ?? 6379}`;
   if (redis.isCluster) {
-    const { startupNodes } = redis as unknown as { startupNodes: (string | number | Node)[] };
+    const { startupNodes } = redis as unknown as {
+      startupNodes: (string | number | NodeAddress)[];
+    };
     const nodes = startupNodes.map((node) =>
-      typeof node === 'object' ? show(node) : String(node).replace(/^.*@|[?].*$/g, ''),
+      typeof node === 'object' ? nameOf(node) : String(node).replace(/^.*@|[?].*$/g, ''),
     );
     return `the cluster of ${nodes.join(', ')}`;
   }
   const { options } = redis as Redis;
   if (options.sentinels)
-    return `${options.name} (sentinels ${options.sentinels.map(show).join(', ')})`;
-  return options.path ?? show(options);
+    return `${options.name} (sentinels ${options.sentinels.map(nameOf).join(', ')})`;
+  return options.path ?? nameOf(options);
 }

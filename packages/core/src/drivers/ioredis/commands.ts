@@ -6,6 +6,7 @@ import {
   type Link,
   type LinkListener,
 } from '../../driver.js';
+import { withoutArguments } from '../messages.js';
 
 /** An error of ioredis, which is `otherwise` unless Redis answered with it. */
 export function failureOf(
@@ -16,8 +17,7 @@ export function failureOf(
   const error = given.lastNodeError ?? given;
   const outcome = error.name === 'ReplyError' ? 'rejected' : otherwise;
   if (!('command' in error)) return new Failure(outcome, error);
-  // The command can be AUTH with its password, and a server that does not know it repeats that.
-  return new Failure(outcome, error.message.replace(/, with args beginning with.*/s, ''));
+  return new Failure(outcome, withoutArguments(error));
 }
 
 export function write(redis: Redis, name: string, args: string[]): Promise<unknown> {

@@ -10,8 +10,9 @@ import {
   type LinkListener,
   type LinkOptions,
 } from '../../driver.js';
-import { LoginSource } from '../login-source.js';
-import { Authenticator } from './authenticator.js';
+import { Authenticator } from '../authenticator.js';
+import { CLIENT_IS_CLOSED } from '../messages.js';
+import { locateIn, nameOf } from '../nodes.js';
 import {
   addressOf,
   copyOf,
@@ -24,14 +25,15 @@ import {
   towards,
 } from './clients.js';
 import { failureOf, linkOver, write } from './commands.js';
+import { adopt } from './logins.js';
 import { SilenceWatch } from './silence-watch.js';
 
 /** ioredis's state beyond its declared interface. */
 interface Internals {
   socketTimeoutTimer?: NodeJS.Timeout;
+  reconnectTimeout?: NodeJS.Timeout | null;
+  manuallyClosing?: boolean;
 }
-
-const nameOf = ({ options }: Redis): string => `${options.host}:${options.port}`;
 
 /** ioredis 5 or 6, or iovalkey: the user's client where it will do, otherwise one of our own. */
 export class IoredisDriver implements Driver {
@@ -58,14 +60,13 @@ export class IoredisDriver implements Driver {
     this.address = addressOf(given);
     const { sentinels } = given.options as RedisOptions;
     this.topology = given.isCluster ? 'cluster' : sentinels ? 'sentinel' : 'address';
-    const logins = LoginSource.of(options);
-    this.authenticator = logins && new Authenticator(logins, options.timers, this.report);
+    this.authenticator = Authenticator.of(options, this.report);
 
     // ioredis would put its prefix before companion keys too, where Redisson does not look.
-    const needsCopy = this.keyPrefix !== '' || (isUsers && logins);
+    const needsCopy = this.keyPrefix !== '' || (isUsers && this.authenticator);
     this.redis = (needsCopy ? copyOf(given) : given) as Redis;
     if (needsCopy || !isUsers) this.own();
-    this.authenticator?.adopt(this.redis);
+    if (this.authenticator) adopt(this.redis, this.authenticator);
   }
 
   get db(): number {
@@ -74,7 +75,15 @@ export class IoredisDriver implements Driver {
 
   get state(): Driver['state'] {
     const { status } = this.redis;
-    return status === 'ready' ? status : status === 'end' ? 'ended' : 'not ready';
+    if (status === 'ready') return status;
+    // A client that is closed while it has no socket keeps one of these two for ever.
+    const { manuallyClosing, reconnectTimeout } = this.redis as unknown as Internals;
+    const isCalledOff = /^(re|dis)connecting/.test(status) && manuallyClosing && !reconnectTimeout;
+    return status === 'end' || (isCalledOff && !this.isOwn) ? 'ended' : 'not ready';
+  }
+
+  get whyEnded(): string | undefined {
+    return this.isOwn ? undefined : CLIENT_IS_CLOSED;
   }
 
   get socket(): unknown {
@@ -100,7 +109,7 @@ export class IoredisDriver implements Driver {
   send(command: string, args: string[]): Promise<unknown> {
     const { redis } = this;
     const { stream } = redis;
-    if (redis.status === 'end') return Promise.reject(new Failure('not sent', CLOSED));
+    if (this.state === 'ended') return Promise.reject(new Failure('not sent', CLOSED));
     this.silenceWatch?.onWritten();
     // After a reconnect ioredis resends what was unanswered, so an answer may be a second copy's.
     return write(redis, command, args).then(
@@ -125,7 +134,7 @@ export class IoredisDriver implements Driver {
 
   openLink({ node, db, isPlain }: LinkOptions, listener: LinkListener): Link {
     const known = this.nodes;
-    const template = known.find((each) => nameOf(each) === node) ?? known[0];
+    const template = known.find((each) => nameOf(each.options) === node) ?? known[0];
     if (template === undefined) throw new Failure('not sent', 'no node of the cluster is known');
     const copy = template.duplicate({
       ...ONE_LIFE,
@@ -138,13 +147,11 @@ export class IoredisDriver implements Driver {
   }
 
   seeds(): string[] {
-    return this.redis.options.path ? [] : this.nodes.map(nameOf);
+    return this.redis.options.path ? [] : this.nodes.map((each) => nameOf(each.options));
   }
 
   locate(node: string): string {
-    const { natMap } = this.redis.options;
-    const mapped = typeof natMap === 'function' ? natMap(node) : natMap?.[node];
-    return mapped ? `${mapped.host}:${mapped.port}` : node;
+    return locateIn(this.redis.options.natMap, node);
   }
 
   /** The user's client stays as it is. */

@@ -33,11 +33,13 @@ function withUrl({ url, ...given }: Record<string, unknown>): RedisOptions {
 export function checkRedisOptions(value: unknown): RedisOptions {
   if (value === undefined) return { host: '127.0.0.1' };
   if (typeof value === 'string') return parseRedisUrl(value);
-  const wanted = 'a URL, ioredis options or an ioredis client';
+  const wanted = 'a URL, ioredis options, or a client of ioredis, iovalkey or node-redis';
   if (!isRecord(value)) mustBe('redis', wanted, value);
   const prototype: unknown = Object.getPrototypeOf(value);
   if (prototype !== null && Object.getPrototypeOf(prototype) !== null) {
-    throw invalid(`redis must be ${wanted}, but is an instance of another class.`);
+    const name = (prototype as Partial<object>).constructor?.name;
+    const what = `an instance of another class${name ? `, ${quote(name)}` : ''}`;
+    throw invalid(`redis must be ${wanted}, but is ${what}. Give the URL of its server instead.`);
   }
   const unknown = Object.keys(value).find((key) => key !== 'url' && !IOREDIS_OPTIONS.has(key));
   if (unknown !== undefined) {

@@ -1,0 +1,54 @@
+import { Socket } from 'node:net';
+import type { Cluster, Redis, RedisOptions } from 'ioredis';
+import { CLOSED } from '../../driver.js';
+import { authArguments, type Authenticator, type Session } from '../authenticator.js';
+
+/** ioredis's state beyond its declared interface. */
+interface Internals {
+  connector: {
+    connecting: boolean;
+    firstError?: Error;
+    connect(emit: unknown): Promise<unknown>;
+  };
+}
+
+/** Has a client that has not connected yet, and every copy of it, log in through `authenticator`. */
+export function adopt(client: Redis | Cluster, authenticator: Authenticator): void {
+  if (client.isCluster) return void client.on('+node', (node: Redis) => adopt(node, authenticator));
+  const redis = client as Redis;
+  const session: Session = {
+    isReady: () => redis.status === 'ready',
+    isSubscriber: () => Boolean(redis.condition?.subscriber),
+    logIn: (login) => redis.call('auth', authArguments(login, redis.options.username)),
+    close: () => redis.disconnect(),
+  };
+  const forget = (): void => authenticator.forget(session);
+  redis.on('close', forget).on('end', forget);
+
+  // ioredis takes a password only as an option, which it reads before it connects.
+  const { connector } = redis as unknown as Internals;
+  const connect = connector.connect.bind(connector);
+  connector.connect = async (emit) => {
+    connector.connecting = true;
+    const login = await authenticator.source.ask().catch((error: Error) => error);
+    if (!connector.connecting) throw new Error(CLOSED);
+    // A rejection would end the client for good. A dead socket has it try again.
+    if (login instanceof Error) {
+      connector.firstError = login;
+      return new Socket().destroy();
+    }
+    const auth = authArguments(login, redis.options.username);
+    Object.assign(redis.condition as object, { auth: auth.length === 1 ? auth[0] : auth });
+    authenticator.keep(session, login);
+    return connect(emit);
+  };
+
+  const duplicate = redis.duplicate.bind(redis) as (overrides: RedisOptions) => Redis;
+  const duplicateAndAdopt = (overrides: RedisOptions = {}): Redis => {
+    const copy = duplicate({ ...overrides, lazyConnect: true });
+    adopt(copy, authenticator);
+    if (overrides.lazyConnect === false) copy.connect().catch(() => undefined);
+    return copy;
+  };
+  Object.assign(redis, { duplicate: duplicateAndAdopt });
+}

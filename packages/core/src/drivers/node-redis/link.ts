@@ -1,0 +1,173 @@
+import { isIP } from 'node:net';
+import { CLOSED, Failure, type Link, type LinkListener } from '../../driver.js';
+import { authArguments, type Authenticator, type Session } from '../authenticator.js';
+import type { Login } from '../login-source.js';
+import { withoutArguments } from '../messages.js';
+import { parseNode } from '../nodes.js';
+import type { Client, Options, SocketOptions } from './shapes.js';
+
+const RESP3_MAP = '%'.charCodeAt(0);
+const AS_IN_RESP2 = { typeMapping: { [RESP3_MAP]: Array }, timeout: 0 };
+// Minifiers rename node-redis's error classes, and nothing else sets their errors apart.
+const ERROR_REPLY = /^[A-Z]{3,} /;
+
+/** The user's options that would change replies, hold commands back or swap the socket. */
+const ONE_LIFE = {
+  // It has been parsed into the other options, and would override ours.
+  url: undefined,
+  // A refused CLIENT SETNAME would fail the greeting.
+  name: undefined,
+  readonly: false,
+  commandOptions: undefined,
+  commandsQueueMaxLength: undefined,
+  clientSideCache: undefined,
+  emitInvalidate: false,
+  pingInterval: undefined,
+  maintNotifications: 'disabled',
+  disableClientInfo: true,
+};
+
+export interface LinkTarget {
+  /** A client whose options reach the server, or another node of its deployment. */
+  readonly template: Client;
+  /** As `host:port`, or empty for the template's own. */
+  readonly node: string;
+  readonly db: number;
+  readonly name?: string | undefined;
+}
+
+function towards(node: string, seed: SocketOptions = {}): SocketOptions {
+  if (node === '') return seed;
+  const { host, port } = parseNode(node);
+  // A node that announces an address is held to the seed's name, and any other to its own.
+  const inherited = isIP(host) && !isIP(seed.host ?? '') ? seed.host : undefined;
+  return { ...seed, host, port, ...(seed.tls && { servername: seed.servername ?? inherited }) };
+}
+
+/**
+ * A copy of a node-redis client that is destroyed at its first error. Left alone, node-redis would
+ * reconnect, and then write the commands that it had not got round to.
+ */
+export class NodeRedisLink implements Link, Session {
+  private readonly client: Client;
+  private readonly ending = new AbortController();
+  private hasShardedChannels = false;
+
+  constructor(
+    { template, node, db, name }: LinkTarget,
+    private readonly listener: LinkListener,
+    private readonly authenticator: Authenticator | undefined,
+  ) {
+    const options = template.options ?? {};
+    this.client = template.duplicate({
+      ...ONE_LIFE,
+      database: db,
+      credentialsProvider: this.providerFor(options),
+      socket: {
+        ...towards(node, options.socket),
+        socketTimeout: undefined,
+        // destroy() does not reach a socket that is still connecting.
+        signal: this.ending.signal,
+        // On version 5, this is the last moment at which destroy() still cleans up.
+        reconnectStrategy: (_: number, cause: Error) => (this.onError(cause), false),
+      },
+    });
+    this.client.on('error', this.onError).on('sharded-channel-moved', () => this.end());
+    this.client.connect().then(() => {
+      if (this.hasEnded) return;
+      if (name !== undefined) this.send('client', ['setname', name]).catch(() => undefined);
+      listener.onReady();
+    }, this.onError);
+  }
+
+  send(command: string, args: string[]): Promise<unknown> {
+    // node-redis overlooks that the server has dropped a sharded channel while it awaits a PONG.
+    // While it awaits this reply instead, it loses count and fails, which ends the link.
+    if (command === 'ping' && this.hasShardedChannels) return this.unsubscribe('ping', false);
+    return this.ask(() => this.client.sendCommand([command, ...args], AS_IN_RESP2));
+  }
+
+  subscribe(channel: string, isSharded: boolean): Promise<unknown> {
+    const method = isSharded ? 'sSubscribe' : 'subscribe';
+    this.hasShardedChannels = isSharded;
+    return this.ask(() => this.client[method](channel, this.onMessage));
+  }
+
+  unsubscribe(channel: string, isSharded: boolean): Promise<unknown> {
+    return this.ask(() => this.client[isSharded ? 'sUnsubscribe' : 'unsubscribe'](channel));
+  }
+
+  isReady(): boolean {
+    return this.client.isReady;
+  }
+
+  isSubscriber(): boolean {
+    return this.client.isPubSubActive;
+  }
+
+  logIn(login: Login): Promise<unknown> {
+    return this.send('auth', authArguments(login, this.client.options?.username));
+  }
+
+  unref(): void {
+    this.client.unref();
+  }
+
+  close(): void {
+    this.end();
+  }
+
+  end(failure = new Failure('unknown', CLOSED)): void {
+    if (this.hasEnded) return;
+    this.ending.abort();
+    this.authenticator?.forget(this);
+    if (this.client.isOpen) this.client.destroy();
+    this.listener.onEnd(failure);
+  }
+
+  private get hasEnded(): boolean {
+    return this.ending.signal.aborted;
+  }
+
+  private ask(request: () => Promise<unknown>): Promise<unknown> {
+    if (this.hasEnded) return Promise.reject(new Failure('not sent', CLOSED));
+    // node-redis reports a broken connection before it rejects the commands on it.
+    return request().catch((error: Error) => {
+      throw this.hasEnded
+        ? new Failure('unknown', CLOSED)
+        : new Failure('rejected', withoutArguments(error));
+    });
+  }
+
+  private readonly onMessage = (message: string, channel: string): void =>
+    this.listener.onMessage(channel, message);
+
+  private readonly onError = (error: Error): void => {
+    const isReply = !('code' in error) && ERROR_REPLY.test(error.message);
+    if (isReply) this.end(new Failure('rejected', withoutArguments(error)));
+    else if (error.message === 'Socket closed unexpectedly') this.end();
+    else this.end(new Failure('unknown', error));
+  };
+
+  private providerFor({ credentialsProvider: given, username }: Options): object | undefined {
+    const { authenticator } = this;
+    if (authenticator !== undefined) {
+      const credentials = async (): Promise<object> => {
+        const login = await authenticator.source.ask();
+        if (!this.hasEnded) authenticator.keep(this, login);
+        return { username: login.username ?? username, password: login.password };
+      };
+      return { type: 'async-credentials-provider', credentials };
+    }
+    if (given?.type !== 'streaming-credentials-provider') return given;
+    // Version 5 would stay subscribed to a provider that answers after the link has ended.
+    const subscribe: typeof given.subscribe = async (listener) => {
+      const [credentials, subscription] = await given.subscribe(listener);
+      if (!this.hasEnded) return [credentials, subscription];
+      subscription.dispose();
+      throw new Error(CLOSED);
+    };
+    const onReAuthenticationError = (error: Error): void => given.onReAuthenticationError(error);
+    return { type: given.type, subscribe, onReAuthenticationError };
+  }
+}

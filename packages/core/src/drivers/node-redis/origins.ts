@@ -1,0 +1,110 @@
+// Nothing here listens to the user's client. What node-redis hands out inherits from its emitter,
+// so taking the last listener off it would cut it off from its own events.
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
+import type { Driver } from '../../driver.js';
+import { locateIn, nameOf } from '../nodes.js';
+import type { Client, Cluster, Common, Options, Sentinel } from './shapes.js';
+
+const COMMAND_STARTS = 'tracing:node-redis:command:start';
+
+/** What the user's client tells of where Redis is, and how to connect to it. */
+export interface Origin extends Pick<Driver, 'topology' | 'address' | 'seeds' | 'locate'> {
+  readonly given: Common;
+  /** A client to copy. A cluster or a sentinel has none until it has connected. */
+  template(): Client | undefined;
+  /** As `host:port`, or empty for the template's own server. */
+  primary(): string;
+  db(): number;
+}
+
+function nodeOf({ url, socket }: Options = {}): string {
+  if (url === undefined || socket?.host !== undefined)
+    return nameOf({ host: 'localhost', ...socket });
+  const { hostname, port } = new URL(url);
+  return `${hostname.replace(/^\[|\]$/g, '')}:${port || 6379}`;
+}
+
+/** node-redis shows the db of a `select()` only to tracers. An aborted command is never sent. */
+function selectedDb(client: Client): number {
+  let db = client.options?.database;
+  const onStart = (context: unknown): void => {
+    db = (context as Options).database ?? db;
+  };
+  subscribe(COMMAND_STARTS, onStart);
+  client.sendCommand(['PING'], { abortSignal: AbortSignal.abort() }).catch(() => undefined);
+  unsubscribe(COMMAND_STARTS, onStart);
+  return Number(db ?? 0);
+}
+
+export function originOfClient(client: Client): Origin {
+  const path = client.options?.socket?.path;
+  const address = path ?? nodeOf(client.options);
+  return {
+    given: client,
+    topology: 'address',
+    address,
+    template: () => client,
+    primary: () => '',
+    db: () => selectedDb(client),
+    seeds: () => (path === undefined ? [address] : []),
+  };
+}
+
+export function originOfCluster(cluster: Cluster): Origin {
+  const { rootNodes, nodeAddressMap } = cluster._options;
+  const roots = rootNodes.map((root) => nodeOf(root));
+  const locate = (node: string): string => locateIn(nodeAddressMap, node);
+  let template: Client | undefined;
+
+  function findTemplate(): Client | undefined {
+    const node = cluster.masters.find(({ client }) => client) ?? cluster.masters[0];
+    // With `minimizeConnections` it has none before its first command.
+    if (node && !node.client) Promise.resolve(cluster.nodeClient(node)).catch(() => undefined);
+    return node?.client;
+  }
+
+  return {
+    given: cluster,
+    topology: 'cluster',
+    address: `the cluster of ${roots.join(', ')}`,
+    template: () => (template ??= findTemplate()),
+    primary: () => '',
+    db: () => 0,
+    seeds: () => [
+      ...[...cluster.masters, ...cluster.replicas].map(({ address }) => locate(address)),
+      ...roots,
+    ],
+    locate,
+  };
+}
+
+/** A sentinel object hides its options, so it is the one to find the primary. */
+export function originOfSentinel(sentinel: Sentinel): Origin {
+  let template: Client | undefined;
+  let isAsking = false;
+  let latest = '';
+
+  /** The user's connection to the primary may be down while the primary is not. */
+  function primary(): string {
+    const node = sentinel.getMasterNode();
+    return node ? (latest = nameOf(node)) : latest;
+  }
+
+  // Unless it has a ready primary, this would set it searching.
+  function askForTemplate(): void {
+    if (isAsking || !sentinel.isReady || !sentinel.getMasterNode()) return;
+    isAsking = true;
+    void sentinel._execute(false, (client) => (template = client)).catch(() => (isAsking = false));
+  }
+
+  askForTemplate();
+  return {
+    given: sentinel,
+    topology: 'sentinel',
+    address: `the primary of a node-redis sentinel (${primary() || (sentinel.identity?.id ?? 'not connected')})`,
+    template: () => (askForTemplate(), template),
+    primary,
+    db: () => Number(template?.options?.database ?? 0),
+    seeds: () => [],
+  };
+}

@@ -1,0 +1,22 @@
+export interface NodeAddress {
+  readonly host?: string | undefined;
+  readonly port?: number | undefined;
+}
+
+/** Where to reach the nodes that announce another address: `natMap` or `nodeAddressMap`. */
+export type AddressMap =
+  Record<string, NodeAddress> | ((node: string) => NodeAddress | null | undefined);
+
+export function nameOf({ host, port }: NodeAddress): string {
+  return `${host ?? '127.0.0.1'}:${port ?? 6379}`;
+}
+
+export function parseNode(node: string): { host: string; port: number } {
+  const colon = node.lastIndexOf(':');
+  return { host: node.slice(0, colon), port: Number(node.slice(colon + 1)) };
+}
+
+export function locateIn(map: AddressMap | undefined, node: string): string {
+  const mapped = typeof map === 'function' ? map(node) : map?.[node];
+  return mapped ? nameOf(mapped) : node;
+}
