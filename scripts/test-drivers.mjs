@@ -13,7 +13,9 @@ const DRIVERS = [
 ];
 const SUITES = [
   'packages/core/test/contract/*.test.mjs',
-  'packages/core/test/topology/{failover,replicas,cluster}.test.mjs',
+  'packages/core/test/topology/failover.test.mjs',
+  'packages/core/test/topology/replicas.test.mjs',
+  'packages/core/test/topology/cluster.test.mjs',
   'packages/core/test/hosted/credentials.test.mjs',
 ];
 // The suites mostly wait for leases, so they can outnumber the cores.

@@ -1,3 +1,5 @@
+import { until } from '@leasehold/testkit';
+import { expect } from 'chai';
 import { namedClient } from '../support/clients.mjs';
 import { useRedis } from '../support/fixture.mjs';
 import { exclusion } from './exclusion.mjs';
@@ -13,6 +15,21 @@ export function contractSuite(topology) {
   describe(`the contract of every leased primitive (${topology}${on})`, () => {
     const fixture = useRedis(topology);
     const isProxy = topology === 'twemproxy';
+    if (namedClient) {
+      it('runs on the named client, which fails it by closing', async () => {
+        const lock = fixture.client().getLock(fixture.name);
+        await lock.isLocked();
+        const redis = fixture.redisFor();
+        expect(namedClient.hasMade(redis)).to.equal(true);
+        await (redis.destroy ?? redis.disconnect).call(redis);
+        await until(() =>
+          lock.isLocked().then(
+            () => false,
+            ({ message }) => message.includes('is closed'),
+          ),
+        );
+      });
+    }
     for (const part of [exclusion, lostReplies, losses, passingTrouble, serverTrouble]) {
       part(fixture, contractTests(fixture, isProxy), isProxy);
     }

@@ -8,6 +8,8 @@ const ignore = () => undefined;
 function ioredis(packageName) {
   return {
     hasKeyPrefix: true,
+    load: () => load(packageName),
+    hasMade: (redis) => redis instanceof load(packageName)[redis.isCluster ? 'Cluster' : 'Redis'],
     open(address, options) {
       const redis = connectTo(address, options, load(packageName));
       return {
@@ -21,15 +23,19 @@ function ioredis(packageName) {
 
 const loaded = new Map();
 
+function classesOf(packageName) {
+  const loadBeside = createRequire(load.resolve(packageName));
+  const kinds = ['client', 'cluster', 'sentinel'];
+  return kinds.map((kind) => loadBeside(`@redis/client/dist/lib/${kind}`).default);
+}
+
 /**
  * node-redis spends 40 ms on a class for each new address, and a test opens hundreds. Here it keeps
  * one for each set of commands.
  */
 function loadNodeRedis(packageName) {
   if (loaded.has(packageName)) return loaded.get(packageName);
-  const loadBeside = createRequire(load.resolve(packageName));
-  for (const kind of ['client', 'cluster', 'sentinel']) {
-    const { default: Base } = loadBeside(`@redis/client/dist/lib/${kind}`);
+  for (const Base of classesOf(packageName)) {
     const [build, built] = [Base.factory.bind(Base), {}];
     Base.factory = (config) =>
       (built[[config?.RESP, ...Object.keys(config?.modules ?? {})]] ??= build(config));
@@ -62,6 +68,7 @@ function nodeRedis(packageName, { RESP, hasKeyPrefix, speaksResp3 }) {
     speaksResp3,
     isNodeRedis: true,
     load: () => loadNodeRedis(packageName),
+    hasMade: (redis) => classesOf(packageName).some((Base) => redis instanceof Base),
     /** Takes the options of ioredis that have a counterpart, and passes on node-redis's own. */
     open(address, options = {}) {
       const {

@@ -14,11 +14,24 @@ let nameCount = 0;
  */
 export function useRedis(topology = 'single') {
   const cleanUps = [];
+  const shared = new Map();
+
+  /** A test's clients share the named one, since dozens would keep the machine busy connecting. */
+  function redisFor(address = fixture.deployment.address) {
+    if (namedClient !== undefined) {
+      if (!shared.has(address)) shared.set(address, fixture.bring({}, address));
+      return shared.get(address);
+    }
+    const { topology, host, port } = address;
+    return topology === 'single' ? `redis://${host}:${port}` : fixture.connect({}, address);
+  }
+
   const fixture = {
     deployment: undefined,
     /** A direct ioredis client, for looking at keys and for playing the Java side. */
     redis: undefined,
     name: undefined,
+    redisFor,
 
     defer(cleanUp) {
       cleanUps.push(cleanUp);
@@ -41,12 +54,7 @@ export function useRedis(topology = 'single') {
 
     /** A client. It is given a user's, but on a single server a URL unless a driver is named. */
     client(options, address = fixture.deployment.address) {
-      const redis =
-        options?.redis ??
-        (address.topology === 'single' && namedClient === undefined
-          ? `redis://${address.host}:${address.port}`
-          : fixture.bring({}, address));
-      const client = createClient({ ...options, redis });
+      const client = createClient({ ...options, redis: options?.redis ?? redisFor(address) });
       fixture.defer(() => client.close());
       return client;
     },
@@ -121,6 +129,7 @@ export function useRedis(topology = 'single') {
   };
 
   before(async () => {
+    namedClient?.load();
     fixture.deployment = await startDeployment(topology);
     fixture.redis = connectTo(fixture.deployment.address);
   });
@@ -129,6 +138,7 @@ export function useRedis(topology = 'single') {
   });
   afterEach(async () => {
     while (cleanUps.length > 0) await cleanUps.pop()();
+    shared.clear();
   });
   after(async () => {
     fixture.redis?.disconnect();
