@@ -94,6 +94,18 @@ describe('what a failed command may have done', () => {
         await expectRunsOnceBack(1);
       });
 
+      it('hears a channel that is left and joined again before Redis has answered', async () => {
+        const { link, ready, heard } = openLink(fixture, driver);
+        await ready;
+        await link.subscribe(fixture.name, false);
+        await Promise.all([
+          link.unsubscribe(fixture.name, false),
+          link.subscribe(fixture.name, false),
+        ]);
+        expect(await fixture.redis.publish(fixture.name, 'free')).to.equal(1);
+        expect(await heard).to.eql([fixture.name, 'free']);
+      });
+
       it('ends a link as rejected when Redis refuses its greeting', async () => {
         const failure = await openLink(fixture, driver, { db: 99 }).ended;
         expect(failure.outcome).to.equal('rejected');

@@ -33,14 +33,15 @@ export async function driverOver(fixture, redis) {
   return driver;
 }
 
-/** Gives a link, and promises of its two events. */
+/** Gives a link, and promises of its events. */
 export function openLink(fixture, driver, options) {
-  const listener = { onMessage: ignore };
+  const listener = {};
+  const heard = new Promise((resolve) => (listener.onMessage = (...told) => resolve(told)));
   const ready = new Promise((resolve) => (listener.onReady = resolve));
   const ended = new Promise((resolve) => (listener.onEnd = resolve));
   const link = driver.openLink({ node: '', db: 0, isPlain: false, ...options }, listener);
   fixture.defer(() => link.close());
-  return { link, ready, ended };
+  return { link, ready, heard, ended };
 }
 
 /** A hold keeps a second client out, and its release wakes it. */

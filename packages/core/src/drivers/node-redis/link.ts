@@ -51,6 +51,8 @@ function towards(node: string, seed: SocketOptions = {}): SocketOptions {
 export class NodeRedisLink implements Link, Session {
   private readonly client: Client;
   private readonly ending = new AbortController();
+  /** The latest unanswered request about each channel. */
+  private readonly turns = new Map<string, Promise<unknown>>();
   private hasShardedChannels = false;
 
   constructor(
@@ -90,11 +92,13 @@ export class NodeRedisLink implements Link, Session {
   subscribe(channel: string, isSharded: boolean): Promise<unknown> {
     const method = isSharded ? 'sSubscribe' : 'subscribe';
     this.hasShardedChannels = isSharded;
-    return this.ask(() => this.client[method](channel, this.onMessage));
+    return this.inTurn(channel, () => this.client[method](channel, this.onMessage));
   }
 
   unsubscribe(channel: string, isSharded: boolean): Promise<unknown> {
-    return this.ask(() => this.client[isSharded ? 'sUnsubscribe' : 'unsubscribe'](channel));
+    return this.inTurn(channel, () =>
+      this.client[isSharded ? 'sUnsubscribe' : 'unsubscribe'](channel),
+    );
   }
 
   isReady(): boolean {
@@ -137,6 +141,14 @@ export class NodeRedisLink implements Link, Session {
         ? new Failure('unknown', CLOSED)
         : new Failure('rejected', withoutArguments(error));
     });
+  }
+
+  /** Version 5 skips a SUBSCRIBE to a channel whose UNSUBSCRIBE is still unanswered. */
+  private inTurn(channel: string, request: () => Promise<unknown>): Promise<unknown> {
+    const ask = (): Promise<unknown> => this.ask(request);
+    const answer = this.turns.get(channel)?.then(ask, ask) ?? ask();
+    this.turns.set(channel, answer);
+    return answer.finally(() => this.turns.get(channel) === answer && this.turns.delete(channel));
   }
 
   private readonly onMessage = (message: string, channel: string): void =>

@@ -20,7 +20,10 @@ export function recognizeNodeRedis(value: Record<string, unknown>): (() => Origi
   if (typeof value.isOpen !== 'boolean') {
     refuse('a legacy() wrapper of node-redis', 'Give the client that it was made from');
   }
-  if (!has('withTypeMapping')) refuse('a client of node-redis 4', 'Upgrade it, or give its URL');
+  // Version 4 has no type mappings, and the first clusters of version 5 hide their options.
+  if (!has('withTypeMapping') || (has('nodeClient') && !('_options' in value))) {
+    refuse('a client of an old version of node-redis', 'Upgrade it, or give its URL');
+  }
   if (has('getMasterNode')) return () => originOfSentinel(value as unknown as Sentinel);
   if (has('nodeClient')) return () => originOfCluster(value as unknown as Cluster);
   if (has('duplicate', 'select')) return () => originOfClient(value as unknown as Client);
