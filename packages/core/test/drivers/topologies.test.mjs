@@ -45,6 +45,28 @@ for (const topology of ['single', 'sentinel', 'cluster']) {
           expect(error.message).to.match(/given as redis is closed.*Connect it again/);
         });
 
+        if (topology === 'sentinel') {
+          it('has its locks in its db', async () => {
+            const { redis } = await connected(fixture, library, { db: 3 });
+            await fixture.client({ redis }).getLock(fixture.name).lock();
+            expect([await redis.exists(fixture.name), await fixture.keys()]).to.eql([1, []]);
+          });
+        }
+
+        if (topology === 'cluster') {
+          it('finds the cluster from a client of another node', async () => {
+            const owner = await fixture.deployment.primaryOf(fixture.name);
+            const { host, port } = fixture.deployment.servers.find((each) => each !== owner);
+            const { redis } = await connected(
+              fixture,
+              library,
+              {},
+              { topology: 'single', host, port },
+            );
+            await expectHandOver(fixture, { redis });
+          });
+        }
+
         if (library.isNodeRedis) {
           it('is said never to have been connected', async () => {
             const redis = fixture.bring({ lazyConnect: true }, undefined, library);

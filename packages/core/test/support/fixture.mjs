@@ -19,7 +19,7 @@ export function useRedis(topology = 'single') {
   /** A test's clients share the named one, since dozens would keep the machine busy connecting. */
   function redisFor(address = fixture.deployment.address) {
     if (namedClient !== undefined) {
-      if (!shared.has(address)) shared.set(address, fixture.bring({}, address));
+      if (!shared.has(address)) shared.set(address, fixture.bring({}, address).setMaxListeners(0));
       return shared.get(address);
     }
     const { topology, host, port } = address;
