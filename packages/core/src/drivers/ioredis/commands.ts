@@ -35,7 +35,14 @@ export function linkOver(redis: Redis, listener: LinkListener): Link {
   const onMessage = (channel: string, message: string): void =>
     listener.onMessage(channel, message);
   const onEnd = (): void => listener.onEnd(new Failure('unknown', CLOSED));
-  redis.on('ready', () => listener.onReady()).on('end', onEnd);
+  // With no ready check, ioredis is ready before AUTH and SELECT are answered.
+  const onReady = (): void => {
+    const greeting = redis.commandQueue
+      .toArray()
+      .map(({ command }) => (command as Command).promise);
+    void Promise.allSettled(greeting).then(() => listener.onReady());
+  };
+  redis.on('ready', onReady).on('end', onEnd);
   redis.on('message', onMessage).on('smessage', onMessage).on('moved', onEnd);
   // Any error is fatal. After a refused SELECT, ioredis would carry on in db 0, and ioredis 5 takes
   // it for a stray reply when the server unsubscribes it from a slot that moves.
