@@ -45,6 +45,15 @@ for (const topology of ['single', 'sentinel', 'cluster']) {
           expect(error.message).to.match(/given as redis is closed.*Connect it again/);
         });
 
+        it("names a wrong password of Leasehold's credentials", async () => {
+          const { redis } = await connected(fixture, library);
+          const credentials = () => ({ username: 'nobody', password: 'wrong' });
+          const lock = fixture.client({ redis, credentials }).getLock(fixture.name);
+          expect((await failsWith('REDIS_REFUSED', lock.tryLock())).message).to.include(
+            'WRONGPASS',
+          );
+        });
+
         if (topology === 'sentinel') {
           it('has its locks in its db', async () => {
             const { redis } = await connected(fixture, library, { db: 3 });

@@ -210,13 +210,18 @@ export class IoredisDriver implements Driver {
   private relayEvents(method: 'on' | 'off'): void {
     const emitter: EventEmitter = this.redis;
     for (const event of ['ready', 'end', 'close']) emitter[method](event, this.relayChange);
-    emitter[method]('error', this.relayError);
+    emitter[method]('error', this.relayError)[method]('node error', this.relayReadyCheckError);
   }
 
   private readonly relayChange = (): void => this.listener?.onChange();
 
   private readonly relayError = (error: Error): void =>
     this.listener?.onError(failureOf(error, 'not sent'));
+
+  // iovalkey asks for slots before its login is refused, and then fails its ready check in silence.
+  private readonly relayReadyCheckError = (error: Error): void => {
+    if (this.redis.status === 'connect') this.relayError(error);
+  };
 
   private readonly report = (error: Error): void =>
     this.options.report(error instanceof Failure ? error : failureOf(error, 'not sent'));
