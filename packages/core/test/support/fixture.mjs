@@ -4,6 +4,7 @@ import { createClient, LeaseholdError } from '@leasehold/core';
 import { connectTo, startDeployment, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
+import { namedClient } from './clients.mjs';
 
 let nameCount = 0;
 
@@ -13,11 +14,24 @@ let nameCount = 0;
  */
 export function useRedis(topology = 'single') {
   const cleanUps = [];
+  const shared = new Map();
+
+  /** A test's clients share the named one, since dozens would keep the machine busy connecting. */
+  function redisFor(address = fixture.deployment.address) {
+    if (namedClient !== undefined) {
+      if (!shared.has(address)) shared.set(address, fixture.bring({}, address).setMaxListeners(0));
+      return shared.get(address);
+    }
+    const { topology, host, port } = address;
+    return topology === 'single' ? `redis://${host}:${port}` : fixture.connect({}, address);
+  }
+
   const fixture = {
     deployment: undefined,
     /** A direct ioredis client, for looking at keys and for playing the Java side. */
     redis: undefined,
     name: undefined,
+    redisFor,
 
     defer(cleanUp) {
       cleanUps.push(cleanUp);
@@ -30,14 +44,17 @@ export function useRedis(topology = 'single') {
       return redis;
     },
 
-    /** A client. On a single server it opens its own connection, elsewhere it is given one. */
+    /** A user's client of some library, by default the one under test. It is still connecting. */
+    bring(options, address = fixture.deployment.address, library = namedClient) {
+      if (library === undefined) return fixture.connect(options, address);
+      const { redis, close } = library.open(address, options);
+      fixture.defer(close);
+      return redis;
+    },
+
+    /** A client. It is given a user's, but on a single server a URL unless a driver is named. */
     client(options, address = fixture.deployment.address) {
-      const redis =
-        options?.redis ??
-        (address.topology === 'single'
-          ? `redis://${address.host}:${address.port}`
-          : fixture.connect({}, address));
-      const client = createClient({ ...options, redis });
+      const client = createClient({ ...options, redis: options?.redis ?? redisFor(address) });
       fixture.defer(() => client.close());
       return client;
     },
@@ -47,7 +64,7 @@ export function useRedis(topology = 'single') {
       const [username, password] = [fixture.name + command, 'secret'];
       const rules = ['on', `>${password}`, '~*', '&*', '+@all', `-${command}`];
       await fixture.redis.acl('SETUSER', username, ...rules);
-      return fixture.client({ ...options, redis: fixture.connect({ username, password }) });
+      return fixture.client({ ...options, redis: fixture.bring({ username, password }) });
     },
 
     /** A connected client whose every connection goes through a proxy that can break it. */
@@ -112,6 +129,7 @@ export function useRedis(topology = 'single') {
   };
 
   before(async () => {
+    namedClient?.load();
     fixture.deployment = await startDeployment(topology);
     fixture.redis = connectTo(fixture.deployment.address);
   });
@@ -120,6 +138,7 @@ export function useRedis(topology = 'single') {
   });
   afterEach(async () => {
     while (cleanUps.length > 0) await cleanUps.pop()();
+    shared.clear();
   });
   after(async () => {
     fixture.redis?.disconnect();
