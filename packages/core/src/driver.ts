@@ -18,6 +18,8 @@ export const CLOSED = 'Connection is closed.';
 
 export class Failure extends Error {
   declare readonly cause: Error;
+  /** Whether the client has given up on it, so that it is not to be sent again. */
+  isFinal = false;
 
   constructor(
     readonly outcome: FailureOutcome,
@@ -77,7 +79,7 @@ export interface Driver extends Commander {
   readonly keyPrefix: string;
   readonly db: number;
   readonly state: 'ready' | 'not ready' | 'ended';
-  /** Anything that changes with each new connection. */
+  /** Changes with each new connection. A reply that comes after a change may be a second copy's. */
   readonly socket: unknown;
   /** Whether the connection is the driver's own rather than the user's. */
   readonly isOwn: boolean;

@@ -14,7 +14,7 @@ export function remedyFor(
   route: { isRerouted: boolean; isOverLink: boolean; hasEnded: boolean },
 ): Remedy {
   const { outcome, message } = failure;
-  if (route.hasEnded) return 'give up';
+  if (route.hasEnded || failure.isFinal) return 'give up';
   if (route.isRerouted) return 'resend';
   // Any request may run twice, so one whose outcome is unknown is as safe to send as one that was not sent.
   if (outcome !== 'rejected') return 'pause';

@@ -50,7 +50,14 @@ export class Router {
     const { driver, endpoint } = connection;
     const { socket } = driver;
     batch.writeTo(driver).then(
-      (answers) => listener.onAnswers(batch, answers),
+      (answers) => {
+        const wasResent = driver.socket !== socket;
+        batch.mayHaveBeenResent ||= wasResent;
+        // A proxy may have taken the address over, and run every name on the first one's server.
+        if (wasResent && batch.requests.length > 1 && driver.topology === 'address') {
+          listener.onFailure(batch, new Failure('unknown', CLOSED), true);
+        } else listener.onAnswers(batch, answers);
+      },
       (failure: Failure) => {
         // A proxy finds the primary itself.
         if (isDemotion(failure) && endpoint.kind !== 'proxy') driver.leavePrimary?.(socket);

@@ -23,6 +23,16 @@ describe('what a failed command may have done', () => {
       const resent = library.isNodeRedis ? 0 : 1;
       let proxy, users, driver;
 
+      /** A client that resends gives the second copy's answer, and shows that by its socket. */
+      async function expectDoubt(send) {
+        const { socket } = driver;
+        const outcome = await send().then(
+          () => driver.socket !== socket && 'resent',
+          (failure) => failure.outcome,
+        );
+        expect(outcome).to.equal(resent ? 'resent' : 'unknown');
+      }
+
       async function expectRunsOnceBack(count) {
         await until(async () => {
           await untilReady(driver);
@@ -65,9 +75,9 @@ describe('what a failed command may have done', () => {
         await expectRunsOnceBack(0);
       });
 
-      it('is unknown when its reply is lost', async () => {
+      it('is in doubt when its reply is lost', async () => {
         void proxy.dropReplyTo(/incr/);
-        expect((await failureOf(driver.send('incr', [fixture.name]))).outcome).to.equal('unknown');
+        await expectDoubt(() => driver.send('incr', [fixture.name]));
         await expectRunsOnceBack(1 + resent);
       });
 
@@ -78,9 +88,9 @@ describe('what a failed command may have done', () => {
         await expectRunsOnceBack(1 + resent);
       });
 
-      it('is unknown when the connection breaks before it is written', async () => {
+      it('is in doubt when the connection breaks before it is written', async () => {
         proxy.cut();
-        expect((await failureOf(driver.send('incr', [fixture.name]))).outcome).to.equal('unknown');
+        await expectDoubt(() => driver.send('incr', [fixture.name]));
         await expectRunsOnceBack(resent);
       });
 

@@ -111,14 +111,15 @@ export class IoredisDriver implements Driver {
     const { stream } = redis;
     if (this.state === 'ended') return Promise.reject(new Failure('not sent', CLOSED));
     this.silenceWatch?.onWritten();
-    // After a reconnect ioredis resends what was unanswered, so an answer may be a second copy's.
-    return write(redis, command, args).then(
-      (reply) => (redis.stream === stream ? reply : Promise.reject(new Failure('unknown', CLOSED))),
-      (error: Error) => {
-        const failure = failureOf(error, 'unknown');
-        throw redis.stream === stream ? failure : new Failure('unknown', failure.cause);
-      },
-    );
+    return write(redis, command, args).catch((error: Error) => {
+      const failure = failureOf(error, 'unknown');
+      // It has resent for as long as its options allow, and those may say to fail fast.
+      failure.isFinal = failure.outcome === 'unknown';
+      // After a reconnect, an error may be a second copy's.
+      throw failure.isFinal || redis.stream === stream
+        ? failure
+        : new Failure('unknown', failure.cause);
+    });
   }
 
   connect(): void {
@@ -230,7 +231,8 @@ export class IoredisDriver implements Driver {
     const client: Redis = this.redis;
     const internals = client as unknown as Internals;
     const revive = (): void => {
-      if (client.status === 'end' && this.isWanted) client.connect().catch(() => undefined);
+      const isInUse = client === this.redis && this.isWanted;
+      if (isInUse && client.status === 'end') client.connect().catch(() => undefined);
     };
     this.owned.add(client);
     client.on('error', (error: Error) => {
