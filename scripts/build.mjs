@@ -16,4 +16,5 @@ embedLua();
 compile(...packages);
 assemble();
 // The examples import `leasehold` as a user would, so they come after it is assembled.
-if (!process.argv.includes('--package-only')) compile('benchmarks', 'chaos', 'examples');
+if (!process.argv.includes('--package-only'))
+  compile('benchmarks', 'chaos', 'simulation', 'examples');
