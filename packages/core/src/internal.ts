@@ -1,13 +1,18 @@
 // For the command line, which must reach Redis as a client does, and for the simulation. The
 // package does not export this.
 import type { Redis } from 'ioredis';
+import type { Hold } from './api/locks.js';
+import type { ContextHold } from './context/context-hold.js';
 import { linkOver } from './drivers/ioredis/commands.js';
 import { system } from './drivers/system.js';
+import { type Footing, peek } from './engine/hold/peek.js';
+import { HoldHandle } from './lock/hold-handle.js';
 import type { Endpoint } from './transport/endpoint.js';
 import { NodeLink } from './transport/node-link.js';
 import { probe } from './transport/probe.js';
 
 export { Client } from './client.js';
+export { detach } from './context/context.js';
 export * from './driver.js';
 export {
   ONE_LIFE,
@@ -34,4 +39,9 @@ export function probeWith(
   const openLink = (): NodeLink =>
     new NodeLink((to) => linkOver(open(), to), system.clock, timeout);
   return probe(openLink, keyPrefix, system.random);
+}
+
+/** Looks at a hold without disturbing it, as `isValid` and `signal` would. */
+export function footingOf(hold: Hold): Footing {
+  return peek(HoldHandle.entryOf(hold) as ContextHold);
 }
