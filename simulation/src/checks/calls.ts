@@ -1,0 +1,86 @@
+import { type Call, codeOf, nameOf } from '../ledger/call.js';
+import { OTHER_DATA } from '../ledger/formats.js';
+import type { Resource } from '../ledger/resource.js';
+import { actionsOf, isAttempt } from '../network/requests.js';
+import { DRIFT, TIMER_LATENESS } from '../world/process.js';
+import { type Check, ms } from './check.js';
+
+/** A call settles within `wait + responseTimeout`, and at once if it is aborted. */
+export const deadlines: Check = ({ events, ledger, loop, plan }, fail) => {
+  const { responseTimeout } = plan.settings;
+  events.on('timePassed', () => {
+    for (const call of ledger.calls) {
+      const { state, resumedAt } = call.thread.process;
+      if (state !== 'running') continue;
+      if (call.signal?.aborted && loop.now > resumedAt)
+        fail(`${nameOf(call)} has outlived its abort`);
+      // A wait that ends during a pause has its last attempt after it.
+      const waitEnd = Math.max(call.startedAt + call.wait / (1 - DRIFT), resumedAt);
+      if (loop.now > waitEnd + responseTimeout / (1 - DRIFT) + TIMER_LATENESS) {
+        fail(`${nameOf(call)} is still open after ${ms(loop.now - call.startedAt)}`);
+      }
+    }
+  });
+};
+
+/** "Busy" comes only after the whole wait, and only as the word of a Redis that had it taken. */
+export const honestRefusals: Check = ({ events, ledger, loop }, fail) => {
+  const seenTaken = new WeakSet<Call>();
+  const answeredAt = new WeakMap<Call, number>();
+  const isFor = (call: Call, name: string): boolean =>
+    call.resources.some((each) => each.name === name);
+  const look = (call: Call, roomOf: (resource: Resource) => number): void => {
+    // A free lock may be kept for those in its line.
+    const isTaken = (each: Resource): boolean => each.traits.hasLine || roomOf(each) < call.weight;
+    if (!seenTaken.has(call) && call.resources.some(isTaken)) seenTaken.add(call);
+  };
+  events.on('callBegan', (call) => look(call, (resource) => resource.room()));
+  events.on('executed', ({ server }) => {
+    for (const call of ledger.waiting()) look(call, (resource) => resource.room(server.store));
+  });
+  events.on('answered', (request) => {
+    for (const { name } of actionsOf(request).filter(isAttempt)) {
+      for (const call of ledger.waiting()) {
+        if (call.thread.process === request.sender && isFor(call, name))
+          answeredAt.set(call, loop.now);
+      }
+    }
+  });
+  events.on('callEnded', (call, outcome) => {
+    if (outcome !== 'busy') return;
+    const waitEnd = call.startedAt + call.wait / (1 + DRIFT);
+    if (!seenTaken.has(call)) fail(`${nameOf(call)} was refused, though it was free throughout`);
+    if ((answeredAt.get(call) ?? -Infinity) < waitEnd) {
+      fail(`${nameOf(call)} was refused without an answer from Redis at the end of its wait`);
+    }
+  });
+};
+
+/** Each error has its cause. In particular, one bad key fails its own callers and no others. */
+export const justErrors: Check = ({ events, ledger, weather }, fail) => {
+  events.on('callEnded', (call, outcome) => {
+    const { resources, thread, signal } = call;
+    const isBadKey = resources.some(({ traits }) => traits.format === OTHER_DATA);
+    if (typeof outcome === 'string')
+      return isBadKey ? fail(`${nameOf(call)} met no conflict`) : undefined;
+    const { error } = outcome;
+    const isOutage = call.startedAt < weather.calmFrom;
+    const causes: Record<string, boolean> = {
+      KEY_CONFLICT: isBadKey,
+      REDIS_UNAVAILABLE: isOutage,
+      REPLICATION_FAILED: isOutage,
+      CLIENT_CLOSED: thread.process.isClosing,
+      // Whether it was right to be lost is for the checks of holds.
+      LOCK_LOST: [...ledger.holds].some((held) => held.thread === thread),
+    };
+    if (signal?.aborted && error === signal.reason) return;
+    if (!causes[String(codeOf(error))])
+      fail(`${nameOf(call)} failed without cause: ${String(error)}`);
+  });
+  events.on('executed', ({ changes }) => {
+    for (const { name, traits } of ledger.resources) {
+      if (traits.format === OTHER_DATA && changes.some(([key]) => key === name))
+        fail(`${name} was overwritten`);
+    }
+  });
+};

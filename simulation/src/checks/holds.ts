@@ -1,0 +1,110 @@
+import { nameOf, type Thread } from '../ledger/call.js';
+import { LATCH, SEMAPHORE } from '../ledger/formats.js';
+import { type Held, isExcused } from '../ledger/held.js';
+import { TIMER_LATENESS } from '../world/process.js';
+import { type Check, ms } from './check.js';
+
+/** No more is validly held than there is, but for what Redis has lost or was forced open. */
+export const exclusion: Check = ({ events, ledger, loop }, fail) => {
+  events.on('step', () => {
+    if (ledger.holds.size < 2) return;
+    const valid = [...ledger.holds].filter(
+      (held) => held.belief.validUntil > loop.now && !isExcused(held),
+    );
+    for (const { name, traits, deployment } of ledger.resources) {
+      if (traits.format === LATCH) continue;
+      // Counted permits have no owners to excuse one by one.
+      if (traits.format === SEMAPHORE && deployment.lostDataAt > -Infinity) continue;
+      const holders = valid.filter(({ call }) => call.resources.some((each) => each.name === name));
+      const weights = new Map<Thread, number>();
+      for (const { thread, call } of holders) {
+        weights.set(thread, Math.max(call.weight, weights.get(thread) ?? 0));
+      }
+      if ([...weights.values()].reduce((sum, weight) => sum + weight, 0) > traits.capacity) {
+        fail(`These are all valid at once: ${holders.map(nameOf).join('; ')}`);
+      }
+    }
+  });
+};
+
+/** Redis has each valid hold, and will for at least as long as its holder trusts it. */
+export const backing: Check = ({ events, ledger, loop }, fail) => {
+  events.on('step', () => {
+    for (const held of ledger.holds) {
+      if (held.belief.validUntil <= loop.now) continue;
+      for (const { resource, owner, validUntil } of held.belief.stakes) {
+        const endsAt = Math.max(resource.endOf(owner), resource.excused.get(owner) ?? -Infinity);
+        if (validUntil <= Math.max(endsAt, loop.now)) continue;
+        const inRedis = endsAt > loop.now ? `has it until ${ms(endsAt)}` : 'does not have it';
+        fail(
+          `${nameOf(held)} is valid until ${ms(validUntil)}, but ${resource.deployment.name} ${inRedis}`,
+        );
+      }
+    }
+  });
+};
+
+/** A signal aborts when its hold stops being valid, without anyone asking. */
+export const hearing: Check = ({ events, ledger, loop }, fail) => {
+  events.on('timePassed', () => {
+    for (const held of ledger.holds) {
+      const { signal, thread, belief } = held;
+      if (signal?.aborted !== false || held.isReleasing || thread.process.state !== 'running')
+        continue;
+      // A timer is set in whole milliseconds, and may then be late.
+      const due = Math.max(belief.validUntil, thread.process.resumedAt) + 1.1 + TIMER_LATENESS;
+      if (loop.now > due)
+        fail(`${nameOf(held)} is no longer valid, but its signal has not aborted`);
+    }
+  });
+  events.on('asked', (held, isValid) => {
+    if (isValid !== held.belief.validUntil > loop.now)
+      fail(`${nameOf(held)} says isValid ${isValid}`);
+  });
+};
+
+export const noRevival: Check = ({ events, ledger, loop }, fail) => {
+  const ended = new WeakSet<Held>();
+  const look = (): void => {
+    for (const held of ledger.holds) {
+      if (held.belief.validUntil <= loop.now) ended.add(held);
+      else if (ended.has(held)) fail(`${nameOf(held)} had ended, and is valid again`);
+    }
+  };
+  events.on('step', look).on('timePassed', look);
+};
+
+/** In a calm, the watchdog keeps a hold for as long as it is wanted. */
+export const renewal: Check = ({ events, ledger, loop, weather }, fail) => {
+  events.on('step', () => {
+    for (const held of ledger.holds) {
+      const { isRenewed, isReleasing, belief, call, thread } = held;
+      if (!isRenewed || isReleasing || belief.validUntil > loop.now) continue;
+      if (call.startedAt < weather.calmFrom || thread.process.isClosing || isExcused(held))
+        continue;
+      fail(`${nameOf(held)} was lost while nothing was wrong`);
+    }
+  });
+};
+
+/** A token is above those of all other holders that were granted before it was asked for. */
+export const risingTokens: Check = ({ events, loop }, fail) => {
+  const grants: { held: Held; token: number; at: number }[] = [];
+  events.on('granted', (held) => {
+    const { token, call, thread } = held;
+    if (token === undefined) return;
+    for (const earlier of grants) {
+      if (earlier.held.call.resources[0] !== call.resources[0]) continue;
+      const isSameHold = earlier.held.thread === thread && earlier.token === token;
+      if (
+        isSameHold ||
+        (earlier.at <= call.startedAt ? earlier.token < token : earlier.token !== token)
+      )
+        continue;
+      fail(
+        `${nameOf(held)} has token ${token}, after ${earlier.held.thread.name} had ${earlier.token}`,
+      );
+    }
+    grants.push({ held, token, at: loop.now });
+  });
+};

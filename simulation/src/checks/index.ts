@@ -1,0 +1,29 @@
+import { deadlines, honestRefusals, justErrors } from './calls.js';
+import type { Check } from './check.js';
+import { latchCounts, permitsAddUp } from './counters.js';
+import { backing, exclusion, hearing, noRevival, renewal, risingTokens } from './holds.js';
+import { cleanClose, noGhosts, releases } from './leftovers.js';
+import { boundedStreaks, fairOrder, noPolling, wakeUps } from './waiting.js';
+
+export const CHECKS = {
+  exclusion,
+  backing,
+  hearing,
+  revival: noRevival,
+  renewal,
+  tokens: risingTokens,
+  deadlines,
+  refusals: honestRefusals,
+  errors: justErrors,
+  releases,
+  ghosts: noGhosts,
+  permits: permitsAddUp,
+  latch: latchCounts,
+  'wake-ups': wakeUps,
+  polling: noPolling,
+  streaks: boundedStreaks,
+  order: fairOrder,
+  close: cleanClose,
+} satisfies Record<string, Check>;
+
+export type CheckName = keyof typeof CHECKS;

@@ -1,0 +1,71 @@
+import { nameOf } from '../ledger/call.js';
+import type { Claim, Resource } from '../ledger/resource.js';
+import type { Application } from '../world/application.js';
+import { type Check, fewRoundTrips, ms } from './check.js';
+
+/** A release that has resolved has happened: on a majority, for a RedLock. */
+export const releases: Check = ({ events, ledger, loop }, fail) => {
+  events.on('released', (held) => {
+    const { owners, call } = held;
+    const remaining = [...owners].filter(
+      ([owner, resource]) =>
+        resource.endOf(owner) > loop.now &&
+        resource.deployment.lostDataAt < call.startedAt &&
+        ![...ledger.holds].some((outer) => outer.owners.has(owner)),
+    );
+    const servers = new Set(call.resources.map(({ deployment }) => deployment)).size;
+    if (remaining.length > Math.floor(servers / 2)) {
+      fail(`The release of ${nameOf(held)} has resolved, but Redis still has it`);
+    }
+  });
+};
+
+/** What Redis has granted and no caller has is given back, once Redis can be reached. */
+export const noGhosts: Check = (world, fail) => {
+  const { events, ledger, loop, weather } = world;
+  const wantedAt = new WeakMap<Claim, number>();
+  const grace = 100 + fewRoundTrips(world);
+
+  function mayStay(resource: Resource, owner: string, { setBy, endsAt }: Claim): boolean {
+    if (setBy === undefined || owner.endsWith(':released')) return true;
+    const { sender, sentAt } = setBy.request;
+    if (sender.state === 'dead' || sender.isClosing || resource.deployment.lostDataAt >= sentAt)
+      return true;
+    // A client tries to clean up for one lease.
+    if (weather.calmFrom > sentAt + (endsAt - setBy.at)) return true;
+    for (const held of ledger.holds) if (held.owners.has(owner)) return true;
+    // A group keeps some members while it waits for the rest.
+    return [...ledger.waiting()].some(
+      ({ thread, resources }) =>
+        thread.process === sender && resources.length > 1 && resources.includes(resource),
+    );
+  }
+
+  events.on('timePassed', () => {
+    if (loop.now < weather.calmFrom) return;
+    for (const resource of ledger.resources) {
+      for (const [owner, claim] of resource.claims) {
+        if (claim.endsAt <= loop.now) continue;
+        const since = Math.max(wantedAt.get(claim) ?? claim.setBy?.at ?? 0, weather.calmFrom);
+        if (mayStay(resource, owner, claim)) wantedAt.set(claim, loop.now);
+        else if (loop.now > since + grace) {
+          fail(
+            `${owner} has had ${resource.name} for ${ms(loop.now - claim.since)}, and no caller does`,
+          );
+        }
+      }
+    }
+  });
+};
+
+/** A client that has closed leaves no timer and no connection. */
+export const cleanClose: Check = ({ events, network }, fail) => {
+  const closed: Application[] = [];
+  events.on('closed', (application) => closed.push(application));
+  events.on('timePassed', () => {
+    for (const { name, clock, process } of closed) {
+      if (clock.timers.size > 0) fail(`${name} has closed, but has a timer set`);
+      if (network.of(process).length > 0) fail(`${name} has closed, but has a connection open`);
+    }
+  });
+};

@@ -1,0 +1,30 @@
+import type { Process } from '../world/process.js';
+import type { Resource } from './resource.js';
+
+/** One flow of work. Its holds may overlap, since that is re-entry. */
+export interface Thread {
+  readonly name: string;
+  readonly process: Process;
+}
+
+export interface Call {
+  readonly thread: Thread;
+  /** For messages, such as `lock(order, wait 50)`. */
+  readonly label: string;
+  readonly resources: readonly Resource[];
+  readonly startedAt: number;
+  readonly wait: number;
+  /** How much it asks for, or 0 if it is no attempt to acquire. */
+  readonly weight: number;
+  readonly signal?: AbortSignal | undefined;
+}
+
+export type Outcome = 'done' | 'busy' | { readonly error: unknown };
+
+export function codeOf(error: unknown): unknown {
+  return error instanceof Error && 'code' in error ? error.code : undefined;
+}
+
+export function nameOf({ thread, label }: Pick<Call, 'thread' | 'label'>): string {
+  return `${thread.name}'s ${label}`;
+}

@@ -1,0 +1,40 @@
+import type { Call, Thread } from './call.js';
+import type { Resource } from './resource.js';
+
+/** One claim that a holder counts on. */
+export interface Stake {
+  readonly resource: Resource;
+  readonly owner: string;
+  readonly validUntil: number;
+}
+
+/** What a holder believes at one moment. Times are the loop's. */
+export interface Belief {
+  readonly validUntil: number;
+  readonly stakes: readonly Stake[];
+}
+
+/** A grant, from when its caller has it until its release has settled. */
+export interface Held {
+  readonly thread: Thread;
+  readonly label: string;
+  /** The call that led to it. */
+  readonly call: Call;
+  readonly token?: number | undefined;
+  readonly signal?: AbortSignal;
+  /** Whether it is meant to last until it is released. */
+  readonly isRenewed: boolean;
+  /** Reads the holder's belief, and changes nothing. */
+  readonly look: () => Belief;
+  /** As of the latest step. */
+  belief: Belief;
+  /** Every stake that it has had. */
+  readonly owners: Map<string, Resource>;
+  isReleasing: boolean;
+}
+
+/** Whether Redis has dropped a part of it, in a way that the guarantees allow. */
+export function isExcused({ owners }: Held): boolean {
+  for (const [owner, resource] of owners) if (resource.excused.has(owner)) return true;
+  return false;
+}

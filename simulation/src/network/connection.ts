@@ -1,0 +1,101 @@
+import { CLOSED, Failure, type LinkListener } from '@leasehold/core/dist/internal.js';
+import type { Deployment } from '../redis/deployment.js';
+import { Refusal, type Reply } from '../redis/reply.js';
+import { type Request, Session } from '../redis/session.js';
+import type { Process } from '../world/process.js';
+import type { World } from '../world/world.js';
+import { Pipe } from './pipe.js';
+import { describeExchange, describeRequest } from './requests.js';
+
+/** One socket, from a process to whichever server was the primary when it was opened. */
+export class Connection {
+  readonly name: string;
+  readonly outward: Pipe;
+  readonly inward: Pipe;
+  hasSubscribed = false;
+  /** How many packets it has read. */
+  heard = 0;
+  private session: Session | undefined;
+  private losesRequests = false;
+  private losesReplies = false;
+  private readonly unanswered = new Map<Request, (reply: Reply) => void>();
+
+  constructor(
+    private readonly world: World,
+    readonly process: Process,
+    deployment: Deployment,
+    private readonly listener: LinkListener,
+  ) {
+    const { loop, network } = world;
+    const delay = (): number => Math.max(process.cutOffUntil - loop.now, 0) + process.packetDelay();
+    this.name = `${process.name}~${++network.opened}`;
+    this.outward = new Pipe(loop, delay);
+    this.inward = new Pipe(loop, delay, (read) => process.run('input', read));
+    network.connections.add(this);
+    this.outward.send(() => this.accept(deployment));
+  }
+
+  send(request: Request, onReply: (reply: Reply) => void): void {
+    this.world.trace.add(this.name, () => `sends ${describeRequest(request)}`);
+    this.hasSubscribed ||= request.words[0] === 'subscribe';
+    this.unanswered.set(request, onReply);
+    this.world.network.onSending(this, request);
+    this.outward.send(() => this.losesRequests || this.session?.receive(request));
+  }
+
+  /** By the process. What it has sent still arrives, however late. */
+  close(): void {
+    if (!this.world.network.connections.delete(this)) return;
+    this.outward.send(() => this.session?.close());
+  }
+
+  /** By the network. No more replies arrive, and the process learns of it after `delay`. */
+  reset({ delay, losesRequests }: { delay: number; losesRequests: boolean }): void {
+    this.losesReplies = true;
+    this.losesRequests ||= losesRequests;
+    this.world.loop.after(delay, () =>
+      this.process.run('input', () => this.end('read ECONNRESET')),
+    );
+  }
+
+  private get isOpen(): boolean {
+    return this.world.network.connections.has(this);
+  }
+
+  private accept({ primary }: Deployment): void {
+    const { loop, trace, events } = this.world;
+    if (!primary.isUp) return this.toProcess(() => this.end('connect ECONNREFUSED'));
+    this.session = new Session(primary, loop, {
+      onReply: (request, reply) => {
+        trace.add(primary.name, () => `for ${this.name}: ${describeExchange(request, reply)}`);
+        this.toProcess(() => {
+          if (!(reply instanceof Refusal)) events.emit('answered', request);
+          this.unanswered.get(request)?.(reply);
+          this.unanswered.delete(request);
+        });
+      },
+      onMessage: (channel, message) =>
+        this.toProcess(() => {
+          trace.add(this.name, `hears ${message} on ${channel}`);
+          this.listener.onMessage(channel, message);
+        }),
+      onKilled: () => this.toProcess(() => this.end(CLOSED)),
+    });
+    this.toProcess(() => this.listener.onReady());
+  }
+
+  private toProcess(read: () => void): void {
+    this.inward.send(() => {
+      if (this.losesReplies || !this.isOpen) return;
+      this.heard++;
+      read();
+    });
+  }
+
+  private end(why: string): void {
+    if (!this.isOpen) return;
+    this.world.trace.add(this.name, `ends: ${why}`);
+    this.close();
+    this.listener.onEnd(new Failure('unknown', why));
+  }
+}

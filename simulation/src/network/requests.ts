@@ -1,0 +1,54 @@
+import { plain, type Reply } from '../redis/reply.js';
+import type { Request } from '../redis/session.js';
+
+const HEADER = /^([a-zA-Z]+) (\d+) (\d+) (\d+)$/;
+
+export interface Action {
+  readonly action: string;
+  /** Its first key. */
+  readonly name: string;
+  readonly keys: readonly string[];
+  readonly args: readonly string[];
+}
+
+const parsed = new WeakMap<Request, readonly Action[]>();
+
+/** The actions in one of the product's script calls. Core's batch.lua gives the encoding. */
+export function actionsOf(request: Request): readonly Action[] {
+  let actions = parsed.get(request);
+  if (actions === undefined) parsed.set(request, (actions = parse(request.words)));
+  return actions;
+}
+
+function parse([command, , keyCount, ...rest]: readonly string[]): Action[] {
+  if (command !== 'eval' && command !== 'evalsha') return [];
+  const allKeys = rest.splice(0, Number(keyCount));
+  const actions = [];
+  while (rest.length > 0) {
+    const [, action = '', keysEach, argsEach, repeats = 0] = HEADER.exec(rest.shift() ?? '') ?? [];
+    for (let left = Number(repeats); left > 0; left--) {
+      const keys = allKeys.splice(0, Number(keysEach));
+      actions.push({ action, name: keys[0] ?? '', keys, args: rest.splice(0, Number(argsEach)) });
+    }
+  }
+  return actions;
+}
+
+/** Whether it asks for something that may be taken. */
+export function isAttempt({ action }: Action): boolean {
+  return /^(acquire|handOver|pass$)/.test(action);
+}
+
+export function describeRequest(request: Request): string {
+  const [command, script, ...rest] = request.words;
+  const actions = actionsOf(request).map(({ action, name, args }) => {
+    const telling = args.filter((arg) => !/^(redisson_|leasehold_|\{)/.test(arg));
+    return `${action}(${[name, ...telling].join(', ')})`;
+  });
+  if (actions.length > 0) return actions.join(' ');
+  return (command === 'eval' ? [command, ...rest] : [command, script, ...rest]).join(' ').trim();
+}
+
+export function describeExchange(request: Request, reply: Reply): string {
+  return `${describeRequest(request)} -> ${JSON.stringify(plain(reply))}`;
+}

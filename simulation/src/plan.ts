@@ -1,0 +1,80 @@
+import type { ClientOptions } from '@leasehold/core';
+import { type FaultName, FAULTS } from './faults/index.js';
+import type { Random } from './random.js';
+import { type WorkloadName, WORKLOADS } from './workloads/index.js';
+import { type Habit, HABITS } from './workloads/task.js';
+import type { Workload } from './workloads/workload.js';
+
+/** What to choose workloads and faults from, if not from all. */
+export interface Focus {
+  readonly workload?: readonly WorkloadName[];
+  readonly fault?: readonly FaultName[];
+}
+
+/** What one seed runs. Each has only a few features, so that none drowns out the rest. */
+export interface Plan {
+  readonly workloads: readonly WorkloadName[];
+  readonly faults: readonly FaultName[];
+  readonly habits: readonly Habit[];
+  readonly settings: ClientOptions & { responseTimeout: number; watchdogTimeout: number };
+  readonly driver: { topology: 'sentinel' | 'address'; resends: boolean; isNamed: boolean };
+  readonly deployments: number;
+  readonly processes: number;
+  /** For each process and workload, at most. */
+  readonly tasks: number;
+  /** When the tasks start a burst of turns. Faults strike then too, and some gaps are calms. */
+  readonly rushes: readonly number[];
+  /** For each task and rush, at most. */
+  readonly turns: number;
+  /** The longest that a packet takes one way while nothing is wrong. */
+  readonly latency: number;
+  readonly replicaLag: number;
+  /** How long after a fault a client may still suffer from it. */
+  readonly recovery: number;
+}
+
+// A subscriber's heartbeat, and the longest back-off.
+const NOTICE = 1_000 + 500;
+
+const keysOf = <Key extends string>(record: Record<Key, unknown>): Key[] =>
+  Object.keys(record) as Key[];
+
+export function makePlan(random: Random, focus: Focus): Plan {
+  const workloads = random.sample(focus.workload ?? keysOf(WORKLOADS), random.pick([1, 1, 2]));
+  const responseTimeout = random.pick([300, 600, 1_500]);
+  const recovery = 2 * responseTimeout + NOTICE;
+  let time = 0;
+  const nextRush = (): number => {
+    const rush = time;
+    time += Math.ceil(
+      random.chance(0.4) ? recovery + random.duration(100, 4_000) : random.duration(30, 2_000),
+    );
+    return rush;
+  };
+  return {
+    workloads,
+    faults: random.sample(focus.fault ?? keysOf(FAULTS), random.pick([0, 1, 1, 2, 2, 3, 4, 6])),
+    habits: HABITS.filter(() => random.chance(0.45)),
+    settings: {
+      responseTimeout,
+      watchdogTimeout: random.pick([600, 2_000, 10_000, 30_000]),
+      reentry: random.pick(['implicit', 'explicit']),
+      ...(random.chance(0.25) && { replicas: { count: 1, timeout: responseTimeout / 2 } }),
+    },
+    driver: {
+      topology: random.chance(0.15) ? 'address' : 'sentinel',
+      resends: random.chance(0.5),
+      isNamed: random.chance(0.8),
+    },
+    deployments: Math.max(
+      ...workloads.map((name) => (WORKLOADS[name] as Workload).deployments ?? 1),
+    ),
+    processes: random.between(2, 4),
+    tasks: random.pick([1, 2, 3, 6]),
+    rushes: Array.from({ length: random.between(2, 5) }, nextRush),
+    turns: random.pick([1, 2, 4]),
+    latency: random.pick([0.2, 1, 5]),
+    replicaLag: random.pick([0.2, 3]),
+    recovery,
+  };
+}

@@ -1,0 +1,29 @@
+import { Status } from '../reply.js';
+import { type Command, reads } from './command.js';
+import { hashCommands } from './hashes.js';
+import { keyCommands } from './keys.js';
+import { setCommands } from './sets.js';
+import { sortedSetCommands } from './sorted-sets.js';
+import { stringCommands } from './strings.js';
+
+/** The commands on keys, each of which the tests compare with a real server's. */
+export const DATA_COMMANDS = {
+  ...keyCommands,
+  ...stringCommands,
+  ...hashCommands,
+  ...setCommands,
+  ...sortedSetCommands,
+};
+
+/** What a script or a connection can call. Those about the connection itself are in session.ts. */
+export const COMMANDS: Readonly<Record<string, Command>> = {
+  ...DATA_COMMANDS,
+  ping: reads(() => new Status('PONG')),
+  hello: reads(() => ['server', 'redis', 'mode', 'standalone']),
+  info: reads(({ runId }) => `run_id:${runId}\r\n`),
+  publish: reads((host, channel, message) => host.publish(channel, message)),
+  time: reads(({ store }) => {
+    const now = store.microseconds();
+    return [String(Math.floor(now / 1e6)), String(now % 1e6)];
+  }),
+};

@@ -1,0 +1,72 @@
+import { LATCH, PERMITS, SEMAPHORE } from '../ledger/formats.js';
+import { type Form, takeTurn } from './lock-turn.js';
+import type { Workload } from './workload.js';
+
+export const permits: Workload = {
+  prepare({ ledger }, name, random) {
+    const capacity = random.between(1, 4);
+    const resource = ledger.declare(name, { format: PERMITS, capacity });
+    resource.deployment.preset(name, String(capacity));
+    return (task) => {
+      const pool = task.clientOf(resource).getPermitExpirableSemaphore(name);
+      const weight = task.random.chance(0.8) ? 1 : task.random.between(1, capacity);
+      const withPermit: Form = (options, body) =>
+        pool.withPermit((hold) => body(hold, () => hold.release()), {
+          ...options,
+          permits: weight,
+        });
+      const forms = { withPermit };
+      return takeTurn(task, { name, resources: [resource], weight, forms, isLock: false });
+    };
+  },
+};
+
+export const semaphore: Workload = {
+  prepare({ ledger }, name, random) {
+    const capacity = random.between(1, 4);
+    const resource = ledger.declare(name, { format: SEMAPHORE, capacity });
+    const resources = [resource];
+    resource.deployment.preset(name, String(capacity));
+    return async (task) => {
+      const counter = task.clientOf(resource).getSemaphore(name);
+      const weight = task.random.chance(0.8) ? 1 : task.random.between(1, capacity);
+      // A crash gives no permit back, so no wait is endless.
+      const { wait, signal } = task.patience(true);
+      const label = `tryAcquire(${name}, wait ${wait}, permits ${weight})`;
+      const call = ledger.begin({ thread: task, label, resources, wait, weight, signal });
+      const isGranted = await counter
+        .tryAcquire({ permits: weight, wait, signal })
+        .catch((error: unknown) => ledger.end(call, { error }));
+      if (!isGranted) return ledger.end(call, 'busy');
+      let validUntil = Infinity;
+      const held = ledger.grant({
+        call,
+        isRenewed: false,
+        look: () => ({ validUntil, stakes: [] }),
+      });
+      await task.work();
+      validUntil = -Infinity;
+      await ledger.release(held, () => counter.release(weight));
+    };
+  },
+};
+
+export const COUNT_DOWN = 'countDown';
+
+export const latch: Workload = {
+  prepare({ ledger }, name, random) {
+    const capacity = random.between(2, 30);
+    const resource = ledger.declare(name, { format: LATCH, capacity });
+    const resources = [resource];
+    resource.deployment.preset(name, String(capacity));
+    return async (task) => {
+      const gate = task.clientOf(resource).getCountDownLatch(name);
+      if (task.random.chance(0.5))
+        return task.perform(COUNT_DOWN, resources, () => gate.countDown());
+      const { wait, signal } = task.patience(true);
+      const label = `await(${name}, wait ${wait})`;
+      const details = { thread: task, label, resources, wait, weight: 1, signal };
+      await ledger.record(details, () => gate.await({ wait, signal }));
+    };
+  },
+};

@@ -1,0 +1,45 @@
+import type { Hold } from '@leasehold/core';
+import { footingOf } from '@leasehold/core/dist/internal.js';
+import type { Call } from '../ledger/call.js';
+import type { Belief, Held } from '../ledger/held.js';
+import type { Resource } from '../ledger/resource.js';
+import type { Task } from './task.js';
+
+function beliefOf(task: Task, hold: Hold, resources: readonly Resource[]): Belief {
+  const { validUntil, leases } = footingOf(hold);
+  const stakes = leases.flatMap(({ primitive, owner, deadline }) => {
+    const named = resources.filter(({ name }) => name === primitive.name);
+    const resource = named.find(
+      (each) => named.length === 1 || owner.startsWith(task.clientOf(each).id),
+    );
+    if (resource === undefined) throw new Error(`${owner} holds something that was not asked for`);
+    const owners = resource.traits.format.split?.(owner) ?? [owner];
+    return owners.map((each) => ({
+      resource,
+      owner: each,
+      validUntil: task.process.timeOf(deadline),
+    }));
+  });
+  return { validUntil: task.process.timeOf(validUntil), stakes };
+}
+
+/** Records the grant of one of the product's holds. */
+export function recordHold(task: Task, call: Call, hold: Hold, isRenewed: boolean): Held {
+  const { token, signal } = hold;
+  const look = (): Belief => beliefOf(task, hold, call.resources);
+  return task.world.ledger.grant({ call, token, signal, isRenewed, look });
+}
+
+/** What a holder does with a hold before it lets go. */
+export async function useHold(task: Task, hold: Hold, held: Held): Promise<void> {
+  if (task.tends('extensions', 0.2)) {
+    const lease = task.lease();
+    await task.perform(`extend(${lease})`, held.call.resources, () => hold.extend(lease));
+  }
+  await task.work();
+  // Only by habit, since asking can announce a loss and so cover for a late timer.
+  if (task.tends('isValid', 0.5)) {
+    held.belief = held.look();
+    task.world.events.emit('asked', held, hold.isValid);
+  }
+}

@@ -1,0 +1,23 @@
+import { latch, permits, semaphore } from './counters.js';
+import { election, multiLock, redLock } from './groups.js';
+import { badKey, fair, fenced, plain, readWrite, spin } from './locks.js';
+import { tokenLock } from './token-lock.js';
+import type { Workload } from './workload.js';
+
+export const WORKLOADS = {
+  plain,
+  spin,
+  fair,
+  fenced,
+  'read-write': readWrite,
+  permits,
+  semaphore,
+  latch,
+  token: tokenLock,
+  multi: multiLock,
+  red: redLock,
+  election,
+  'bad-key': badKey,
+} satisfies Record<string, Workload>;
+
+export type WorkloadName = keyof typeof WORKLOADS;

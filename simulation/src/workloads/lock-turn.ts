@@ -1,0 +1,82 @@
+import type { Hold, Lock, Lockable, LockOptions } from '@leasehold/core';
+import { codeOf } from '../ledger/call.js';
+import type { Resource } from '../ledger/resource.js';
+import { recordHold, useHold } from './holding.js';
+import type { Task } from './task.js';
+
+type Body = (hold: Hold, release: () => Promise<void>) => Promise<void>;
+
+/** A way to call the API. It runs `body` in the flow that has the hold, unless it stays busy. */
+export type Form = (options: LockOptions, body: Body) => Promise<unknown>;
+
+export interface Target {
+  readonly name: string;
+  readonly resources: readonly Resource[];
+  readonly weight: number;
+  readonly forms: Readonly<Record<string, Form>>;
+  /** Whether it is a lock, and so takes `minHold` and can be re-entered. */
+  readonly isLock: boolean;
+  /** Something else that its holder may take too, as a writer may read. */
+  readonly alsoAllows?: Target;
+}
+
+const DEEPEST_REENTRY = 2;
+
+export function lockTarget(lock: Lockable, resources: readonly Resource[], weight = 1): Target {
+  const forms: Record<string, Form> = {
+    withLock: (options, body) => lock.withLock((hold) => body(hold, () => hold.release()), options),
+    async lock(options, body) {
+      const hold = await lock.lock(options);
+      await body(hold, () => hold.release());
+    },
+    async tryLock(options, body) {
+      if (await lock.tryLock(options)) await body(lock.hold as Hold, () => lock.unlock());
+    },
+  };
+  return { name: lock.name, resources, weight, forms, isLock: true };
+}
+
+/** Takes a target, uses it and lets go, all in one of the ways that the plan allows. */
+export async function takeTurn(task: Task, target: Target, outer: Hold[] = []): Promise<void> {
+  const { ledger, plan } = task.world;
+  const { resources, weight, isLock } = target;
+  // A flow that waits without end under a hold could deadlock by its own fault.
+  const options: LockOptions = { ...task.patience(outer.length > 0) };
+  if (task.tends('fixed leases', 0.4)) options.lease = task.lease();
+  if (isLock && task.tends('minHold', 0.1)) options.minHold = task.random.between(1, 400);
+  const [formName, form] = task.random.pick(Object.entries(target.forms));
+  const label = `${formName}(${target.name}, ${describe({ ...options, weight })})`;
+  if (outer.length > 0 && plan.settings.reentry === 'explicit') options.hold = outer.at(-1);
+
+  const { wait = 0, signal, lease } = options;
+  const call = ledger.begin({ thread: task, label, resources, wait, weight, signal });
+  const body: Body = async (hold, release) => {
+    const held = recordHold(task, call, hold, lease === undefined);
+    if (isLock && outer.length < DEEPEST_REENTRY && task.tends('re-entry', 0.3)) {
+      const inner = task.random.pick([target, target.alsoAllows ?? target]);
+      await takeTurn(task, inner, [...outer, hold]);
+    }
+    await useHold(task, hold, held);
+    const mayAbandon = lease !== undefined && formName === 'lock' && outer.length === 0;
+    if (mayAbandon && task.tends('abandoned leases', 0.15)) return;
+    await ledger.release(held, release);
+  };
+  try {
+    await form(options, body);
+    ledger.end(call, 'busy');
+  } catch (error) {
+    if (!ledger.calls.has(call) && codeOf(error) !== 'LOCK_LOST') throw error;
+    ledger.end(call, codeOf(error) === 'LOCK_TIMEOUT' ? 'busy' : { error });
+  }
+}
+
+/** A turn at a single lock, which now and then is forced open instead. */
+export async function takeOrForce(task: Task, lock: Lock, target: Target): Promise<void> {
+  if (!task.tends('forceUnlock', 0.05)) return takeTurn(task, target);
+  await task.perform(`forceUnlock(${lock.name})`, target.resources, () => lock.forceUnlock());
+}
+
+function describe(options: object): string {
+  const numbers = Object.entries(options).filter(([, value]) => typeof value === 'number');
+  return numbers.map((pair) => pair.join(' ')).join(', ');
+}

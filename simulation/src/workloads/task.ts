@@ -1,0 +1,85 @@
+import type { Client } from '@leasehold/core';
+import type { Thread } from '../ledger/call.js';
+import type { Resource } from '../ledger/resource.js';
+import type { Random } from '../random.js';
+import type { Application } from '../world/application.js';
+import type { Process } from '../world/process.js';
+import type { World } from '../world/world.js';
+
+/** The ways of using the API that a plan can switch on. */
+export const HABITS = [
+  'fixed leases',
+  'timed waits',
+  'single attempts',
+  'aborts',
+  're-entry',
+  'long holds',
+  'extensions',
+  'abandoned leases',
+  'minHold',
+  'forceUnlock',
+  'isValid',
+  'foreign parties',
+] as const;
+
+export type Habit = (typeof HABITS)[number];
+
+export interface Patience {
+  readonly wait: number;
+  readonly signal: AbortSignal | undefined;
+}
+
+/** One flow of an application, and the choices that it makes. */
+export class Task implements Thread {
+  readonly process: Process;
+
+  constructor(
+    readonly name: string,
+    readonly world: World,
+    readonly application: Application,
+    readonly random: Random,
+  ) {
+    this.process = application.process;
+  }
+
+  /** The same task as another thread, which re-enters nothing that this one has left behind. */
+  next(): Task {
+    return new Task(this.name, this.world, this.application, this.random);
+  }
+
+  clientOf({ deployment }: Resource): Client {
+    return this.application.clients.get(deployment) as Client;
+  }
+
+  /** Whether to follow a habit this time. Never, unless the plan has it. */
+  tends(habit: Habit, probability: number): boolean {
+    return this.world.plan.habits.includes(habit) && this.random.chance(probability);
+  }
+
+  /** How long to wait, and what may end that. `mustEnd` is for what may never come. */
+  patience(mustEnd = false): Patience {
+    const { random } = this;
+    const isTimed = mustEnd || this.tends('timed waits', 0.5);
+    const wait = isTimed ? Math.ceil(random.duration(1, 5_000)) : Infinity;
+    const controller = this.tends('aborts', 0.25) ? new AbortController() : undefined;
+    if (controller)
+      this.process.setTimeout(() => controller.abort('aborted'), random.duration(1, 300));
+    return { wait: this.tends('single attempts', 0.25) ? 0 : wait, signal: controller?.signal };
+  }
+
+  lease(): number {
+    return Math.ceil(this.random.duration(100, 8_000));
+  }
+
+  /** Spends the time of a critical section, which may be none. */
+  async work(): Promise<void> {
+    const { random, process } = this;
+    if (this.tends('long holds', 0.06)) await process.sleep(random.duration(100, 5_000));
+    else if (random.chance(0.8)) await process.sleep(random.duration(1, 20));
+  }
+
+  /** Makes and records a call that waits for nothing. */
+  perform<T>(label: string, resources: readonly Resource[], act: () => Promise<T>) {
+    return this.world.ledger.record({ thread: this, label, resources, wait: 0, weight: 0 }, act);
+  }
+}

@@ -1,0 +1,13 @@
+import type { Random } from '../random.js';
+import type { World } from '../world/world.js';
+import type { Task } from './task.js';
+
+/** One turn of one task, such as taking a lock, working and releasing it. */
+export type Turn = (task: Task) => Promise<void>;
+
+export interface Workload {
+  /** How many independent deployments it needs, if more than one. */
+  readonly deployments?: number;
+  /** Declares its resources under `name`, and gives what its tasks do. */
+  prepare(world: World, name: string, random: Random): Turn;
+}

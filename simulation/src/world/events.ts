@@ -1,0 +1,34 @@
+import type { Call, Outcome } from '../ledger/call.js';
+import type { Held } from '../ledger/held.js';
+import type { Claim, Resource } from '../ledger/resource.js';
+import type { Deployment } from '../redis/deployment.js';
+import type { Execution } from '../redis/server.js';
+import type { Request } from '../redis/session.js';
+import type { Store } from '../redis/store.js';
+import type { Application } from './application.js';
+
+/** What checks can listen to. */
+export interface WorldEvents {
+  /** A step has run, with all that it set off. */
+  step: [];
+  /** The clock has moved on to the next step, which has not run yet. */
+  timePassed: [];
+  executed: [Execution, Deployment];
+  /** A reply that is no error has reached its sender. */
+  answered: [Request];
+  /** The primary lacks something that this store had. */
+  dataLost: [Deployment, Store, cause: 'failover' | 'restart'];
+  /** A request has changed who has a resource on the primary. */
+  claimsChanged: [Resource, before: ReadonlyMap<string, Claim>, Execution];
+  callBegan: [Call];
+  callEnded: [Call, Outcome];
+  granted: [Held];
+  /** A holder has read `isValid`. */
+  asked: [Held, isValid: boolean];
+  /** A hold's `release()` has resolved. */
+  released: [Held];
+  /** The work is done, and the clients have had time to clean up. */
+  settled: [];
+  /** The `close()` of each of its clients has resolved. */
+  closed: [Application];
+}

@@ -1,0 +1,78 @@
+import type { Random } from '../random.js';
+import type { Loop, Scheduled } from './loop.js';
+
+type Phase = 'timers' | 'input' | 'immediates';
+
+/** How late a timer may run in a process that is not paused. */
+export const TIMER_LATENESS = 1;
+/** How far a process's clock may be off Redis's. The product allows for 1%. */
+export const DRIFT = 0.008;
+
+/** One machine's event loop, clock and distance from Redis. */
+export class Process {
+  state: 'running' | 'paused' | 'dead' = 'running';
+  resumedAt = -Infinity;
+  /** Whether its clients have been told to close. */
+  isClosing = false;
+  /** Nothing that it sends or is sent moves before this. */
+  cutOffUntil = 0;
+  extraLatency = 0;
+  private readonly rate: number;
+  private readonly offset: number;
+  private backlog: { phase: Phase; action: () => void }[] = [];
+
+  constructor(
+    readonly name: string,
+    private readonly loop: Loop,
+    private readonly random: Random,
+    /** The longest that a packet takes one way while nothing is wrong. */
+    private readonly latency: number,
+  ) {
+    this.rate = 1 + random.pick([-DRIFT, 0, DRIFT]);
+    this.offset = random.duration(100, 1e6);
+  }
+
+  /** Its own clock. */
+  now(): number {
+    return this.offset + this.loop.now * this.rate;
+  }
+
+  /** When its clock shows `reading`, by the loop's. */
+  timeOf(reading: number): number {
+    return (reading - this.offset) / this.rate;
+  }
+
+  packetDelay(): number {
+    return ((this.latency + this.extraLatency) * (1 + this.random.fraction())) / 2;
+  }
+
+  /** Runs an action now, after the pause, or never. */
+  run(phase: Phase, action: () => void): void {
+    if (this.state === 'running') action();
+    else if (this.state === 'paused') this.backlog.push({ phase, action });
+  }
+
+  setTimeout(action: () => void, delay: number): Scheduled {
+    const wait = Math.max(delay, 1) / this.rate + this.random.fraction() * TIMER_LATENESS;
+    return this.loop.after(wait, () => this.run('timers', action));
+  }
+
+  setImmediate(action: () => void): void {
+    this.loop.after(0, () => this.run('immediates', action));
+  }
+
+  sleep(delay: number): Promise<void> {
+    return new Promise((resolve) => this.setTimeout(resolve, delay));
+  }
+
+  resume(): void {
+    if (this.state !== 'paused') return;
+    this.state = 'running';
+    this.resumedAt = this.loop.now;
+    const backlog = this.backlog.splice(0);
+    // Which comes first depends on where in its turn the event loop was stopped.
+    const order = [...this.random.sample<Phase>(['timers', 'input'], 2), 'immediates'];
+    backlog.sort((a, b) => order.indexOf(a.phase) - order.indexOf(b.phase));
+    for (const { phase, action } of backlog) this.loop.after(0, () => this.run(phase, action));
+  }
+}
