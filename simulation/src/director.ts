@@ -1,32 +1,12 @@
-import type { Scene } from './faults/fault.js';
-import { FAULTS } from './faults/index.js';
+import { scheduleFaults } from './faults/schedule.js';
 import { Fleet } from './fleet.js';
 import { nameOf } from './ledger/call.js';
 import type { World } from './world/world.js';
 
 // Checks look at each step, and an expiry in Redis is none.
 const PULSE = 50;
-const LONGEST_FAULT = 8_000;
 // Far more than all the leases that a run can leave to run out, one after another.
 const LONGEST_RUN = 1_800_000;
-
-function scheduleFaults(world: World, fleet: Fleet): void {
-  const { plan, loop, trace, weather } = world;
-  const random = world.random.fork('faults');
-  const cause: Scene['cause'] = (what, duration = 0, mend) => {
-    trace.add('FAULT', duration > 0 ? `${what}, for ${duration} ms` : what);
-    weather.trouble(duration, mend);
-  };
-  for (const rush of plan.faults.length > 0 ? plan.rushes : []) {
-    for (let left = random.pick([0, 1, 1, 2, 4]); left > 0; left--) {
-      const fault = FAULTS[random.pick(plan.faults)];
-      const duration = Math.ceil(random.duration(random.pick([2, 200]), LONGEST_FAULT));
-      loop.at(rush + random.duration(1, 400), () =>
-        fault({ world, fleet, random, duration, cause }),
-      );
-    }
-  }
-}
 
 /** Takes a run through its work and faults, a calm, and the closing of its clients. */
 export async function direct(world: World, fail: (message: string) => void): Promise<void> {

@@ -72,7 +72,7 @@ export function makePlan(random: Random, focus: Focus): Plan {
     processes: random.between(2, 4),
     tasks: random.pick([1, 2, 3, 6]),
     rushes: Array.from({ length: random.between(2, 5) }, nextRush),
-    turns: random.pick([1, 2, 4]),
+    turns: random.pick([1, 1, 2, 2, 4, 10]),
     latency: random.pick([0.2, 1, 5]),
     replicaLag: random.pick([0.2, 3]),
     recovery,

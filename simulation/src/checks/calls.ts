@@ -47,7 +47,7 @@ export const honestRefusals: Check = ({ events, ledger, loop }, fail) => {
     }
   });
   events.on('callEnded', (call, outcome) => {
-    if (outcome !== 'busy') return;
+    if (outcome !== 'busy' || call.isBranch) return;
     const waitEnd = call.startedAt + call.wait / (1 + DRIFT);
     if (!seenTaken.has(call)) fail(`${nameOf(call)} was refused, though it was free throughout`);
     if ((answeredAt.get(call) ?? -Infinity) < waitEnd) {

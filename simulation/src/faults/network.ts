@@ -1,18 +1,5 @@
 import type { Connection } from '../network/connection.js';
-import { actionsOf } from '../network/requests.js';
-import type { Fault, Scene } from './fault.js';
-
-/** A fault that strikes one of the next script calls, just as it leaves. */
-function atRequest(strike: (connection: Connection, scene: Scene) => void): Fault {
-  return (scene) => {
-    let toSkip = scene.random.between(0, 8);
-    scene.world.network.traps.add((connection, request) => {
-      if (actionsOf(request).length === 0 || toSkip-- > 0) return false;
-      strike(connection, scene);
-      return true;
-    });
-  };
-}
+import { atRequest, type Fault, type Scene } from './fault.js';
 
 /** A fault that strikes a subscriber's connection, if there is one. */
 function atSubscriber(strike: (connection: Connection, scene: Scene) => void): Fault {
@@ -54,14 +41,14 @@ export const networkFaults = {
   'lost-messages': atSubscriber((connection, scene) => breakOff(connection, scene, 'messages')),
   'silent-subscriber': atSubscriber(silence),
 
-  partition({ fleet, random, duration, world, cause }) {
-    const { process } = random.pick(fleet.applications);
+  partition({ victim, duration, world, cause }) {
+    const { process } = victim();
     process.cutOffUntil = Math.max(process.cutOffUntil, world.loop.now + duration);
     cause(`${process.name} is cut off`, duration);
   },
 
-  congestion({ fleet, random, duration, world, cause }) {
-    const { process } = random.pick(fleet.applications);
+  congestion({ victim, random, duration, world, cause }) {
+    const { process } = victim();
     const extra = Math.ceil(random.duration(5, world.plan.settings.responseTimeout));
     process.extraLatency += extra;
     world.loop.after(duration, () => (process.extraLatency -= extra));

@@ -24,7 +24,7 @@ function lossyFailover(oldPrimary: 'dies' | 'takes writes'): Fault {
   return ofServers((deployment, _, { world, random, duration, cause }) => {
     const { primary, replica } = deployment;
     deployment.replication = undefined;
-    cause(`${replica.name} falls behind`, random.between(0, 60), () => {
+    cause(`${replica.name} falls behind`, random.pick([0, 5, 50, 200]), () => {
       if (oldPrimary === 'dies') primary.stop();
       deployment.promote();
       deployment.noteLoss(primary.store, 'failover');

@@ -17,6 +17,8 @@ export interface Call {
   /** How much it asks for, or 0 if it is no attempt to acquire. */
   readonly weight: number;
   readonly signal?: AbortSignal | undefined;
+  /** Whether it may have to wait for a branch of its own thread, of which Redis knows nothing. */
+  readonly isBranch?: boolean;
 }
 
 export type Outcome = 'done' | 'busy' | { readonly error: unknown };

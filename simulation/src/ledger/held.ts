@@ -23,7 +23,7 @@ export interface Held {
   readonly token?: number | undefined;
   readonly signal?: AbortSignal;
   /** Whether it is meant to last until it is released. */
-  readonly isRenewed: boolean;
+  isRenewed: boolean;
   /** Reads the holder's belief, and changes nothing. */
   readonly look: () => Belief;
   /** As of the latest step. */

@@ -1,6 +1,181 @@
+import type { CheckName } from '../checks/index.js';
+import type { Focus } from '../plan.js';
+
+/** A bug, as an edit of the product's compiled text. */
 export interface Plant {
+  /** Under `@leasehold/`. */
   readonly module: string;
+  /** It must occur exactly once. */
   readonly replace: string;
   readonly by: string;
+  /** For its test: where it shows soonest, and the check that then fails. */
+  readonly focus: Focus;
+  readonly check: CheckName;
 }
-export const PLANTS: Readonly<Record<string, Plant>> = {};
+
+const PLAIN: Focus = { workload: ['plain'], fault: ['script-flush'] };
+
+export const PLANTS: Readonly<Record<string, Plant>> = {
+  'lease-counted-from-reply': {
+    module: 'core/dist/engine/hold/acquisition.js',
+    replace: 'watch(lease, grant.sentAt,',
+    by: 'watch(lease, keeper.watchdog.clock.leaseNow(),',
+    focus: { workload: ['plain'], fault: ['late-reply'] },
+    check: 'backing',
+  },
+  'no-drift-margin': {
+    module: 'watchdog/dist/lease.js',
+    replace: 'duration / 100 + 2',
+    by: '2',
+    focus: PLAIN,
+    check: 'backing',
+  },
+  'no-timer-for-deadline': {
+    module: 'watchdog/dist/watchdog.js',
+    replace: ': lease.deadline);',
+    by: ': lease.deadline + 100);',
+    focus: PLAIN,
+    check: 'hearing',
+  },
+  'late-renewal-revives': {
+    module: 'watchdog/dist/watchdog.js',
+    replace: 'confirm(lease, sentAt, duration) {\n        if (!this.check(lease))',
+    by: 'confirm(lease, sentAt, duration) {\n        if (!lease.watched)',
+    focus: { workload: ['permits'], fault: ['pause'] },
+    check: 'revival',
+  },
+  'renewals-stop': {
+    module: 'watchdog/dist/watchdog.js',
+    replace: 'conclude(lease, term, renewal) {\n        lease.renewing = false;',
+    by: 'conclude(lease, term, renewal) {',
+    focus: PLAIN,
+    check: 'renewal',
+  },
+  'aborted-grant-kept': {
+    module: 'core/dist/engine/wait/waiter.js',
+    replace: 'return this.undo(this.owner);',
+    by: 'return;',
+    focus: PLAIN,
+    check: 'ghosts',
+  },
+  'outage-reads-as-busy': {
+    module: 'core/dist/engine/wait/waiter.js',
+    replace: 'const { connection } = this.transport;',
+    by: `if (!this.ended && !this.staying && this.refusal) return this.end(), this.outcome.onBusy();
+      const { connection } = this.transport;`,
+    focus: { workload: ['plain'], fault: ['restart'] },
+    check: 'refusals',
+  },
+  'message-during-attempt-ignored': {
+    module: 'core/dist/engine/wait/wait-queue.js',
+    replace: 'if (outOfDate || missedMessages)',
+    by: 'if (missedMessages)',
+    focus: PLAIN,
+    check: 'wake-ups',
+  },
+  'waiters-poll': {
+    module: 'core/dist/engine/wait/wait-queue.js',
+    replace: 'else if (!this.isListening)',
+    by: 'else',
+    focus: PLAIN,
+    check: 'polling',
+  },
+  'endless-hand-overs': {
+    module: 'core/dist/engine/wait/hand-over-policy.js',
+    replace: 'now < streakEnd && ',
+    by: '',
+    focus: PLAIN,
+    check: 'streaks',
+  },
+  'late-copy-not-voided': {
+    module: 'core/dist/transport/dispatcher.js',
+    replace: 'this.onDoubt(batch.voiding);',
+    by: ';',
+    focus: { workload: ['plain'], fault: ['late-copy'] },
+    check: 'ghosts',
+  },
+  'replicas-not-counted': {
+    module: 'core/dist/transport/dispatcher.js',
+    replace: 'replicas >= this.wantedReplicas',
+    by: 'true',
+    focus: { workload: ['plain'], fault: ['split-brain'] },
+    check: 'backing',
+  },
+  'retry-restarts-timeout': {
+    module: 'core/dist/transport/dispatcher.js',
+    replace: 'batch.lastSetback = setback;',
+    by: 'batch.deadline = this.timers.now() + batch.timeout; batch.startClock();',
+    focus: { workload: ['plain'], fault: ['lost-request'] },
+    check: 'deadlines',
+  },
+  'close-keeps-subscriber': {
+    module: 'core/dist/wiring.js',
+    replace: 'subscriptions.close();',
+    by: '',
+    focus: PLAIN,
+    check: 'close',
+  },
+  'resend-not-replicated': {
+    module: 'core/dist/protocol/batch.lua.js',
+    replace: 'if mustWrite and ok',
+    by: 'if false and ok',
+    focus: { workload: ['plain'], fault: ['split-brain', 'lost-reply'] },
+    check: 'backing',
+  },
+  'bad-key-fails-batch': {
+    module: 'core/dist/protocol/batch.lua.js',
+    replace: 'answer = pcall(action, keys,',
+    by: 'answer = true, action(keys,',
+    focus: { workload: ['bad-key'] },
+    check: 'errors',
+  },
+  'receipt-ignored': {
+    module: 'core/dist/protocol/prelude.lua.js',
+    replace: 'if earlier then',
+    by: 'if false then',
+    focus: { workload: ['latch'], fault: ['lost-reply'] },
+    check: 'latch',
+  },
+  'undo-mints-permits': {
+    module: 'core/dist/primitives/semaphore/semaphore.lua.js',
+    replace: "tonumber(call('get', keys[2]) or '0')",
+    by: "tonumber(call('get', keys[2]) or '1')",
+    focus: { workload: ['semaphore'], fault: ['lost-request'] },
+    check: 'permits',
+  },
+  'release-ignores-owner': {
+    module: 'core/dist/primitives/mutex/mutex-shortcut.lua.js',
+    replace: "if try('hdel', lock, owner) == 1 then",
+    by: "if try('del', lock) == 1 then",
+    focus: { workload: ['plain'], fault: ['late-copy'] },
+    check: 'backing',
+  },
+  'tokens-from-counter-alone': {
+    module: 'core/dist/primitives/mutex/mutex.lua.js',
+    replace: 'math.max(last + 1, time[1] * 1000000 + time[2])',
+    by: 'last + 1',
+    focus: { workload: ['fenced'], fault: ['empty-restart'] },
+    check: 'tokens',
+  },
+  'fair-lock-barges': {
+    module: 'core/dist/primitives/mutex/fair.lua.js',
+    replace: 'not (ttl or formerFront)',
+    by: 'not ttl',
+    focus: { workload: ['fair'], fault: ['script-flush'] },
+    check: 'order',
+  },
+  'writer-joins-readers': {
+    module: 'core/dist/primitives/read-write-lock/readwrite.lua.js',
+    replace: 'left = left or turnLeft',
+    by: 'left = turnLeft',
+    focus: { workload: ['read-write'] },
+    check: 'exclusion',
+  },
+  'release-not-awaited': {
+    module: 'core/dist/engine/hold/hold-entry.js',
+    replace: 'return left;',
+    by: 'left.catch(() => undefined); return Promise.resolve();',
+    focus: PLAIN,
+    check: 'releases',
+  },
+};

@@ -1,5 +1,6 @@
+import type { Permit } from '@leasehold/core';
 import { LATCH, PERMITS, SEMAPHORE } from '../ledger/formats.js';
-import { type Form, takeTurn } from './lock-turn.js';
+import { type Form, takeTurn, type Target } from './lock-turn.js';
 import type { Workload } from './workload.js';
 
 export const permits: Workload = {
@@ -15,8 +16,23 @@ export const permits: Workload = {
           ...options,
           permits: weight,
         });
-      const forms = { withPermit };
-      return takeTurn(task, { name, resources: [resource], weight, forms, isLock: false });
+      const resources = [resource];
+      const alsoDoes: Target['alsoDoes'] = async (permit, held) => {
+        if (!task.tends('extensions', 0.3)) return;
+        const lease = task.lease();
+        held.isRenewed = false;
+        await task.perform(`updateLeaseTime(${lease})`, resources, () =>
+          pool.updateLeaseTime((permit as Permit).id, lease),
+        );
+      };
+      return takeTurn(task, {
+        name,
+        resources,
+        weight,
+        forms: { withPermit },
+        isLock: false,
+        alsoDoes,
+      });
     };
   },
 };

@@ -1,6 +1,6 @@
 import { latch, permits, semaphore } from './counters.js';
 import { election, multiLock, redLock } from './groups.js';
-import { badKey, fair, fenced, plain, readWrite, spin } from './locks.js';
+import { badKey, fair, fenced, mixed, plain, readWrite, spin } from './locks.js';
 import { tokenLock } from './token-lock.js';
 import type { Workload } from './workload.js';
 
@@ -9,6 +9,7 @@ export const WORKLOADS = {
   spin,
   fair,
   fenced,
+  mixed,
   'read-write': readWrite,
   permits,
   semaphore,

@@ -1,5 +1,6 @@
 import type { Hold, Lock, Lockable, LockOptions } from '@leasehold/core';
 import { codeOf } from '../ledger/call.js';
+import type { Held } from '../ledger/held.js';
 import type { Resource } from '../ledger/resource.js';
 import { recordHold, useHold } from './holding.js';
 import type { Task } from './task.js';
@@ -18,6 +19,8 @@ export interface Target {
   readonly isLock: boolean;
   /** Something else that its holder may take too, as a writer may read. */
   readonly alsoAllows?: Target;
+  /** What its holder does first that only this primitive offers. */
+  readonly alsoDoes?: (hold: Hold, held: Held) => Promise<void>;
 }
 
 const DEEPEST_REENTRY = 2;
@@ -49,13 +52,16 @@ export async function takeTurn(task: Task, target: Target, outer: Hold[] = []): 
   if (outer.length > 0 && plan.settings.reentry === 'explicit') options.hold = outer.at(-1);
 
   const { wait = 0, signal, lease } = options;
-  const call = ledger.begin({ thread: task, label, resources, wait, weight, signal });
+  const isBranch = outer.length > 0 && plan.habits.includes('branches');
+  const call = ledger.begin({ thread: task, label, resources, wait, weight, signal, isBranch });
   const body: Body = async (hold, release) => {
     const held = recordHold(task, call, hold, lease === undefined);
     if (isLock && outer.length < DEEPEST_REENTRY && task.tends('re-entry', 0.3)) {
       const inner = task.random.pick([target, target.alsoAllows ?? target]);
-      await takeTurn(task, inner, [...outer, hold]);
+      const branches = task.tends('branches', 0.5) ? [inner, inner] : [inner];
+      await Promise.all(branches.map((each) => takeTurn(task, each, [...outer, hold])));
     }
+    await target.alsoDoes?.(hold, held);
     await useHold(task, hold, held);
     const mayAbandon = lease !== undefined && formName === 'lock' && outer.length === 0;
     if (mayAbandon && task.tends('abandoned leases', 0.15)) return;

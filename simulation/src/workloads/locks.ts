@@ -28,6 +28,19 @@ export const fair = mutex({ hasLine: true, isFair: true }, (client, name) =>
   client.getFairLock(name, { fenced: true }),
 );
 
+/** Every kind of mutex on one name. */
+export const mixed: Workload = {
+  prepare(world, name) {
+    const resource = world.ledger.declare(name, { ...MUTEX, polls: true, hasLine: true });
+    return (task) => {
+      const client = task.clientOf(resource);
+      const kind = { fair: task.random.chance(0.3), fenced: task.random.chance(0.3) };
+      const lock = task.random.chance(0.2) ? client.getSpinLock(name) : client.getLock(name, kind);
+      return takeOrForce(task, lock, lockTarget(lock, [resource]));
+    };
+  },
+};
+
 export const readWrite: Workload = {
   prepare(world, name, random) {
     const traits = { format: READ_WRITE, capacity: MOST_READERS, hasLine: true };
@@ -38,7 +51,7 @@ export const readWrite: Workload = {
       const read = lockTarget(pair.readLock(), resources);
       if (!task.random.chance(shareOfWriters)) return takeOrForce(task, pair.readLock(), read);
       const write = lockTarget(pair.writeLock(), resources, MOST_READERS);
-      // Under explicit re-entry, a write hold is passed to the read lock.
+
       return takeOrForce(task, pair.writeLock(), { ...write, alsoAllows: read });
     };
   },

@@ -13,6 +13,7 @@ export const HABITS = [
   'single attempts',
   'aborts',
   're-entry',
+  'branches',
   'long holds',
   'extensions',
   'abandoned leases',
@@ -74,7 +75,8 @@ export class Task implements Thread {
   /** Spends the time of a critical section, which may be none. */
   async work(): Promise<void> {
     const { random, process } = this;
-    if (this.tends('long holds', 0.06)) await process.sleep(random.duration(100, 5_000));
+    const longest = Math.min(2 * this.world.plan.settings.watchdogTimeout, 12_000);
+    if (this.tends('long holds', 0.08)) await process.sleep(random.duration(100, longest));
     else if (random.chance(0.8)) await process.sleep(random.duration(1, 20));
   }
 

@@ -43,7 +43,7 @@ export class Process {
   }
 
   packetDelay(): number {
-    return ((this.latency + this.extraLatency) * (1 + this.random.fraction())) / 2;
+    return (this.latency + this.extraLatency) * this.random.duration(0.1, 1);
   }
 
   /** Runs an action now, after the pause, or never. */

@@ -1,0 +1,47 @@
+import type { Fleet } from '../fleet.js';
+import type { Random } from '../random.js';
+import type { World } from '../world/world.js';
+import { atRequest, type Fault, type Scene } from './fault.js';
+import { FAULTS } from './index.js';
+
+const LONGEST_FAULT = 8_000;
+
+/** Any length, or one near a timeout, where the close calls are. */
+function drawDuration({ plan }: World, random: Random): number {
+  const { responseTimeout, watchdogTimeout } = plan.settings;
+  const near = (timeout: number): number => timeout * random.duration(0.4, 1.4);
+  const any = [random.duration(2, LONGEST_FAULT), random.duration(200, LONGEST_FAULT)];
+  return Math.ceil(
+    random.pick([...any, near(responseTimeout), near(Math.min(watchdogTimeout, 10_000))]),
+  );
+}
+
+/** Has a fault strike while a request or its reply is on its way, and at the process that sent it. */
+function inMidFlight(fault: Fault): Fault {
+  return atRequest(({ process }, scene) => {
+    const { world, fleet, random } = scene;
+    const victim = () =>
+      fleet.applications.find((each) => each.process === process) ?? scene.victim();
+    world.loop.after(2 * world.plan.latency * random.fraction(), () => fault({ ...scene, victim }));
+  });
+}
+
+/** Some faults for each rush, spread over it or all together. */
+export function scheduleFaults(world: World, fleet: Fleet): void {
+  const { plan, loop, trace, weather } = world;
+  const random = world.random.fork('faults');
+  const victim: Scene['victim'] = () => random.pick(fleet.applications);
+  const cause: Scene['cause'] = (what, duration = 0, mend) => {
+    trace.add('FAULT', duration > 0 ? `${what}, for ${duration} ms` : what);
+    weather.trouble(duration, mend);
+  };
+  for (const rush of plan.faults.length > 0 ? plan.rushes : []) {
+    const spread = random.pick([3, 50, 400]);
+    for (let left = random.pick([0, 1, 1, 2, 3, 5]); left > 0; left--) {
+      const fault = FAULTS[random.pick(plan.faults)];
+      const strike = random.chance(0.5) ? inMidFlight(fault) : fault;
+      const scene = { world, fleet, random, victim, cause, duration: drawDuration(world, random) };
+      loop.at(rush + spread * random.fraction(), () => strike(scene));
+    }
+  }
+}
