@@ -22,6 +22,8 @@ export class Connection {
   readonly address: string;
   /** Whether Redis has ever been reached. Until then a failure suggests a wrong address. */
   everConnected = false;
+  /** How many of the links for replicated writes have ended. */
+  endedWriteLinks = 0;
   /** Called when the address has turned out to be a cluster's node. */
   onClusterFound: (() => void) | undefined;
   private readonly links = new Map<string, NodeLink>();

@@ -37,6 +37,7 @@ export class ReplicationPool {
     const { count, timeout } = this.connection.replicas as ReplicaOptions;
     this.idle = this.idle.filter(({ isSpent }) => !isSpent);
     const link = this.idle.pop() ?? this.connection.openLink(this.node, { blockingTime: timeout });
+    link.onEnded ??= () => this.connection.endedWriteLinks++;
     this.busy.add(link);
     const written = await this.runScripts(link, round);
     try {

@@ -14,6 +14,8 @@ class SubscriberLink extends EventEmitter implements SubscriberConnection {
   private readonly mode: PubSubMode;
   private isSharded: boolean;
   private isAskingRole = false;
+  /** The way that requests took when it was opened. */
+  private readonly route: { socket: unknown; endedWriteLinks: number };
 
   constructor(
     private readonly connection: Connection,
@@ -21,6 +23,7 @@ class SubscriberLink extends EventEmitter implements SubscriberConnection {
   ) {
     super();
     this.mode = connection.pubsub;
+    this.route = { socket: connection.driver.socket, endedWriteLinks: connection.endedWriteLinks };
     this.isSharded = this.mode !== 'classic';
     // Pub/sub knows no db.
     this.link = connection.openLink(node, { db: 0 });
@@ -46,12 +49,23 @@ class SubscriberLink extends EventEmitter implements SubscriberConnection {
   }
 
   ping(): Promise<unknown> {
+    if (this.areRequestsRerouted) this.link.end();
     if (this.isSharded && this.connection.cluster && !this.isAskingRole) void this.leaveIfDemoted();
     return this.link.send('ping', []);
   }
 
   disconnect(): void {
     this.link.end();
+  }
+
+  /**
+   * In a failover, a waiter can be refused by one server and subscribe on the other, and would then
+   * sleep for a whole lease. Subscribing afresh makes it attempt again.
+   */
+  private get areRequestsRerouted(): boolean {
+    const { cluster, driver, endedWriteLinks } = this.connection;
+    if (cluster !== undefined || driver.state !== 'ready') return false;
+    return driver.socket !== this.route.socket || endedWriteLinks !== this.route.endedWriteLinks;
   }
 
   /** A demoted primary keeps its subscribers, but misses messages until its heir knows of it. */
