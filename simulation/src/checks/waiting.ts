@@ -23,7 +23,8 @@ export const wakeUps: Check = (world, fail) => {
   const allowance = ({ traits }: Resource): number =>
     fewRoundTrips(world) +
     (traits.polls ? LONGEST_POLL_PAUSE : 0) +
-    (traits.isFair ? 0 : LONGEST_COURTESY);
+    (traits.hasLine ? 0 : LONGEST_COURTESY) +
+    (traits.mayIdle === 'always' || (traits.mayIdle && world.weather.calmFrom > 0) ? TICK : 0);
   // A lock that changes hands has not stayed free, even if no step found it taken.
   events.on('claimsChanged', (resource) => {
     for (const call of ledger.waiting()) {

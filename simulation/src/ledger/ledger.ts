@@ -110,11 +110,15 @@ export class Ledger {
     for (const { keys } of forcings) this.forced.add(keys.at(-1));
     for (const resource of this.resourcesOn(deployment)) {
       const before = resource.claims;
-      if (!resource.refresh(this.world.loop.now, request)) continue;
+      const hasChanged = resource.refresh(this.world.loop.now, request);
       if (forcings.some(({ name }) => name === resource.name)) {
-        for (const [owner, { endsAt }] of before) resource.excuse(owner, endsAt);
+        // The same batch may have granted or extended what it then forced open.
+        for (const past of server.store.rewind(changes)) {
+          for (const [owner, end] of resource.endsIn(past))
+            if (end < Infinity) resource.excuse(owner, end);
+        }
       }
-      this.world.events.emit('claimsChanged', resource, before, execution);
+      if (hasChanged) this.world.events.emit('claimsChanged', resource, before, execution);
     }
   }
 

@@ -20,6 +20,8 @@ export interface Traits {
   /** Whether its waiters keep places in Redis, which they refresh each second. */
   readonly hasLine?: boolean;
   readonly isFair?: boolean;
+  /** When it may stay free for up to a second more, before its waiters' next refresh. */
+  readonly mayIdle?: 'always' | 'once a fault has struck';
   /** Whether a local waiter may follow a holder in the same request. */
   readonly handsOver?: boolean;
 }

@@ -15,7 +15,7 @@ export interface Entry {
   readonly expiresAt: number;
 }
 
-export type Change = readonly [key: string, entry: Entry | undefined];
+export type Change = readonly [key: string, entry: Entry | undefined, replaced?: Entry];
 
 /** One server's keys. */
 export class Store {
@@ -48,7 +48,7 @@ export class Store {
   }
 
   put(key: string, entry: Entry | undefined): void {
-    this.changes.push([key, entry]);
+    this.changes.push([key, entry, this.entries.get(key)]);
     this.apply([[key, entry]]);
   }
 
@@ -61,6 +61,16 @@ export class Store {
     for (const [key, entry] of changes) {
       if (entry === undefined) this.entries.delete(key);
       else this.entries.set(key, entry);
+    }
+  }
+
+  /** The states that it went through while it made its latest changes, from last to first. */
+  *rewind(changes: readonly Change[]): Generator<Store> {
+    const past = new Store(this.microseconds);
+    past.copyFrom(this);
+    for (const [key, , replaced] of changes.toReversed()) {
+      past.apply([[key, replaced]]);
+      yield past;
     }
   }
 

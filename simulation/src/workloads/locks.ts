@@ -31,7 +31,9 @@ export const fair = mutex({ hasLine: true, isFair: true }, (client, name) =>
 /** Every kind of mutex on one name. */
 export const mixed: Workload = {
   prepare(world, name) {
-    const resource = world.ledger.declare(name, { ...MUTEX, polls: true, hasLine: true });
+    // A fair waiter that has just come to the front does not yet hear a plain forceUnlock.
+    const traits: Traits = { ...MUTEX, polls: true, hasLine: true, mayIdle: 'always' };
+    const resource = world.ledger.declare(name, traits);
     return (task) => {
       const client = task.clientOf(resource);
       const kind = { fair: task.random.chance(0.3), fenced: task.random.chance(0.3) };
@@ -43,7 +45,9 @@ export const mixed: Workload = {
 
 export const readWrite: Workload = {
   prepare(world, name, random) {
-    const traits = { format: READ_WRITE, capacity: MOST_READERS, hasLine: true };
+    // Writers stand back for a second for a reader that is due, who may be long gone.
+    const mayIdle = 'once a fault has struck';
+    const traits: Traits = { format: READ_WRITE, capacity: MOST_READERS, hasLine: true, mayIdle };
     const resources = [world.ledger.declare(name, traits)] as const;
     const shareOfWriters = random.pick([0.15, 0.5]);
     return (task) => {

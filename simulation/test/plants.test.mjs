@@ -1,0 +1,19 @@
+import { expect } from 'chai';
+import { PLANTS } from '../dist/plants/catalogue.js';
+import { plant } from '../dist/plants/plant.js';
+import { simulate } from './support/simulate.mjs';
+
+describe('a planted bug', () => {
+  for (const [name, { focus, check, from = 1 }] of Object.entries(PLANTS)) {
+    it(`${name} is caught by the check "${check}"`, async () => {
+      const flags = Object.entries(focus).flatMap(([flag, names]) => [`--${flag}`, names]);
+      const { stdout, stderr } = await simulate('--plant', name, '--from', from, ...flags);
+      expect(stdout, stderr).to.include(`fails the check "${check}"`);
+    });
+  }
+
+  it('is refused once the text that it changes is gone', () => {
+    const stale = { module: 'core/dist/wiring.js', replace: 'no such text', by: '' };
+    expect(() => plant('stale', stale)).to.throw('"no such text" 0 times rather than once');
+  });
+});

@@ -1,0 +1,45 @@
+import { expect } from 'chai';
+import { simulate } from './support/simulate.mjs';
+
+const hashesIn = ({ stdout }) => stdout.match(/^Seed \d+ has trace \w+$/gm);
+
+describe('the simulation', () => {
+  it('finds nothing wrong in its first 100 seeds', async () => {
+    const { status, stdout } = await simulate('--seeds', 100);
+    expect(status, stdout).to.equal(0);
+    expect(Number(/Grants: (\d+)/.exec(stdout)[1])).to.be.above(1_000);
+  });
+
+  it('gives a seed the same trace in any process, alone or after other seeds', async () => {
+    const batch = hashesIn(await simulate('--from', 101, '--seeds', 12, '--hash'));
+    expect(new Set(batch.map((line) => line.split(' ').at(-1))).size).to.equal(12);
+    const tail = hashesIn(await simulate('--from', 105, '--seeds', 8, '--hash'));
+    expect(tail).to.deep.equal(batch.slice(4));
+    expect(hashesIn(await simulate('--seed', 112, '--hash'))).to.deep.equal(batch.slice(11));
+  });
+
+  it('prints a command that replays a failure', async () => {
+    const first = await simulate('--plant', 'release-ignores-owner', '--workload', 'plain,spin');
+    const [, flags] = /^To replay it: npm run simulate -- (.*)$/m.exec(first.stdout);
+    const again = await simulate(...flags.split(' '));
+    const lastEvents = ({ stdout }) => stdout.match(/^ *\d+\.\d{3} .*$/gm).slice(-20);
+    expect([first.status, again.status]).to.deep.equal([1, 1]);
+    expect(lastEvents(again)).to.deep.equal(lastEvents(first));
+    expect(lastEvents(again).join('\n')).to.include('FAILED');
+  });
+
+  for (const [flags, complaint] of [
+    ['--seeds 0', 'whole number from 1'],
+    ['--seed x', 'whole number from 0'],
+    ['--seed 1 --from 2', 'cannot be used with'],
+    ['--plant weed', 'Allowed choices are'],
+    ['--workload plain,idle', "--workload has no 'idle'. Choose from plain,"],
+    ['--fault flood', "--fault has no 'flood'"],
+  ]) {
+    it(`refuses ${flags}`, async () => {
+      const { status, stderr } = await simulate(...flags.split(' '));
+      expect(status).to.equal(2);
+      expect(stderr).to.include(complaint);
+    });
+  }
+});
