@@ -7,6 +7,8 @@ interface Loan {
   count: number;
   /** When it ends by itself. */
   readonly until: number;
+  /** The attempt that won it, if it is one thing. */
+  readonly owner: string | undefined;
 }
 
 /** What a client has taken that no watchdog looks after: counted permits, and token locks. */
@@ -16,10 +18,14 @@ export class Loans {
 
   constructor(private readonly clock: Pick<Clock, 'now'>) {}
 
-  add(key: string, count: number, lease = Infinity): void {
+  add(key: string, count: number, lease = Infinity, owner?: string): void {
     const before = lease === Infinity ? (this.out.get(key)?.count ?? 0) : 0;
-    this.out.set(key, { count: before + count, until: this.clock.now() + lease });
+    this.out.set(key, { count: before + count, until: this.clock.now() + lease, owner });
     if (this.out.size > REMEMBERED) this.out.delete(this.out.keys().next().value as string);
+  }
+
+  find(key: string): Readonly<Loan> | undefined {
+    return this.out.get(key);
   }
 
   remove(key: string, count: number): void {

@@ -1,3 +1,4 @@
+import { isTransient, type LeaseholdError } from '../../api/errors.js';
 import { Terms } from '../../engine/wait/terms.js';
 import type { Waitable } from '../../engine/wait/waitable.js';
 import {
@@ -67,8 +68,9 @@ export class StringKeyLock implements TokenLock {
       checkFixedLease(lease, 'lease', name),
       checkSignal(signal, name),
     );
-    if (!(await waits.waitFor(this.#claim(token), terms))) return null;
-    waits.loans.add(this.#loan(token), 1, terms.lease);
+    const grant = await waits.waitFor(this.#claim(token), terms);
+    if (grant === undefined) return null;
+    waits.loans.add(this.#loan(token), 1, terms.lease, grant.owner);
     return token;
   }
 
@@ -83,8 +85,15 @@ export class StringKeyLock implements TokenLock {
     const answer = transport.call(
       this.#operation('release', args, receipt).giving(yesOrNo).withReceipt(),
     );
+    const loan = waits.loans.find(this.#loan(token));
     waits.loans.remove(this.#loan(token), 1);
-    return answer;
+    return answer.catch((error: LeaseholdError) => {
+      // By its attempt and not its token, with which the caller may have locked again by then.
+      if (loan?.owner !== undefined && isTransient(error)) {
+        transport.cleanUp(this.#undo(token, loan.owner), loan.until - waits.clock.now());
+      }
+      throw error;
+    });
   }
 
   #loan(token: string): string {
@@ -103,8 +112,12 @@ export class StringKeyLock implements TokenLock {
       channels: () => [channel],
       acquire: ({ owner, ttl }) =>
         this.#operation('acquire', [token, owner, ttl]).giving(attemptResult).replicated(),
-      undo: (owner) => this.#operation('undo', [token, owner, channel]),
+      undo: (owner) => this.#undo(token, owner),
     };
+  }
+
+  #undo(token: string, owner: string): Operation {
+    return this.#operation('undo', [token, owner, this.#keys.lockChannel]);
   }
 
   #operation(action: string, args: Argument[], ...moreKeys: KeyText[]): Operation {
