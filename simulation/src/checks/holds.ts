@@ -1,6 +1,7 @@
 import { nameOf, type Thread } from '../ledger/call.js';
 import { LATCH, SEMAPHORE } from '../ledger/formats.js';
 import { type Held, isExcused } from '../ledger/held.js';
+import { FOREIGN } from '../ledger/ledger.js';
 import { TIMER_LATENESS } from '../world/process.js';
 import { type Check, ms } from './check.js';
 
@@ -39,6 +40,24 @@ export const backing: Check = ({ events, ledger, loop }, fail) => {
         fail(
           `${nameOf(held)} is valid until ${ms(validUntil)}, but ${resource.deployment.name} ${inRedis}`,
         );
+      }
+    }
+  });
+};
+
+/** With `replicas`, a failover at any moment would leave each valid hold as it is. */
+export const replication: Check = ({ events, ledger, loop, plan }, fail) => {
+  if (plan.settings.replicas === undefined) return;
+  events.on('step', () => {
+    for (const held of ledger.holds) {
+      if (held.belief.validUntil <= loop.now || isExcused(held)) continue;
+      for (const { resource, owner, validUntil } of held.belief.stakes) {
+        const { replica } = resource.deployment;
+        // One that takes writes is the old primary, and will not be promoted.
+        if (owner.startsWith(FOREIGN) || !replica.database.isReadOnly) continue;
+        if (validUntil > Math.max(resource.endsIn(replica.store).get(owner) ?? 0, loop.now)) {
+          fail(`${nameOf(held)} is valid until ${ms(validUntil)}, but not on ${replica.name}`);
+        }
       }
     }
   });

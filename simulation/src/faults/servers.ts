@@ -1,4 +1,5 @@
 import type { Deployment } from '../redis/deployment.js';
+import { Refusal } from '../redis/reply.js';
 import { Store } from '../redis/store.js';
 import type { Fault, Scene } from './fault.js';
 
@@ -46,6 +47,11 @@ export const serverFaults = {
     world.trace.add('FAULT', `${primary.name} flushes its scripts`);
     primary.database.scripts.clear();
   },
+
+  busy: ofServers(({ primary }, repair) => {
+    primary.database.refusal = new Refusal('BUSY Redis is busy running a script.');
+    repair(`${primary.name} is busy`, () => (primary.database.refusal = undefined));
+  }),
 
   restart: ofServers(({ primary }, repair) => {
     primary.stop();

@@ -11,6 +11,8 @@ export interface Plant {
   /** For its test: where it shows soonest, and the check that then fails. */
   readonly focus: Focus;
   readonly check: CheckName;
+  /** A seed that catches it under that focus. If it no longer does, the test goes on from there. */
+  readonly from?: number;
 }
 
 const PLAIN: Focus = { workload: ['plain'], fault: ['script-flush'] };
@@ -98,8 +100,8 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     module: 'core/dist/transport/dispatcher.js',
     replace: 'replicas >= this.wantedReplicas',
     by: 'true',
-    focus: { workload: ['plain'], fault: ['split-brain'] },
-    check: 'backing',
+    focus: { workload: ['plain'], fault: ['replica-lag'] },
+    check: 'replication',
   },
   'retry-restarts-timeout': {
     module: 'core/dist/transport/dispatcher.js',
@@ -119,8 +121,8 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     module: 'core/dist/protocol/batch.lua.js',
     replace: 'if mustWrite and ok',
     by: 'if false and ok',
-    focus: { workload: ['plain'], fault: ['split-brain', 'lost-reply'] },
-    check: 'backing',
+    focus: { workload: ['plain'], fault: ['replica-lag', 'lost-reply'] },
+    check: 'replication',
   },
   'bad-key-fails-batch': {
     module: 'core/dist/protocol/batch.lua.js',
@@ -157,10 +159,17 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     focus: { workload: ['fenced'], fault: ['empty-restart'] },
     check: 'tokens',
   },
-  'fair-lock-barges': {
-    module: 'core/dist/primitives/mutex/fair.lua.js',
-    replace: 'not (ttl or formerFront)',
-    by: 'not ttl',
+  'readers-ignore-writers': {
+    module: 'core/dist/primitives/read-write-lock/readwrite.lua.js',
+    replace: 'if not writersWait(keys[3]) then',
+    by: 'if true then',
+    focus: { workload: ['read-write'], fault: ['script-flush'] },
+    check: 'writers',
+  },
+  'fair-line-out-of-order': {
+    module: 'core/dist/primitives/shared/places.lua.js',
+    replace: "math.max(microseconds(), tonumber(last or '0') + 1)",
+    by: "tonumber(call('time')[2]) + 1",
     focus: { workload: ['fair'], fault: ['script-flush'] },
     check: 'order',
   },

@@ -10,6 +10,8 @@ const READ_ONLY = new Refusal("READONLY You can't write against a read only repl
 /** Runs commands and scripts. It knows nothing of connections. */
 export class Database {
   isReadOnly = false;
+  /** While it is set, the answer to everything. */
+  refusal: Refusal | undefined;
   readonly scripts = new Map<string, string>();
 
   constructor(
@@ -18,6 +20,7 @@ export class Database {
   ) {}
 
   execute(words: readonly string[]): Reply {
+    if (this.refusal !== undefined) return this.refusal;
     const [name, script = '', keyCount, ...rest] = words;
     if (name !== 'eval' && name !== 'evalsha') return this.call(words);
     if (name === 'eval') this.scripts.set(createHash('sha1').update(script).digest('hex'), script);

@@ -66,16 +66,21 @@ class Foreigner {
     }
     const held = trustLease(ledger, call, resource, owner, loop.now + lease);
     await task.work();
-    while (!resource.deployment.primary.isUp) await task.process.sleep(RETRY_PAUSE);
+    while (!this.canReachRedis) await task.process.sleep(RETRY_PAUSE);
     await ledger.release(held, () => Promise.resolve(this.run(protocol.release, this.channel)));
   }
 
-  /** Gives nothing while the primary is down. */
+  private get canReachRedis(): boolean {
+    const { isUp, database } = this.resource.deployment.primary;
+    return isUp && database.refusal === undefined;
+  }
+
+  /** Gives nothing while Redis is out of reach. */
   private run(script: string, argument: string): Reply | undefined {
     const { primary } = this.resource.deployment;
     const words = ['eval', script, '1', this.resource.name, this.owner, argument];
     const request = { words, sender: this.task.process, sentAt: this.task.world.loop.now };
-    return primary.isUp ? primary.execute(request) : undefined;
+    return this.canReachRedis ? primary.execute(request) : undefined;
   }
 
   /** A message ends it early, and so does the loss of its subscription. */
