@@ -1,41 +1,5 @@
-import type { Permit } from '@leasehold/core';
-import { LATCH, PERMITS, SEMAPHORE } from '../ledger/formats.js';
-import { type Form, takeTurn, type Target } from './lock-turn.js';
+import { LATCH, SEMAPHORE } from '../ledger/formats.js';
 import type { Workload } from './workload.js';
-
-export const permits: Workload = {
-  prepare({ ledger }, name, random) {
-    const capacity = random.between(1, 4);
-    const resource = ledger.declare(name, { format: PERMITS, capacity });
-    resource.deployment.preset(name, String(capacity));
-    return (task) => {
-      const pool = task.clientOf(resource).getPermitExpirableSemaphore(name);
-      const weight = task.random.chance(0.8) ? 1 : task.random.between(1, capacity);
-      const withPermit: Form = (options, body) =>
-        pool.withPermit((hold) => body(hold, () => hold.release()), {
-          ...options,
-          permits: weight,
-        });
-      const resources = [resource];
-      const alsoDoes: Target['alsoDoes'] = async (permit, held) => {
-        if (!task.tends('extensions', 0.3)) return;
-        const lease = task.lease();
-        held.isRenewed = false;
-        await task.perform(`updateLeaseTime(${lease})`, resources, () =>
-          pool.updateLeaseTime((permit as Permit).id, lease),
-        );
-      };
-      return takeTurn(task, {
-        name,
-        resources,
-        weight,
-        forms: { withPermit },
-        isLock: false,
-        alsoDoes,
-      });
-    };
-  },
-};
 
 export const semaphore: Workload = {
   prepare({ ledger }, name, random) {

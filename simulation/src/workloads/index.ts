@@ -1,6 +1,7 @@
-import { latch, permits, semaphore } from './counters.js';
+import { latch, semaphore } from './counters.js';
 import { election, multiLock, redLock } from './groups.js';
 import { badKey, fair, fenced, mixed, plain, readWrite, spin } from './locks.js';
+import { permits } from './permits.js';
 import { tokenLock } from './token-lock.js';
 import type { Workload } from './workload.js';
 
