@@ -3,7 +3,6 @@ import { type FaultName, FAULTS } from './faults/index.js';
 import type { Random } from './random.js';
 import { type WorkloadName, WORKLOADS } from './workloads/index.js';
 import { type Habit, HABITS } from './workloads/task.js';
-import type { Workload } from './workloads/workload.js';
 
 /** What to choose workloads and faults from, if not from all. */
 export interface Focus {
@@ -66,9 +65,7 @@ export function makePlan(random: Random, focus: Focus): Plan {
       resends: random.chance(0.5),
       isNamed: random.chance(0.8),
     },
-    deployments: Math.max(
-      ...workloads.map((name) => (WORKLOADS[name] as Workload).deployments ?? 1),
-    ),
+    deployments: Math.max(...workloads.map((name) => WORKLOADS[name].deployments ?? 1)),
     processes: random.between(2, 4),
     tasks: random.pick([1, 2, 3, 6]),
     rushes: Array.from({ length: random.between(2, 5) }, nextRush),

@@ -1,7 +1,10 @@
+import type { Fault } from './fault.js';
 import { networkFaults } from './network.js';
 import { processFaults } from './processes.js';
 import { serverFaults } from './servers.js';
 
-export const FAULTS = { ...networkFaults, ...processFaults, ...serverFaults };
+const ALL = { ...networkFaults, ...processFaults, ...serverFaults };
 
-export type FaultName = keyof typeof FAULTS;
+export type FaultName = keyof typeof ALL;
+
+export const FAULTS: Readonly<Record<FaultName, Fault>> = ALL;

@@ -31,6 +31,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: '2',
     focus: PLAIN,
     check: 'backing',
+    from: 3,
   },
   'no-timer-for-deadline': {
     module: 'watchdog/dist/watchdog.js',
@@ -45,6 +46,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'confirm(lease, sentAt, duration) {\n        if (!lease.watched)',
     focus: { workload: ['permits'], fault: ['pause'] },
     check: 'revival',
+    from: 62,
   },
   'renewals-stop': {
     module: 'watchdog/dist/watchdog.js',
@@ -52,6 +54,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'conclude(lease, term, renewal) {',
     focus: PLAIN,
     check: 'renewal',
+    from: 83,
   },
   'aborted-grant-kept': {
     module: 'core/dist/engine/wait/waiter.js',
@@ -59,6 +62,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'return;',
     focus: PLAIN,
     check: 'ghosts',
+    from: 26,
   },
   'outage-reads-as-busy': {
     module: 'core/dist/engine/wait/waiter.js',
@@ -74,6 +78,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'if (missedMessages)',
     focus: PLAIN,
     check: 'wake-ups',
+    from: 132,
   },
   'waiters-poll': {
     module: 'core/dist/engine/wait/wait-queue.js',
@@ -81,6 +86,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'else',
     focus: PLAIN,
     check: 'polling',
+    from: 10,
   },
   'endless-hand-overs': {
     module: 'core/dist/engine/wait/hand-over-policy.js',
@@ -88,6 +94,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: '',
     focus: PLAIN,
     check: 'streaks',
+    from: 18,
   },
   'late-copy-not-voided': {
     module: 'core/dist/transport/dispatcher.js',
@@ -102,6 +109,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'true',
     focus: { workload: ['plain'], fault: ['replica-lag'] },
     check: 'replication',
+    from: 10,
   },
   'retry-restarts-timeout': {
     module: 'core/dist/transport/dispatcher.js',
@@ -109,6 +117,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'batch.deadline = this.timers.now() + batch.timeout; batch.startClock();',
     focus: { workload: ['plain'], fault: ['lost-request'] },
     check: 'deadlines',
+    from: 5,
   },
   'close-keeps-subscriber': {
     module: 'core/dist/wiring.js',
@@ -123,6 +132,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'if false and ok',
     focus: { workload: ['plain'], fault: ['replica-lag', 'lost-reply'] },
     check: 'replication',
+    from: 54,
   },
   'bad-key-fails-batch': {
     module: 'core/dist/protocol/batch.lua.js',
@@ -144,6 +154,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: "tonumber(call('get', keys[2]) or '1')",
     focus: { workload: ['semaphore'], fault: ['lost-request'] },
     check: 'permits',
+    from: 4,
   },
   'release-ignores-owner': {
     module: 'core/dist/primitives/mutex/mutex-shortcut.lua.js',
@@ -165,6 +176,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'if true then',
     focus: { workload: ['read-write'], fault: ['script-flush'] },
     check: 'writers',
+    from: 4,
   },
   'fair-line-out-of-order': {
     module: 'core/dist/primitives/shared/places.lua.js',
@@ -172,6 +184,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: "tonumber(call('time')[2]) + 1",
     focus: { workload: ['fair'], fault: ['script-flush'] },
     check: 'order',
+    from: 10,
   },
   'writer-joins-readers': {
     module: 'core/dist/primitives/read-write-lock/readwrite.lua.js',

@@ -14,7 +14,7 @@ export class Lua {
   private thrown: Error | undefined;
 
   static async load(): Promise<Lua> {
-    return new Lua((await LuaApi.initialize()).module as unknown as LuaModule);
+    return new Lua((await LuaApi.initialize()).module as LuaModule);
   }
 
   private constructor(private readonly c: LuaModule) {
