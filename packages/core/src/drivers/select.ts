@@ -36,6 +36,6 @@ export function runtimeFor(redis: unknown): Runtime {
     return { ...system, openDriver: (given) => new IoredisDriver({ options }, given) };
   }
   checkDb((redis.options as RedisOptions | undefined)?.db);
-  if (redis.status === undefined) return mockRuntime(redis as Redis);
+  if (redis.status === undefined) return mockRuntime(redis);
   return { ...system, openDriver: (given) => new IoredisDriver({ client: redis }, given) };
 }

@@ -1,0 +1,68 @@
+import { type Call, nameOf } from '../ledger/call.js';
+import type { Resource } from '../ledger/resource.js';
+import { actionsOf, isAttempt } from '../network/requests.js';
+import type { Process } from '../world/process.js';
+import { calmFor, type Check, fewRoundTrips, ms, TICK } from './check.js';
+
+const LONGEST_POLL_PAUSE = 128;
+const LONGEST_COURTESY = 500;
+
+/** In a calm, nothing that a caller waits for stays free. */
+export const wakeUps: Check = (world, fail) => {
+  const { events, ledger, loop } = world;
+  const freeSince = new WeakMap<Call, number>();
+  const allowance = ({ traits }: Resource): number =>
+    fewRoundTrips(world) +
+    (traits.polls ? LONGEST_POLL_PAUSE : 0) +
+    (traits.hasLine ? 0 : LONGEST_COURTESY) +
+    (traits.mayIdle === 'always' || (traits.mayIdle && world.weather.calmFrom > 0) ? TICK : 0);
+  // A lock that changes hands has not stayed free, even if no step found it taken.
+  events.on('claimsChanged', (resource) => {
+    for (const call of ledger.waiting()) {
+      if (call.resources.includes(resource) && resource.room() < call.weight)
+        freeSince.delete(call);
+    }
+  });
+  events.on('timePassed', () => {
+    if (loop.now < world.weather.calmFrom) return;
+    const rooms = new Map(ledger.resources.map((resource) => [resource, resource.room()]));
+    for (const call of ledger.waiting()) {
+      const { resources, weight } = call;
+      const [first] = resources as [Resource];
+      if (resources.some((each) => (rooms.get(each) as number) < weight)) freeSince.delete(call);
+      else if (!freeSince.has(call)) freeSince.set(call, loop.now);
+      const idle = loop.now - Math.max(freeSince.get(call) ?? Infinity, calmFor(world, first));
+      if (idle > allowance(first))
+        fail(`${nameOf(call)} is asleep, though it has been free for ${ms(idle)}`);
+    }
+  });
+};
+
+/** In a calm, a process attempts again only when something has happened, or on a tick. */
+export const noPolling: Check = (world, fail) => {
+  const { events, ledger, loop } = world;
+  const lulls = new Map<Resource, { since: number; attempts: Map<Process, number> }>();
+  const onNews = ({ resources }: Call): void => resources.forEach((each) => lulls.delete(each));
+  events.on('callBegan', onNews).on('callEnded', onNews);
+  events.on('claimsChanged', (resource) => lulls.delete(resource));
+  events.on('executed', ({ request, messages }, deployment) => {
+    if (messages.length > 0 || loop.now < world.weather.calmFrom) return lulls.clear();
+    for (const { name } of actionsOf(request).filter(isAttempt)) {
+      const resource = ledger.resources.find(
+        (each) => each.name === name && each.deployment === deployment,
+      );
+      if (resource === undefined || resource.traits.polls) continue;
+      const lull = lulls.get(resource) ?? { since: loop.now, attempts: new Map<Process, number>() };
+      const attempts = (lull.attempts.get(request.sender) ?? 0) + 1;
+      lulls.set(resource, lull).get(resource)?.attempts.set(request.sender, attempts);
+      const waiters = [...ledger.waiting()].filter(
+        ({ thread, resources }) =>
+          thread.process === request.sender && resources.includes(resource),
+      );
+      const ticks = resource.traits.hasLine ? (2 * (loop.now - lull.since)) / TICK : 0;
+      if (attempts > (waiters.length + 1) * (4 + ticks)) {
+        fail(`${request.sender.name} has tried ${name} ${attempts} times while nothing happened`);
+      }
+    }
+  });
+};

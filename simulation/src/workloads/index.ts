@@ -1,0 +1,25 @@
+import { latch, semaphore } from './counters.js';
+import { election, multiLock, redLock } from './groups.js';
+import { badKey, fair, fenced, mixed, plain, readWrite, spin } from './locks.js';
+import { permits } from './permits.js';
+import { tokenLock } from './token-lock.js';
+import type { Workload } from './workload.js';
+
+export const WORKLOADS = {
+  plain,
+  spin,
+  fair,
+  fenced,
+  mixed,
+  'read-write': readWrite,
+  permits,
+  semaphore,
+  latch,
+  token: tokenLock,
+  multi: multiLock,
+  red: redLock,
+  election,
+  'bad-key': badKey,
+} satisfies Record<string, Workload>;
+
+export type WorkloadName = keyof typeof WORKLOADS;
