@@ -124,8 +124,10 @@ export class SimulatedDriver implements Driver {
       onReady: () => {
         this.state = 'ready';
         this.failures = 0;
-        // The answer to a second copy says nothing of the first.
-        for (const [request, settle] of [...this.unanswered]) this.write(request, () => settle());
+        // The refusal of a second copy says nothing of the first.
+        for (const [request, settle] of [...this.unanswered]) {
+          this.write(request, (reply) => settle(reply instanceof Refusal ? undefined : reply));
+        }
         this.listener?.onChange();
       },
       onMessage: () => undefined,
