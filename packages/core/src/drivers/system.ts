@@ -11,6 +11,9 @@ interface FakeTicks {
 // A client with a call out reads the clock at least once a second.
 const RUN_FAKE_TICKS_FOR = 1_500;
 
+// The global is a getter, and this is read at every look at the clock.
+const { process } = globalThis;
+
 let runsFakeTicksUntil: number | undefined;
 
 /**

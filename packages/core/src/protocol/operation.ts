@@ -61,6 +61,9 @@ export interface Guard {
   readonly isDeclared: boolean;
 }
 
+// Most are text already, and a call of `toString` on so many types is slow.
+const textOf = (value: Argument): string => (typeof value === 'string' ? value : value.toString());
+
 /** The key count, KEYS and ARGV that batch.lua reads, after `first`. */
 export function encodeBatch(
   first: string,
@@ -70,8 +73,7 @@ export function encodeBatch(
   guard?: Guard,
 ): string[] {
   const encoded = [first, ''];
-  for (const { operation } of requests)
-    for (const key of operation.keys) encoded.push(key.toString());
+  for (const { operation } of requests) for (const key of operation.keys) encoded.push(textOf(key));
   if (guard?.isDeclared) encoded.push(guard.receipt);
   encoded[1] = String(encoded.length - 2);
   if (guard !== undefined) encoded.push('unless', guard.receipt);
@@ -83,7 +85,7 @@ export function encodeBatch(
   for (let index = 0; index < requests.length; index++) {
     const { action, keys, args } = requests[index]?.operation as Operation<unknown>;
     if (repeats++ === 0) header = encoded.push('') - 1;
-    for (const argument of args) encoded.push(argument.toString());
+    for (const argument of args) encoded.push(textOf(argument));
     const next = requests[index + 1]?.operation;
     if (
       next?.action !== action ||

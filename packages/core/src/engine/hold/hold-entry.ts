@@ -39,6 +39,7 @@ export class Levels extends List<HoldEntry> {
 
   /** Whether code under it may still be counting on it, even if it is lost. */
   get isReliedOn(): boolean {
+    if (this.watchdogLevels > 0) return true;
     return this.keeper.watchdog.clock.leaseNow() < this.lease.deadline || this.awaitsUnlock;
   }
 

@@ -5,9 +5,13 @@ import type { Description } from '../../lock/hash-lock.js';
 import { numberAt, type Reply } from '../../protocol/operation.js';
 
 const NOT_HELD = -1;
+// The usual answers, which then cost no object.
+const GRANTED: AttemptResult = { isGranted: true, value: 0, room: 0, retryIn: 0 };
+const RELEASED: ReleaseResult = { wasHeld: true, receivers: 0 };
 
 /** A number; if granted, it may be followed by how many more would fit, and when to try if none. */
 export function attemptResult(reply: Reply): AttemptResult {
+  if (reply === 0) return GRANTED;
   const first = numberAt(reply, 0);
   return first < 0
     ? { isGranted: false, value: 0, room: 0, retryIn: -first }
@@ -21,6 +25,7 @@ export function handOverResult(reply: Reply): HandOverResult {
 }
 
 export function releaseResult(reply: Reply): ReleaseResult {
+  if (reply === 0) return RELEASED;
   return { wasHeld: reply !== NOT_HELD, receivers: Math.max(numberAt(reply, 0), 0) };
 }
 
