@@ -34,6 +34,7 @@ export interface LinkTarget {
   readonly node: string;
   readonly db: number;
   readonly name?: string | undefined;
+  readonly onDemoted?: (() => void) | undefined;
 }
 
 function towards(node: string, seed: SocketOptions = {}): SocketOptions {
@@ -53,14 +54,16 @@ export class NodeRedisLink implements Link, Session {
   private readonly ending = new AbortController();
   /** The latest unanswered request about each channel. */
   private readonly turns = new Map<string, Promise<unknown>>();
+  private readonly onDemoted: LinkTarget['onDemoted'];
   private hasShardedChannels = false;
 
   constructor(
-    { template, node, db, name }: LinkTarget,
+    { template, node, db, name, onDemoted }: LinkTarget,
     private readonly listener: LinkListener,
     private readonly authenticator: Authenticator | undefined,
   ) {
     const options = template.options ?? {};
+    this.onDemoted = onDemoted;
     this.client = template.duplicate({
       ...ONE_LIFE,
       database: db,
@@ -137,6 +140,7 @@ export class NodeRedisLink implements Link, Session {
     if (this.hasEnded) return Promise.reject(new Failure('not sent', CLOSED));
     // node-redis reports a broken connection before it rejects the commands on it.
     return request().catch((error: Error) => {
+      if (error.message.startsWith('READONLY')) this.onDemoted?.();
       throw this.hasEnded
         ? new Failure('unknown', CLOSED)
         : new Failure('rejected', withoutArguments(error));

@@ -111,7 +111,8 @@ export class NodeRedisDriver implements Driver {
     // A later select() must not part the holds from their keys.
     this.fixedDb = this.db;
     const name = isPlain ? undefined : this.options.connectionName;
-    const target = { template, node: node || this.origin.primary(), db, name };
+    const onDemoted = this.origin.doubtPrimary;
+    const target = { template, node: node || this.origin.primary(), db, name, onDemoted };
     return detach(() => new NodeRedisLink(target, listener, this.authenticator));
   }
 
@@ -135,6 +136,7 @@ export class NodeRedisDriver implements Driver {
     const isAwaited = this.unanswered > 0 || !socket?.isReady();
     // The request that timed out may have spent some of its time waiting to be written.
     if (isAwaited && silence >= responseTimeout / 2) {
+      this.origin.doubtPrimary?.();
       socket?.end(new Failure('unknown', `no answer within ${silence} ms`));
     }
   }

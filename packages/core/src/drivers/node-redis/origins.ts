@@ -14,6 +14,8 @@ export interface Origin extends Pick<Driver, 'topology' | 'address' | 'seeds' | 
   template(): Client | undefined;
   /** As `host:port`, or empty for the template's own server. */
   primary(): string;
+  /** The primary has answered as a replica, or not at all. */
+  doubtPrimary?(this: void): void;
   db(): number;
 }
 
@@ -82,6 +84,7 @@ export function originOfCluster(cluster: Cluster): Origin {
 export function originOfSentinel(sentinel: Sentinel): Origin {
   let template: Client | undefined;
   let isAsking = false;
+  let isDoubting = false;
   let latest = '';
 
   /** The user's connection to the primary may be down while the primary is not. */
@@ -97,6 +100,18 @@ export function originOfSentinel(sentinel: Sentinel): Origin {
     void sentinel._execute(false, (client) => (template = client)).catch(() => (isAsking = false));
   }
 
+  /** It often misses the end of a failover, and then looks again only when a command says this. */
+  function doubtPrimary(): void {
+    if (isDoubting || !sentinel.isReady || !sentinel.getMasterNode()) return;
+    isDoubting = true;
+    let tries = 0;
+    const failOnce = (): void => {
+      if (tries++ === 0) throw new Error('READONLY');
+    };
+    const end = (): boolean => (isDoubting = false);
+    sentinel._execute(false, failOnce).then(end, end);
+  }
+
   askForTemplate();
   return {
     given: sentinel,
@@ -104,6 +119,7 @@ export function originOfSentinel(sentinel: Sentinel): Origin {
     address: `the primary of a node-redis sentinel (${primary() || (sentinel.identity?.id ?? 'not connected')})`,
     template: () => (askForTemplate(), template),
     primary,
+    doubtPrimary,
     db: () => Number(template?.options?.database ?? 0),
     seeds: () => [],
   };
