@@ -97,6 +97,7 @@ export class SentinelDeployment implements Deployment {
     await this.setDownAfter(DOWN_AFTER);
     await old.restart(following(heir));
     await untilInSync(heir, old);
+    await this.untilSettled(heir);
   }
 
   async failOverGracefully(): Promise<void> {
@@ -120,6 +121,17 @@ export class SentinelDeployment implements Deployment {
   private async primaryNamedBy(sentinel: RedisServer): Promise<RedisServer> {
     const [, port] = await sentinel.call<string[]>('sentinel', 'get-master-addr-by-name', NAME);
     return this.servers.find((server) => server.port === Number(port)) as RedisServer;
+  }
+
+  /** A sentinel names the heir before its failover is over, but node-redis waits for the end. */
+  private async untilSettled(heir: RedisServer): Promise<void> {
+    for (const sentinel of this.sentinels) {
+      await until(async () => {
+        const facts = await sentinel.call<string[]>('sentinel', 'master', NAME);
+        const fact = (name: string): string | undefined => facts[facts.indexOf(name) + 1];
+        return fact('port') === String(heir.port) && fact('flags') === 'master';
+      }, PATIENCE);
+    }
   }
 
   private async untilPromoted(heir: RedisServer): Promise<void> {
