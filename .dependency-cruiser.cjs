@@ -1,8 +1,9 @@
 // The layers of core, top first. A file imports from its own layer's folder and from those below.
 const LAYERS = [
-  ['index.ts', 'internal.ts', 'locked.ts'],
+  ['index.ts', 'internal.ts', 'locked.ts', 'worker.ts'],
   ['client.ts'],
   ['wiring.ts', 'client-options.ts'],
+  ['stand-in/'],
   ['composites/', 'inspection/'],
   ['primitives/'],
   ['lock/'],

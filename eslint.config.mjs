@@ -10,7 +10,7 @@ const AMBIENT_PROPERTIES = `Math.random process.nextTick process.hrtime process.
   AbortSignal.timeout`.split(/\s+/);
 
 export default defineConfig(
-  { ignores: ['**/dist', '**/*.lua.ts'] },
+  { ignores: ['**/dist', '**/*.lua.ts', '**/worker-source.ts'] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: 'error' } },
   { files: ['**/test/**'], languageOptions: { globals: globals.mocha } },

@@ -16,6 +16,8 @@ const SUITES = [
   'packages/core/test/topology/failover.test.mjs',
   'packages/core/test/topology/replicas.test.mjs',
   'packages/core/test/topology/cluster.test.mjs',
+  'packages/core/test/long/max-stall.test.mjs',
+  'packages/core/test/long/prompt-loss.test.mjs',
   'packages/core/test/hosted/credentials.test.mjs',
 ];
 // The suites mostly wait for leases, so they can outnumber the cores.

@@ -44,6 +44,7 @@ export function itWorksBundled(folders) {
           depth: 2,
           refusal: ['LeaseholdError', 'LOCK_TIMEOUT', true],
           tokenRose: true,
+          stalled: 'timed-out',
         });
       });
     }

@@ -42,6 +42,8 @@ export interface Commander {
 export interface Link extends Commander {
   subscribe(channel: string, isSharded: boolean): Promise<unknown>;
   unsubscribe(channel: string, isSharded: boolean): Promise<unknown>;
+  /** From now on it keeps no process alive. */
+  unref?(): void;
   close(): void;
 }
 
@@ -60,6 +62,8 @@ export interface LinkOptions {
   readonly db: number;
   /** Whether it must send nothing but AUTH on connecting, since a proxy may hang up on the rest. */
   readonly isPlain: boolean;
+  /** Whether it will be told to `unref`, and so must have no socket but its own. */
+  readonly isBackground?: boolean;
 }
 
 export interface DriverListener {
@@ -67,6 +71,13 @@ export interface DriverListener {
   readonly onChange: () => void;
   /** It could not connect or log in. */
   readonly onError: (failure: Failure) => void;
+}
+
+export interface Directions {
+  /** It can be cloned. */
+  readonly data: unknown;
+  /** How the user's client gets its password, if by a function. */
+  readonly credentials?: ClientSettings['credentials'];
 }
 
 /** One client's way to Redis. On a cluster, every command goes over a link. */
@@ -108,6 +119,10 @@ export interface Driver extends Commander {
   onSilence?(): void;
   /** The address is a proxy, which wants a plain greeting, or a cluster, which needs only links. */
   adaptTo?(endpoint: 'proxy' | 'cluster'): void;
+  /** Throws if another thread cannot be told how to reach the same Redis. */
+  describe?(clusterNodes: string[]): Directions;
+  /** Changes when what `describe` gave no longer leads to the primary. */
+  readonly route?: string;
   /** Closes what it opened, but for links. */
   close(): void;
 }
@@ -121,9 +136,31 @@ export interface DriverOptions {
   readonly report: (failure: Failure) => void;
 }
 
+/** Milliseconds that read the same on every thread. */
+export interface SharedClock {
+  monotonic(): number;
+  wall(): number;
+}
+
+export interface WorkerPort {
+  post(message: unknown): void;
+  stop(): Promise<unknown>;
+}
+
+export interface Threads {
+  readonly clock: SharedClock;
+  /** Starts a thread that serves a `Renewer`, on a driver's Redis. It keeps no process alive. */
+  start(
+    directions: unknown,
+    listener: { onMessage(message: unknown): void; onExit(why: string): void },
+  ): WorkerPort;
+}
+
 /** All that a client is given of the world outside it. */
 export interface Runtime {
   readonly clock: Clock;
   readonly random: Random;
   readonly openDriver: (options: DriverOptions) => Driver;
+  /** Absent where there is nothing for another thread to reach, as with a mock. */
+  readonly threads?: Threads;
 }

@@ -1,7 +1,13 @@
 export { LeaseholdError, type ErrorCode } from './api/errors.js';
-export type { ClientEvents, HoldEvent, LockEvent, PrimitiveKind } from './api/events.js';
+export type * from './api/events.js';
 export type * from './api/locks.js';
-export type { Credentials, PubSubMode, ReentryMode, ReplicaOptions } from './api/settings.js';
+export type {
+  Credentials,
+  DeadlockMode,
+  PubSubMode,
+  ReentryMode,
+  ReplicaOptions,
+} from './api/settings.js';
 export { TimeUnit } from './api/time-unit.js';
 export type { ClientOptions, CloseOptions } from './client-options.js';
 export { createClient, type Client } from './client.js';

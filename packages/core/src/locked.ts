@@ -14,11 +14,12 @@ import {
   isRecord,
   mustBe,
 } from './options/checks.js';
+import { TASK_OPTIONS } from './options/task.js';
 
 /** The options of {@link Locked}. Times are milliseconds. */
 export interface LockedOptions<This = unknown, Args extends unknown[] = []> extends Omit<
   LockOptions,
-  'signal' | 'hold'
+  'signal' | 'hold' | 'ticket' | 'note'
 > {
   /**
    * The client, or a function that is given the method's object at each call and returns the
@@ -29,6 +30,8 @@ export interface LockedOptions<This = unknown, Args extends unknown[] = []> exte
   kind?: LockKindOptions;
   /** Picks the hold to re-enter, if any, out of the method's arguments. */
   hold?: (this: This, ...args: Args) => Hold | undefined;
+  /** Text for whoever inspects the lock, or a function of the method's arguments that gives it. */
+  note?: string | ((this: This, ...args: Args) => string | undefined);
 }
 
 /** Fits a method that returns a promise, and whose first parameters are `Args`. */
@@ -48,7 +51,15 @@ export interface LockedDecorator<This, Args extends unknown[]> {
 
 type Method = (this: unknown, ...args: unknown[]) => unknown;
 
-const LOCKED_OPTIONS = ['client', 'kind', 'wait', 'lease', 'minHold', 'hold'] as const;
+const LOCKED_OPTIONS = [
+  'client',
+  'kind',
+  'wait',
+  'lease',
+  'minHold',
+  'hold',
+  ...TASK_OPTIONS,
+] as const;
 
 const innermostCall = new AsyncLocalStorage<{ readonly hold: Hold | undefined }>();
 
@@ -64,12 +75,13 @@ export function Locked<This = unknown, Args extends unknown[] = []>(
 ): LockedDecorator<This, Args> {
   if (typeof name !== 'function') checkText(name, 'name');
   checkOptions(options, LOCKED_OPTIONS);
-  const { client, kind, hold, ...lockOptions } = options ?? {};
+  const { client, kind, hold, note, ...lockOptions } = options ?? {};
   if (client !== undefined && typeof client !== 'function') checkClient(client, 'client');
   if (kind !== undefined && !isRecord(kind)) mustBe('kind', 'an object', kind);
   if (hold !== undefined) checkFunction(hold, 'hold');
   // Bad times are refused as the class loads, rather than at some later call.
-  termsFromOptions({ name: '@Locked', clock: system.clock }, lockOptions, 0);
+  const fixed = { ...lockOptions, note: typeof note === 'function' ? undefined : note };
+  termsFromOptions({ name: '@Locked', clock: system.clock }, fixed, 0);
 
   function clientOf(self: This): Client {
     if (typeof client === 'function') return checkClient(client(self), 'the result of client');
@@ -88,10 +100,12 @@ export function Locked<This = unknown, Args extends unknown[] = []>(
       async function (...args) {
         const lock = lockFor(this as This, args as Args);
         const given = hold?.apply(this as This, args as Args);
-        return lock.withLock(
-          (own) => runAsInnermost(lock, own, () => method.apply(this, args)),
-          given === undefined ? lockOptions : { ...lockOptions, hold: given },
-        );
+        const text = typeof note === 'function' ? note.apply(this as This, args as Args) : note;
+        return lock.withLock((own) => runAsInnermost(lock, own, () => method.apply(this, args)), {
+          ...lockOptions,
+          hold: given,
+          note: text,
+        });
       },
   );
 }

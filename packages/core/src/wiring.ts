@@ -4,23 +4,35 @@ import type { Driver, Failure, Runtime } from './driver.js';
 import { drain } from './engine/hold/drain.js';
 import { Holds } from './engine/hold/holds.js';
 import { LeaseKeeper } from './engine/hold/lease-keeper.js';
+import { LossWatch } from './engine/hold/loss-watch.js';
 import { OpenCalls } from './engine/wait/open-calls.js';
 import { Waits } from './engine/wait/waits.js';
 import { Announcer } from './inspection/announcer.js';
+import { Blame } from './inspection/blame.js';
+import { Deadlocks } from './inspection/deadlocks.js';
+import { HoldRecords } from './inspection/hold-records.js';
+import { WaitRecords } from './inspection/wait-records.js';
 import type { Settings } from './options/settings.js';
 import { Names } from './protocol/names.js';
+import { WorkerStandIn } from './stand-in/worker-stand-in.js';
 import { Connection } from './transport/connection.js';
 import { commandFailure } from './transport/failures.js';
+import { KeyChanges } from './transport/key-changes.js';
 import { Subscriptions } from './transport/subscriptions.js';
 import { Transport } from './transport/transport.js';
 import { Timers } from './util/timers.js';
 
 /** Builds the layers of one client, from the bottom up. */
-export function wire(settings: Settings, { clock, random, openDriver }: Runtime) {
+export function wire(settings: Settings, { clock, random, openDriver, threads }: Runtime) {
   const { responseTimeout, watchdogTimeout, credentials, reentry } = settings;
   const id = random.uuid();
   const connectionName = `leasehold:${id}:${process.pid}:${encodeURIComponent(hostname())}`;
   const events = new Events();
+  if (reentry === 'explicit' && settings.onDeadlock === 'reject') {
+    const message =
+      "Under reentry: 'explicit', onDeadlock does not see the holds of withLock. Give nested calls a wait.";
+    process.emitWarning(message, { code: 'LEASEHOLD_DEADLOCKS_UNSEEN' });
+  }
   const timers = new Timers(clock, random);
   const report = (failure: Failure): void =>
     events.emit('error', commandFailure(driver.address, undefined, failure));
@@ -37,20 +49,32 @@ export function wire(settings: Settings, { clock, random, openDriver }: Runtime)
   const subscriptions = new Subscriptions(connection);
   const calls = new OpenCalls(timers);
   const waits = new Waits(transport, subscriptions, calls);
-  const keeper = new LeaseKeeper(transport, waits, events, watchdogTimeout);
+  const client = { id, connectionName };
+  const standIn =
+    threads && new WorkerStandIn({ threads, transport, settings, client, timers, events });
+  const keeper = new LeaseKeeper(transport, waits, events, standIn, watchdogTimeout);
   const holds = new Holds(waits, keeper, events, reentry === 'explicit');
-  const announcer = new Announcer(transport, keeper.held, { id, connectionName });
+  const announcer = new Announcer(transport, keeper.held, client);
+  const channels = new Subscriptions(connection, true);
+  const lossWatch = new LossWatch(keeper, new KeyChanges(connection), channels);
+  const holdRecords = new HoldRecords(transport, client);
+  const waitRecords = new WaitRecords(transport, client);
+  const deadlocks = new Deadlocks(transport, events, client, settings.onDeadlock === 'reject');
+  keeper.signalObserver = lossWatch;
+  keeper.held.ageing.observers.push(lossWatch, holdRecords);
+  holds.waiting.observers.push(waitRecords, deadlocks);
 
   async function shutDown(drainTime: number, release: boolean): Promise<void> {
     if (drainTime > 0) await drain(waits, keeper, holds.isExplicit, drainTime);
     calls.turnAway();
     subscriptions.close();
     holds.close(release);
-    announcer.close();
-    await transport.close();
+    for (const part of [announcer, lossWatch, holdRecords, waitRecords, deadlocks]) part.close();
+    await Promise.all([transport.close(), standIn?.close()]);
     timers.clear();
   }
 
   const names = new Names(id, random, connection);
-  return { names, transport, calls, waits, holds, events, shutDown };
+  const holders = new Blame(transport, client);
+  return { names, transport, calls, waits, holds, holders, events, shutDown };
 }

@@ -34,7 +34,8 @@ for (const topology of ['single', 'cluster']) {
       const { ttl, ...info } = await untilInspected(
         fixture.client(),
         name,
-        ({ owners, waiters }) => waiters.subscribers === 3 && owners[0].process,
+        ({ owners, waiters }) =>
+          waiters.subscribers === 3 && owners[0].since && waiters.processes.length === 3,
       );
       expect(ttl).to.be.within(1, LEASE);
       expect(info).to.deep.equal({
@@ -50,9 +51,12 @@ for (const topology of ['single', 'cluster']) {
             mode: 'exclusive',
             holdCount: 2,
             released: false,
+            handedOff: false,
+            since: info.owners[0].since,
+            note: null,
           },
         ],
-        waiters: { subscribers: 3, queued: [] },
+        waiters: { subscribers: 3, queued: [], processes: info.waiters.processes },
       });
       expect(await fixture.redis.hkeys(name)).to.deep.equal([hold.owner]);
     });
@@ -124,7 +128,7 @@ describe('inspection', () => {
       ttl: -2,
       fencingToken: null,
       owners: [],
-      waiters: { subscribers: 0, queued: [] },
+      waiters: { subscribers: 0, queued: [], processes: [] },
     });
   });
 
@@ -209,7 +213,10 @@ describe('inspection', () => {
     await named.getLock(name).lock(LEASE);
     await own.getLock(name).lock(LEASE);
 
-    const info = await untilInspected(named, `app:${name}`, ({ owners }) => owners[0].process);
+    await until(() => redis.exists(`leasehold_client:{${own.id}}`));
+    // As if the holder were an older release, which has only the announcement.
+    await redis.del(`leasehold_holds:{${own.id}}`);
+    const info = await named.inspect(`app:${name}`);
     expect(info.owners[0].process).to.deep.equal(HERE);
     expect(await redis.client('GETNAME')).to.equal('mine');
     expect(await redis.pttl(`leasehold_client:{${own.id}}`)).to.be.within(1, 60_000);

@@ -45,6 +45,11 @@ describe('under load', () => {
     );
     // The first heartbeat shows that subscribing, and the attempt after it, are over.
     await until(() => commands.includes('ping'));
+    await until(async () =>
+      (await fixture.redis.hvals(`leasehold_waiters:{${fixture.name}}`))
+        .join()
+        .includes('"count":100'),
+    );
     commands.length = 0;
     expect(await fixture.client().getLock(fixture.name).tryLock(2_000)).to.equal(false);
     expect(new Set(commands)).to.deep.equal(new Set(['ping']));

@@ -8,7 +8,16 @@ export type Renewal =
   | { outcome: 'failed'; error: unknown };
 
 /** Why a lease ended. `lateBy` is how long ago the watchdog's timer should have run. */
-export type Loss = { reason: 'gone' } | { reason: 'expired'; lateBy: number; cause: unknown };
+export type Loss =
+  { reason: 'gone' } | { reason: 'limit' } | { reason: 'expired'; lateBy: number; cause: unknown };
+
+/** Another thread's renewals of a lease, each for the watchdog's duration. */
+export interface Cover {
+  /** When the latest that succeeded was sent, on the lease clock. */
+  readonly renewedAt: number;
+  readonly isGone: boolean;
+  end(): void;
+}
 
 /** Something granted for a time. A {@link Watchdog} maintains the fields. */
 export abstract class Lease extends Alarm {
@@ -16,6 +25,9 @@ export abstract class Lease extends Alarm {
   deadline = -Infinity;
   /** A request sent before this moves no deadline, because the lease may since have been cut short. */
   staleBefore = -Infinity;
+  /** When it ends however often it is renewed. */
+  limit = Infinity;
+  cover: Cover | undefined = undefined;
   watched = false;
   renewAt = Infinity;
   renewed = false;

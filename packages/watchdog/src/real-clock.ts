@@ -19,10 +19,12 @@ const RealDate = unfaked(globalThis, 'Date');
 // A fake `now` is put on the object, and leaves the prototype's alone.
 const now = (Object.getPrototypeOf(performance) as typeof performance).now.bind(performance);
 
+export const realWallNow = (): number => RealDate.now();
+
 /** Time that fake timers can neither stop nor advance, for leases that another machine counts. */
 export const realClock: Clock = {
   now,
-  leaseNow: createLeaseClock(now, () => RealDate.now()),
+  leaseNow: createLeaseClock(now, realWallNow),
   setTimeout: (action, delay) => setTimeout(action, delay),
   clearTimeout: (timer) => clearTimeout(timer as NodeJS.Timeout | undefined),
   setImmediate: (action) => setImmediate(action),

@@ -1,5 +1,5 @@
 import { type Clock, systemClock } from './clock.js';
-import { type Lease, type Loss, type Renewal, trustedUntil } from './lease.js';
+import { type Cover, type Lease, type Loss, type Renewal, trustedUntil } from './lease.js';
 import { Scheduler } from './scheduler.js';
 
 export interface WatchdogOptions {
@@ -70,16 +70,37 @@ export class Watchdog<L extends Lease = Lease> {
   /** Whether the lease stands by the clock. If it has run out, it hears of that now. */
   check(lease: L): boolean {
     if (!lease.watched) return false;
+    const { cover } = lease;
+    if (cover !== undefined) this.catchUp(lease, cover);
     const now = this.clock.leaseNow();
-    if (now < lease.deadline) return true;
-    this.lose(lease, { reason: 'expired', lateBy: now - lease.alarmAt, cause: lease.lastFailure });
+    if (now >= lease.limit) this.lose(lease, { reason: 'limit' });
+    else if (cover?.isGone) this.lose(lease, { reason: 'gone' });
+    else if (now < lease.deadline) return true;
+    else {
+      const lateBy = now - lease.alarmAt;
+      this.lose(lease, { reason: 'expired', lateBy, cause: lease.lastFailure });
+    }
     return false;
+  }
+
+  /** Ends the cover that a lease has, if any, and gives it this one. */
+  setCover(lease: L, cover: Cover | undefined): void {
+    if (lease.cover !== undefined) this.catchUp(lease, lease.cover);
+    lease.cover?.end();
+    lease.cover = cover;
+  }
+
+  /** Sets when a lease ends, however often it is renewed. */
+  setLimit(lease: L, limit: number): void {
+    lease.limit = limit;
+    if (lease.watched) this.schedule(lease);
   }
 
   /** Stops watching and renewing, without a word to the lease. */
   forget(lease: L): void {
     lease.watched = false;
     this.scheduler.cancel(lease);
+    if (lease.cover !== undefined) this.setCover(lease, undefined);
   }
 
   /** Forgets every lease and leaves no timer. */
@@ -91,6 +112,11 @@ export class Watchdog<L extends Lease = Lease> {
   private lose(lease: L, loss: Loss): void {
     this.forget(lease);
     lease.onLost(loss);
+  }
+
+  private catchUp(lease: L, { renewedAt }: Cover): void {
+    if (renewedAt < lease.staleBefore) return;
+    lease.deadline = Math.max(lease.deadline, trustedUntil(renewedAt, this.duration));
   }
 
   private record(lease: L, sentAt: number, duration: number): void {
@@ -106,7 +132,8 @@ export class Watchdog<L extends Lease = Lease> {
 
   private schedule(lease: L): void {
     const renews = isTended(lease) && !lease.renewing;
-    this.scheduler.set(lease, renews ? Math.min(lease.renewAt, lease.deadline) : lease.deadline);
+    const end = Math.min(lease.deadline, lease.limit);
+    this.scheduler.set(lease, renews ? Math.min(lease.renewAt, end) : end);
   }
 
   private ring(lease: L): void {

@@ -3,7 +3,9 @@ import { createClient, LeaseholdError } from 'leasehold';
 import { instrument } from 'leasehold/opentelemetry';
 
 async function main() {
-  const [client, rival] = [1, 2].map(() => createClient({ redis: process.argv[2] }));
+  const [client, rival] = [1, 2].map(() =>
+    createClient({ redis: process.argv[2], watchdogTimeout: 900 }),
+  );
   instrument(client);
   const lock = client.getFencedLock('bundled');
   const wanted = rival.getFencedLock('bundled');
@@ -14,11 +16,15 @@ async function main() {
   const next = wanted.withLock(({ token }) => token);
   await hold.release();
 
+  const stall = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1_200);
+  const tokenRose = (await next) > hold.token;
+
   console.log(
     JSON.stringify({
       depth,
       refusal: [refusal.name, refusal.code, refusal instanceof LeaseholdError],
-      tokenRose: (await next) > hold.token,
+      tokenRose,
+      stalled: await lock.withLock(stall, { maxStall: 10_000 }),
     }),
   );
   await Promise.all([client.close(), rival.close()]);

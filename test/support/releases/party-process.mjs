@@ -28,6 +28,12 @@ const orders = {
     return { owner: grant.owner, token: grant.token };
   },
 
+  handOff: (name, ms) => grants.get(name).handOff(ms),
+
+  async claim(kind, name, ticket) {
+    grants.set(name, await client.thread(() => primitive(kind, name).take({ ticket })));
+  },
+
   release: (name) => grants.get(name).release(),
 
   /** Tries once, and keeps nothing. */

@@ -5,7 +5,7 @@
 const LEASE = 600_000;
 
 const asLock = (lock) => ({
-  take: () => lock.lock({ lease: LEASE }),
+  take: (options) => lock.lock({ lease: LEASE, ...options }),
   async canTake() {
     const granted = await lock.tryLock();
     if (granted) await lock.unlock();

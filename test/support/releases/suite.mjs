@@ -14,6 +14,8 @@ const CONFLICTS = [
   ['write lock', 'read lock'],
 ];
 
+const HANDED_OFF = CONFLICTS.filter(([held]) => /^(plain|fair|fenced|read|write) lock$/.test(held));
+
 /** The kind and the mode that inspection gives for each. */
 const INSPECTED = {
   'plain lock': ['lock', 'exclusive'],
@@ -92,6 +94,20 @@ export function itSharesLocksWith(commit, topology) {
           expect(await holder.ask('canTake', held, name), 'once passed on').to.equal(false);
           await other.ask('release', name);
           expect(await holder.ask('canTake', held, name), 'once free').to.equal(true);
+        });
+      }
+
+      for (const [held, wanted] of first === 'new' ? HANDED_OFF : []) {
+        it(`its ticket for a ${held} keeps the other out until it is claimed and released, or runs out`, async () => {
+          await holder.ask('take', held, name);
+          const { granted } = await startWaiting(wanted);
+          const ticket = await holder.ask('handOff', name, 600_000);
+          expect(await other.ask('inspect', name)).to.include({ isLocked: true });
+          expect(await other.ask('isWaiting', name), 'while handed off').to.equal(true);
+          await holder.ask('claim', held, name, ticket);
+          expect(await other.ask('isWaiting', name), 'once claimed').to.equal(true);
+          await holder.ask('handOff', name, 50);
+          await granted;
         });
       }
 

@@ -6,6 +6,7 @@ export type ErrorCode =
   | 'LOCK_LOST'
   | 'LOCK_NOT_HELD'
   | 'LOCK_ALREADY_HELD'
+  | 'DEADLOCK'
   | 'REDIS_UNAVAILABLE'
   | 'REDIS_REFUSED'
   | 'REPLICATION_FAILED'

@@ -11,12 +11,36 @@ export interface LockEvent {
   readonly kind: PrimitiveKind;
   /** The same in all events about one call and its hold, and unique within the client. */
   readonly callId: number;
+  /** The call's `note`, if it gave one. */
+  readonly note?: string;
 }
 
 /** An event about a hold that was granted. */
 export interface HoldEvent extends LockEvent {
   /** The owner written to Redis. */
   readonly owner: string;
+}
+
+/** Where a client runs. */
+export interface ClientProcess {
+  /** The machine's or container's own host name. */
+  readonly host: string;
+  /** The process id on that host. */
+  readonly pid: number;
+}
+
+/** One holder in a cycle of holders that wait for each other. */
+export interface DeadlockStep {
+  /** The lock that it holds. */
+  readonly name: string;
+  /** Its `hold.owner`. */
+  readonly owner: string;
+  /** Where it runs. */
+  readonly process: ClientProcess | null;
+  /** Its hold's note. */
+  readonly note: string | null;
+  /** The lock that it waits for: the next step's, or for the last step, the first's. */
+  readonly waitsFor: string;
 }
 
 /** The events of a client, and their listeners. Times are milliseconds. */
@@ -33,6 +57,8 @@ export interface ClientEvents {
   lost: (event: HoldEvent & { readonly held: number; readonly error: LeaseholdError }) => void;
   /** One try to renew failed. The hold stands, and is tried again until its deadline. */
   renewalFailed: (event: HoldEvent & { readonly error: LeaseholdError }) => void;
+  /** Holders wait for each other, and the first step's wait is this client's. Raised once per cycle. */
+  deadlock: (event: { readonly cycle: readonly DeadlockStep[] }) => void;
   /** Something failed that no call can report: the connection, a listener or a clean-up. */
   error: (error: Error) => void;
 }

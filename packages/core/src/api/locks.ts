@@ -1,8 +1,21 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { TimeUnit } from './time-unit.js';
 
+/** What a call says of the work that it will do. Times are milliseconds. */
+export interface TaskOptions {
+  /**
+   * Has a worker thread renew the hold while the event loop is blocked, for up to this long after
+   * the loop last ran. It cannot be combined with `lease`.
+   */
+  maxStall?: number;
+  /** Ends the hold after this long: its signal aborts, and then it is freed. For work that may hang. */
+  maxHold?: number;
+  /** Up to 1 KiB of text, such as a request id, for whoever inspects the lock or times out on it. */
+  note?: string;
+}
+
 /** The options of one lock call. Times are milliseconds. */
-export interface LockOptions {
+export interface LockOptions extends TaskOptions {
   /** How long to wait; 0 or less is one attempt. Absent, `tryLock` tries once and the rest wait on. */
   wait?: number;
   /** A fixed lease. Absent, 0 or less, the watchdog renews the hold until it is released. */
@@ -16,6 +29,11 @@ export interface LockOptions {
    * nested code passes the innermost.
    */
   hold?: Hold;
+  /**
+   * Claims the lock with what {@link Hold.handOff} gave, in place of waiting for it. A second or
+   * late claim rejects with `LOCK_LOST`. If the key is there, its value must be a ticket.
+   */
+  ticket?: string;
 }
 
 /** One level of a granted lock. It works from anywhere, whichever thread took it. */
@@ -32,6 +50,11 @@ export interface Hold extends AsyncDisposable {
   readonly isValid: boolean;
   /** Makes the hold last at least `ms` from now, or that many of `unit`. */
   extend(ms: number, unit?: TimeUnit): Promise<void>;
+  /**
+   * Ends this hold without freeing the lock, which stays taken for `ms`. Resolves with a ticket that
+   * any process can claim it with, once. It is for the only level of a single lock.
+   */
+  handOff(ms: number, unit?: TimeUnit): Promise<string>;
   /** Gives up this level, or rejects with `LOCK_LOST`. A second call does nothing. */
   release(): Promise<void>;
 }
@@ -75,6 +98,8 @@ export interface Lockable<H extends Hold = Hold> {
 export interface Lock<H extends Hold = Hold> extends Lockable<H> {
   /** Frees the lock whoever holds it, and says whether anyone did. */
   forceUnlock(): Promise<boolean>;
+  /** Frees the hold of one owner, as `inspect` shows it, and says whether that still had one. */
+  forceUnlockIfHeldBy(owner: string): Promise<boolean>;
   /** Whether anyone holds the lock. */
   isLocked(): Promise<boolean>;
   /** Whether Redis has the lock as held by the calling thread. */

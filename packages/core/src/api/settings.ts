@@ -4,6 +4,9 @@ export type PubSubMode = 'auto' | 'classic' | 'sharded';
 /** Whether a call re-enters the hold that it runs under, or only one that it is given. */
 export type ReentryMode = 'implicit' | 'explicit';
 
+/** What a client does when one of its waits is part of a deadlock. */
+export type DeadlockMode = 'report' | 'reject';
+
 /** How many replicas must have a write before it counts. */
 export interface ReplicaOptions {
   /** How many replicas of the key's primary, at least 1. */
@@ -44,4 +47,9 @@ export interface ClientSettings {
    * pass one caller's hold to another. The default is 'implicit'.
    */
   reentry?: ReentryMode;
+  /**
+   * The default, 'report', only raises the `deadlock` event. With 'reject', one wait of the cycle
+   * also fails with `DEADLOCK`.
+   */
+  onDeadlock?: DeadlockMode;
 }

@@ -10,6 +10,7 @@ import type { OpenCall, OpenCalls } from '../engine/wait/open-calls.js';
 import { Terms } from '../engine/wait/terms.js';
 import type { Outcome } from '../engine/wait/waitable.js';
 import type { HashLock } from '../lock/hash-lock.js';
+import { invalid } from '../options/checks.js';
 import { unavailable } from '../transport/failures.js';
 import { type Abortable, unwatchAbort, watchAbort } from '../util/abort-watch.js';
 import { Timed, type Timers } from '../util/timers.js';
@@ -56,6 +57,9 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
   start(clients: readonly OpenCalls[]): void {
     const { group, terms, outer, outcome } = this;
     if (terms.signal?.aborted) return outcome.onFailed(terms.signal.reason);
+    if (terms.ticket !== undefined) {
+      return outcome.onFailed(invalid('A ticket is for a single lock, not a group.', group.name));
+    }
     if (outer?.check() === false) return outcome.onFailed(outer.signal.reason);
     // A holder may re-enter while its client drains.
     if (outer === undefined) this.clients = clients;
@@ -93,21 +97,22 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
     return Math.max(this.terms.deadline - this.timers.now(), 0);
   }
 
-  /** `minHold` is left out until the whole group is granted, or a roll-back would honour it. */
+  /** `minHold` and `maxHold` count from when the whole group is granted. */
   protected takeMember(
     member: AcquirableLock,
     context: Context | undefined,
     signal: AbortSignal,
     outcome: Outcome<ContextHold>,
   ): void {
-    const { lease, leastTtl, hold, caller } = this.terms;
-    this.scope.runInAsyncScope(() => {
-      member.take(
-        new Terms(member.clock, this.timeLeft, lease, signal, 0, leastTtl, hold, caller),
-        context,
-        outcome,
-      );
-    });
+    const { lease, leastTtl, hold, caller, task, isDispensable } = this.terms;
+    const terms = new Terms(member.clock, this.timeLeft, lease, signal, 0, leastTtl, hold, caller);
+    terms.task = task.maxHold > 0 ? { ...task, maxHold: 0 } : task;
+    terms.isDispensable = isDispensable || this.hasMembersToSpare;
+    this.scope.runInAsyncScope(() => member.take(terms, context, outcome));
+  }
+
+  protected get hasMembersToSpare(): boolean {
+    return false;
   }
 
   protected tooSlow({ transport, name }: HashLock): LeaseholdError {
@@ -121,6 +126,7 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
     const reentered = outer?.findable ? outer : undefined;
     const holding = new HoldSet(this.group, members, reentered, terms.lease > 0);
     holding.keepFor(terms.minHold);
+    holding.limitTo(terms.task.maxHold);
     this.decided = true;
     this.stopWatching();
     this.outcome.onGranted(holding);

@@ -8,6 +8,9 @@ import type { Outcome } from '../engine/wait/waitable.js';
 import type { HashLock } from '../lock/hash-lock.js';
 import { invalid } from '../options/checks.js';
 
+const MOST_LOOKED_UP = 64;
+const MOST_BLAMED = 3;
+
 /** Several locks that are held as one. */
 export abstract class Group implements AcquirableLock {
   readonly name: string;
@@ -31,7 +34,7 @@ export abstract class Group implements AcquirableLock {
     this.lockId = kind + JSON.stringify(members.map((member) => member.lockId));
     this.isExplicit = holds.isExplicit || locks.some((lock) => lock.isExplicit);
     this.responseTimeout = locks.reduce(
-      (longest, lock) => Math.max(longest, lock.transport.connection.settings.responseTimeout),
+      (longest, lock) => Math.max(longest, lock.responseTimeout),
       0,
     );
   }
@@ -40,6 +43,13 @@ export abstract class Group implements AcquirableLock {
 
   concerns(lockId: string): boolean {
     return this.locks.some((lock) => lock.concerns(lockId));
+  }
+
+  async blame(): Promise<string> {
+    const blames = await Promise.all(
+      this.locks.slice(0, MOST_LOOKED_UP).map((each) => each.blame()),
+    );
+    return [...new Set(blames)].filter(Boolean).slice(0, MOST_BLAMED).join('');
   }
 
   isHeldHere(): boolean {
@@ -51,13 +61,9 @@ export function checkNotEmpty(locks: readonly unknown[]): void {
   if (locks.length === 0) throw invalid('locks must have at least one lock, but is empty.');
 }
 
-function serverOf({ transport: { connection } }: HashLock): string {
-  return `${connection.address}/${connection.driver.db}`;
-}
-
 /** Equal for locks that are one key in one database, as far as addresses can tell. */
 export function placeOf(lock: HashLock): string {
-  return `${serverOf(lock)} ${lock.keys.main}`;
+  return `${lock.server} ${lock.keys.main}`;
 }
 
 /** By code unit, since a locale's order can differ between processes. */
@@ -69,7 +75,7 @@ function compareText(a: string, b: string): number {
 export function compareLocks(a: HashLock, b: HashLock): number {
   return (
     compareText(a.keys.main, b.keys.main) ||
-    compareText(serverOf(a), serverOf(b)) ||
+    compareText(a.server, b.server) ||
     Number(a.shared) - Number(b.shared)
   );
 }

@@ -1,5 +1,5 @@
 import { clientClosed, isLoss, isShortOfRoom, LeaseholdError } from '../api/errors.js';
-import type { Hold } from '../api/locks.js';
+import type { Hold, TaskOptions } from '../api/locks.js';
 import type { ContextHold } from '../context/context-hold.js';
 import { detach } from '../context/context.js';
 import { runNeutral } from '../context/neutral.js';
@@ -7,6 +7,7 @@ import type { LockParts } from '../lock/hash-lock.js';
 import { HoldHandle } from '../lock/hold-handle.js';
 import { checkFlag, checkFunction, checkOptions, checkSignal } from '../options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../options/surplus.js';
+import { TASK_OPTIONS } from '../options/task.js';
 import { createLock } from '../primitives/mutex/create-lock.js';
 import hashLua from '../primitives/shared/hash.lua.js';
 import type { Keys } from '../protocol/keys.js';
@@ -16,7 +17,7 @@ import { unwatchAbort, watchAbort } from '../util/abort-watch.js';
 import leaderLua from './leader.lua.js';
 
 /** The options of one candidacy. */
-export interface LeaderElectionOptions {
+export interface LeaderElectionOptions extends TaskOptions {
   /**
    * Ends the candidacy, with the signal's reason. A leader hears of it through its hold's signal,
    * and keeps the lead until its function has settled.
@@ -82,8 +83,9 @@ export class LockElection implements LeaderElection {
   async run<T>(fn: (hold: Hold) => T, options?: LeaderElectionOptions): Promise<Awaited<T>> {
     const { name } = this;
     checkFunction(fn, 'fn', name);
-    const given = checkOptions(options, ['signal', 'fenced'], name);
+    const given = checkOptions(options, ['signal', 'fenced', ...TASK_OPTIONS], name);
     const signal = checkSignal(given.signal, name);
+    const { maxStall, maxHold, note } = options ?? {};
     const lock = createLock(this.#parts, name, {
       fenced: checkFlag(given.fenced, 'fenced', name),
     });
@@ -102,7 +104,7 @@ export class LockElection implements LeaderElection {
       };
       try {
         // Outside every hold, or a candidate that a leader starts would re-enter and lead as well.
-        const result = await detach(() => lock.withLock(term, { signal }));
+        const result = await detach(() => lock.withLock(term, { signal, maxStall, maxHold, note }));
         signal?.throwIfAborted();
         return result;
       } catch (error) {

@@ -66,6 +66,10 @@ export class RedLockCall extends GroupCall<Group> implements InLine {
     return this.takeGrants();
   }
 
+  protected override get hasMembersToSpare(): boolean {
+    return this.group.locks.length > this.group.needed;
+  }
+
   protected onOverdue(): void {
     const silent = this.inState('asked', 'failed');
     if (silent.length <= this.spare && this.inState('refused').length > 0) this.refuse();

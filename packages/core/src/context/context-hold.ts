@@ -46,6 +46,8 @@ export abstract class ContextHold {
   /** Whether it stands. If it has just run out, its listeners hear of that now. */
   abstract check(): boolean;
   abstract extend(lease: number): Promise<void>;
+  /** Gives the level up and leaves the lock to a ticket. If it throws at once, nothing has changed. */
+  abstract handOff(life: number): Promise<string>;
   /** Gives the level up, and must call `onReleased` before it returns. Does nothing again. */
   abstract release(): Promise<void>;
 

@@ -10,6 +10,7 @@ export const EVENT_NAMES: readonly (keyof ClientEvents)[] = [
   'released',
   'lost',
   'renewalFailed',
+  'deadlock',
   'error',
 ];
 

@@ -8,6 +8,7 @@ import { mockRuntime } from './memory/mock-driver.js';
 import { NodeRedisDriver } from './node-redis/node-redis-driver.js';
 import { recognizeNodeRedis } from './node-redis/recognize.js';
 import { system } from './system.js';
+import { threads } from './threads.js';
 
 type Method = (...args: never[]) => unknown;
 
@@ -30,12 +31,13 @@ function isIoredis(value: unknown): value is Redis | Cluster {
 /** Checks the `redis` option, and picks the driver for it. */
 export function runtimeFor(redis: unknown): Runtime {
   const origin = isRecord(redis) && recognizeNodeRedis(redis);
-  if (origin) return { ...system, openDriver: (given) => new NodeRedisDriver(origin(), given) };
+  if (origin)
+    return { ...system, threads, openDriver: (given) => new NodeRedisDriver(origin(), given) };
   if (!isIoredis(redis)) {
     const options = checkRedisOptions(redis);
-    return { ...system, openDriver: (given) => new IoredisDriver({ options }, given) };
+    return { ...system, threads, openDriver: (given) => new IoredisDriver({ options }, given) };
   }
   checkDb((redis.options as RedisOptions | undefined)?.db);
   if (redis.status === undefined) return mockRuntime(redis);
-  return { ...system, openDriver: (given) => new IoredisDriver({ client: redis }, given) };
+  return { ...system, threads, openDriver: (given) => new IoredisDriver({ client: redis }, given) };
 }

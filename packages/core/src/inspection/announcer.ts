@@ -4,7 +4,7 @@ import type { HeldLocks, HeldObserver } from '../engine/hold/held-locks.js';
 import { Keys } from '../protocol/keys.js';
 import { type Argument, Operation } from '../protocol/operation.js';
 import type { Transport } from '../transport/transport.js';
-import { inspectionScript } from './script.js';
+import { type Identity, inspectionScript } from './script.js';
 
 // Nobody asks about a shorter hold.
 const DELAY = 1_000;
@@ -36,7 +36,7 @@ export class Announcer implements HeldObserver {
   constructor(
     private readonly transport: Transport,
     private readonly held: HeldLocks,
-    private readonly client: { readonly id: string; readonly connectionName: string },
+    private readonly client: Identity,
   ) {
     this.clock = transport.connection.timers.clock;
     held.observers.push(this);

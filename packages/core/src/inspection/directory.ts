@@ -1,7 +1,8 @@
 import { unescape } from 'node:querystring';
+import type { ClientProcess } from '../api/events.js';
 import type { Transport } from '../transport/transport.js';
 import { onAnnouncement } from './announcer.js';
-import type { ClientProcess } from './types.js';
+import type { Identity } from './script.js';
 
 const CONNECTION_NAME = /(?:^| name=)leasehold:([\da-f-]+):(\d+):(\S*)/g;
 
@@ -12,12 +13,22 @@ function processesIn(text: string): [string, ClientProcess][] {
   ]);
 }
 
+/** Where the client with this connection name runs. */
+export function processIn(text: string): ClientProcess | null {
+  return processesIn(text)[0]?.[1] ?? null;
+}
+
 /** Finds where clients run. It asks Redis about each only once, and never fails. */
 export class Directory {
   private connected: Promise<Map<string, ClientProcess>> | undefined;
   private readonly found = new Map<string, Promise<ClientProcess | null>>();
 
-  constructor(private readonly transport: Transport) {}
+  constructor(
+    private readonly transport: Transport,
+    known?: Identity,
+  ) {
+    if (known) this.found.set(known.id, Promise.resolve(processIn(known.connectionName)));
+  }
 
   find(clientId: string): Promise<ClientProcess | null> {
     const process = this.found.get(clientId) ?? this.lookUp(clientId);
@@ -30,7 +41,7 @@ export class Directory {
       (this.connected ??= this.readConnectionNames()),
       this.transport.call(onAnnouncement('announcement', clientId).giving(String)).catch(() => 0),
     ]);
-    return connected.get(clientId) ?? processesIn(String(announced))[0]?.[1] ?? null;
+    return connected.get(clientId) ?? processIn(String(announced));
   }
 
   private async readConnectionNames(): Promise<Map<string, ClientProcess>> {

@@ -1,9 +1,12 @@
 import { clientClosed } from '../api/errors.js';
+import type { Keys } from '../protocol/keys.js';
 import { numberAt, Operation, type Reply } from '../protocol/operation.js';
 import type { Server, Transport } from '../transport/transport.js';
-import { Directory } from './directory.js';
+import { Directory, processIn } from './directory.js';
+import { idsIn, lookUpOwner } from './owners.js';
 import { type InspectionParts, inspectionScript } from './script.js';
-import type { LockInfo, LockOwner, LockParty } from './types.js';
+import type { LockInfo, LockOwner, LockParty, WaitingProcess } from './types.js';
+import { waitersBoard } from './wait-records.js';
 
 const HEADER_LENGTH = 5;
 
@@ -47,9 +50,20 @@ async function countSubscribers(transport: Transport, channels: string[]): Promi
 }
 
 async function partyOf(field: string, directory: Directory): Promise<LockParty> {
-  const id = field.replace(/(:released)?(:write)?$/, '');
-  const clientId = id.split(':')[0] as string;
-  return { id, clientId, process: await directory.find(clientId) };
+  const ids = idsIn(field);
+  return { ...ids, process: await directory.find(ids.clientId) };
+}
+
+async function waitingProcesses(transport: Transport, keys: Keys): Promise<WaitingProcess[]> {
+  const notices = await transport.call(waitersBoard.read(keys)).catch(() => []);
+  return notices
+    .map(({ connectionName, count, age, postedAt }) => ({
+      clientId: connectionName.split(':')[1] as string,
+      process: processIn(connectionName),
+      count,
+      since: postedAt - age,
+    }))
+    .sort((a, b) => a.since - b.since);
 }
 
 function kindOf(mode: string | undefined, isLocked: boolean, queue: string[], writers: string[]) {
@@ -84,16 +98,18 @@ export async function inspectLock(
 
   const isLocked = fields.size > 0;
   const kind = kindOf(mode, isLocked, queue, writers);
-  const ownerOf = async ([field, count]: [string, string]): Promise<LockOwner> => ({
-    ...(await partyOf(field, directory)),
-    mode: kind !== 'read-write' ? 'exclusive' : field.endsWith(':write') ? 'write' : 'read',
-    holdCount: Number(count),
-    released: field.includes(':released'),
-  });
-  const [owners, queued, subscribers] = await Promise.all([
+  const ownerOf = async ([field, count]: [string, string]): Promise<LockOwner> => {
+    const details = await lookUpOwner(transport, directory, keys, field);
+    const { id, clientId, process, released, handedOff, since, note } = details;
+    const mode = kind !== 'read-write' ? 'exclusive' : field.endsWith(':write') ? 'write' : 'read';
+    const holdCount = Number(count);
+    return { id, clientId, process, mode, holdCount, released, handedOff, since, note };
+  };
+  const [owners, queued, subscribers, processes] = await Promise.all([
     Promise.all([...fields].map(ownerOf)),
     Promise.all([...queue, ...writers].map((ticket) => partyOf(ticket, directory))),
     countSubscribers(transport, [keys.lockChannel, keys.readWriteChannel].map(String)),
+    waitingProcesses(transport, keys),
   ]);
   return {
     name,
@@ -102,6 +118,6 @@ export async function inspectLock(
     ttl: isLocked ? ttl : -2,
     fencingToken: token || null,
     owners,
-    waiters: { subscribers, queued },
+    waiters: { subscribers, queued, processes },
   };
 }

@@ -1,10 +1,4 @@
-/** Where a client runs. */
-export interface ClientProcess {
-  /** The machine's or container's own host name. */
-  readonly host: string;
-  /** The process id on that host. */
-  readonly pid: number;
-}
+import type { ClientProcess } from '../api/events.js';
 
 /** A thread that holds a lock or waits for it. */
 export interface LockParty {
@@ -24,6 +18,23 @@ export interface LockOwner extends LockParty {
   readonly holdCount: number;
   /** Whether it has let go, and only its `minHold` keeps the lock taken. */
   readonly released: boolean;
+  /** Whether it has handed the lock off, and the ticket is not claimed yet. */
+  readonly handedOff: boolean;
+  /**
+   * When it was granted, in epoch milliseconds by Redis's clock. It may be `null` in a hold's first
+   * second, and is for a token lock and for Java's owners.
+   */
+  readonly since: number | null;
+  /** The `note` of its call, which is known when `since` is. */
+  readonly note: string | null;
+}
+
+/** A client whose calls have waited for a lock for a second or more. */
+export interface WaitingProcess extends Omit<LockParty, 'id'> {
+  /** How many such calls it has. */
+  readonly count: number;
+  /** When the first of them began, in epoch milliseconds by Redis's clock. */
+  readonly since: number;
 }
 
 /** What Redis knows of those who wait for a lock. */
@@ -35,6 +46,8 @@ export interface LockWaiters {
   readonly subscribers: number | null;
   /** A fair lock's queue, in order, or the writers that wait for a read-write lock. */
   readonly queued: readonly LockParty[];
+  /** Who has waited for a second or more, longest first. */
+  readonly processes: readonly WaitingProcess[];
 }
 
 /** A lock at one moment. It is plain JSON. */

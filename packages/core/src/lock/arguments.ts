@@ -11,6 +11,7 @@ import {
   mustBe,
 } from '../options/checks.js';
 import { checkNoSurplus } from '../options/surplus.js';
+import { checkTask, TASK_OPTIONS } from '../options/task.js';
 import { checkUnit, isTimeUnit } from '../options/units.js';
 import { HoldHandle } from './hold-handle.js';
 
@@ -20,11 +21,17 @@ export interface Callee {
   readonly clock: Pick<Clock, 'now'>;
 }
 
-const LOCK_OPTIONS = ['wait', 'lease', 'signal', 'minHold', 'hold'];
+const LOCK_OPTIONS = ['wait', 'lease', 'signal', 'minHold', 'hold', 'ticket', ...TASK_OPTIONS];
 
 function checkHold(hold: unknown, name: string): ContextHold | undefined {
   if (hold === undefined) return undefined;
   return HoldHandle.entryOf(hold) ?? mustBe('hold', 'a Hold from lock() or withLock()', hold, name);
+}
+
+function checkTicket(ticket: unknown, hold: unknown, name: string): string {
+  if (hold !== undefined) throw invalid('Give either ticket or hold, not both.', name);
+  if (typeof ticket === 'string') return ticket;
+  return mustBe('ticket', 'the string that handOff() gave', ticket, name);
 }
 
 /** The terms in an options object that may have only the `known` keys. */
@@ -34,9 +41,10 @@ export function termsFromOptions(
   defaultWait: number,
   known: readonly string[] = LOCK_OPTIONS,
 ): Terms {
-  const { wait, lease, signal, minHold, hold } = checkOptions(options, known, name);
+  const given = checkOptions(options, known, name);
+  const { wait, lease, signal, minHold, hold } = given;
   const leastTtl = checkTtl(minHold, 'minHold', name);
-  return new Terms(
+  const terms = new Terms(
     clock,
     wait === undefined ? defaultWait : checkTime(wait, 'wait', name),
     checkLease(lease, 'lease', name),
@@ -45,6 +53,10 @@ export function termsFromOptions(
     leastTtl,
     checkHold(hold, name),
   );
+  terms.task = checkTask(given, terms.lease, name);
+  // A ticket that went missing on its way must not turn a claim into a plain wait.
+  if ('ticket' in given) terms.ticket = checkTicket(given.ticket, hold, name);
+  return terms;
 }
 
 /** Whether a call has the `(options)` form. */

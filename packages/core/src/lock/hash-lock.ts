@@ -5,14 +5,21 @@ import type { Context } from '../context/storage.js';
 import type { AcquirableLock } from '../engine/hold/acquirable.js';
 import type { HoldEntry } from '../engine/hold/hold-entry.js';
 import type { Holds } from '../engine/hold/holds.js';
-import type { UpdateResult } from '../engine/hold/leasable.js';
+import type { HandOff, Holder, UpdateResult, Witness } from '../engine/hold/leasable.js';
 import type { Reenterable } from '../engine/hold/reentry.js';
 import type { Terms } from '../engine/wait/terms.js';
-import type { Attempt, AttemptResult, Outcome, ReleaseResult } from '../engine/wait/waitable.js';
+import type {
+  Attempt,
+  AttemptResult,
+  Outcome,
+  ReleaseResult,
+  Waitable,
+} from '../engine/wait/waitable.js';
 import type { Keys, KeyText } from '../protocol/keys.js';
 import type { Names } from '../protocol/names.js';
 import type { Operation } from '../protocol/operation.js';
 import type { Transport } from '../transport/transport.js';
+import { quote } from '../util/quote.js';
 
 /** Locks of one name re-enter each other if this is the same. */
 export type Side = 'mutex' | 'read' | 'write';
@@ -30,6 +37,7 @@ export interface LockParts {
   readonly names: Names;
   readonly transport: Transport;
   readonly holds: Holds;
+  readonly holders: { holdersOf(keys: Keys): Promise<string> };
 }
 
 /** A lock kept as a hash in Redis. A subclass describes its requests; the engine does the rest. */
@@ -39,6 +47,7 @@ export abstract class HashLock<Result extends AttemptResult = AttemptResult>
   readonly names: Names;
   readonly transport: Transport;
   readonly holds: Holds;
+  readonly holders: LockParts['holders'];
   readonly keys: Keys;
   readonly lockId: string;
   abstract readonly kind: PrimitiveKind;
@@ -49,13 +58,14 @@ export abstract class HashLock<Result extends AttemptResult = AttemptResult>
   abstract readonly fenced: boolean;
 
   constructor(
-    { names, transport, holds }: LockParts,
+    { names, transport, holds, holders }: LockParts,
     readonly name: string,
     readonly side: Side,
   ) {
     this.names = names;
     this.transport = transport;
     this.holds = holds;
+    this.holders = holders;
     this.keys = names.keysOf(name);
     this.lockId = names.lockId(side, name);
   }
@@ -73,6 +83,38 @@ export abstract class HashLock<Result extends AttemptResult = AttemptResult>
   /** Answers whether there was a lock to free. */
   abstract forceUnlock(): Operation<boolean>;
   abstract describe(owner: string): Operation<Description>;
+  abstract handOff(holder: Holder, life: number): HandOff;
+  /** What to wait for with a ticket. Throws if that is none for this lock. */
+  protected abstract claim(ticket: string): Waitable;
+
+  /** Where its releases are published. */
+  get channel(): KeyText {
+    return this.side === 'mutex' ? this.keys.lockChannel : this.keys.readWriteChannel;
+  }
+
+  /** Equal for the locks of one database, as far as addresses can tell. */
+  get server(): string {
+    const { address, driver } = this.transport.connection;
+    return `${address}/${driver.db}`;
+  }
+
+  get responseTimeout(): number {
+    return this.transport.connection.settings.responseTimeout;
+  }
+
+  /** The owner's field in the hash. */
+  fieldOf(owner: string): string {
+    return this.side === 'write' ? `${owner}:write` : owner;
+  }
+
+  witness(owner: string): Witness {
+    return { key: this.keys.main, field: this.fieldOf(owner), channel: String(this.channel) };
+  }
+
+  async blame(): Promise<string> {
+    const holders = await this.holders.holdersOf(this.keys);
+    return holders && ` ${quote(this.name)} is held by ${holders}.`;
+  }
 
   get clock(): Clock {
     return this.holds.clock;
@@ -91,11 +133,18 @@ export abstract class HashLock<Result extends AttemptResult = AttemptResult>
   }
 
   take(terms: Terms, context: Context | undefined, outcome: Outcome<HoldEntry>): void {
-    this.holds.take(this, terms, context, outcome);
+    if (terms.ticket === undefined) return this.holds.take(this, terms, context, outcome);
+    let claim;
+    try {
+      claim = this.claim(terms.ticket);
+    } catch (error) {
+      return outcome.onFailed(error);
+    }
+    this.holds.acquire(this, terms, context, outcome, claim);
   }
 
-  takeAfresh(terms: Terms, _context: Context | undefined, outcome: Outcome<HoldEntry>): void {
-    this.holds.acquire(this, terms, outcome);
+  takeAfresh(terms: Terms, context: Context | undefined, outcome: Outcome<HoldEntry>): void {
+    this.holds.acquire(this, terms, context, outcome);
   }
 
   /** The hold on one side of its name that a new call from `context` must reckon with. */

@@ -51,6 +51,11 @@ export class HoldHandle implements Hold {
     return this.#entry.extend(checkFixedLease(ms, 'ms', name, checkUnit(unit, name)));
   }
 
+  async handOff(ms: number, unit?: TimeUnit): Promise<string> {
+    const { name } = this;
+    return this.#entry.handOff(checkFixedLease(ms, 'ms', name, checkUnit(unit, name)));
+  }
+
   release(): Promise<void> {
     return this.#entry.release();
   }
@@ -64,7 +69,7 @@ export class HoldHandle implements Hold {
   }
 }
 
-rejectSurplus(HoldHandle, { extend: 2 });
+rejectSurplus(HoldHandle, { extend: 2, handOff: 2 });
 warnOfSurplus(HoldHandle, { release: 0 });
 
 export function handleOf(entry: ContextHold): Hold {

@@ -10,6 +10,9 @@ import type { Outcome } from '../engine/wait/waitable.js';
 import type { Callee } from './arguments.js';
 import { holdsOfCall, selfWaitHint } from './caller.js';
 
+const LONGEST_LOOK_UP = 250;
+const TIMEOUT_SHARE = 0.9;
+
 /** How one acquire method reads its arguments and words its result. */
 export interface CallForm<R> {
   terms(lock: Callee, args: readonly unknown[]): Terms;
@@ -21,7 +24,7 @@ export interface CallForm<R> {
 /** One call of an acquire method: it records the grant under the thread rules, then settles. */
 export class LockCall<R> implements Outcome<ContextHold> {
   private readonly caller = currentContext();
-  private wait = 0;
+  private terms: Terms | undefined = undefined;
 
   constructor(
     private readonly lock: AcquirableLock,
@@ -38,13 +41,13 @@ export class LockCall<R> implements Outcome<ContextHold> {
     let terms, holds;
     try {
       terms = this.form.terms(lock, args);
-      holds = holdsOfCall(lock, this.caller, terms.hold);
+      if (terms.ticket === undefined) holds = holdsOfCall(lock, this.caller, terms.hold);
     } catch (error) {
       // It has used the object all the same, and its `finally` is about to unlock.
       this.begin(this.caller);
       return this.onFailed(error);
     }
-    this.wait = terms.wait;
+    this.terms = terms;
     this.begin(holds);
     lock.take(terms, holds, this);
   }
@@ -59,10 +62,8 @@ export class LockCall<R> implements Outcome<ContextHold> {
   }
 
   onBusy(): void {
-    const { form, lock } = this;
-    if (form.busy === undefined) {
-      return this.onFailed(lockTimeout(lock.name, this.wait, selfWaitHint(lock)));
-    }
+    const { form } = this;
+    if (form.busy === undefined) return void this.timeOut(this.terms as Terms);
     this.end();
     this.resolve(form.busy);
   }
@@ -70,6 +71,16 @@ export class LockCall<R> implements Outcome<ContextHold> {
   onFailed(error: unknown): void {
     this.end();
     this.reject(error);
+  }
+
+  private async timeOut({ wait, deadline, signal }: Terms): Promise<void> {
+    const { lock } = this;
+    const hint = selfWaitHint(lock);
+    // The call's own deadline comes before a fuller message.
+    const left = deadline + lock.responseTimeout * TIMEOUT_SHARE - lock.clock.now();
+    const patience = Math.min(left, LONGEST_LOOK_UP);
+    const blame = left > 0 && (await lock.holds.calls.race(lock.blame(), patience, signal));
+    this.onFailed(lockTimeout(lock.name, wait, (blame || '') + hint));
   }
 
   private begin(holds: Context | undefined): void {

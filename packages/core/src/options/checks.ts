@@ -10,6 +10,8 @@ const SHORTEST_LEASE = 10;
 function describe(value: unknown): string {
   // A URL in the wrong place may hold a password.
   if (typeof value === 'string' && /@|:\/\/|password=/i.test(value)) return 'a string';
+  if (typeof value === 'string' && /lh1\./i.test(value))
+    return 'a ticket, which goes in { ticket }';
   if (typeof value === 'string') return `the string ${quote(value)}`;
   if (typeof value === 'function') return 'a function';
   if (Array.isArray(value)) return 'an array';

@@ -1,4 +1,10 @@
-import type { ClientSettings, PubSubMode, ReentryMode, ReplicaOptions } from '../api/settings.js';
+import type {
+  ClientSettings,
+  DeadlockMode,
+  PubSubMode,
+  ReentryMode,
+  ReplicaOptions,
+} from '../api/settings.js';
 import { checkChoice, checkOptions, checkTtl, invalid, isRecord, mustBe } from './checks.js';
 
 export interface Settings {
@@ -9,6 +15,7 @@ export interface Settings {
   readonly pubsub: PubSubMode;
   readonly replicas: ReplicaOptions | undefined;
   readonly reentry: ReentryMode;
+  readonly onDeadlock: DeadlockMode;
 }
 
 const CLIENT_OPTIONS = [
@@ -20,6 +27,7 @@ const CLIENT_OPTIONS = [
   'pubsub',
   'replicas',
   'reentry',
+  'onDeadlock',
 ] as const;
 const SHORTEST_WATCHDOG_TIMEOUT = 100;
 export const LONGEST_TIMER = 2 ** 31 - 1;
@@ -54,6 +62,7 @@ export function checkSettings(options: unknown): Settings {
     pubsub = 'auto',
     replicas,
     reentry = 'implicit',
+    onDeadlock = 'report',
   } = checkOptions(options, CLIENT_OPTIONS);
   if (typeof keyPrefix !== 'string') mustBe('keyPrefix', 'a string', keyPrefix);
   // The message leaves the value out, since it may be the password itself.
@@ -69,5 +78,6 @@ export function checkSettings(options: unknown): Settings {
     pubsub: checkChoice(pubsub, 'pubsub', ['auto', 'classic', 'sharded']),
     replicas: checkReplicas(replicas, patience),
     reentry: checkChoice(reentry, 'reentry', ['implicit', 'explicit']),
+    onDeadlock: checkChoice(onDeadlock, 'onDeadlock', ['report', 'reject']),
   };
 }

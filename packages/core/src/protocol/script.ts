@@ -9,6 +9,12 @@ interface ScriptText {
   readonly sha: string;
 }
 
+/** A script as data, for another thread. */
+export interface ScriptParts {
+  readonly body: string;
+  readonly flags: string;
+}
+
 // A comment to Redis. Dragonfly otherwise refuses such a script, and reads this only at the top.
 const UNDECLARED_KEYS = '--!df flags=allow-undeclared-keys\n';
 
@@ -23,6 +29,14 @@ export class Script {
 
   constructor(...parts: string[]) {
     this.body = [preludeLua, ...parts, batchLua].join('\n');
+  }
+
+  static from(parts: ScriptParts): Script {
+    return Object.assign(new Script(), parts);
+  }
+
+  get parts(): ScriptParts {
+    return { body: this.body, flags: this.flags };
   }
 
   /** Adds Lua that runs before anything is defined, and may answer for the whole batch. */

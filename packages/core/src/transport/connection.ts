@@ -25,7 +25,7 @@ export class Connection {
   /** How many of the links for replicated writes have ended. */
   endedWriteLinks = 0;
   /** Called when the address has turned out to be a cluster's node. */
-  onClusterFound: (() => void) | undefined;
+  readonly onClusterFound: (() => void)[] = [];
   private readonly links = new Map<string, NodeLink>();
   private survey: Survey | undefined;
   private listener: DriverListener | undefined;
@@ -137,11 +137,17 @@ export class Connection {
   /** A new link to a cluster's node, or else to the primary. On a cluster, empty means any. */
   openLink(
     node: string,
-    { db = this.driver.db, isPlain = false, blockingTime = 0 } = {},
+    { db = this.driver.db, isPlain = false, blockingTime = 0, isBackground = false } = {},
   ): NodeLink {
-    const options = { node: node || (this.cluster?.anyNode() ?? ''), db, isPlain };
+    const options = { node: node || (this.cluster?.anyNode() ?? ''), db, isPlain, isBackground };
     const silence = this.settings.responseTimeout + blockingTime;
-    return new NodeLink((to) => this.driver.openLink(options, to), this.timers.clock, silence);
+    const link = new NodeLink(
+      (to) => this.driver.openLink(options, to),
+      this.timers.clock,
+      silence,
+    );
+    if (isBackground) link.unref();
+    return link;
   }
 
   close(): void {
@@ -198,7 +204,7 @@ export class Connection {
     this.useClusterMap();
     this.driver.adaptTo?.('cluster');
     this.watchReadiness(this.listener);
-    this.onClusterFound?.();
+    for (const listener of this.onClusterFound) listener();
   }
 
   private useClusterMap(): void {

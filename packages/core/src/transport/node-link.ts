@@ -55,6 +55,13 @@ export class NodeLink implements Commander {
     return this.track(request(this.link as Link));
   }
 
+  unref(): void {
+    this.ready.then(
+      () => this.link?.unref?.(),
+      () => undefined,
+    );
+  }
+
   end(reason = new Failure('unknown', CLOSED)): void {
     if (this.endedAt !== undefined) return;
     this.endedAt = this.clock.now();

@@ -4,6 +4,7 @@ import type { LeaseholdError } from '../api/errors.js';
 import type { PubSubMode } from '../api/settings.js';
 import { detach } from '../context/context.js';
 import type { Failure } from '../driver.js';
+import { inBackground } from '../util/timers.js';
 import type { Connection } from './connection.js';
 import { commandFailure } from './failures.js';
 import type { NodeLink } from './node-link.js';
@@ -20,13 +21,14 @@ class SubscriberLink extends EventEmitter implements SubscriberConnection {
   constructor(
     private readonly connection: Connection,
     private readonly node: string,
+    isBackground: boolean,
   ) {
     super();
     this.mode = connection.pubsub;
     this.route = { socket: connection.driver.socket, endedWriteLinks: connection.endedWriteLinks };
     this.isSharded = this.mode !== 'classic';
     // Pub/sub knows no db.
-    this.link = connection.openLink(node, { db: 0 });
+    this.link = connection.openLink(node, { db: 0, isBackground });
     this.link.onMessage = (channel, message) => this.emit('message', channel, message);
     this.link.onEnded = () => this.emit('end');
   }
@@ -82,16 +84,21 @@ class SubscriberLink extends EventEmitter implements SubscriberConnection {
 export class Subscriptions extends Subscriber {
   private lacksCommand = false;
 
-  constructor(private readonly connection: Connection) {
+  /** In the background, it keeps no process alive. */
+  constructor(
+    private readonly connection: Connection,
+    isBackground = false,
+  ) {
+    const { clock } = connection.timers;
     super({
       responseTimeout: connection.settings.responseTimeout,
-      clock: connection.timers.clock,
+      clock: isBackground ? inBackground(clock) : clock,
       detach,
       onBroken: () => connection.cluster?.refresh(),
       shardOf: (channel) => (connection.pubsub === 'classic' ? '' : connection.nodeOf(channel)),
-      connect: (node) => new SubscriberLink(connection, node),
+      connect: (node) => new SubscriberLink(connection, node, isBackground),
     });
-    connection.onClusterFound = () => this.reconnect();
+    connection.onClusterFound.push(() => this.reconnect());
   }
 
   /** Behind a proxy a script publishes on its own shard, which a subscriber may not be on. */

@@ -86,6 +86,21 @@ export class Timers extends Scheduler<Timed> {
   }
 }
 
+/** A clock whose timers keep no process alive. */
+export function inBackground(
+  clock: Clock,
+): Pick<Clock, 'setTimeout' | 'clearTimeout' | 'setImmediate'> {
+  return {
+    setTimeout: (action, delay) => {
+      const timer = clock.setTimeout(action, delay);
+      timer.unref();
+      return timer;
+    },
+    clearTimeout: (timer) => clock.clearTimeout(timer),
+    setImmediate: (action) => clock.setImmediate(action),
+  };
+}
+
 /** `queueMicrotask`, which fake timers would hold up. */
 export function soon(action: () => void): void {
   void Promise.resolve().then(action);

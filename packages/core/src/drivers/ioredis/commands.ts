@@ -53,6 +53,7 @@ export function linkOver(redis: Redis, listener: LinkListener): Link {
       redis[isSharded ? 'ssubscribe' : 'subscribe'](channel).catch(fail),
     unsubscribe: (channel, isSharded) =>
       redis[isSharded ? 'sunsubscribe' : 'unsubscribe'](channel).catch(fail),
+    unref: () => redis.stream.unref(),
     close: () => redis.disconnect(),
   };
 }

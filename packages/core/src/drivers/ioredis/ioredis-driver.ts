@@ -2,6 +2,7 @@ import type { EventEmitter } from 'node:events';
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import {
   CLOSED,
+  type Directions,
   type Driver,
   type DriverListener,
   type DriverOptions,
@@ -25,6 +26,7 @@ import {
   towards,
 } from './clients.js';
 import { failureOf, linkOver, write } from './commands.js';
+import { portableOf } from './portable.js';
 import { adopt } from './logins.js';
 import { SilenceWatch } from './silence-watch.js';
 
@@ -133,7 +135,7 @@ export class IoredisDriver implements Driver {
     if (listener !== undefined) this.relayEvents('on');
   }
 
-  openLink({ node, db, isPlain }: LinkOptions, listener: LinkListener): Link {
+  openLink({ node, db, isPlain, isBackground }: LinkOptions, listener: LinkListener): Link {
     const known = this.nodes;
     const template = known.find((each) => nameOf(each.options) === node) ?? known[0];
     if (template === undefined) throw new Failure('not sent', 'no node of the cluster is known');
@@ -142,6 +144,7 @@ export class IoredisDriver implements Driver {
       connectionName: this.options.connectionName,
       db,
       ...(isPlain && PLAIN_HANDSHAKE),
+      ...(isBackground && { failoverDetector: false }),
       ...(node !== '' && towards(node, template.options)),
     });
     return linkOver(copy, listener);
@@ -182,6 +185,10 @@ export class IoredisDriver implements Driver {
       this.switchTo(plainCopyOf(old));
       old.disconnect();
     }
+  }
+
+  describe(clusterNodes: string[]): Directions {
+    return { data: portableOf(this.redis, clusterNodes) };
   }
 
   close(): void {

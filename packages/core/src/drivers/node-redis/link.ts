@@ -34,6 +34,7 @@ export interface LinkTarget {
   readonly node: string;
   readonly db: number;
   readonly name?: string | undefined;
+  readonly isBackground?: boolean | undefined;
   readonly onDemoted?: (() => void) | undefined;
 }
 
@@ -58,7 +59,7 @@ export class NodeRedisLink implements Link, Session {
   private hasShardedChannels = false;
 
   constructor(
-    { template, node, db, name, onDemoted }: LinkTarget,
+    { template, node, db, name, isBackground, onDemoted }: LinkTarget,
     private readonly listener: LinkListener,
     private readonly authenticator: Authenticator | undefined,
   ) {
@@ -67,6 +68,8 @@ export class NodeRedisLink implements Link, Session {
     this.client = template.duplicate({
       ...ONE_LIFE,
       database: db,
+      // In RESP3, what client tracking tells does not come as a message.
+      ...(isBackground && { RESP: 2 }),
       credentialsProvider: this.providerFor(options),
       socket: {
         ...towards(node, options.socket),
@@ -155,8 +158,8 @@ export class NodeRedisLink implements Link, Session {
     return answer.finally(() => this.turns.get(channel) === answer && this.turns.delete(channel));
   }
 
-  private readonly onMessage = (message: string, channel: string): void =>
-    this.listener.onMessage(channel, message);
+  private readonly onMessage = (message: string | string[] | null, channel: string): void =>
+    this.listener.onMessage(channel, String(message ?? ''));
 
   private readonly onError = (error: Error): void => {
     const isReply = !('code' in error) && ERROR_REPLY.test(error.message);

@@ -1,6 +1,7 @@
 import { detach } from '../../context/context.js';
 import {
   CLOSED,
+  type Directions,
   type Driver,
   type DriverListener,
   type DriverOptions,
@@ -13,6 +14,7 @@ import { Authenticator } from '../authenticator.js';
 import { CLIENT_IS_CLOSED, CLIENT_IS_NOT_OPEN, CLIENT_WAS_NEVER_CONNECTED } from '../messages.js';
 import { NodeRedisLink } from './link.js';
 import type { Origin } from './origins.js';
+import { portableOf } from './portable.js';
 import type { Client } from './shapes.js';
 
 /**
@@ -104,7 +106,10 @@ export class NodeRedisDriver implements Driver {
     this.listener = listener;
   }
 
-  openLink({ node, db, isPlain }: LinkOptions, listener: LinkListener): NodeRedisLink {
+  openLink(
+    { node, db, isPlain, isBackground }: LinkOptions,
+    listener: LinkListener,
+  ): NodeRedisLink {
     const template = this.origin.template();
     if (template === undefined) throw new Failure('not sent', 'no server is known yet');
     this.wasOpen = true;
@@ -112,7 +117,14 @@ export class NodeRedisDriver implements Driver {
     this.fixedDb = this.db;
     const name = isPlain ? undefined : this.options.connectionName;
     const onDemoted = this.origin.doubtPrimary;
-    const target = { template, node: node || this.origin.primary(), db, name, onDemoted };
+    const target = {
+      template,
+      node: node || this.origin.primary(),
+      db,
+      name,
+      isBackground,
+      onDemoted,
+    };
     return detach(() => new NodeRedisLink(target, listener, this.authenticator));
   }
 
@@ -139,6 +151,23 @@ export class NodeRedisDriver implements Driver {
       this.origin.doubtPrimary?.();
       socket?.end(new Failure('unknown', `no answer within ${silence} ms`));
     }
+  }
+
+  /** A sentinel object does not show its sentinels, so another thread is led to its primary. */
+  get route(): string {
+    return this.origin.primary();
+  }
+
+  describe(clusterNodes: string[]): Directions {
+    const provider = this.origin.template()?.options?.credentialsProvider;
+    if (provider?.type === 'streaming-credentials-provider' && this.authenticator === undefined) {
+      throw new Error(
+        "a streaming credentialsProvider cannot be cloned. Give Leasehold's credentials.",
+      );
+    }
+    const isAsked = provider?.type === 'async-credentials-provider';
+    const data = portableOf(this.origin, this.db, clusterNodes);
+    return { data, credentials: isAsked ? () => provider.credentials() : undefined };
   }
 
   close(): void {

@@ -3,6 +3,7 @@ import type { AddressMap, NodeAddress } from '../nodes.js';
 
 export interface SocketOptions extends NodeAddress {
   readonly path?: string;
+  readonly family?: number;
   readonly tls?: boolean;
   readonly servername?: string;
 }
@@ -13,12 +14,18 @@ interface StreamingProvider {
   onReAuthenticationError(error: Error): void;
 }
 
+interface AsyncProvider {
+  readonly type: 'async-credentials-provider';
+  credentials(): Promise<{ username?: string; password: string }>;
+}
+
 export interface Options {
   readonly url?: string;
   readonly socket?: SocketOptions;
   readonly database?: number;
   readonly username?: string;
-  readonly credentialsProvider?: StreamingProvider | { type: 'async-credentials-provider' };
+  readonly password?: string;
+  readonly credentialsProvider?: StreamingProvider | AsyncProvider;
 }
 
 export interface Common {
@@ -27,7 +34,7 @@ export interface Common {
   readonly _keyPrefix?: string | Buffer;
 }
 
-type OnMessage = (message: string, channel: string) => void;
+type OnMessage = (message: string | string[] | null, channel: string) => void;
 
 export interface Client extends Common {
   readonly options?: Options;

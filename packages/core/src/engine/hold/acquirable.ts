@@ -20,4 +20,8 @@ export interface AcquirableLock {
   take(terms: Terms, context: Context | undefined, outcome: Outcome<ContextHold>): void;
   /** Whether any thread of the client holds it, for the text of errors. */
   isHeldHere(): boolean;
+  /** Who holds it, as sentences for an error. It never fails, but may take a request's time. */
+  blame(): Promise<string>;
+  /** The longest that a request for it may go unanswered. */
+  readonly responseTimeout: number;
 }

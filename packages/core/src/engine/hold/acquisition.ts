@@ -1,5 +1,8 @@
 import type { LockEvent } from '../../api/events.js';
 import type { Events } from '../../context/events.js';
+import type { Context } from '../../context/storage.js';
+import type { Abortable } from '../../util/abort-watch.js';
+import type { Aged, Ageing } from '../../util/ageing.js';
 import type { Lines } from '../wait/lines.js';
 import type { Terms } from '../wait/terms.js';
 import type { Grant, Outcome } from '../wait/waitable.js';
@@ -8,36 +11,55 @@ import { type HoldEntry, Levels } from './hold-entry.js';
 import type { Leasable } from './leasable.js';
 import type { LeaseKeeper } from './lease-keeper.js';
 
+/** What a client's acquisitions share. */
+export interface AcquisitionParts {
+  readonly keeper: LeaseKeeper;
+  readonly lines: Lines;
+  readonly events: Events;
+  readonly waiting: Ageing<Acquisition>;
+}
+
 /** A call for a new hold: it puts a grant under the watchdog, and tells of the call. */
-export class Acquisition implements Outcome<Grant> {
+export class Acquisition implements Outcome<Grant>, Aged<Acquisition> {
+  previous: Acquisition | undefined = undefined;
+  next: Acquisition | undefined = undefined;
+  stage: Aged<Acquisition>['stage'] = undefined;
+  waiter: Abortable | undefined = undefined;
   readonly term: number;
-  private readonly startedAt: number;
+  readonly startedAt: number;
 
   constructor(
-    private readonly keeper: LeaseKeeper,
-    private readonly lines: Lines,
-    private readonly events: Events,
-    private readonly callId: number,
-    private readonly primitive: Leasable,
-    private readonly terms: Terms,
+    private readonly parts: AcquisitionParts,
+    readonly callId: number,
+    readonly primitive: Leasable,
+    readonly terms: Terms,
+    /** Has the holds that a group has gathered so far, which its caller's context lacks. */
+    readonly context: Context | undefined,
     private readonly outcome: Outcome<HoldEntry>,
   ) {
-    this.term = terms.lease || keeper.watchdog.duration;
-    this.startedAt = keeper.watchdog.clock.now();
+    const { watchdog } = parts.keeper;
+    this.term = terms.lease || watchdog.duration;
+    this.startedAt = watchdog.clock.now();
+    if (terms.wait > 0) parts.waiting.add(this);
   }
 
   get event(): LockEvent {
-    return { name: this.primitive.name, kind: this.primitive.kind, callId: this.callId };
+    const { name, kind } = this.primitive;
+    const { note } = this.terms.task;
+    return { name, kind, callId: this.callId, ...(note !== undefined && { note }) };
   }
 
   onGranted(grant: Grant): void {
-    const { keeper, events, primitive, terms } = this;
+    const { primitive, terms } = this;
+    const { keeper, events, lines, waiting } = this.parts;
+    waiting.remove(this);
     const now = keeper.watchdog.clock.now();
-    const lease = new HeldLease(keeper, primitive, grant, this.callId, now);
-    const entry = new Levels(lease, keeper, this.lines).enter(terms.lease === 0);
+    const lease = new HeldLease(keeper, primitive, grant, this.callId, now, terms.task.note);
+    const entry = new Levels(lease, keeper, lines).enter(terms.lease === 0);
     entry.keepFor(terms.minHold);
     keeper.watchdog.watch(lease, grant.sentAt, this.term, entry.wantsWatchdog);
-    keeper.held.change(primitive.lockId, 1);
+    entry.takeOn(terms.task);
+    keeper.held.add(lease);
     if (events.wants('acquired')) {
       events.emit('acquired', { ...lease.event, waited: now - this.startedAt });
     }
@@ -45,18 +67,20 @@ export class Acquisition implements Outcome<Grant> {
   }
 
   onBusy(): void {
-    this.reportNotAcquired({});
+    this.end({});
     this.outcome.onBusy();
   }
 
   onFailed(error: unknown): void {
-    this.reportNotAcquired({ error });
+    this.end({ error });
     this.outcome.onFailed(error);
   }
 
-  private reportNotAcquired(detail: { error?: unknown }): void {
-    if (!this.events.wants('notAcquired')) return;
-    const waited = this.keeper.watchdog.clock.now() - this.startedAt;
-    this.events.emit('notAcquired', { ...this.event, waited, ...detail });
+  private end(detail: { error?: unknown }): void {
+    const { keeper, events, waiting } = this.parts;
+    waiting.remove(this);
+    if (!events.wants('notAcquired')) return;
+    const waited = keeper.watchdog.clock.now() - this.startedAt;
+    events.emit('notAcquired', { ...this.event, waited, ...detail });
   }
 }

@@ -2,8 +2,9 @@ import { Lease, type Loss, type Renewal } from '@leasehold/watchdog';
 import { type LeaseholdError, lockLost } from '../../api/errors.js';
 import type { HoldEvent } from '../../api/events.js';
 import { runNeutral } from '../../context/neutral.js';
+import type { Aged } from '../../util/ageing.js';
 import type { Grant } from '../wait/waitable.js';
-import type { Leasable } from './leasable.js';
+import type { Holder, Leasable } from './leasable.js';
 
 /** Why a hold ended before its release. */
 export type Ending = Loss | { reason: 'closed'; cause: LeaseholdError };
@@ -12,10 +13,12 @@ export type Ending = Loss | { reason: 'closed'; cause: LeaseholdError };
 export interface LeaseAgent {
   renew(lease: HeldLease, term: number, timeout: number, report: (renewal: Renewal) => void): void;
   onLost(lease: HeldLease, ending: Ending): void;
+  onSignalInUse(lease: HeldLease): void;
 }
 
 function explain(name: string, ending: Ending): LeaseholdError {
   if (ending.reason === 'closed') return lockLost(name, 'the client was closed', ending.cause);
+  if (ending.reason === 'limit') return lockLost(name, 'it has lasted for its maxHold');
   if (ending.reason === 'gone') {
     return lockLost(
       name,
@@ -29,7 +32,12 @@ function explain(name: string, ending: Ending): LeaseholdError {
 }
 
 /** The state of one owner's stay in Redis, from grant to final release or loss. */
-export class HeldLease extends Lease {
+export class HeldLease extends Lease implements Aged<HeldLease> {
+  previous: HeldLease | undefined = undefined;
+  next: HeldLease | undefined = undefined;
+  stage: Aged<HeldLease>['stage'] = undefined;
+  /** Whether another thread has ever been told of it. */
+  wasCovered = false;
   readonly owner: string;
   /** The fencing token, or 0. */
   token: number;
@@ -47,7 +55,8 @@ export class HeldLease extends Lease {
     readonly primitive: Leasable,
     grant: Grant,
     private readonly callId: number,
-    readonly grantedAt: number,
+    readonly startedAt: number,
+    readonly note: string | undefined,
   ) {
     super();
     this.owner = grant.owner;
@@ -65,13 +74,23 @@ export class HeldLease extends Lease {
     if (this.controller === undefined) {
       this.controller = new AbortController();
       if (this.ending !== undefined) this.controller.abort(this.lossError);
+      else if (this.stage === 'lasting') this.agent.onSignalInUse(this);
     }
     return this.controller.signal;
   }
 
+  get isSignalInUse(): boolean {
+    return this.controller !== undefined;
+  }
+
   get event(): HoldEvent {
     const { name, kind } = this.primitive;
-    return { name, kind, callId: this.callId, owner: this.owner };
+    const { callId, owner, note } = this;
+    return { name, kind, callId, owner, ...(note !== undefined && { note }) };
+  }
+
+  holderAt(now: number): Holder {
+    return { owner: this.owner, age: now - this.startedAt, note: this.note };
   }
 
   end(ending: Ending): void {

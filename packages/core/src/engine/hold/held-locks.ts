@@ -1,3 +1,5 @@
+import type { Clock } from '@leasehold/watchdog';
+import { Ageing } from '../../util/ageing.js';
 import { ChurnMap } from '../../util/churn-map.js';
 import type { HeldLease } from './held-lease.js';
 
@@ -6,13 +8,23 @@ export interface HeldObserver {
   onNothingHeld(): void;
 }
 
+// Early enough for what follows from it to be done by the time that a hold is a second old.
+const LASTING_HOLD = 750;
+
 /** What a client holds. Few programs ever ask by lock, so that index is built at the first question. */
 export class HeldLocks {
   count = 0;
   readonly observers: HeldObserver[] = [];
   private byLock: ChurnMap<string, number> | undefined;
 
-  constructor(readonly leases: readonly HeldLease[]) {}
+  readonly ageing: Ageing<HeldLease>;
+
+  constructor(
+    readonly leases: readonly HeldLease[],
+    clock: Clock,
+  ) {
+    this.ageing = new Ageing(clock, LASTING_HOLD);
+  }
 
   has(lockId: string): boolean {
     if (this.byLock === undefined) {
@@ -22,8 +34,18 @@ export class HeldLocks {
     return this.byLock.get(lockId) !== undefined;
   }
 
-  /** Call it straight after the list of leases has changed. */
-  change(lockId: string, by: 1 | -1): void {
+  /** Call this, or `remove`, straight after the list of leases has changed. */
+  add(lease: HeldLease): void {
+    this.ageing.add(lease);
+    this.change(lease.primitive.lockId, 1);
+  }
+
+  remove(lease: HeldLease): void {
+    this.ageing.remove(lease, lease.wasCovered);
+    this.change(lease.primitive.lockId, -1);
+  }
+
+  private change(lockId: string, by: 1 | -1): void {
     this.count += by;
     this.index(lockId, by);
     for (const observer of this.observers) {

@@ -1,12 +1,17 @@
 import { LeaseholdError, lockNotHeld } from '../../api/errors.js';
 import { ContextHold } from '../../context/context-hold.js';
 import { warnOfLeak } from '../../context/leak-warning.js';
+import { checkWithinLimit, type Task } from '../../options/task.js';
 import type { OnReply } from '../../transport/batch.js';
 import { type Linked, List } from '../../util/list.js';
 import type { Lines } from '../wait/lines.js';
+import { handOff, planHandOff } from './hand-off.js';
 import type { HeldLease } from './held-lease.js';
 import type { UpdateResult } from './leasable.js';
 import { type LeaseKeeper, meansGone } from './lease-keeper.js';
+
+// So that a late timer still aborts the signal by the end of a `maxHold`.
+const TIMER_SLACK = 20;
 
 /** A hold that a group can be made of. */
 export interface Member extends ContextHold {
@@ -14,6 +19,10 @@ export interface Member extends ContextHold {
   prolong(lease: number, ttl: number): Promise<void>;
   /** Keeps its key taken for this long, even after a release. */
   keepFor(minHold: number): void;
+  /** Ends its whole lease after this long, unless it is released first. 0 is never. */
+  limitTo(maxHold: number): void;
+  /** How long it has until a `maxHold` ends it. */
+  readonly timeLeft: number;
   /** Has the watchdog renew a fixed lease for `term` at a time, or with 0, stop that. */
   keepAlive(term: number): void;
 }
@@ -62,10 +71,26 @@ export class Levels extends List<HoldEntry> {
     this.remove(entry);
     const isLast = this.size === 0;
     if (entry.wantsWatchdog && --this.watchdogLevels === 0 && !isLast) this.setRenewal();
+    if (!isLast && entry.hasBounds) this.applyBounds();
     if (stands) return isLast ? keeper.release(lease) : this.update(0, 0);
     // A renewal may have landed after the deadline, and nobody is using the lock any more.
     if (isLast && lease.ending?.reason === 'expired') keeper.releaseInBackground(lease);
     return Promise.reject(lease.lossError);
+  }
+
+  /** The earliest `maxHold` and the longest `maxStall` among the levels are the lease's. */
+  applyBounds(): void {
+    const { lease, keeper } = this;
+    if (!lease.watched) return;
+    const entries = this.toArray();
+    const limit = entries.reduce((least, entry) => Math.min(least, entry.limit), Infinity);
+    const maxStall = entries.reduce((most, entry) => Math.max(most, entry.maxStall), 0);
+    keeper.watchdog.setLimit(lease, limit);
+    keeper.watchdog.setCover(
+      lease,
+      maxStall > 0 ? keeper.standIn?.cover(lease, maxStall) : undefined,
+    );
+    lease.wasCovered ||= maxStall > 0;
   }
 
   /** One more level is kept alive for `term`, or with 0, one fewer. */
@@ -134,6 +159,9 @@ export class HoldEntry extends ContextHold implements Linked<HoldEntry>, Member 
   next: HoldEntry | undefined = undefined;
   /** The level that it re-entered without being given it. */
   private inherited: HoldEntry | undefined = undefined;
+  /** When its `maxHold` is over, on the lease clock. */
+  limit = Infinity;
+  maxStall = 0;
   private isKeptAlive = false;
   private released = false;
 
@@ -191,7 +219,41 @@ export class HoldEntry extends ContextHold implements Linked<HoldEntry>, Member 
   async extend(lease: number): Promise<void> {
     if (this.released) throw lockNotHeld(this.name);
     if (!this.check()) throw this.lease.lossError;
+    checkWithinLimit(this.name, lease, this.timeLeft);
     await this.prolong(lease, lease);
+  }
+
+  handOff(life: number): Promise<string> {
+    const { levels, lease } = this;
+    if (this.released) throw lockNotHeld(this.name);
+    if (!this.check()) throw lease.lossError;
+    const plan = planHandOff(lease, levels.size, levels.keeper.watchdog.clock.now(), life);
+    this.giveUp();
+    levels.remove(this);
+    const ticket = handOff(levels.keeper, lease, plan, life);
+    levels.lines.dismiss(this);
+    return ticket;
+  }
+
+  get timeLeft(): number {
+    return this.lease.limit - this.levels.keeper.watchdog.clock.leaseNow();
+  }
+
+  get hasBounds(): boolean {
+    return this.maxStall > 0 || this.limit !== Infinity;
+  }
+
+  takeOn({ maxStall, maxHold }: Task): void {
+    this.maxStall = maxStall;
+    if (maxHold > 0) this.limitTo(maxHold);
+    else if (maxStall > 0) this.levels.applyBounds();
+  }
+
+  limitTo(maxHold: number): void {
+    if (maxHold === 0) return;
+    const slack = Math.min(maxHold / 20, TIMER_SLACK);
+    this.limit = this.levels.keeper.watchdog.clock.leaseNow() + maxHold - slack;
+    this.levels.applyBounds();
   }
 
   prolong(lease: number, ttl: number): Promise<void> {
@@ -213,12 +275,7 @@ export class HoldEntry extends ContextHold implements Linked<HoldEntry>, Member 
   release(): Promise<void> {
     if (this.released) return Promise.resolve();
     const { levels } = this;
-    this.released = true;
-    if (this.inherited !== undefined) this.inherited.heirs--;
-    this.inherited = undefined;
-    if (this.heirs > 0) warnOfLeak(this.name);
-    this.keepAlive(0);
-    this.onReleased();
+    this.giveUp();
     const left = levels.leave(this);
     levels.last?.admitNextBranch();
     levels.lines.dismiss(this);
@@ -228,6 +285,15 @@ export class HoldEntry extends ContextHold implements Linked<HoldEntry>, Member 
   inherit(outer: HoldEntry): void {
     this.inherited = outer;
     outer.heirs++;
+  }
+
+  private giveUp(): void {
+    this.released = true;
+    if (this.inherited !== undefined) this.inherited.heirs--;
+    this.inherited = undefined;
+    if (this.heirs > 0) warnOfLeak(this.name);
+    this.keepAlive(0);
+    this.onReleased();
   }
 
   private admitNextBranch(): void {

@@ -2,7 +2,9 @@ import type { Clock } from '@leasehold/watchdog';
 import { isLoss, type LeaseholdError, lockLost, lockNotHeld } from '../../api/errors.js';
 import { ContextHold } from '../../context/context-hold.js';
 import { runNeutral } from '../../context/neutral.js';
+import { checkWithinLimit } from '../../options/task.js';
 import { type Abortable, unwatchAbort, watchAbort } from '../../util/abort-watch.js';
+import { cannotHandOff } from './hand-off.js';
 import type { Member } from './hold-entry.js';
 import type { Holds } from './holds.js';
 import { quorum } from './quorum.js';
@@ -39,6 +41,7 @@ export class HoldSet extends ContextHold implements Member, Abortable {
   private inner: HoldSet | undefined;
   private keepUntil = 0;
   private keptTerm = 0;
+  private limit = Infinity;
   private released = false;
 
   constructor(
@@ -90,6 +93,7 @@ export class HoldSet extends ContextHold implements Member, Abortable {
     member.scoped = this.scoped;
     member.keepFor(this.keepUntil - this.group.clock.now());
     member.keepAlive(this.keptTerm);
+    if (this.limit !== Infinity) member.limitTo(Math.max(this.limit - this.group.clock.now(), 1));
     watchAbort(member.signal, this);
   }
 
@@ -106,6 +110,21 @@ export class HoldSet extends ContextHold implements Member, Abortable {
     for (const member of this.held) member.keepFor(minHold);
   }
 
+  get timeLeft(): number {
+    const times = this.held.map(({ timeLeft }) => timeLeft).sort((a, b) => b - a || 0);
+    return times[this.group.needed - 1] as number;
+  }
+
+  limitTo(maxHold: number): void {
+    if (maxHold === 0) return;
+    this.limit = this.group.clock.now() + maxHold;
+    for (const member of this.held) member.limitTo(maxHold);
+  }
+
+  handOff(): never {
+    throw cannotHandOff(this.name, 'it is of a group of locks');
+  }
+
   keepAlive(term: number): void {
     this.keptTerm = term;
     for (const member of this.held) member.keepAlive(term);
@@ -113,6 +132,7 @@ export class HoldSet extends ContextHold implements Member, Abortable {
 
   async extend(lease: number): Promise<void> {
     if (this.released) throw lockNotHeld(this.name);
+    checkWithinLimit(this.name, lease, this.timeLeft);
     await prolongMember(this, lease, lease);
   }
 

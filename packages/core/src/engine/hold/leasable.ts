@@ -8,6 +8,31 @@ export interface UpdateResult {
   readonly token: number;
 }
 
+/** What is put on record of a hold. */
+export interface Holder {
+  readonly owner: string;
+  readonly age: number;
+  readonly note: string | undefined;
+}
+
+/** Where it shows that a hold has been taken away. */
+export interface Witness {
+  readonly key: string;
+  /** A field that the key has for as long as the hold stands, if it is a hash. */
+  readonly field: string | undefined;
+  /** Where a forced release is published. */
+  readonly channel: string;
+}
+
+/** The requests that put a lock in a ticket's name. */
+export interface HandOff {
+  readonly ticket: string;
+  /** Answers whether the owner still had it. */
+  readonly transfer: Operation<boolean>;
+  /** Frees the lock whether or not the transfer has run, or is yet to. */
+  readonly revoke: Operation<unknown>;
+}
+
 /** Something held under a lease. */
 export interface Leasable<Result extends AttemptResult = AttemptResult> extends Waitable<Result> {
   readonly kind: PrimitiveKind;
@@ -22,6 +47,9 @@ export interface Leasable<Result extends AttemptResult = AttemptResult> extends 
   reassert?(owner: string, left: number): Operation<boolean>;
   /** Sets the hold count and renews; a `ttl` of 0 leaves the lease alone. */
   update(owner: string, count: number, ttl: number, drawToken: boolean): Operation<UpdateResult>;
+  witness(owner: string): Witness;
+  /** Leaves it to the bearer of a ticket, for `life` ms. */
+  handOff?(holder: Holder, life: number): HandOff;
   /** Frees every level, in `keep` ms if that is not 0. */
   release(owner: string, keep: number): Operation<ReleaseResult>;
 }

@@ -6,10 +6,12 @@ import { LapsedHolds } from '../../context/lapsed-holds.js';
 import type { Operation } from '../../protocol/operation.js';
 import type { OnReply } from '../../transport/batch.js';
 import type { Transport } from '../../transport/transport.js';
+import type { AgeObserver } from '../../util/ageing.js';
 import type { ReleaseResult } from '../wait/waitable.js';
 import type { Waits } from '../wait/waits.js';
 import type { Ending, HeldLease, LeaseAgent } from './held-lease.js';
 import { HeldLocks } from './held-locks.js';
+import type { StandIn } from './stand-in.js';
 
 /** Whether an error means that the hold is gone: its key has become other data. */
 export function meansGone(error: LeaseholdError): boolean {
@@ -20,6 +22,8 @@ export function meansGone(error: LeaseholdError): boolean {
 export class LeaseKeeper implements LeaseAgent {
   readonly watchdog: Watchdog<HeldLease>;
   readonly held: HeldLocks;
+  /** Hears of a signal that is first asked for when its hold is already a lasting one. */
+  signalObserver: Pick<AgeObserver<HeldLease>, 'onLasting'> | undefined;
   readonly lapsed = new LapsedHolds();
   private readonly clock: Clock;
 
@@ -27,11 +31,12 @@ export class LeaseKeeper implements LeaseAgent {
     readonly transport: Transport,
     private readonly waits: Waits,
     private readonly events: Events,
+    readonly standIn: StandIn | undefined,
     watchdogTimeout: number,
   ) {
     this.clock = waits.clock;
     this.watchdog = new Watchdog({ duration: watchdogTimeout, clock: this.clock });
-    this.held = new HeldLocks(this.watchdog.leases);
+    this.held = new HeldLocks(this.watchdog.leases, this.clock);
   }
 
   renew(lease: HeldLease, term: number, timeout: number, report: (renewal: Renewal) => void): void {
@@ -66,9 +71,7 @@ export class LeaseKeeper implements LeaseAgent {
           this.announceLoss(lease, { reason: 'gone' });
           return reject(lease.lossError);
         }
-        if (this.events.wants('released')) {
-          this.events.emit('released', { ...this.eventAtEnd(lease), ...(error && { error }) });
-        }
+        this.announceRelease(lease, error);
         if (!error) return resolve();
         this.releaseInBackground(lease);
         reject(error);
@@ -78,7 +81,7 @@ export class LeaseKeeper implements LeaseAgent {
       if (!policy?.handOver(owner, lease.streakEnd, onReply)) {
         this.transport.send(primitive.release(owner, keep), policy?.standBack(onReply) ?? onReply);
       }
-      this.held.change(primitive.lockId, -1);
+      this.held.remove(lease);
     });
   }
 
@@ -95,11 +98,17 @@ export class LeaseKeeper implements LeaseAgent {
   }
 
   onLost(lease: HeldLease, ending: Ending): void {
-    this.held.change(lease.primitive.lockId, -1);
+    lease.ending = ending;
+    this.held.remove(lease);
     this.announceLoss(lease, ending);
     lease.dependant?.onLost();
+    if (ending.reason === 'limit') this.releaseInBackground(lease);
     // Nothing is published when a key is deleted, but local waiters need not wait out its TTL.
     if (ending.reason === 'gone') this.waits.queueOf(lease.primitive)?.wake();
+  }
+
+  onSignalInUse(lease: HeldLease): void {
+    this.signalObserver?.onLasting(lease);
   }
 
   close(release: boolean): void {
@@ -108,16 +117,22 @@ export class LeaseKeeper implements LeaseAgent {
       if (release) this.releaseInBackground(lease);
     }
     this.watchdog.close();
+    this.held.ageing.close();
   }
 
-  private announceLoss(lease: HeldLease, ending: Ending): void {
+  announceRelease(lease: HeldLease, error: LeaseholdError | undefined): void {
+    if (!this.events.wants('released')) return;
+    this.events.emit('released', { ...this.eventAtEnd(lease), ...(error && { error }) });
+  }
+
+  announceLoss(lease: HeldLease, ending: Ending): void {
     lease.end(ending);
     if (!this.events.wants('lost')) return;
     this.events.emit('lost', { ...this.eventAtEnd(lease), error: lease.lossError });
   }
 
   private eventAtEnd(lease: HeldLease): HoldEvent & { held: number } {
-    return { ...lease.event, held: this.clock.now() - lease.grantedAt };
+    return { ...lease.event, held: this.clock.now() - lease.startedAt };
   }
 
   private keepOf({ keepUntil }: HeldLease): number {

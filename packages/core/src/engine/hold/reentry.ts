@@ -109,6 +109,7 @@ export class Reentry extends Timed implements InLine {
         this.end();
         level.findable = true;
         level.keepFor(terms.minHold);
+        level.takeOn(terms.task);
         this.outcome.onGranted(level);
       },
       (error: LeaseholdError) => {

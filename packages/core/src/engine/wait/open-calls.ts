@@ -37,19 +37,33 @@ export class OpenCalls {
   }
 
   /** Resolves after `delay`, or as soon as the signal aborts or the client closes. */
-  pause(delay: number, signal: AbortSignal | undefined): Promise<void> {
-    return new Promise((resolve) => {
-      const end = (): void => {
-        this.timers.cancel(timer);
+  async pause(delay: number, signal: AbortSignal | undefined): Promise<void> {
+    await this.race(undefined, delay, signal);
+  }
+
+  /** Settles as `answer` does, or else with nothing as a pause would. */
+  race<T>(
+    answer: Promise<T> | undefined,
+    delay: number,
+    signal: AbortSignal | undefined,
+    mayGoOn = (): boolean => !this.isClosing,
+  ): Promise<T | undefined> {
+    return new Promise((resolve, reject) => {
+      const end = (result?: T): void => {
+        if (timer !== undefined) this.timers.cancel(timer);
         this.others.delete(call);
         unwatchAbort(signal, call);
-        resolve();
+        resolve(result);
       };
-      const call = { cancel: end, onClosing: end };
-      const timer = this.timers.after(delay, end);
+      const call = { cancel: () => end(), onClosing: () => mayGoOn() || end() };
+      const timer = delay === Infinity ? undefined : this.timers.after(delay, end);
       this.others.add(call);
       watchAbort(signal, call);
-      if (signal?.aborted || this.isClosing) end();
+      answer?.then(end, (error) => {
+        reject(error);
+        end();
+      });
+      if (signal?.aborted || !mayGoOn()) end();
     });
   }
 }

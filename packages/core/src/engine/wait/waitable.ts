@@ -10,6 +10,8 @@ export interface AttemptResult {
   readonly room: number;
   /** Without room, in how many milliseconds it is worth trying again even if nothing is published. */
   readonly retryIn: number;
+  /** Why it is of no use to try again, if that is so. */
+  readonly error?: Error;
 }
 
 export interface ReleaseResult {

@@ -175,6 +175,7 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     // The first copy may still be on its way, and win.
     if (delivery.mayHaveBeenResent) this.disown();
     if (this.ended) return this.withdraw();
+    if (result.error !== undefined) return this.cancel(result.error);
     if (this.staying) return this.queue?.onRefused(this, result);
     this.end();
     this.outcome.onBusy();

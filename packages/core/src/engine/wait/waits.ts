@@ -2,6 +2,7 @@ import type { Clock } from '@leasehold/watchdog';
 import { clientClosed } from '../../api/errors.js';
 import type { Subscriptions } from '../../transport/subscriptions.js';
 import type { Transport } from '../../transport/transport.js';
+import type { Abortable } from '../../util/abort-watch.js';
 import { ChurnMap } from '../../util/churn-map.js';
 import { HandOverPolicy } from './hand-over-policy.js';
 import { Loans } from './loans.js';
@@ -28,19 +29,26 @@ export class Waits {
     return this.calls.timers.clock;
   }
 
-  /** `lease` is 0 for something that is not leased. */
-  start(target: Waitable, terms: Terms, lease: number, outcome: Outcome<Grant>): void {
+  /** `lease` is 0 for something that is not leased. Gives the wait, unless it has failed at once. */
+  start(
+    target: Waitable,
+    terms: Terms,
+    lease: number,
+    outcome: Outcome<Grant>,
+  ): Abortable | undefined {
     const { signal } = terms;
-    if (signal?.aborted) return outcome.onFailed(signal.reason);
+    if (signal?.aborted) return void outcome.onFailed(signal.reason);
     if (!this.calls.admits(terms, target.lockId))
-      return outcome.onFailed(clientClosed(target.name));
+      return void outcome.onFailed(clientClosed(target.name));
     const queue = terms.wait > 0 ? (this.queueOf(target) ?? this.openQueue(target)) : undefined;
-    new Waiter(this.transport, this.calls, target, terms, lease, outcome).start(queue);
+    const waiter = new Waiter(this.transport, this.calls, target, terms, lease, outcome);
+    waiter.start(queue);
+    return waiter;
   }
 
   /** Waits for something that no watchdog looks after. Resolves with nothing if it stayed busy. */
   waitFor(target: Waitable, terms: Terms): Promise<Grant | undefined> {
-    return outcomeOf((outcome) => this.start(target, terms, terms.lease, outcome));
+    return outcomeOf((outcome) => void this.start(target, terms, terms.lease, outcome));
   }
 
   /** The policy for a release of `target`, if there are local waiters that it could go to. */

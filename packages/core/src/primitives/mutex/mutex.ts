@@ -1,10 +1,11 @@
 import type { PrimitiveKind } from '../../api/events.js';
-import type { UpdateResult } from '../../engine/hold/leasable.js';
+import type { HandOff, Holder, UpdateResult } from '../../engine/hold/leasable.js';
 import type {
   Attempt,
   AttemptResult,
   HandOverResult,
   ReleaseResult,
+  Waitable,
 } from '../../engine/wait/waitable.js';
 import { type Description, HashLock, type LockParts } from '../../lock/hash-lock.js';
 import type { KeyText } from '../../protocol/keys.js';
@@ -20,10 +21,14 @@ import {
   updateResult,
   yesOrNo,
 } from '../shared/results.js';
+import { Ticket, type TicketKind } from '../shared/tickets.js';
+import ticketsLua from '../shared/tickets.lua.js';
 import mutexShortcutLua from './mutex-shortcut.lua.js';
+import mutexTicketLua from './mutex-ticket.lua.js';
 import mutexLua from './mutex.lua.js';
 
 const script = new Script(hashLua, mutexLua).withShortcut(mutexShortcutLua);
+const ticketScript = new Script(hashLua, mutexLua, mutexTicketLua, ticketsLua);
 
 export interface MutexTraits {
   readonly fair: boolean;
@@ -74,6 +79,20 @@ export abstract class BaseMutex<
   lastToken(): Operation {
     const keys = [this.keys.main, this.keys.fencingToken];
     return new Operation(script, 'lastToken', this.name, keys, []);
+  }
+
+  handOff(holder: Holder, life: number): HandOff {
+    return Ticket.issue(this, this.ticketKind).handOff(holder, life);
+  }
+
+  protected claim(ticket: string): Waitable {
+    return Ticket.read(this, this.ticketKind, ticket).claim();
+  }
+
+  private get ticketKind(): TicketKind {
+    const { fenced, tokenTtl } = this.traits;
+    const secondKey = fenced ? this.keys.fencingToken : this.keys.main;
+    return { script: ticketScript, secondKey, tokenTtl: fenced ? tokenTtl : '' };
   }
 
   protected releaseArguments(owner: string, keep: number): Argument[] {

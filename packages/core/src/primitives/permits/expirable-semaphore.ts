@@ -10,6 +10,7 @@ import { HoldHandle } from '../../lock/hold-handle.js';
 import { runThenRelease } from '../../lock/run-then-release.js';
 import { checkFixedLease, checkFunction, isRecord } from '../../options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../../options/surplus.js';
+import { TASK_OPTIONS } from '../../options/task.js';
 import { checkUnit } from '../../options/units.js';
 import { numberAt, type Operation, type Reply } from '../../protocol/operation.js';
 import { quote } from '../../util/quote.js';
@@ -19,7 +20,7 @@ import { PermitClaim, PermitPool } from './permit-claim.js';
 import { checkId, checkIds, isMalformed, MOST_PERMITS_AT_ONCE } from './permit-ids.js';
 import type { Permit, PermitOptions } from './types.js';
 
-const OPTIONS = ['permits', 'wait', 'lease', 'signal'] as const;
+const OPTIONS = ['permits', 'wait', 'lease', 'signal', ...TASK_OPTIONS] as const;
 const NO_SUCH_PERMIT = -2;
 
 const freePermits = (reply: Reply): number => numberAt(reply, 0);
@@ -171,7 +172,7 @@ export class ExpirableSemaphore {
         entry.scoped = isOneHold;
         outcome.onGranted({ entry, ids: this.#local.add(entry) });
       };
-      this.#parts.holds.acquire(claim, terms, { ...outcome, onGranted });
+      this.#parts.holds.acquire(claim, terms, undefined, { ...outcome, onGranted });
     });
   }
 

@@ -1,4 +1,4 @@
-import type { Leasable, UpdateResult } from '../../engine/hold/leasable.js';
+import type { Leasable, UpdateResult, Witness } from '../../engine/hold/leasable.js';
 import type {
   Attempt,
   AttemptResult,
@@ -29,6 +29,7 @@ export class PermitPool {
   readonly lockId: string;
   readonly channel: KeyText;
   private readonly keys: Keys;
+  readonly set: KeyText;
   private readonly counterAndSet: readonly KeyText[];
 
   constructor(
@@ -38,7 +39,8 @@ export class PermitPool {
     this.keys = names.keysOf(name);
     this.lockId = names.lockId('permit', name);
     this.channel = semaphoreChannel(this.keys);
-    this.counterAndSet = [this.keys.main, this.keys.companion((tagged) => `${tagged}:timeout`)];
+    this.set = this.keys.companion((tagged) => `${tagged}:timeout`);
+    this.counterAndSet = [this.keys.main, this.set];
   }
 
   operation(action: string, ...args: (string | number)[]): Operation {
@@ -129,6 +131,10 @@ export class PermitClaim implements Leasable {
 
   update(owner: string, _count: number, ttl: number): Operation<UpdateResult> {
     return this.renew(owner, ttl).giving(updateResult);
+  }
+
+  witness(): Witness {
+    return { key: String(this.pool.set), field: undefined, channel: String(this.pool.channel) };
   }
 
   release(owner: string): Operation<ReleaseResult> {

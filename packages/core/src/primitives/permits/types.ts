@@ -1,8 +1,8 @@
-import type { Hold } from '../../api/locks.js';
+import type { Hold, TaskOptions } from '../../api/locks.js';
 import type { TimeUnit } from '../../api/time-unit.js';
 
 /** The options of one call for expirable permits. Times are milliseconds. */
-export interface PermitOptions {
+export interface PermitOptions extends TaskOptions {
   /** How many permits to take, all or none: 1 to 10,000. With it, a call gives an array of ids. */
   permits?: number;
   /** How long to wait; 0 or less is one attempt. Absent, `tryAcquire` tries once and the rest wait on. */

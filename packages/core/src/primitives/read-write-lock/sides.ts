@@ -1,8 +1,15 @@
 import type { Context } from '../../context/storage.js';
+import { cannotHandOff } from '../../engine/hold/hand-off.js';
 import type { HoldEntry } from '../../engine/hold/hold-entry.js';
-import type { UpdateResult } from '../../engine/hold/leasable.js';
+import type { HandOff, Holder, UpdateResult } from '../../engine/hold/leasable.js';
 import type { Terms } from '../../engine/wait/terms.js';
-import type { Attempt, AttemptResult, Outcome, ReleaseResult } from '../../engine/wait/waitable.js';
+import type {
+  Attempt,
+  AttemptResult,
+  Outcome,
+  ReleaseResult,
+  Waitable,
+} from '../../engine/wait/waitable.js';
 import { type Description, HashLock, type LockParts } from '../../lock/hash-lock.js';
 import type { KeyText } from '../../protocol/keys.js';
 import { type Argument, numberAt, Operation, type Reply } from '../../protocol/operation.js';
@@ -18,10 +25,21 @@ import {
   updateResult,
   yesOrNo,
 } from '../shared/results.js';
+import { Ticket, type TicketKind } from '../shared/tickets.js';
+import ticketsLua from '../shared/tickets.lua.js';
 import holdersLua from './holders.lua.js';
 import readwriteLua from './readwrite.lua.js';
+import sideTicketLua from './side-ticket.lua.js';
 
 const script = new Script(hashLua, placesLua, holdersLua, readwriteLua).withUndeclaredKeys();
+const ticketScript = new Script(
+  hashLua,
+  placesLua,
+  holdersLua,
+  readwriteLua,
+  sideTicketLua,
+  ticketsLua,
+).withUndeclaredKeys();
 
 interface SideResult extends AttemptResult {
   /** After a refusal, a writer's place in the queue, and whether a plain lock has the name. */
@@ -40,8 +58,6 @@ function sideResult(reply: Reply): SideResult {
 const CLOCK_DRIFT = 0.01;
 
 const WAIT_KEYS = ['held_back', 'due', 'passes', 'write_queue'];
-
-const writerField = (owner: string): string => `${owner}:write`;
 
 /** The requests that both sides of a read-write lock make. See readwrite.lua. */
 abstract class LockSide extends HashLock<SideResult> {
@@ -64,8 +80,6 @@ abstract class LockSide extends HashLock<SideResult> {
     this.actionSuffix = kind === 'read' ? 'Read' : 'Write';
   }
 
-  /** The owner's field in the hash. */
-  protected abstract field(owner: string): string;
   /** What an attempt passes after the arguments that both sides have. */
   protected abstract attemptDetails(refusal: SideResult | undefined): Argument[];
 
@@ -74,7 +88,13 @@ abstract class LockSide extends HashLock<SideResult> {
   }
 
   acquire({ owner, ttl, ticket, staying, refusal }: Attempt<SideResult>): Operation<SideResult> {
-    const args = [this.field(owner), ttl, ticket, Number(staying), ...this.attemptDetails(refusal)];
+    const args = [
+      this.fieldOf(owner),
+      ttl,
+      ticket,
+      Number(staying),
+      ...this.attemptDetails(refusal),
+    ];
     return this.operation('acquire', args, this.waitKeys).giving(sideResult).replicated();
   }
 
@@ -83,15 +103,15 @@ abstract class LockSide extends HashLock<SideResult> {
   }
 
   renew(owner: string, ttl: number): Operation<boolean> {
-    return this.operation('renew', [this.field(owner), ttl]).giving(stillHeld);
+    return this.operation('renew', [this.fieldOf(owner), ttl]).giving(stillHeld);
   }
 
   update(owner: string, count: number, ttl: number): Operation<UpdateResult> {
-    return this.operation('update', [this.field(owner), count, ttl]).giving(updateResult);
+    return this.operation('update', [this.fieldOf(owner), count, ttl]).giving(updateResult);
   }
 
   release(owner: string, keep: number): Operation<ReleaseResult> {
-    const args = [this.field(owner), ...this.bothChannels, keep];
+    const args = [this.fieldOf(owner), ...this.bothChannels, keep];
     return this.operation('release', args).giving(releaseResult);
   }
 
@@ -101,7 +121,24 @@ abstract class LockSide extends HashLock<SideResult> {
   }
 
   describe(owner: string): Operation<Description> {
-    return this.operation('describe', [this.field(owner)]).giving(description);
+    return this.operation('describe', [this.fieldOf(owner)]).giving(description);
+  }
+
+  handOff(holder: Holder, life: number): HandOff {
+    // Only a writer's own reading can go with it, and the two must not end up with two callers.
+    const other = this.side === 'read' ? 'write' : 'read';
+    if (this.holds.keeper.held.has(this.names.lockId(other, this.name))) {
+      throw cannotHandOff(this.name, `its ${other} lock is held too. Unlock that first`);
+    }
+    return Ticket.issue(this, this.ticketKind).handOff(holder, life);
+  }
+
+  protected claim(ticket: string): Waitable {
+    return Ticket.read(this, this.ticketKind, ticket).claim();
+  }
+
+  private get ticketKind(): TicketKind {
+    return { script: ticketScript, secondKey: this.holdKeys[1] as KeyText, tokenTtl: '' };
   }
 
   private get bothChannels(): KeyText[] {
@@ -137,7 +174,8 @@ export class ReadSide extends LockSide {
     const write = this.heldBy(context, 'write');
     if (write === undefined) return super.takeAfresh(terms, context, outcome);
     if (!write.levels.check()) return outcome.onFailed(write.lease.lossError);
-    this.holds.acquire(new ReadSide(this, this.name, writerField(write.owner)), terms, outcome);
+    const underWriter = new ReadSide(this, this.name, `${write.owner}:write`);
+    this.holds.acquire(underWriter, terms, context, outcome);
   }
 
   /**
@@ -147,10 +185,6 @@ export class ReadSide extends LockSide {
   reassert(owner: string, left: number): Operation<boolean> {
     // `left` is what the holder trusts, which stops short to allow for clock drift.
     return this.renew(owner, Math.max(Math.ceil(left * (1 + CLOCK_DRIFT)), 1));
-  }
-
-  protected field(owner: string): string {
-    return owner;
   }
 
   protected attemptDetails(): string[] {
@@ -178,10 +212,6 @@ export class WriteSide extends LockSide {
       `This thread holds the read lock of ${quote(this.name)}, so the write lock would wait for` +
       ' ever. Unlock the read lock first, or take the write lock before it.';
     void read.levels.alreadyHeld(message).then((error) => outcome.onFailed(error));
-  }
-
-  protected field(owner: string): string {
-    return writerField(owner);
   }
 
   protected attemptDetails(refusal: SideResult | undefined): Argument[] {

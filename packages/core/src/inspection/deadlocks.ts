@@ -1,0 +1,197 @@
+import { LeaseholdError } from '../api/errors.js';
+import type { DeadlockStep } from '../api/events.js';
+import type { Events } from '../context/events.js';
+import type { Acquisition } from '../engine/hold/acquisition.js';
+import type { HeldLease } from '../engine/hold/held-lease.js';
+import type { HashLock } from '../lock/hash-lock.js';
+import { Keys } from '../protocol/keys.js';
+import type { Transport } from '../transport/transport.js';
+import type { AgeObserver } from '../util/ageing.js';
+import { Chore } from '../util/chore.js';
+import { quote } from '../util/quote.js';
+import type { Timers } from '../util/timers.js';
+import { Board } from './board.js';
+import { type Edge, WaitGraph } from './cycles.js';
+import { processIn } from './directory.js';
+import { type Identity, readClock } from './script.js';
+import { type Suspect, suspectIn } from './suspect.js';
+
+const ROUND = 1_200;
+// For new waits, and while a cycle is in sight.
+const QUICK_ROUND = 300;
+// Every wait of a cycle must have said that it goes on when the last of them was this old.
+const PROOF_AGE = 900;
+// Bounds the load on Redis. The oldest waits go first, and those of a deadlock only get older.
+const MOST_NOTICES = 1_000;
+const MOST_KEYS_FOLLOWED = 10_000;
+
+interface Notice extends Omit<Edge, 'from'> {
+  readonly owner: string;
+  readonly note: string | undefined;
+  /** Whether the wait runs under the hold. If not, it may be another branch's, and fails no wait. */
+  readonly isUnder: boolean;
+  readonly connectionName: string;
+  /** When it was last known to be waiting. */
+  readonly seenAt: number;
+}
+
+type Step = Notice & Edge;
+
+const blockedBoard = new Board<Notice>('blocked', 2.5 * ROUND, true);
+
+const lockOf = (lease: HeldLease): HashLock => lease.primitive as HashLock;
+
+const signatureOf = (cycle: Step[] = []): string => String(cycle.map((s) => s.waitId).sort());
+
+const victimsAmong = (steps: Step[]) => new WaitGraph(steps.filter((s) => s.isUnder)).victims();
+
+/** The steps are read one after another, but this shows that there was a time when all of them stood. */
+function isProven(cycle: Step[]): boolean {
+  const closedAt = cycle.reduce((latest, { since }) => Math.max(latest, since), 0);
+  return cycle.every(({ seenAt }) => seenAt >= closedAt + PROOF_AGE);
+}
+
+/**
+ * Finds cycles of holders that wait for each other. Each lasting wait under a hold is posted beside
+ * the lock that is held, and each client follows those notices from the locks that it waits for.
+ */
+export class Deadlocks implements AgeObserver<Acquisition> {
+  private readonly suspects = new Map<Acquisition, Suspect>();
+  private readonly rounds: Chore;
+  private readonly timers: Timers;
+  private isInRound = false;
+  private roundAt = -Infinity;
+
+  constructor(
+    private readonly transport: Transport,
+    private readonly events: Events,
+    private readonly client: Identity,
+    private readonly mayFail: boolean,
+  ) {
+    this.timers = transport.connection.timers;
+    this.rounds = new Chore(this.timers.clock, () => void this.round());
+  }
+
+  onLasting(call: Acquisition): void {
+    const suspect = suspectIn(call, this.client.id);
+    if (suspect === undefined) return;
+    this.suspects.set(call, suspect);
+    this.rounds.within(Math.max(this.roundAt + QUICK_ROUND - this.timers.now(), 0));
+  }
+
+  onEnded(call: Acquisition): void {
+    const suspect = this.suspects.get(call);
+    this.suspects.delete(call);
+    if (this.suspects.size === 0) this.rounds.cancel();
+    if (suspect?.since === undefined) return;
+    for (const lease of suspect.leases.keys()) {
+      const operation = blockedBoard.unpost(lockOf(lease).keys, this.noticeId(suspect, lease));
+      this.transport.cleanUp(operation, ROUND);
+    }
+  }
+
+  close(): void {
+    this.rounds.close();
+  }
+
+  private noticeId({ waitId }: Suspect, lease: HeldLease): string {
+    return `${lockOf(lease).fieldOf(lease.owner)} ${waitId}`;
+  }
+
+  private async round(): Promise<void> {
+    if (this.isInRound) return this.rounds.within(QUICK_ROUND);
+    this.isInRound = true;
+    this.roundAt = this.timers.now();
+    let notices = 0;
+    const suspects = [...this.suspects.values()].filter(
+      ({ leases }) => (notices += leases.size) - leases.size < MOST_NOTICES,
+    );
+    // After an outage or a refusal, the next round starts afresh.
+    await this.postAndSearch(suspects).catch(() => undefined);
+    this.isInRound = false;
+    if (this.suspects.size === 0) return this.rounds.cancel();
+    const dueAt = suspects.reduce((first, each) => Math.min(first, each.dueAt), Infinity);
+    this.rounds.within(Math.min(Math.max(dueAt - this.timers.now(), QUICK_ROUND), ROUND));
+  }
+
+  private async postAndSearch(suspects: Suspect[]): Promise<void> {
+    const now = await this.transport.call(readClock((suspects[0] as Suspect).wanted));
+    // Those that are nearly due go with the rest.
+    const due = suspects.filter(({ dueAt }) => dueAt < this.timers.now() + QUICK_ROUND);
+    await Promise.allSettled(due.flatMap((suspect) => this.post(suspect, now)));
+    if (!this.mayFail && !this.events.wants('deadlock')) return;
+    const steps = await this.explore(suspects);
+    const graph = new WaitGraph(steps);
+    if (!graph.hasCycle) return;
+    const byId = new Map(suspects.map((suspect) => [suspect.waitId, suspect]));
+    for (const suspect of suspects) {
+      const cycle = graph.cycleOf(suspect.waitId);
+      const signature = signatureOf(cycle);
+      if (cycle === undefined || suspect.reported.has(signature)) continue;
+      suspect.dueAt = 0;
+      if (!isProven(cycle)) continue;
+      for (const step of cycle) byId.get(step.waitId)?.reported.add(signature);
+      this.events.emit('deadlock', { cycle: cycle.map((step) => this.describe(step)) });
+    }
+    const own = [...victimsAmong(steps)].filter(([id, cycle]) => byId.has(id) && isProven(cycle));
+    const still = own.length === 0 ? undefined : victimsAmong(await this.explore(suspects));
+    for (const [id, cycle] of own) {
+      if (signatureOf(still?.get(id)) === signatureOf(cycle)) this.fail(byId.get(id), cycle);
+    }
+  }
+
+  private post(suspect: Suspect, now: number): Promise<unknown>[] {
+    const { transport, timers, mayFail } = this;
+    const { call, waitId, wanted, leases } = suspect;
+    if (!this.suspects.has(call)) return [];
+    const since = (suspect.since ??= Math.round(now - (timers.now() - call.startedAt)));
+    suspect.dueAt = timers.now() + ROUND;
+    const { connectionName } = this.client;
+    const wait = { waitId, to: wanted, since, seenAt: now, mayFail, connectionName };
+    return [...leases]
+      .filter(([lease]) => lease.watched)
+      .map(([lease, isUnder]) => {
+        const notice = { ...wait, owner: lease.owner, note: lease.note, isUnder };
+        const id = this.noticeId(suspect, lease);
+        return transport.call(blockedBoard.post(lockOf(lease).keys, id, notice));
+      });
+  }
+
+  private async explore(suspects: Suspect[]): Promise<Step[]> {
+    const { transport } = this;
+    const seen = new Set<string>();
+    const steps: Step[] = [];
+    const follow = async (from: string): Promise<void> => {
+      if (seen.has(from) || seen.add(from).size > MOST_KEYS_FOLLOWED) return;
+      const keys = new Keys('', from, transport.connection);
+      const notices = await transport.call(blockedBoard.read(keys)).catch(() => []);
+      for (const notice of notices) steps.push({ ...notice, from });
+      await Promise.all(notices.map(({ to }) => follow(to)));
+    };
+    await Promise.all(suspects.map(({ wanted }) => follow(wanted)));
+    return steps;
+  }
+
+  private describe({ from, to, owner, note, connectionName }: Step): DeadlockStep {
+    const { keyPrefix } = this.transport.connection;
+    const nameOf = (key: string): string =>
+      key.startsWith(keyPrefix) ? key.slice(keyPrefix.length) : key;
+    const process = processIn(connectionName);
+    return { name: nameOf(from), owner, process, note: note ?? null, waitsFor: nameOf(to) };
+  }
+
+  private fail(suspect: Suspect | undefined, cycle: Step[]): void {
+    const isHeld = [...(suspect?.leases.keys() ?? [])].some(
+      (each) => each.watched && each.owner === cycle[0]?.owner,
+    );
+    if (!suspect || !isHeld) return;
+    const { primitive, waiter } = suspect.call;
+    const steps = cycle
+      .map((step) => this.describe(step))
+      .map(({ name, waitsFor }) => `the holder of ${quote(name)} waits for ${quote(waitsFor)}`);
+    const message =
+      `The wait for ${quote(primitive.name)} was ended to break a deadlock: ${steps.join('; ')}. ` +
+      'Release what you hold and try again. Take locks in one order, or as a multi-lock.';
+    waiter?.cancel(new LeaseholdError('DEADLOCK', message, primitive.name));
+  }
+}

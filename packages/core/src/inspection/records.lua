@@ -1,0 +1,91 @@
+-- What lasting holds and waits put on record. No lock depends on any of it.
+
+local function milliseconds()
+  local time = call('time')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+-- Result: the time, in digits, alone in an array.
+function actions.clock()
+  return { digits(milliseconds()) }
+end
+
+-- A client's holds are one hash, so that one request keeps any number of them alive.
+
+-- Keys: holds. Then come the thread id, age and note of each. Result: 1 if the key was there, else 0.
+function actions.recordHolds(keys, process, ttl, ...)
+  local given, now = { ... }, milliseconds()
+  local wasThere = call('exists', keys[1])
+  local fields = { 'process', process }
+  for at = 1, #given, 3 do
+    fields[#fields + 1] = given[at]
+    fields[#fields + 1] = digits(now - given[at + 1]) .. (given[at + 2] == '' and '' or ' ' .. given[at + 2])
+  end
+  call('hset', keys[1], unpack(fields))
+  prolong(keys[1], ttl)
+  return wasThere
+end
+
+-- Keys: holds. Result: 0.
+function actions.eraseHolds(keys, ...)
+  call('hdel', keys[1], ...)
+  if call('hlen', keys[1]) == 1 then
+    call('del', keys[1])
+  end
+  return 0
+end
+
+-- Keys: holds. Result: the time, the hold's record and the process, which may be empty.
+function actions.readHold(keys, thread)
+  return { digits(milliseconds()), call('hget', keys[1], thread) or '', call('hget', keys[1], 'process') or '' }
+end
+
+-- Keys: lock, slip. Result: as for readHold.
+function actions.readSlip(keys)
+  return { digits(milliseconds()), call('get', keys[2]) or '', '' }
+end
+
+-- Keys: lock. Result: a few of its fields.
+function actions.someFields(keys, most)
+  local fields = call('hrandfield', keys[1], most)
+  return { unpack(fields) }
+end
+
+-- A board is a hash beside a lock, on which each notice starts with its own expiry.
+-- Keys: lock, board.
+
+local function hasLapsed(notice, now)
+  return tonumber(string.match(notice, '^%d+')) < now
+end
+
+-- Result: 0.
+function actions.post(keys, field, text, ttl)
+  local now = milliseconds()
+  call('hset', keys[2], field, digits(now + ttl) .. ' ' .. text)
+  prolong(keys[2], ttl)
+  -- What crashed clients left would pile up on a board that never expires.
+  local other = call('hrandfield', keys[2], 1, 'withvalues')
+  if hasLapsed(other[2], now) then
+    call('hdel', keys[2], other[1])
+  end
+  return 0
+end
+
+-- Result: 0.
+function actions.unpost(keys, field)
+  call('hdel', keys[2], field)
+  return 0
+end
+
+-- With `ofHolders`, only those whose field starts with one that the lock has.
+-- Result: the notices that have not lapsed.
+function actions.notices(keys, ofHolders)
+  local all, now, found = call('hgetall', keys[2]), milliseconds(), {}
+  for at = 1, #all, 2 do
+    local counts = not ofHolders or call('hexists', keys[1], string.match(all[at], '^%S+')) == 1
+    if counts and not hasLapsed(all[at + 1], now) then
+      found[#found + 1] = all[at + 1]
+    end
+  end
+  return found
+end

@@ -1,0 +1,38 @@
+-- What tickets.lua needs of either side. Needs readwrite.lua. The second key is writeLease.
+
+local function isWriter(field)
+  return string.sub(field, -6) == ':write'
+end
+
+local function holds(keys, prefix, field)
+  if not isWriter(field) then
+    return readCount(keys[1], prefix, field) > 0
+  end
+  local recorded, left = recordedWriter(keys)
+  return owns(keys[1], field) and not (recorded and left < 0)
+end
+
+local function move(keys, prefix, from, to, ttl)
+  if isWriter(from) then
+    call('hset', keys[1], to, '1')
+    call('hdel', keys[1], from)
+    prolong(keys[1], ttl)
+    recordWriter(keys, to, tonumber(ttl))
+  else
+    addReader(keys, prefix, to, ttl)
+    dropReader(keys[1], prefix, from)
+  end
+  refit(keys, prefix)
+  return WAKE_ALL
+end
+
+-- The writer's own read hold may have been on its way when the writer was handed off.
+local function checkAlone(keys, prefix, field)
+  if isWriter(field) and longestRead(keys[1], prefix, FEW) ~= NONE then
+    error('ERR a writer that also reads cannot be handed off', 0)
+  end
+end
+
+local function tokenFor()
+  return 0
+end

@@ -1,0 +1,116 @@
+import { createHash } from 'node:crypto';
+import { LeaseholdError } from '../../api/errors.js';
+import type { HandOff, Holder } from '../../engine/hold/leasable.js';
+import type { AttemptResult, Waitable } from '../../engine/wait/waitable.js';
+import type { HashLock } from '../../lock/hash-lock.js';
+import { invalid } from '../../options/checks.js';
+import type { KeyText } from '../../protocol/keys.js';
+import { type Argument, Operation, type Reply } from '../../protocol/operation.js';
+import type { Script } from '../../protocol/script.js';
+import { quote } from '../../util/quote.js';
+import { attemptResult, stillHeld } from './results.js';
+
+const TICKET = /^lh1\.([\da-f-]{36})\.([\da-f-]{36})\.([\da-f]{12})$/;
+
+const digest = (...parts: string[]): string =>
+  createHash('sha256').update(JSON.stringify(parts)).digest('hex');
+
+/** How one kind of lock is passed on. See tickets.lua. */
+export interface TicketKind {
+  readonly script: Script;
+  readonly secondKey: KeyText;
+  /** Empty unless a claim draws a fencing token. */
+  readonly tokenTtl: Argument;
+}
+
+/** One ticket for one lock. Redis has only a hash of its secret, so inspection cannot give it away. */
+export class Ticket {
+  /** The owner that has the lock meanwhile. It has an owner's form, for other clients' sake. */
+  private readonly bearer: string;
+  private readonly slip: KeyText;
+
+  private constructor(
+    private readonly lock: HashLock,
+    private readonly kind: TicketKind,
+    private readonly clientId: string,
+    private readonly secret: string,
+  ) {
+    const number = `-1${BigInt(`0x${digest(secret).slice(0, 32)}`)}`.padEnd(41, '0');
+    this.bearer = `${clientId}:${number}`;
+    this.slip = lock.keys.own('ticket', `:${number}`);
+  }
+
+  static issue(lock: HashLock, kind: TicketKind): Ticket {
+    return new Ticket(lock, kind, lock.names.clientId, lock.names.random.uuid());
+  }
+
+  /** No message repeats the text, which would let a reader of logs claim the lock. */
+  static read(lock: HashLock, kind: TicketKind, text: string): Ticket {
+    const [, clientId, secret, seal] = TICKET.exec(text.trim().toLowerCase()) ?? [];
+    const refuse = (why: string): never => {
+      throw invalid(`ticket ${why}. Pass the string that handOff() gave.`, lock.name);
+    };
+    if (clientId === undefined || secret === undefined) return refuse('is not a ticket');
+    const ticket = new Ticket(lock, kind, clientId, secret);
+    if (ticket.seal === seal) return ticket;
+    return refuse(`has been altered, or is for another lock than this one, ${quote(lock.name)}`);
+  }
+
+  handOff({ owner, age, note = '' }: Holder, life: number): HandOff {
+    const { lock } = this;
+    const fields = [owner, this.bearer].map((each) => lock.fieldOf(each));
+    return {
+      ticket: `lh1.${this.clientId}.${this.secret}.${this.seal}`,
+      transfer: this.operation('handOff', ...fields, life, Math.round(age), note)
+        .giving(stillHeld)
+        .replicated(),
+      revoke: this.operation('revoke', lock.fieldOf(lock.newOwner()), ...fields),
+    };
+  }
+
+  claim(): Waitable {
+    const { lock, kind } = this;
+    const { name, lockId } = lock;
+    const bearer = lock.fieldOf(this.bearer);
+    const sources = new Set([bearer]);
+    const decode = (reply: Reply): AttemptResult => {
+      const result = attemptResult(reply);
+      if (result.isGranted) return result;
+      const message =
+        `The ticket for ${quote(name)} is worth nothing: it was claimed already, its time ran out, ` +
+        'or the lock was forced open. Do not start the work; another may hold the lock now.';
+      return { ...result, error: new LeaseholdError('LOCK_LOST', message, name) };
+    };
+    return {
+      name,
+      lockId,
+      queue: undefined,
+      shared: false,
+      polls: false,
+      newOwner: () => lock.newOwner(),
+      channels: () => [],
+      acquire: ({ owner, ttl }) => {
+        const field = lock.fieldOf(owner);
+        const operation = this.operation('claim', field, ttl, kind.tokenTtl, ...sources);
+        sources.add(field);
+        return operation.giving(decode).replicated();
+      },
+      undo: (owner) => this.operation('unclaim', lock.fieldOf(owner), bearer),
+      settle: () =>
+        new Operation(kind.script, 'discardReceipt', name, [lock.keys.main, this.slip], []),
+    };
+  }
+
+  /** Shows a slip of the hand, such as the wrong lock, without a request. It is no signature. */
+  private get seal(): string {
+    const { side, keys } = this.lock;
+    return digest(side, keys.main, this.clientId, this.secret).slice(0, 12);
+  }
+
+  private operation(action: string, ...args: Argument[]): Operation {
+    const { lock, kind } = this;
+    const keys = [lock.keys.main, kind.secondKey, this.slip];
+    const common = [lock.keys.readerPrefix, lock.channel];
+    return new Operation(kind.script, action, lock.name, keys, [...common, ...args]);
+  }
+}

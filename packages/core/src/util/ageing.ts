@@ -1,0 +1,70 @@
+import type { Clock, Timer } from '@leasehold/watchdog';
+import { type Linked, List } from './list.js';
+
+// What comes of age within this long of the oldest is told of with it, and so shares its requests.
+const SPREAD = 100;
+
+export interface Aged<T> extends Linked<T> {
+  readonly startedAt: number;
+  stage: 'young' | 'lasting' | undefined;
+}
+
+export interface AgeObserver<T> {
+  onLasting(item: T): void;
+  /** Also called, alone, for one that came of age while the event loop was blocked. */
+  onEnded(item: T): void;
+}
+
+/** Tells of the holds or waits that last, on one timer, so that short ones cost only a list entry. */
+export class Ageing<T extends Aged<T>> {
+  readonly observers: AgeObserver<T>[] = [];
+  private readonly young = new List<T>();
+  private timer: Timer | undefined;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly age: number,
+  ) {}
+
+  /** Items must come in the order of `startedAt`. */
+  add(item: T): void {
+    item.stage = 'young';
+    this.young.push(item);
+    if (this.timer === undefined) this.sweepFor(item);
+  }
+
+  /** `mayBeOverdue` costs a look at the clock. */
+  remove(item: T, mayBeOverdue = false): void {
+    const { stage } = item;
+    item.stage = undefined;
+    if (stage === 'young') this.young.remove(item);
+    if (stage === 'lasting' || (mayBeOverdue && this.isOfAge(item))) {
+      for (const observer of this.observers) observer.onEnded(item);
+    }
+  }
+
+  close(): void {
+    this.clock.clearTimeout(this.timer);
+  }
+
+  private isOfAge(item: T): boolean {
+    return this.clock.now() - item.startedAt >= this.age;
+  }
+
+  private sweepFor(oldest: T): void {
+    const delay = oldest.startedAt + this.age + SPREAD - this.clock.now();
+    this.timer = this.clock.setTimeout(this.sweep, delay);
+    this.timer.unref();
+  }
+
+  private readonly sweep = (): void => {
+    const { young } = this;
+    for (let item = young.first; item !== undefined && this.isOfAge(item); item = young.first) {
+      young.remove(item);
+      item.stage = 'lasting';
+      for (const observer of this.observers) observer.onLasting(item);
+    }
+    this.timer = undefined;
+    if (young.first !== undefined) this.sweepFor(young.first);
+  };
+}
