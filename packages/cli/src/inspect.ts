@@ -7,18 +7,35 @@ function seconds(ms: number): string {
   return `${(ms / 1000).toFixed(1)} s`;
 }
 
-function whereIs({ process }: LockParty): string {
+/** By this machine's clock, against Redis's. */
+const ageOf = (since: number): string => seconds(Math.max(Date.now() - since, 0));
+
+const sinceWhen = (since: number): string => `${new Date(since).toISOString()} (${ageOf(since)})`;
+
+function whereIs({ process }: Pick<LockParty, 'process'>): string {
   return process ? `${showName(process.host)} pid ${process.pid}` : 'host and pid unknown';
 }
 
 function describeOwner(owner: LockOwner): string {
   const side = owner.mode === 'exclusive' ? '' : `${owner.mode}, `;
-  const state = owner.released ? 'released, kept by minHold' : `hold count ${owner.holdCount}`;
+  const held = owner.handedOff ? 'handed off, not claimed yet' : `hold count ${owner.holdCount}`;
+  const state = owner.released ? 'released, kept by minHold' : held;
   return `${whereIs(owner)} (${owner.id}), ${side}${state}`;
 }
 
-function describeWaiters({ waiters: { subscribers, queued } }: LockInfo): string {
+function ownerRows(owner: LockOwner): string[][] {
+  const { since, note } = owner;
+  return [
+    ['owner', describeOwner(owner)],
+    ...(since === null ? [] : [['since', sinceWhen(since)]]),
+    ...(note === null ? [] : [['note', showName(note)]]),
+  ];
+}
+
+function describeWaiters({ waiters: { subscribers, queued, processes } }: LockInfo): string {
   const parts = [];
+  const waiting = processes.reduce((sum, { count }) => sum + count, 0);
+  if (waiting > 0) parts.push(`${waiting} waiting`);
   if (queued.length > 0) parts.push(`${queued.length} queued`);
   if (subscribers === null) parts.push('subscribers unknown');
   else if (subscribers > 0) parts.push(`${subscribers} subscribed`);
@@ -28,10 +45,18 @@ function describeWaiters({ waiters: { subscribers, queued } }: LockInfo): string
 function summary(lock: LockInfo): string[] {
   const [first, ...others] = lock.owners as [LockOwner, ...LockOwner[]];
   const holder = first.process ? whereIs(first) : `${first.id} (host unknown)`;
-  const note =
-    others.length > 0 ? ` and ${others.length} more` : first.released ? ', released' : '';
+  const state = first.released ? ', released' : first.handedOff ? ', handed off' : '';
+  const age = first.since === null ? '' : `, for ${ageOf(first.since)}`;
+  const note = first.note === null ? '' : `, note ${showName(first.note)}`;
+  const more = others.length > 0 ? ` and ${others.length} more` : state;
   const { name, kind, ttl } = lock;
-  return [showName(name), String(kind), seconds(ttl), describeWaiters(lock), holder + note];
+  return [
+    showName(name),
+    String(kind),
+    seconds(ttl),
+    describeWaiters(lock),
+    holder + age + note + more,
+  ];
 }
 
 export function inspectOrRefuse(client: Client, name: string): Promise<LockInfo> {
@@ -52,8 +77,12 @@ export async function inspect(session: Session, name: string): Promise<number> {
     ...(lock.kind === null ? [] : [['kind', lock.kind]]),
     ['state', lock.isLocked ? `held, ${seconds(lock.ttl)} of its lease left` : 'free'],
     ...(lock.fencingToken === null ? [] : [['last token', String(lock.fencingToken)]]),
-    ...lock.owners.map((owner) => ['owner', describeOwner(owner)]),
+    ...lock.owners.flatMap(ownerRows),
     ['waiters', describeWaiters(lock)],
+    ...lock.waiters.processes.map((each) => [
+      'waiting',
+      `${whereIs(each)}: ${each.count} since ${sinceWhen(each.since)}`,
+    ]),
     ...lock.waiters.queued.map((party) => ['queued', `${whereIs(party)} (${showName(party.id)})`]),
   ]);
   return EXIT.ok;

@@ -15,6 +15,12 @@ function milliseconds(flags: string, description: string, least = 0, most = LONG
   });
 }
 
+function ownerId(text: string): string {
+  const id = text.trim().toLowerCase();
+  if (/^[\da-f-]{36}:[\da-f-]+$/.test(id)) return id;
+  throw new InvalidArgumentError('Give an id that inspect shows: <client id>:<thread id>.');
+}
+
 /** The words after `--`. Without it, the command's own flags could be taken for ours. */
 function commandIn(args: readonly string[], operands: readonly string[]): string[] {
   const tail = args.includes('--') ? args.slice(args.indexOf('--') + 1) : [];
@@ -74,6 +80,7 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     .addOption(
       milliseconds('--kill-after <ms>', 'from SIGTERM to SIGKILL on a loss').default(5_000),
     )
+    .option('--note <text>', 'shown to whoever inspects the lock or finds it busy')
     .action((name: string, operands: string[], options: RunOptions) => {
       const command = commandIn(args, operands);
       return inSession((session) => run(session, name, command, options));
@@ -93,7 +100,14 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     .description('free a lock whoever holds it, and wake its waiters')
     .argument('<name>')
     .requiredOption('--force', 'confirm this, although its holder may still be working')
-    .action((name: string) => inSession((session) => unlock(session, name)));
+    .option(
+      '--owner <id>',
+      'free it only if this owner still has it; exit 75 if another does',
+      ownerId,
+    )
+    .action((name: string, { owner }: { owner?: string }) =>
+      inSession((session) => unlock(session, name, owner)),
+    );
   program
     .command('doctor')
     .description('check for what silently breaks locks')

@@ -1,22 +1,53 @@
-import type { Client, LockInfo } from '@leasehold/core';
-import { EXIT } from './failure.js';
+import type { Client, LockInfo, LockOwner } from '@leasehold/core';
+import { EXIT, Failure } from './failure.js';
 import { inspectOrRefuse } from './inspect.js';
 import { print, printJson, showName } from './output.js';
 import type { Session } from './session.js';
 
-async function force(session: Session, client: Client, { name, kind }: LockInfo): Promise<boolean> {
-  // The fair lock's way frees every kind of hash, and wakes the waiters of each.
-  if (kind !== 'token') return client.getFairLock(name).forceUnlock();
+// The fair lock's way frees every kind of hash, and wakes the waiters of each.
+const anyLock = (client: Client, name: string) => client.getFairLock(name);
+
+async function forceToken(session: Session, client: Client, name: string, owner?: LockOwner) {
   const token = await session.answerTo(session.redis.get(session.prefix + name));
+  // Looked at after the token, so that a later holder's token cannot pass for this owner's.
+  if (owner && (await client.inspect(name)).owners[0]?.id !== owner.id) return false;
   return token !== null && client.getTokenLock(name).unlock(token);
 }
 
-export async function unlock(session: Session, name: string): Promise<number> {
+function force(session: Session, client: Client, { name, kind }: LockInfo, owner?: LockOwner) {
+  if (kind === 'token') return forceToken(session, client, name, owner);
+  if (owner === undefined) return anyLock(client, name).forceUnlock();
+  const lock =
+    owner.mode === 'exclusive'
+      ? anyLock(client, name)
+      : client.getReadWriteLock(name)[`${owner.mode}Lock`]();
+  return lock.forceUnlockIfHeldBy(owner.id);
+}
+
+/** With `ownerId`, it frees only that owner's holds. */
+export async function unlock(session: Session, name: string, ownerId?: string): Promise<number> {
   const client = session.createClient();
   const lock = await inspectOrRefuse(client, name);
-  const unlocked = lock.isLocked && (await force(session, client, lock));
-  if (session.options.json) printJson({ name, unlocked, owners: unlocked ? lock.owners : [] });
-  else if (!unlocked) print(`${showName(name)} was not held.`);
-  else print(`Unlocked ${showName(name)}, held by ${lock.owners.map(({ id }) => id).join(', ')}.`);
+  const freed = [];
+  if (ownerId === undefined) {
+    if (lock.isLocked && (await force(session, client, lock))) freed.push(...lock.owners);
+  } else {
+    for (const owner of lock.owners.filter(({ id }) => id === ownerId)) {
+      if (await force(session, client, lock, owner)) freed.push(owner);
+    }
+  }
+  const unlocked = freed.length > 0;
+  if (session.options.json) printJson({ name, unlocked, owners: freed });
+  if (!unlocked && ownerId !== undefined && lock.isLocked) {
+    throw new Failure(
+      EXIT.busy,
+      `${showName(name)} is not held by ${ownerId}, and was left alone.`,
+    );
+  }
+  if (session.options.json) return EXIT.ok;
+  if (!unlocked) print(`${showName(name)} was not held.`);
+  else if (freed.length < lock.owners.length)
+    print(`Freed the hold of ${ownerId} on ${showName(name)}, which others still hold.`);
+  else print(`Unlocked ${showName(name)}, held by ${freed.map(({ id }) => id).join(', ')}.`);
   return EXIT.ok;
 }

@@ -1,5 +1,6 @@
 import type { Client } from '@leasehold/core';
 import { metrics, trace } from '@opentelemetry/api';
+import { Blockers } from './blockers.js';
 import { attach } from './listeners.js';
 import { metricListeners } from './metrics.js';
 import { checkArguments, type InstrumentOptions } from './options.js';
@@ -22,7 +23,7 @@ export function instrument(client: Client, options: InstrumentOptions = {}): Ins
   const stops: (() => void)[] = [];
 
   if (tracerProvider) {
-    const spans = new Spans(tracerProvider.getTracer(SCOPE));
+    const spans = new Spans(tracerProvider.getTracer(SCOPE), new Blockers(client));
     stops.push(attach(client, spans.listeners), () => spans.endAll());
   }
   if (meterProvider) {

@@ -33,6 +33,10 @@ export function metricListeners(
     description: 'Tries to renew a hold that failed',
     unit: '{failure}',
   });
+  const deadlocks = meter.createCounter('leasehold.deadlocks', {
+    description: 'Cycles of holders that wait for each other, of which this client had a wait',
+    unit: '{cycle}',
+  });
 
   const labels = (event: LockEvent, more?: Attributes): Attributes => ({
     ...usersAttributes?.(event),
@@ -51,5 +55,6 @@ export function metricListeners(
       losses.add(1, labels(event));
     },
     renewalFailed: (event) => renewalFailures.add(1, labels(event, errorType(event.error))),
+    deadlock: () => deadlocks.add(1),
   };
 }

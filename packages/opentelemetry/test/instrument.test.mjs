@@ -3,37 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LeaseholdError } from '@leasehold/core';
 import { instrument } from '@leasehold/opentelemetry';
 import { context, metrics, propagation, SpanStatusCode, trace } from '@opentelemetry/api';
-import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
-import {
-  InMemorySpanExporter,
-  NodeTracerProvider,
-  SimpleSpanProcessor,
-} from '@opentelemetry/sdk-trace-node';
 import { expect } from 'chai';
 import { failsWith, useRedis } from '../../core/test/support/fixture.mjs';
-
-class OnDemandReader extends MetricReader {
-  async onForceFlush() {}
-  async onShutdown() {}
-}
-
-function createSdk() {
-  const exporter = new InMemorySpanExporter();
-  const reader = new OnDemandReader();
-  return {
-    tracerProvider: new NodeTracerProvider({ spanProcessors: [new SimpleSpanProcessor(exporter)] }),
-    meterProvider: new MeterProvider({ readers: [reader] }),
-    spans: (kind) =>
-      exporter.getFinishedSpans().filter(({ name }) => name.startsWith(`leasehold.${kind ?? ''}`)),
-    async points(name) {
-      const { resourceMetrics } = await reader.collect();
-      return resourceMetrics.scopeMetrics
-        .flatMap((scope) => scope.metrics)
-        .filter(({ descriptor }) => descriptor.name.startsWith(`leasehold.${name ?? ''}`))
-        .flatMap(({ dataPoints }) => dataPoints);
-    },
-  };
-}
+import { createSdk } from './support/sdk.mjs';
 
 const outcome = ({ attributes }) => [attributes['leasehold.outcome'], attributes['error.type']];
 

@@ -1,5 +1,5 @@
 import type { Hold } from '@leasehold/core';
-import { EXIT, exitCodeOfSignal, Failure, hasCode } from '../failure.js';
+import { EXIT, exitCodeOfSignal, Failure, hasCode, messageOf } from '../failure.js';
 import { showName, warn } from '../output.js';
 import type { Session } from '../session.js';
 import { type Ending, FORWARDED, machineClock } from './protocol.js';
@@ -8,6 +8,7 @@ import { SupervisedCommand } from './supervised-command.js';
 export interface RunOptions {
   readonly wait: number;
   readonly minHold?: number;
+  readonly note?: string;
   readonly lease: number;
   readonly killAfter: number;
 }
@@ -54,7 +55,7 @@ export async function run(
   session: Session,
   name: string,
   words: readonly string[],
-  { wait, minHold, lease, killAfter }: RunOptions,
+  { wait, minHold, note, lease, killAfter }: RunOptions,
 ): Promise<number> {
   if (process.platform === 'win32') {
     throw new Failure(EXIT.usage, 'run needs process groups, which Windows does not have.');
@@ -86,9 +87,11 @@ export async function run(
   try {
     return await client
       .getLock(name)
-      .withLock(work, { wait, minHold, signal: interruption.signal });
+      .withLock(work, { wait, minHold, note, signal: interruption.signal });
   } catch (error) {
     if (!hasCode(error, 'LOCK_TIMEOUT')) throw error;
-    throw new Failure(EXIT.busy, `${showName(name)} is busy, so the command was not run.`);
+    const holder = /" (is held by .*)/s.exec(messageOf(error))?.[1];
+    const message = `${showName(name)} is busy, so the command was not run.`;
+    throw new Failure(EXIT.busy, holder ? `${message} It ${holder}` : message);
   }
 }

@@ -1,0 +1,55 @@
+import type { Client, LockInfo } from '@leasehold/core';
+import type { Attributes, Span } from '@opentelemetry/api';
+
+// By then the wait itself is on record in Redis, and so is any hold that it began behind.
+const LONG_WAIT = 1_300;
+// An inspection is several requests, and a crowd of long waits means that Redis has enough to do.
+const MOST_LOOKS = 10;
+
+function attributesOf({ owners: [holder], waiters }: LockInfo): Attributes {
+  return {
+    'leasehold.holder.owner': holder?.id,
+    'leasehold.holder.host': holder?.process?.host,
+    'leasehold.holder.pid': holder?.process?.pid,
+    'leasehold.holder.since': holder?.since ?? undefined,
+    'leasehold.holder.note': holder?.note ?? undefined,
+    'leasehold.waiters': waiters.processes.reduce((sum, { count }) => sum + count, 0),
+  };
+}
+
+/** Notes on the span of each long wait who is in its way, and how many wait beside it. */
+export class Blockers {
+  /** Oldest first. */
+  private readonly waits = new Map<Span, { name: string; startedAt: number }>();
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(private readonly client: Client) {}
+
+  add(span: Span, name: string): void {
+    if (!span.isRecording()) return;
+    this.waits.set(span, { name, startedAt: performance.now() });
+    this.timer ??= setTimeout(this.look, LONG_WAIT).unref();
+  }
+
+  remove(span: Span): void {
+    this.waits.delete(span);
+  }
+
+  stop(): void {
+    clearTimeout(this.timer);
+  }
+
+  private readonly look = (): void => {
+    const looks = new Map<string, Promise<Attributes>>();
+    for (const [span, { name, startedAt }] of this.waits) {
+      if (performance.now() - startedAt < LONG_WAIT - 50) break;
+      this.waits.delete(span);
+      if (looks.size >= MOST_LOOKS && !looks.has(name)) continue;
+      const look = looks.get(name) ?? this.client.inspect(name).then(attributesOf, () => ({}));
+      looks.set(name, look);
+      void look.then((attributes) => span.isRecording() && span.setAttributes(attributes));
+    }
+    // At a fixed pace, which bounds what a crowd of waiters asks of Redis.
+    this.timer = this.waits.size > 0 ? setTimeout(this.look, 500).unref() : undefined;
+  };
+}
