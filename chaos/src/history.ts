@@ -8,6 +8,8 @@ export interface History {
   readonly writes: Write[];
   readonly faults: Fault[];
   readonly stalls: Stall[];
+  readonly tickets: Ticket[];
+  readonly alarms: Alarm[];
   /** What was still there when it should have been gone. */
   readonly leftovers: string[];
   /** Workers that ended or hung by themselves. */
@@ -26,9 +28,15 @@ export interface Call extends Span {
   readonly process: string;
   readonly primitive: Primitive;
   /** A `recover` is the acquire that each worker makes after the last fault has healed. */
-  readonly action: 'prepare' | 'acquire' | 're-enter' | 'release' | 'recover';
+  readonly action:
+    'prepare' | 'acquire' | 'claim' | 're-enter' | 'hand-off' | 'release' | 'recover';
   readonly wait: number;
-  /** `ok`, `pending`, an error's code, or the text of an error that has none. */
+  /** For a flow that takes several locks in turn: the one that it asks for, and the holds it has. */
+  readonly name?: string;
+  readonly under?: readonly string[];
+  /** For a claim: the ticket's id. */
+  readonly ticket?: string;
+  /** `ok`, `pending`, `cancelled` at the run's end, an error's code, or the text of an error that has none. */
   outcome: string;
 }
 
@@ -38,9 +46,16 @@ export type Mode = 'exclusive' | 'shared' | 'permit';
 export interface HoldRecord extends Span {
   readonly id: string;
   readonly name: string;
+  readonly owner: string;
   readonly mode: Mode;
   readonly lease: number;
   readonly token?: number;
+  readonly maxStall?: number;
+  readonly maxHold?: number;
+  /** The id of the ticket that it was claimed with. */
+  readonly ticket?: string;
+  /** When its task blocked the event loop on purpose. */
+  block?: Span;
   /** When the request that won it was sent. Redis granted it between then and `from`. */
   readonly requestedAt: number;
   /** When the last request for it was sent that Redis answered. Its lease counts from no later. */
@@ -49,6 +64,23 @@ export interface HoldRecord extends Span {
   renewedAt?: number;
   /** Set if it became invalid before its release: whether its signal had aborted by then. */
   signalled?: boolean;
+}
+
+/** A hand-off that succeeded, from its call to its answer. */
+export interface Ticket extends Span {
+  /** The hand-off call's. */
+  readonly id: string;
+  readonly name: string;
+  readonly life: number;
+  /** When it was sent to a process to be claimed. The coordinator knows even if that is killed. */
+  readonly deliveries: { readonly at: number; readonly process: string }[];
+}
+
+/** A `deadlock` event. */
+export interface Alarm {
+  readonly at: number;
+  readonly process: string;
+  readonly cycle: readonly { name: string; owner: string; waitsFor: string }[];
 }
 
 /** An attempt to store a counter's next value. They are in the order that the store saw them. */
@@ -72,7 +104,10 @@ export interface Fault extends Span {
   readonly crash?: { readonly names: readonly string[]; readonly by: number };
 }
 
-/** A time in which a worker's event loop did not turn, whether it was paused or starved. */
+/** The process that has the proxies, so that its stalls delay every request. */
+export const COORDINATOR = 'coordinator';
+
+/** A time in which an event loop did not turn, whether it was paused, starved or blocked. */
 export interface Stall extends Span {
   readonly process: string;
 }
@@ -85,6 +120,8 @@ export function emptyHistory(settings: Settings): History {
     writes: [],
     faults: [],
     stalls: [],
+    tickets: [],
+    alarms: [],
     leftovers: [],
     crashes: [],
   };

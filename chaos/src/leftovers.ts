@@ -1,11 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Deployment, RedisServer } from '@leasehold/testkit';
-import { namesOf, PERMITS, primitivesOf, type Settings, WATCHDOG_TIMEOUT } from './settings.js';
+import {
+  crewOf,
+  namesOf,
+  PERMITS,
+  primitivesOf,
+  type Settings,
+  WATCHDOG_TIMEOUT,
+} from './settings.js';
 
 // Last tokens, and the semaphore's two keys, are state that has to outlast every hold.
 const PERMANENT = /^redisson_lock_token:|^permit$|^\{permit\}:timeout$/;
 // A grant that landed after its caller gave up may last one lease. The rest is for a busy machine.
 const PATIENCE = 4 * WATCHDOG_TIMEOUT;
+// A client that has had a lasting hold keeps one connection to its server, to hear of changed keys.
+const INVALIDATIONS = '__redis__:invalidate';
+const LOOK_INTERVAL = 1_000;
 
 async function onEach(
   servers: readonly RedisServer[],
@@ -18,22 +28,41 @@ async function keysOf(server: RedisServer): Promise<string[]> {
   return (await server.call<string[]>('keys', '*')).filter((key) => !PERMANENT.test(key));
 }
 
-export async function findUnexpiringKeys(deployment: Deployment): Promise<string[]> {
-  return onEach(await deployment.primaries(), async (server) => {
-    const keys = await keysOf(server);
-    const ttls = await Promise.all(keys.map((key) => server.call<number>('pttl', key)));
-    return keys.filter((_, index) => ttls[index] === -1).map((key) => `${key} has no expiry`);
-  });
+async function unexpiringKeysOf(server: RedisServer): Promise<string[]> {
+  const keys = await keysOf(server);
+  const ttls = await Promise.all(keys.map((key) => server.call<number>('pttl', key)));
+  return keys.filter((_, index) => ttls[index] === -1).map((key) => `${key} has no expiry`);
 }
 
-async function findSubscriptions(server: RedisServer): Promise<string[]> {
+export async function findUnexpiringKeys(deployment: Deployment): Promise<string[]> {
+  return onEach(await deployment.primaries(), unexpiringKeysOf);
+}
+
+/** Records, notices and slips are deleted after use, so a look at the end would miss most. */
+export async function watchForUnexpiringKeys(
+  deployment: Deployment,
+  found: string[],
+  end: AbortSignal,
+): Promise<void> {
+  while (!end.aborted) {
+    // A fault may have a server down, and a cluster's replicas refuse to say.
+    const look = (server: RedisServer) => unexpiringKeysOf(server).catch(() => []);
+    const keys = await onEach(deployment.servers, look);
+    found.push(...keys.filter((key) => !found.includes(key)));
+    await sleep(LOOK_INTERVAL, undefined, { ref: false });
+  }
+}
+
+async function findSubscriptions(server: RedisServer, clients: number): Promise<string[]> {
   const channels = [
     ...(await server.call<string[]>('pubsub', 'channels')),
     // Redis 6.2 has no sharded channels.
     ...(await server.call<string[]>('pubsub', 'shardchannels').catch(() => [])),
   ];
+  const [, listeners] = await server.call<[string, number]>('pubsub', 'numsub', INVALIDATIONS);
   return channels
     .filter((channel) => channel !== '__sentinel__:hello')
+    .filter((channel) => channel !== INVALIDATIONS || listeners > clients)
     .map((channel) => `${channel} is still subscribed to`);
 }
 
@@ -52,6 +81,7 @@ export async function findLeftovers(
   patience = PATIENCE,
 ): Promise<string[]> {
   const names = primitivesOf(settings).flatMap(namesOf);
+  const clients = crewOf(settings).length;
   const findTaken = async (server: RedisServer): Promise<string[]> =>
     (await keysOf(server))
       .filter((key) => names.includes(key))
@@ -62,7 +92,7 @@ export async function findLeftovers(
   for (;;) {
     const isLastLook = performance.now() >= giveUpAt;
     const lingering = [
-      ...(await onEach(deployment.servers, findSubscriptions)),
+      ...(await onEach(deployment.servers, (server) => findSubscriptions(server, clients))),
       ...(await onEach(await deployment.primaries(), findTaken)),
       ...(names.includes('permit') ? await findMissingPermits(deployment) : []),
     ];

@@ -30,6 +30,7 @@ async function main({ ack = false, history: file, ...flags }: Flags): Promise<vo
   const settings: Settings = {
     ...flags,
     duration: flags.duration * 1_000,
+    calm: flags.calm * 1_000,
     seed: flags.seed ?? randomInt(2 ** 31),
     acknowledged: ack,
   };
@@ -63,6 +64,7 @@ program
       .default('all'),
   )
   .option('--duration <seconds>', 'how long to cause faults', wholeNumber(1, 3_600), 30)
+  .option('--calm <seconds>', 'how long to go on without faults', wholeNumber(0, 3_600), 15)
   .option('--seed <number>', 'fixes the schedule (default: random)', wholeNumber(0, 2 ** 32))
   .option('--workers <count>', 'how many processes compete', wholeNumber(2, 32), 3)
   .option('--ack', 'wait for replicas, so that no failover may lose a lock')

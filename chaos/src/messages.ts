@@ -1,5 +1,5 @@
 import type { Address } from '@leasehold/testkit';
-import type { Call, HoldRecord, Stall } from './history.js';
+import type { Alarm, Call, HoldRecord, Stall, Ticket } from './history.js';
 import type { Settings } from './settings.js';
 
 /** A worker's first argument, as JSON. */
@@ -19,12 +19,29 @@ export interface Access {
   readonly value?: number;
 }
 
+/** A ticket on its way to other processes. Each delay is one delivery. */
+export interface Parcel {
+  readonly ticket: Omit<Ticket, 'deliveries'>;
+  readonly text: string;
+  readonly delays: readonly number[];
+}
+
+/** A ticket as its claimant gets it. */
+export interface Delivery {
+  readonly id: string;
+  readonly text: string;
+}
+
 /** A call or hold is sent again as it changes, and replaces the one with its id. */
 export type FromWorker =
   | { type: 'ready' }
-  | { type: 'records'; calls: Call[]; holds: HoldRecord[]; stalls: Stall[] }
+  | { type: 'records'; calls: Call[]; holds: HoldRecord[]; stalls: Stall[]; alarms: Alarm[] }
+  | { type: 'parcel'; parcel: Parcel }
   | { type: 'access'; id: number; access: Access }
   | { type: 'idle'; timers: string[] };
 
 export type ToWorker =
-  { type: 'answer'; id: number; value: number | null } | { type: 'finish' } | { type: 'close' };
+  | { type: 'answer'; id: number; value: number | null }
+  | { type: 'claim'; delivery: Delivery }
+  | { type: 'finish' }
+  | { type: 'close' };

@@ -9,10 +9,10 @@ const COLUMNS = ['primitive', 'calls', 'holds', 'lost', 'writes', 'fenced off', 
 
 /** The command that repeats a run's schedule. */
 export function commandFor(settings: Settings): string {
-  const { topology, primitive, duration, workers, seed, acknowledged } = settings;
+  const { topology, primitive, duration, calm, workers, seed, acknowledged } = settings;
   return (
     `npm run chaos -- --topology ${topology} --primitive ${primitive} ` +
-    `--duration ${duration / 1_000} --workers ${workers} --seed ${seed}` +
+    `--duration ${duration / 1_000} --calm ${calm / 1_000} --workers ${workers} --seed ${seed}` +
     (acknowledged ? ' --ack' : '')
   );
 }
@@ -51,7 +51,8 @@ function table(history: History): string[] {
   );
 }
 
-export function summarize(history: History, { violations, overlapsByRedis }: Verdict): string {
+export function summarize(history: History, verdict: Verdict): string {
+  const { violations, overlapsByRedis, seen } = verdict;
   const checks = Object.entries(CHECKS).flatMap(([name, promise]) => {
     const details = violations.filter(({ check }) => check === name).map(({ detail }) => detail);
     return [`${details.length > 0 ? 'FAILED' : 'ok    '}  ${promise}`, ...examples(details)];
@@ -59,6 +60,9 @@ export function summarize(history: History, { violations, overlapsByRedis }: Ver
   return [
     `Faults: ${tally(history.faults.map(({ kind }) => kind))}`,
     `Calls: ${tally(history.calls.map(({ outcome }) => outcome.replace(/:.*/s, '')))}`,
+    `Seen: ${Object.entries(seen)
+      .map(([what, count]) => `${count} ${what}`)
+      .join(', ')}`,
     '',
     ...table(history),
     '',

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Deployment, startDeployment } from '@leasehold/testkit';
 import { type Clock, clockSince, machineTime } from './clock.js';
-import { emptyHistory, type Fault, type History } from './history.js';
-import { findLeftovers } from './leftovers.js';
+import { Courier } from './courier.js';
+import { COORDINATOR, emptyHistory, type Fault, type History } from './history.js';
+import { findLeftovers, watchForUnexpiringKeys } from './leftovers.js';
 import { plan, type PlannedFault } from './schedule.js';
 import { ServerFaults } from './server-faults.js';
-import type { Settings } from './settings.js';
+import { crewOf, LONGEST_UNRECORDED_GAP, type Settings, TICK } from './settings.js';
 import { FencedStore } from './store.js';
 import { WorkerProcess } from './worker-process.js';
 import { WorkerSlot } from './worker-slot.js';
@@ -52,33 +53,50 @@ async function inflictFaults(
   failure.signal.throwIfAborted();
 }
 
+async function recordOwnStalls({ stalls }: History, now: Clock, end: AbortSignal): Promise<void> {
+  while (!end.aborted) {
+    const from = now();
+    const until = await sleep(TICK).then(now);
+    if (until - from > LONGEST_UNRECORDED_GAP) stalls.push({ process: COORDINATOR, from, until });
+  }
+}
+
 /** Starts Redis and the workers, runs them under faults, stops them, and gives the history. */
 export async function run(settings: Settings): Promise<History> {
   const history = emptyHistory(settings);
   const deployment = await startDeployment(settings.topology, { replicas: true });
   const slots: WorkerSlot[] = [];
+  const end = new AbortController();
   try {
     const origin = machineTime();
     const now = clockSince(origin);
     const store = new FencedStore(history.writes, now);
-    for (let worker = 0; worker < settings.workers; worker++) {
+    const courier = new Courier(history, slots, now, end.signal);
+    void recordOwnStalls(history, now, end.signal);
+    void watchForUnexpiringKeys(deployment, history.leftovers, end.signal);
+    const starts: Promise<void>[] = [];
+    for (const worker of crewOf(settings).keys()) {
       const { address, proxy } = await deployment.throughProxy();
       const spawn = (kills: number): WorkerProcess =>
         new WorkerProcess(
           { settings, address, origin, process: `${worker}.${kills}` },
           history,
           store,
+          (parcel) => courier.carry(parcel),
         );
       const slot = new WorkerSlot(proxy, spawn);
       slots.push(slot);
-      await slot.process.started();
+      starts.push(slot.process.started());
     }
+    await Promise.all(starts);
     await inflictFaults(history, deployment, slots, now);
+    await sleep(settings.calm);
     await Promise.all(slots.map(({ process }) => process.finish()));
     history.leftovers.push(...(await findLeftovers(deployment, settings)));
     await Promise.all(slots.map(({ process }) => process.close()));
     return history;
   } finally {
+    end.abort();
     await Promise.all(slots.flatMap(({ process, proxy }) => [process.kill(), proxy.stop()]));
     await deployment.stop();
   }

@@ -1,7 +1,7 @@
 import type { Topology } from '@leasehold/testkit';
 import type { ServerFaultKind, WorkerFaultKind } from './history.js';
 import { Random } from './random.js';
-import { type Settings, WATCHDOG_TIMEOUT } from './settings.js';
+import { crewOf, type Settings, WATCHDOG_TIMEOUT, workersOf } from './settings.js';
 
 export interface PlannedFault<Kind> {
   readonly kind: Kind;
@@ -25,14 +25,22 @@ const SERVER_FAULTS: Record<Topology, readonly ServerFaultKind[]> = {
   sentinel: ['restart', 'failover', 'switchover'],
   cluster: ['restart', 'failover', 'switchover', 'move-slot'],
 };
+// A stall takes seconds, and some of them must pass undisturbed.
+const WORKER_GAPS = { workers: [500, 2_500], stallers: [1_000, 9_000] } as const;
 const LONGEST_SERVER_GAP = 8_000;
 
 export function faultKindsOf(topology: Topology): (WorkerFaultKind | ServerFaultKind)[] {
   return [...WORKER_FAULTS, 'flush-scripts', ...SERVER_FAULTS[topology]];
 }
 
-function planWorkers({ seed, workers, duration }: Settings): Schedule['workers'] {
-  const random = new Random(seed, 'workers');
+function planWorkers(
+  { seed, duration }: Settings,
+  purpose: keyof typeof WORKER_GAPS,
+  workers: number,
+): Schedule['workers'] {
+  if (workers === 0) return [];
+  const random = new Random(seed, purpose);
+  const [shortestGap, longestGap] = WORKER_GAPS[purpose];
   // One deck for all, so that even a short run meets every kind.
   const kinds = random.deal(WORKER_FAULTS);
   const lanes = Array.from({ length: workers }, () => ({
@@ -45,7 +53,7 @@ function planWorkers({ seed, workers, duration }: Settings): Schedule['workers']
     const lane = lanes
       .slice(kind === 'kill' ? 1 : 0)
       .reduce((first, other) => (other.freeAt < first.freeAt ? other : first));
-    const at = lane.freeAt + random.between(500, 2_500);
+    const at = lane.freeAt + random.between(shortestGap, longestGap);
     if (lane.freeAt >= duration) return lanes.map(({ faults }) => faults);
     const length = LASTING.includes(kind) ? random.between(100, 1.7 * WATCHDOG_TIMEOUT) : 0;
     if (at < duration) lane.faults.push({ kind, at, length, pick: 0 });
@@ -71,8 +79,12 @@ function planServers(
 
 /** The same settings always give the same schedule. */
 export function plan(settings: Settings): Schedule {
+  const stallers = workersOf(settings, 'stall').length;
   return {
-    workers: planWorkers(settings),
+    workers: [
+      ...planWorkers(settings, 'workers', crewOf(settings).length - stallers),
+      ...planWorkers(settings, 'stallers', stallers),
+    ],
     servers: [
       planServers(settings, SERVER_FAULTS[settings.topology], LONGEST_SERVER_GAP),
       planServers(settings, ['flush-scripts'], 2_000),

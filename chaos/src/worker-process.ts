@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { join } from 'node:path';
 import type { Call, History, HoldRecord } from './history.js';
-import type { FromWorker, ToWorker, WorkerInput } from './messages.js';
+import type { Delivery, FromWorker, Parcel, ToWorker, WorkerInput } from './messages.js';
 import type { FencedStore } from './store.js';
 
 // Only a worker that hangs comes near this.
@@ -18,9 +18,10 @@ export class WorkerProcess {
   private errorOutput = '';
 
   constructor(
-    private readonly input: WorkerInput,
+    readonly input: WorkerInput,
     private readonly history: History,
     private readonly store: FencedStore,
+    private readonly onParcel: (parcel: Parcel) => void,
   ) {
     this.child = fork(join(__dirname, 'worker/main.js'), [JSON.stringify(input)], {
       execArgv: [],
@@ -47,6 +48,10 @@ export class WorkerProcess {
 
   signal(signal: NodeJS.Signals): void {
     this.child.kill(signal);
+  }
+
+  deliver(delivery: Delivery): void {
+    this.send({ type: 'claim', delivery });
   }
 
   kill(): Promise<void> {
@@ -89,6 +94,9 @@ export class WorkerProcess {
       for (const call of message.calls) this.calls.set(call.id, call);
       for (const hold of message.holds) this.holds.set(hold.id, hold);
       this.history.stalls.push(...message.stalls);
+      this.history.alarms.push(...message.alarms);
+    } else if (message.type === 'parcel') {
+      this.onParcel(message.parcel);
     } else {
       for (const origin of message.type === 'idle' ? message.timers : []) {
         this.history.leftovers.push(`a timer in worker ${this.input.process}, set ${origin}`);

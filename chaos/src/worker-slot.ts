@@ -1,9 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FaultyProxy } from '@leasehold/testkit';
+import { LEASING, LETTING_GO } from './actions.js';
 import type { WorkerFaultKind } from './history.js';
 import type { WorkerProcess } from './worker-process.js';
 
 const REPLY_PATIENCE = 2_000;
+// Records and notices are scripts too, and would use up the faults that are meant for locks.
+const LOCK_REQUEST = new RegExp(`\\r\\n(${LEASING}|${LETTING_GO})\\w* \\d`);
+const NOTHING = /(?!)/;
 
 /** A worker through all its lives, its own way to Redis, and the faults that can befall them. */
 export class WorkerSlot {
@@ -41,11 +45,15 @@ export class WorkerSlot {
         await sleep(length);
         proxy.restore();
         return true;
-      case 'drop-reply':
-        return Promise.race([
-          proxy.dropReplyTo(/\r\neval(sha)?\r\n/i).then(() => true),
+      case 'drop-reply': {
+        const dropped = await Promise.race([
+          proxy.dropReplyTo(LOCK_REQUEST).then(() => true),
           sleep(REPLY_PATIENCE, false, { ref: false }),
         ]);
+        // Left armed, it would strike in what the history shows as a calm period.
+        void proxy.dropReplyTo(NOTHING);
+        return dropped;
+      }
     }
   }
 }

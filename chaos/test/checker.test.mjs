@@ -1,43 +1,7 @@
 import { expect } from 'chai';
-import { check } from '../dist/checker/check.js';
-import { emptyHistory } from '../dist/history.js';
 import { RESPONSE_TIMEOUT } from '../dist/settings.js';
 import { FencedStore } from '../dist/store.js';
-
-let count = 0;
-
-function hold(from, until, more) {
-  const usual = { name: 'lock', mode: 'exclusive', lease: 1_500, requestedAt: from - 1 };
-  return { id: `h${++count}`, from, until, confirmedAt: until, ...usual, ...more };
-}
-
-function call(more) {
-  const usual = { process: '0.0', primitive: 'lock', action: 'acquire', outcome: 'ok' };
-  return { id: `c${++count}`, from: 0, until: 1, wait: 0, ...usual, ...more };
-}
-
-/** The servers die within 5 ms, and take two seconds to come back. */
-function crash(kind, from, names = ['lock']) {
-  return { kind, from, until: from + 2_000, crash: { names, by: from + 5 } };
-}
-
-function judge({ acknowledged = false, recovered = ['0.0', '1.0'], calls = [], ...parts }) {
-  const recoveries = recovered.map((process) => call({ action: 'recover', process }));
-  const history = emptyHistory({ primitive: 'lock', workers: 2, acknowledged });
-  const verdict = check({ ...history, ...parts, calls: [...calls, ...recoveries] });
-  return {
-    failed: [...new Set(verdict.violations.map((violation) => violation.check))],
-    byRedis: verdict.overlapsByRedis.length,
-  };
-}
-
-function passes(parts, byRedis = 0) {
-  expect(judge(parts)).to.deep.equal({ failed: [], byRedis });
-}
-
-function fails(name, parts) {
-  expect(judge(parts).failed).to.deep.equal([name]);
-}
+import { call, crash, fails, hold, passes } from './support/histories.mjs';
 
 describe('the checker', () => {
   describe('exclusion', () => {

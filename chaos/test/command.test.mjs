@@ -23,7 +23,7 @@ describe('the chaos command', () => {
 
   it('catches a broken lock in a real run, and saves the history', async () => {
     const file = join(directory, 'history.json');
-    const flags = '--primitive broken --duration 3 --workers 2 --seed 7'.split(' ');
+    const flags = '--primitive broken --duration 3 --calm 0 --workers 2 --seed 7'.split(' ');
     const { code, stdout } = await chaos(...flags, '--history', file);
     expect(code).to.equal(1);
     expect(stdout).to.include('Seed 7').and.include(flags.join(' '));

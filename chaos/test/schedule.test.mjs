@@ -2,11 +2,17 @@ import { expect } from 'chai';
 import { faultKindsOf, plan } from '../dist/schedule.js';
 
 describe('the schedule', () => {
-  const settings = { topology: 'cluster', duration: 12_000, workers: 3, seed: 1 };
+  const settings = { topology: 'cluster', primitive: 'all', duration: 12_000, workers: 3, seed: 1 };
 
   it('depends on the seed and on nothing else', () => {
     expect(plan(settings)).to.deep.equal(plan(settings));
     expect(plan(settings)).not.to.deep.equal(plan({ ...settings, seed: 2 }));
+  });
+
+  it('gives the two stallers lanes of their own, and leaves the others as they are', () => {
+    const { workers } = plan(settings);
+    expect(workers).to.have.length(5);
+    expect(workers.slice(0, 3)).to.deep.equal(plan({ ...settings, primitive: 'lock' }).workers);
   });
 
   it('fits every fault into a short run, and never kills the first worker', () => {

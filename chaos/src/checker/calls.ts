@@ -1,6 +1,6 @@
-import type { Call, History, Span } from '../history.js';
-import { LONGEST_UNRECORDED_GAP, primitivesOf, RESPONSE_TIMEOUT } from '../settings.js';
-import { groupBy, time, type Violation } from './findings.js';
+import type { History } from '../history.js';
+import { LONGEST_UNRECORDED_GAP, primitivesOf, RESPONSE_TIMEOUT, workersOf } from '../settings.js';
+import { describeCall, groupBy, sharedTime, type Violation } from './findings.js';
 
 // A call depends on two timers, the wait's and the request's. Each can be late without a record.
 const RESOLUTION = 2 * LONGEST_UNRECORDED_GAP;
@@ -8,19 +8,14 @@ const RESOLUTION = 2 * LONGEST_UNRECORDED_GAP;
 const EXPECTED_OUTCOMES = [
   'ok',
   'pending',
+  'cancelled',
   'LOCK_TIMEOUT',
   'LOCK_LOST',
+  // Each of these must have its cycle, which the check of deadlocks sees to.
+  'DEADLOCK',
   'REDIS_UNAVAILABLE',
   'REPLICATION_FAILED',
 ];
-
-function describeCall({ primitive, action, id, from }: Call): string {
-  return `${primitive}: the ${action} ${id} at ${time(from)}`;
-}
-
-function sharedTime(a: Span, b: Span): number {
-  return Math.max(Math.min(a.until, b.until) - Math.max(a.from, b.from), 0);
-}
 
 /** A call may be late only by as long as its own process was seen to stand still during it. */
 export function* checkDeadlines({ calls, stalls }: History): Generator<Violation> {
@@ -53,8 +48,9 @@ export function* checkRecovery({ calls, settings }: History): Generator<Violatio
     const { size } = new Set(
       recovered.filter((call) => call.primitive === primitive).map(({ process }) => process),
     );
-    if (size >= settings.workers) continue;
-    const detail = `${primitive}: only ${size} of ${settings.workers} workers got it in the end`;
+    const workers = workersOf(settings, primitive).length;
+    if (size >= workers) continue;
+    const detail = `${primitive}: only ${size} of ${workers} workers got it in the end`;
     yield { check: 'recovery', detail };
   }
 }

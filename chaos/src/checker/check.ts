@@ -1,24 +1,37 @@
 import type { History } from '../history.js';
 import { checkDeadlines, checkErrors, checkRecovery } from './calls.js';
+import { Calm } from './calm.js';
+import { findCycles } from './cycles.js';
+import { checkDeadlocks } from './deadlocks.js';
 import { checkExclusion } from './exclusion.js';
 import { checkFencing, checkTokens } from './fencing.js';
 import type { Violation } from './findings.js';
+import { checkMaxHold, checkStalls } from './long-tasks.js';
 import { checkNotice } from './losses.js';
+import { countSeen } from './seen.js';
+import { checkTickets } from './tickets.js';
 
 export interface Verdict {
   readonly violations: Violation[];
   /** Overlaps that came of Redis losing a lock, and that the library handled as it should. */
   readonly overlapsByRedis: string[];
+  readonly seen: ReturnType<typeof countSeen>;
 }
 
 /** Judges a run by its history alone. */
 export function check(history: History): Verdict {
   const exclusion = checkExclusion(history);
+  const calm = new Calm(history);
+  const cycles = findCycles(history);
   const violations = [
     ...exclusion.violations,
     ...checkNotice(history),
     ...checkFencing(history),
     ...checkTokens(history),
+    ...checkStalls(history, calm),
+    ...checkMaxHold(history, calm),
+    ...checkTickets(history, calm),
+    ...checkDeadlocks(history, cycles, calm),
     ...checkDeadlines(history),
     ...checkErrors(history),
     ...checkRecovery(history),
@@ -26,5 +39,9 @@ export function check(history: History): Verdict {
   ];
   // One late notice can be found through a restart and through each overlap that it led to.
   const distinct = new Map(violations.map((violation) => [violation.detail, violation]));
-  return { violations: [...distinct.values()], overlapsByRedis: exclusion.byRedis };
+  return {
+    violations: [...distinct.values()],
+    overlapsByRedis: exclusion.byRedis,
+    seen: countSeen(history, cycles, calm),
+  };
 }

@@ -1,4 +1,4 @@
-import type { HoldRecord } from '../history.js';
+import type { Call, HoldRecord, Span } from '../history.js';
 
 /** Each check, and the promise that it tests. */
 export const CHECKS = {
@@ -6,6 +6,10 @@ export const CHECKS = {
   notice: 'holders heard of a loss in time',
   fencing: 'no fenced write was lost',
   tokens: 'tokens rose',
+  stalls: 'a stall kept its hold within maxStall, and freed the lock past it',
+  maxHold: 'no hold outlived its maxHold',
+  tickets: 'a ticket kept others out, and was good for one claim in time',
+  deadlocks: 'every deadlock found was real and had one victim, and none stood long',
   deadlines: 'every call kept its deadline',
   errors: 'no crash or unexpected error',
   recovery: 'every worker could lock after the last fault',
@@ -21,8 +25,16 @@ export function time(milliseconds: number): string {
   return `${(milliseconds / 1_000).toFixed(3)} s`;
 }
 
+export function describeCall({ primitive, action, id, from }: Call): string {
+  return `${primitive}: the ${action} ${id} at ${time(from)}`;
+}
+
 export function describeHold({ id, from, until }: HoldRecord): string {
   return `${id} (valid ${time(from)} to ${time(until)})`;
+}
+
+export function sharedTime(a: Span, b: Span): number {
+  return Math.max(Math.min(a.until, b.until) - Math.max(a.from, b.from), 0);
 }
 
 export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): Map<string, T[]> {

@@ -18,7 +18,11 @@ export function lossesIn({ faults, settings }: History): Loss[] {
 }
 
 /** The last loss that fell between the request that won a hold and `moment`. */
-export function lossInside(losses: Loss[], hold: HoldRecord, moment: number): Loss | undefined {
+export function lossInside(
+  losses: Loss[],
+  hold: Pick<HoldRecord, 'name' | 'requestedAt'>,
+  moment: number,
+): Loss | undefined {
   return losses.findLast(
     ({ from, by, names }) => from <= moment && by >= hold.requestedAt && names.includes(hold.name),
   );

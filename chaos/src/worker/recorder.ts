@@ -1,6 +1,6 @@
-import type { Hold } from '@leasehold/core';
+import type { DeadlockStep, Hold } from '@leasehold/core';
 import type { Clock } from '../clock.js';
-import type { Call, HoldRecord, Stall } from '../history.js';
+import type { Alarm, Call, HoldRecord, Stall } from '../history.js';
 import type { FromWorker } from '../messages.js';
 import { LONGEST_UNRECORDED_GAP, TICK } from '../settings.js';
 import { concerns, type Exchange } from './wire-tap.js';
@@ -10,7 +10,6 @@ export type Observable = Pick<Hold, 'isValid' | 'signal'>;
 
 interface Watched {
   readonly hold: Observable;
-  readonly owner: string;
   renewalFailedAt: number;
 }
 
@@ -23,6 +22,7 @@ export class Recorder {
   private readonly watched = new Map<HoldRecord, Watched>();
   private endedHolds: HoldRecord[] = [];
   private stalls: Stall[] = [];
+  private alarms: Alarm[] = [];
   private count = 0;
   private tickedAt: number;
   private reportedAt = 0;
@@ -32,11 +32,13 @@ export class Recorder {
     private readonly process: string,
     private readonly now: Clock,
     private readonly send: (message: FromWorker) => void,
+    /** Has what the worker thread has seen so far passed to `onAnswer`. */
+    private readonly catchUp: () => void,
   ) {
     this.tickedAt = now();
   }
 
-  begin(terms: Pick<Call, 'primitive' | 'action' | 'wait'>): Call {
+  begin(terms: Omit<Call, 'id' | 'process' | 'from' | 'until' | 'outcome'>): Call {
     const { process } = this;
     const from = this.now();
     const call = { id: this.newId(), process, ...terms, from, until: from, outcome: 'pending' };
@@ -52,7 +54,6 @@ export class Recorder {
   /** Starts to read a hold. One that is invalid from the start gets an id but no record. */
   watch(
     hold: Observable,
-    owner: string,
     terms: Omit<HoldRecord, 'id' | 'from' | 'until' | 'confirmedAt'>,
   ): HoldRecord {
     const from = this.now();
@@ -63,7 +64,7 @@ export class Recorder {
       until: from,
       confirmedAt: terms.requestedAt,
     };
-    if (hold.isValid) this.watched.set(record, { hold, owner, renewalFailedAt: -Infinity });
+    if (hold.isValid) this.watched.set(record, { hold, renewalFailedAt: -Infinity });
     return record;
   }
 
@@ -72,24 +73,47 @@ export class Recorder {
     if (this.read(record)) this.retire(record);
   }
 
+  /** Stops the event loop under these holds. With `looks`, it reads them meanwhile, as busy code may. */
+  block(records: HoldRecord[], length: number, looks: boolean): void {
+    const from = this.now();
+    const block = { from, until: from };
+    for (const record of records) record.block = block;
+    // A hold that was invalid from the start must stay out of the history.
+    const holds = records.filter((record) => this.watched.has(record));
+    const cell = new Int32Array(new SharedArrayBuffer(4));
+    while (block.until < from + length) {
+      // Unlike spinning, this leaves the processor to the others.
+      Atomics.wait(cell, 0, 0, looks ? REPORT_INTERVAL / 2 : length);
+      block.until = this.now();
+      for (const record of records) this.read(record);
+      this.send({ type: 'records', calls: [], holds, stalls: [], alarms: [] });
+    }
+  }
+
+  onDeadlock(steps: readonly DeadlockStep[]): void {
+    const cycle = steps.map(({ name, owner, waitsFor }) => ({ name, owner, waitsFor }));
+    this.alarms.push({ at: this.now(), process: this.process, cycle });
+  }
+
   onRenewalFailed(owner: string): void {
-    for (const watched of this.watched.values()) {
-      if (watched.owner === owner) watched.renewalFailedAt = this.now();
+    for (const [record, watched] of this.watched) {
+      if (record.owner === owner) watched.renewalFailedAt = this.now();
     }
   }
 
   onAnswer(exchange: Exchange): void {
     const { sentAt } = exchange;
-    for (const [record, { owner }] of this.watched) {
-      if (concerns(exchange, owner)) record.confirmedAt = Math.max(record.confirmedAt, sentAt);
+    for (const record of this.watched.keys()) {
+      if (concerns(exchange, record.owner))
+        record.confirmedAt = Math.max(record.confirmedAt, sentAt);
     }
   }
 
   onRenewalAnswered(exchange: Exchange): void {
     const { sentAt } = exchange;
-    for (const [record, { owner, renewalFailedAt }] of this.watched) {
+    for (const [record, { renewalFailedAt }] of this.watched) {
       // An answer that came after the library had given up on it tells the holder nothing.
-      if (!concerns(exchange, owner) || renewalFailedAt >= sentAt) continue;
+      if (!concerns(exchange, record.owner) || renewalFailedAt >= sentAt) continue;
       if (this.read(record)) record.renewedAt = sentAt;
     }
   }
@@ -106,6 +130,7 @@ export class Recorder {
     if (hold === undefined) return false;
     const before = this.now();
     if (hold.isValid) {
+      this.catchUp();
       record.until = before;
       return true;
     }
@@ -137,9 +162,10 @@ export class Recorder {
       else this.calls.delete(call);
     }
     const holds = [...this.endedHolds, ...this.watched.keys()];
-    this.send({ type: 'records', calls, holds, stalls: this.stalls });
+    this.send({ type: 'records', calls, holds, stalls: this.stalls, alarms: this.alarms });
     this.endedHolds = [];
     this.stalls = [];
+    this.alarms = [];
     this.reportedAt = now;
   }
 

@@ -2,9 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { LeaseholdError } from '@leasehold/core';
 import type { Topology } from '@leasehold/testkit';
 import type { Call, HoldRecord } from '../history.js';
+import type { Delivery, Parcel } from '../messages.js';
 import type { Random } from '../random.js';
-import { type Primitive, WATCHDOG_TIMEOUT } from '../settings.js';
+import { namesOf, type Primitive, WATCHDOG_TIMEOUT } from '../settings.js';
 import type { Recorder } from './recorder.js';
+import type { Round } from './rounds.js';
 import type { StoreClient } from './store-client.js';
 import type { WireTap } from './wire-tap.js';
 import type { Grant, Workload } from './workloads.js';
@@ -13,23 +15,17 @@ import type { Grant, Workload } from './workloads.js';
 const RECOVERY_WAIT = 30_000;
 // Sentinel's failover takes longer than the other leases, which would hide any overlap after it.
 const FAILOVER_LEASE = 3_500;
+// Well past the time in which a cycle must be broken, so that a timeout cannot stand in for that.
+const NESTED_WAIT = 8_000;
 
 export interface Surroundings {
   readonly topology: Topology;
-  /** Aborts when the last fault has healed. */
+  /** Aborts when the faults and the calm after them are over. */
   readonly finish: AbortSignal;
   readonly recorder: Recorder;
   readonly store: StoreClient;
   readonly tap: WireTap;
-}
-
-interface Round {
-  readonly action: 'acquire' | 'recover';
-  readonly wait: number;
-  /** Absent, the watchdog renews the hold. */
-  readonly lease?: number;
-  readonly work: number;
-  readonly reenters: boolean;
+  readonly post: (parcel: Parcel) => void;
 }
 
 function outcomeOf(error: unknown): string {
@@ -59,7 +55,12 @@ export class Task {
 
   async recover(): Promise<void> {
     while (!(await this.prepare())) await sleep(100);
-    await this.play({ action: 'recover', wait: RECOVERY_WAIT, work: 1, reenters: false });
+    const names = this.primitive === 'deadlock' ? namesOf(this.primitive) : undefined;
+    await this.play({ action: 'recover', wait: RECOVERY_WAIT, work: 1, reenters: false, names });
+  }
+
+  async claim(delivery: Delivery): Promise<void> {
+    await this.play({ ...this.nextRound(), action: 'claim', delivery });
   }
 
   private nextRound(): Round {
@@ -74,44 +75,95 @@ export class Task {
       reenters: random.chance(20),
     };
     const outlastsFailover = this.surroundings.topology === 'sentinel' && random.chance(2);
-    return outlastsFailover ? { ...round, lease: FAILOVER_LEASE, work: FAILOVER_LEASE } : round;
+    const usual = outlastsFailover
+      ? { ...round, lease: FAILOVER_LEASE, work: FAILOVER_LEASE }
+      : round;
+    return this.workload.vary?.(usual) ?? usual;
   }
 
   private async prepare(): Promise<boolean> {
     if (this.workload.prepare === undefined) return true;
-    const call = this.begin('prepare', 0);
+    const call = this.begin('prepare', this.workload.prepareWait ?? 0);
     this.surroundings.recorder.end(call, await this.workload.prepare().then(() => 'ok', outcomeOf));
     return call.outcome === 'ok';
   }
 
-  private async play(round: Round): Promise<string> {
-    const { recorder } = this.surroundings;
-    const { wait, lease } = round;
-    let call = this.begin(round.action, wait);
+  /** `under` are the holds that the flow has already. */
+  private async play(round: Round, under: readonly string[] = []): Promise<string> {
+    const { recorder, finish } = this.surroundings;
+    const { wait, lease, maxStall, maxHold, delivery, names: [name, ...later] = [] } = round;
+    const isRecovery = round.action === 'recover';
+    // A flow has recovered only once it has the last of its locks.
+    const action = later.length > 0 ? 'acquire' : round.action;
+    let call = this.begin(action, wait, { ticket: delivery?.id, ...(name && { name, under }) });
+    const terms = {
+      wait,
+      lease,
+      ...(name && { name }),
+      ...(maxStall && { maxStall }),
+      ...(maxHold && { maxHold }),
+      ...(delivery && { ticket: delivery.text }),
+      // So that no recovery is drawn into a cycle.
+      ...(under.length > 0 && !isRecovery && { signal: finish }),
+    };
     const outcome = await this.workload
-      .run({ wait, lease }, async (grant) => {
+      .run(terms, async (grant) => {
         recorder.end(call, 'ok');
         const records = this.watch(grant, round, call);
         await this.update(grant, records, round);
+        if (later.length > 0) {
+          const next = { ...round, names: later, wait: Math.max(wait, NESTED_WAIT) };
+          await this.play(next, [...under, ...records.map(({ id }) => id)]);
+        }
         for (const record of records) recorder.unwatch(record);
+        if (!finish.aborted) await this.handOff(grant, round);
         call = this.begin('release', 0);
       })
-      .then(() => 'ok', outcomeOf);
+      .then(
+        () => 'ok',
+        (error) => (finish.aborted && error === finish.reason ? 'cancelled' : outcomeOf(error)),
+      );
     recorder.end(call, outcome);
     return outcome;
   }
 
   private watch({ hold, mode, claims }: Grant, round: Round, call: Call): HoldRecord[] {
     const { recorder, tap } = this.surroundings;
-    const lease = round.lease ?? WATCHDOG_TIMEOUT;
+    const { lease = WATCHDOG_TIMEOUT, maxStall, maxHold } = round;
+    const terms = { mode, lease, maxStall, maxHold, ticket: call.ticket };
     return claims.map(({ name, owner, token }) => {
       const requestedAt = tap.lastRequestFor(owner) ?? call.from;
-      return recorder.watch(hold, owner, { name, mode, lease, token, requestedAt });
+      return recorder.watch(hold, { name, owner, token, requestedAt, ...terms });
     });
   }
 
+  private async work({ hold }: Grant, records: HoldRecord[], round: Round): Promise<void> {
+    const { recorder, finish } = this.surroundings;
+    const { work, manner } = round;
+    if (manner === 'block' || manner === 'block-and-look') {
+      return recorder.block(records, work, manner === 'block-and-look');
+    }
+    const signal = manner === 'hang' ? finish : AbortSignal.any([hold.signal, finish]);
+    await sleep(work, undefined, { signal }).catch(() => undefined);
+  }
+
+  private async handOff({ handOff, claims: [claim] }: Grant, round: Round): Promise<void> {
+    if (!round.handOff || !handOff || !claim) return;
+    const { recorder, post } = this.surroundings;
+    const { life, delays } = round.handOff;
+    const call = this.begin('hand-off', 0);
+    try {
+      const text = await handOff(life);
+      recorder.end(call, 'ok');
+      const { id, from, until } = call;
+      post({ ticket: { id, name: claim.name, from, until, life }, text, delays });
+    } catch (error) {
+      recorder.end(call, outcomeOf(error));
+    }
+  }
+
   private async update(grant: Grant, records: HoldRecord[], round: Round): Promise<void> {
-    const { store, finish } = this.surroundings;
+    const { store } = this.surroundings;
     const counters = await Promise.all(
       records.map(async ({ id, name, token }) => {
         const access = { hold: id, name, token };
@@ -119,9 +171,7 @@ export class Task {
       }),
     );
     if (round.reenters) await this.reenter(grant);
-    await sleep(round.work, undefined, {
-      signal: AbortSignal.any([grant.hold.signal, finish]),
-    }).catch(() => undefined);
+    await this.work(grant, records, round);
     if (grant.mode !== 'exclusive') return;
     for (const { access, value } of counters) {
       // With a token it writes even when it knows better, as a holder paused at this line would.
@@ -141,7 +191,11 @@ export class Task {
     recorder.end(call, outcome);
   }
 
-  private begin(action: Call['action'], wait: number): Call {
-    return this.surroundings.recorder.begin({ primitive: this.primitive, action, wait });
+  private begin(
+    action: Call['action'],
+    wait: number,
+    more?: Pick<Call, 'name' | 'under' | 'ticket'>,
+  ): Call {
+    return this.surroundings.recorder.begin({ primitive: this.primitive, action, wait, ...more });
   }
 }

@@ -1,19 +1,26 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { Cluster, type Command, Redis } from 'ioredis';
+import type { Command } from 'ioredis';
+import { type Action, actionsIn, LEASING } from '../actions.js';
 import type { Clock } from '../clock.js';
 
-/** A script call that Redis answered. */
+/** A script call that Redis answered, with only those of its actions that can set a lease. */
 export interface Exchange {
   readonly sentAt: number;
-  readonly args: readonly unknown[];
+  readonly actions: readonly Action[];
 }
 
-export function concerns({ args }: Exchange, owner: string): boolean {
-  return args.includes(owner) || args.includes(`${owner}:write`);
+export function concerns({ actions }: Exchange, owner: string): boolean {
+  return actions.some(({ args }) => args.includes(owner) || args.includes(`${owner}:write`));
 }
 
-// In a batch, each run of actions opens with the action's name and some counts.
-const RENEWAL = /^renew[a-z]* \d/i;
+/** The prototype of ioredis's `Redis` or `Cluster`. */
+export interface Sender {
+  readonly stream?: unknown;
+  sendCommand: (command: Command, ...rest: never[]) => unknown;
+}
+
+// A look at a lock names its owner too, but gives no reason to trust it for longer.
+const SETS_LEASE = new RegExp(`^(${LEASING})`);
 // Far more than can be answered between a grant and the moment its caller runs.
 const REMEMBERED = 256;
 
@@ -25,21 +32,20 @@ export class WireTap {
   /** Called before the library sees an answer. */
   onAnswer: ((exchange: Exchange) => void) | undefined;
   /** Called once the library has had everything that it needs to act on a renewal's answer. */
-  onRenewal: ((exchange: Exchange) => void) | undefined;
+  onRenewal: ((exchange: Exchange, wasCutOff: boolean) => void) | undefined;
   private readonly recent: Exchange[] = [];
   private readonly seen = new WeakSet<Command>();
-  private readonly replicaWaits = new Set<Promise<unknown>>();
+  private readonly replicaWaits = new Set<Promise<PromiseSettledResult<unknown>[]>>();
 
-  constructor(private readonly now: Clock) {
-    const observe = (command: Command): void => this.observe(command);
-    for (const { prototype } of [Redis, Cluster]) {
-      const sender = prototype as { sendCommand: (command: Command, ...rest: never[]) => unknown };
-      const send = sender.sendCommand;
-      sender.sendCommand = function (command, ...rest) {
-        observe(command);
-        return send.call(this, command, ...rest);
-      };
-    }
+  constructor(private readonly now: Clock) {}
+
+  attach(sender: Sender): void {
+    const observe = (command: Command, client: Sender): void => this.observe(command, client);
+    const send = sender.sendCommand;
+    sender.sendCommand = function (command, ...rest) {
+      observe(command, this);
+      return send.call(this, command, ...rest);
+    };
   }
 
   /** When the last answered request that names this owner was first sent. */
@@ -47,7 +53,7 @@ export class WireTap {
     return this.recent.findLast((exchange) => concerns(exchange, owner))?.sentAt;
   }
 
-  private observe(command: Command): void {
+  private observe(command: Command, client: Sender): void {
     // A resend, a redirection and a cluster's node all pass the same command again.
     if (this.seen.has(command)) return;
     this.seen.add(command);
@@ -56,21 +62,27 @@ export class WireTap {
       this.replicaWaits.add(settled);
       void settled.then(() => this.replicaWaits.delete(settled));
     } else if (command.name.startsWith('eval')) {
-      const exchange = { sentAt: this.now(), args: command.args };
+      const actions = actionsIn(command.args).filter(({ name }) => SETS_LEASE.test(name));
+      if (actions.length === 0) return;
+      const exchange = { sentAt: this.now(), actions };
+      const { stream } = client;
       command.promise.then(
-        () => this.report(exchange),
+        () => this.report(exchange, client.stream !== stream),
         () => undefined,
       );
     }
   }
 
-  private async report(exchange: Exchange): Promise<void> {
+  private async report(exchange: Exchange, wasResent: boolean): Promise<void> {
     if (this.recent.push(exchange) > REMEMBERED) this.recent.shift();
     this.onAnswer?.(exchange);
-    if (!exchange.args.some((argument) => RENEWAL.test(String(argument)))) return;
+    const renewals = exchange.actions.filter(({ name }) => name.startsWith('renew'));
+    // The library takes no answer from a copy that ioredis resent. It asks again, and that counts.
+    if (renewals.length === 0 || wasResent) return;
     await nextTurn();
-    await Promise.all(this.replicaWaits);
+    const waits = (await Promise.all(this.replicaWaits)).flat();
     await nextTurn();
-    this.onRenewal?.(exchange);
+    const wasCutOff = waits.some(({ status }) => status === 'rejected');
+    this.onRenewal?.({ ...exchange, actions: renewals }, wasCutOff);
   }
 }

@@ -8,8 +8,11 @@ import {
 } from '@leasehold/core';
 import type { Mode } from '../history.js';
 import type { Random } from '../random.js';
-import { namesOf, PERMITS, type Primitive } from '../settings.js';
+import { namesOf, PERMITS, type Primitive, RESPONSE_TIMEOUT } from '../settings.js';
 import type { Observable } from './recorder.js';
+import { crossing, handingOff, type Round, stalling } from './rounds.js';
+
+const THREAD_START_UP = 5_000;
 
 /** What a task is given, whatever the primitive. */
 export interface Grant {
@@ -18,18 +21,23 @@ export interface Grant {
   /** One for each name that is held. */
   readonly claims: readonly Pick<Hold, 'name' | 'owner' | 'token'>[];
   readonly reenter?: (inside: () => void) => Promise<void>;
+  readonly handOff?: Hold['handOff'];
 }
+
+/** The options of a call, and which name it is for if there is a choice. */
+export type Terms = LockOptions & { readonly wait: number; readonly name?: string };
 
 export interface Workload {
   /** How many holds in a hundred are long ones, if not the usual share. */
   readonly percentLong?: number;
   /** Sets up what Redis must have first, and may have lost since. */
   readonly prepare?: () => Promise<unknown>;
+  /** How much longer than one request that may take. */
+  readonly prepareWait?: number;
+  /** Turns a usual round into one of this workload's. */
+  readonly vary?: (round: Round) => Round;
   /** Acquires, runs `work` and releases. */
-  run(
-    terms: { wait: number; lease?: number },
-    work: (grant: Grant) => Promise<void>,
-  ): Promise<void>;
+  run(terms: Terms, work: (grant: Grant) => Promise<void>): Promise<void>;
 }
 
 /** With the same lease, so that the hold has one lease throughout. */
@@ -41,7 +49,14 @@ function holding(lock: Lock, mode: Mode = 'exclusive'): Workload {
   return {
     run: (terms, work) =>
       lock.withLock(
-        (hold) => work({ hold, mode, claims: [hold], reenter: reentry(lock, terms) }),
+        (hold) =>
+          work({
+            hold,
+            mode,
+            claims: [hold],
+            reenter: reentry(lock, terms),
+            handOff: (life) => hold.handOff(life),
+          }),
         terms,
       ),
   };
@@ -78,6 +93,28 @@ function multi(client: Client, random: Random): Workload {
   };
 }
 
+function deadlock(client: Client, random: Random): Workload {
+  return {
+    vary: crossing(random),
+    run: ({ name, ...terms }, work) =>
+      holding(client.getFencedLock(name as string)).run(terms, work),
+  };
+}
+
+function stall(client: Client, random: Random): Workload {
+  let started = false;
+  return {
+    ...holding(client.getFencedLock('stall')),
+    vary: stalling(random),
+    // The first call with maxStall also waits for the thread to start, whatever its own `wait`.
+    prepareWait: THREAD_START_UP + RESPONSE_TIMEOUT,
+    async prepare() {
+      const lock = client.getLock(`start-up ${client.id}`);
+      started ||= await lock.withLock(() => true, { wait: 0, maxStall: 1_000 });
+    },
+  };
+}
+
 /** The usual home-made lock: `SET NX PX`, and a holder that takes no notice of the expiry. */
 function broken(client: Client): Workload {
   const lock = client.getTokenLock('broken');
@@ -106,5 +143,11 @@ export const WORKLOADS: Record<Primitive, (client: Client, random: Random) => Wo
   'read-write': readWrite,
   permit,
   multi,
+  ticket: (client, random) => ({
+    ...holding(client.getFencedLock('ticket')),
+    vary: handingOff(random),
+  }),
+  deadlock,
+  stall,
   broken,
 };

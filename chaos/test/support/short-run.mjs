@@ -5,13 +5,13 @@ import { run } from '../../dist/run.js';
 import { faultKindsOf } from '../../dist/schedule.js';
 import { namesOf, PRIMITIVES } from '../../dist/settings.js';
 
-const FENCED = ['fenced', 'fair', 'spin', 'multi'];
+const FENCED = ['fenced', 'fair', 'spin', 'multi', 'ticket', 'deadlock', 'stall'];
 
 /** Twelve seconds of chaos over every primitive, which must meet every fault and break nothing. */
 export function itSurvivesChaos(topology, { seed, acknowledged = false }) {
   it(`finds no violation on ${topology}, with seed ${seed}`, async function () {
     this.timeout(120_000);
-    const settings = { topology, primitive: 'all', duration: 12_000, workers: 3 };
+    const settings = { topology, primitive: 'all', duration: 12_000, calm: 0, workers: 3 };
     const history = await run({ ...settings, seed, acknowledged });
     const verdict = check(history);
     const summary = summarize(history, verdict);
@@ -24,5 +24,6 @@ export function itSurvivesChaos(topology, { seed, acknowledged = false }) {
     const fenced = history.writes.filter(({ token }) => token > 0);
     expect(distinct(fenced, 'name')).to.have.members(FENCED.flatMap(namesOf));
     expect(history.holds.some(({ renewedAt }) => renewedAt > 0)).to.equal(true);
+    expect(verdict.seen.tickets, summary).to.be.above(0);
   });
 }

@@ -1,0 +1,21 @@
+import type { History } from '../history.js';
+import { workerOf } from '../settings.js';
+import type { Calm } from './calm.js';
+import { type Cycle, processesIn } from './cycles.js';
+import { mustSurvive, stallLimitOf } from './long-tasks.js';
+
+/** How much the checks of long tasks had to judge. One that had nothing passes, and proves nothing. */
+export function countSeen({ holds, tickets, alarms }: History, cycles: Cycle[], calm: Calm) {
+  const isCalm = (cycle: Cycle): boolean => calm.covers(cycle, processesIn(cycle).map(workerOf));
+  return {
+    stalls: holds.filter(({ block }) => block).length,
+    'calm stalls within maxStall': holds.filter((hold) => mustSurvive(hold, calm)).length,
+    'stalls past maxStall': holds.filter((hold) => stallLimitOf(hold) !== undefined).length,
+    'holds with maxHold': holds.filter(({ maxHold }) => maxHold !== undefined).length,
+    tickets: tickets.length,
+    'claimed holds': holds.filter(({ ticket }) => ticket !== undefined).length,
+    cycles: cycles.length,
+    'calm cycles': cycles.filter(isCalm).length,
+    'deadlock events': alarms.length,
+  };
+}

@@ -1,0 +1,67 @@
+import { call, crash, fails, hold, passes } from './support/histories.mjs';
+
+const pause = (worker, from, until = from + 100) => ({ kind: 'pause', worker, from, until });
+const waiter = (until) => call({ primitive: 'stall', process: '1.0', wait: 9_000, until });
+
+describe('the check of stalls', () => {
+  const stalled = (maxStall, until, more) => ({
+    primitive: 'stall',
+    ...more,
+    holds: [
+      hold(10, until, { maxStall, block: { from: 20, until: 4_000 } }),
+      ...(more?.holds ?? []),
+    ],
+  });
+
+  it('refuses a loss in a stall within the limit', () => {
+    passes(stalled(5_000, 4_000));
+    fails('stalls', stalled(5_000, 1_500));
+    passes(stalled(3_900, 1_500));
+  });
+
+  it("excuses that only by a fault of the holder's or the servers', or by stalled proxies", () => {
+    passes(stalled(5_000, 1_500, { faults: [pause(0, 1_000)] }));
+    passes(stalled(5_000, 1_500, { faults: [crash('restart', 1_400)] }));
+    passes(stalled(5_000, 1_500, { stalls: [{ process: 'coordinator', from: 100, until: 900 }] }));
+    const faults = [
+      pause(1, 1_000),
+      pause(0, -3_000),
+      { kind: 'flush-scripts', from: 50, until: 60 },
+    ];
+    const stalls = [{ process: '0.0', from: 20, until: 4_000 }];
+    fails('stalls', stalled(5_000, 1_500, { faults, stalls }));
+  });
+
+  it('refuses a hold that is valid more than a lease past the limit, whatever the faults', () => {
+    passes(stalled(500, 2_020));
+    fails('stalls', stalled(500, 2_021, { faults: [pause(0, 1_000)] }));
+  });
+
+  it('refuses a lock that then keeps a waiter out', () => {
+    passes(stalled(500, 2_000, { calls: [waiter(2_100)] }));
+    fails('stalls', stalled(500, 2_000, { calls: [waiter(3_000)] }));
+    passes(stalled(500, 2_000, { calls: [waiter(3_000)], holds: [hold(2_100, 2_990)] }));
+    passes(stalled(500, 2_000, { calls: [waiter(3_000)], faults: [pause(1, 2_000)] }));
+  });
+});
+
+describe('the check of maxHold', () => {
+  const capped = (until, more, block) => ({
+    primitive: 'stall',
+    holds: [hold(10, until, { maxHold: 500, block })],
+    ...more,
+  });
+
+  it('refuses a hold that is valid past it, whatever the faults', () => {
+    passes(capped(510));
+    fails('maxHold', capped(511, { faults: [pause(0, 100)] }));
+  });
+
+  it('refuses a lock that then keeps a waiter out, or a lease later under a blocked loop', () => {
+    passes(capped(510, { calls: [waiter(600)] }));
+    fails('maxHold', capped(510, { calls: [waiter(1_400)] }));
+    const block = { from: 20, until: 4_000 };
+    passes(capped(510, { calls: [waiter(2_100)] }, block));
+    fails('maxHold', capped(510, { calls: [waiter(2_900)] }, block));
+  });
+});
