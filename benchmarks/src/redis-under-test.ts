@@ -99,6 +99,14 @@ export class RedisUnderTest {
     };
   }
 
+  async usage(): Promise<{ cpuSeconds: number; bytes: number }> {
+    const cpu = await Promise.all(
+      ['sys', 'user'].map((kind) => this.info('cpu', `used_cpu_${kind}`)),
+    );
+    const bytes = Number(await this.info('memory', 'used_memory'));
+    return { cpuSeconds: sum(cpu.map(Number)), bytes };
+  }
+
   /** How many of the keys `<stem>:<from>` up to, but without, `<stem>:<to>` are gone. */
   async countMissing(stem: string, from: number, to: number): Promise<number> {
     const keys = Array.from({ length: to - from }, (_, index) => `${stem}:${from + index}`);

@@ -26,6 +26,7 @@ export interface AdapterSettings {
 export type Section = () => void | Promise<void>;
 
 export interface Held {
+  readonly signal?: AbortSignal;
   release(): Promise<unknown>;
 }
 

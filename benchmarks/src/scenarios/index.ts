@@ -2,6 +2,7 @@ import { FAMILY_CYCLES, LOCK_CYCLES } from './cycles.js';
 import { growthScenarios } from './growth.js';
 import { HANDOVER } from './handover.js';
 import { holdsScenario, millionScenario, peerHoldsScenario } from './holds.js';
+import { idleScenarios } from './idle.js';
 import type { Scenario } from './scenario.js';
 import { TRACKING } from './tracking.js';
 import { waitersScenario } from './waiters.js';
@@ -18,5 +19,6 @@ export function allScenarios(scale: number): Scenario[] {
     ...FAMILY_CYCLES,
     peerHoldsScenario(scale),
     millionScenario(scale),
+    ...idleScenarios(scale),
   ];
 }

@@ -48,7 +48,8 @@ export function commandsFor(session: Session) {
       return releasedAt;
     },
 
-    takeHolds: (name: string, count: number) => timed(() => holds.take(name, count)),
+    takeHolds: (name: string, count: number, usesSignal = false) =>
+      timed(() => holds.take(name, count, usesSignal)),
     releaseHolds: () => timed(() => holds.release()),
     losses: () => session.losses,
 

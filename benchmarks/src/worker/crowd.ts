@@ -10,7 +10,7 @@ export class Holds {
 
   constructor(private readonly adapter: Adapter) {}
 
-  async take(name: string, count: number): Promise<void> {
+  async take(name: string, count: number, usesSignal: boolean): Promise<void> {
     const hold = this.adapter.hold?.bind(this.adapter);
     if (!hold) throw new Error('The adapter has no hold().');
     for (let left = count; left > 0; left -= CHUNK) {
@@ -18,6 +18,7 @@ export class Holds {
       const length = Math.min(CHUNK, left);
       const chunk = Array.from({ length }, (_, index) => hold(`${name}:${first + index}`));
       this.held.push(...(await Promise.all(chunk)));
+      if (usesSignal) for (const held of this.held.slice(first)) held.signal?.throwIfAborted();
     }
   }
 
