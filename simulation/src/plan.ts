@@ -30,6 +30,8 @@ export interface Plan {
   readonly replicaLag: number;
   /** How long after a fault a client may still suffer from it. */
   readonly recovery: number;
+  /** Whether Redis lets clients track keys. If not, holders listen on the lock's channel. */
+  readonly hasTracking: boolean;
 }
 
 // A subscriber's heartbeat, and the longest back-off.
@@ -73,5 +75,6 @@ export function makePlan(random: Random, focus: Focus): Plan {
     latency: random.pick([0.2, 1, 5]),
     replicaLag: random.pick([0.2, 3]),
     recovery,
+    hasTracking: random.chance(0.7),
   };
 }

@@ -106,7 +106,7 @@ export class SimulatedDriver implements Driver {
 
   private request(command: string, args: string[]): Request {
     // The connection's name has the real process id and host in it.
-    const words = args.map((arg) => (arg === this.options.connectionName ? 'its-name' : arg));
+    const words = args.map((arg) => arg.replaceAll(this.options.connectionName, 'its-name'));
     return { words: [command, ...words], sender: this.process, sentAt: this.world.loop.now };
   }
 

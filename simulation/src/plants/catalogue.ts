@@ -35,8 +35,8 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
   },
   'no-timer-for-deadline': {
     module: 'watchdog/dist/watchdog.js',
-    replace: ': lease.deadline);',
-    by: ': lease.deadline + 100);',
+    replace: 'Math.min(lease.deadline, lease.limit)',
+    by: 'Math.min(lease.deadline + 100, lease.limit)',
     focus: PLAIN,
     check: 'hearing',
   },

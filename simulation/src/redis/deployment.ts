@@ -29,6 +29,7 @@ export class Deployment {
       );
     this.primary = start(`${name}a`);
     this.replica = start(`${name}b`);
+    this.primary.offersTracking = this.replica.offersTracking = world.plan.hasTracking;
     this.initialData = new Store(microseconds);
     this.resynchronize();
   }

@@ -5,6 +5,7 @@ import type { Lua } from './lua.js';
 import type { Reply } from './reply.js';
 import type { Request, Session } from './session.js';
 import { type Change, Store } from './store.js';
+import { Tracking } from './tracking.js';
 
 /** What one request did that a replica must do too. */
 export interface Effects {
@@ -24,6 +25,10 @@ export class Server implements Host {
   readonly database: Database;
   readonly runId: string;
   readonly sessions = new Set<Session>();
+  readonly tracking = new Tracking();
+  offersTracking = true;
+  /** How many sessions it has had, which gives each its id. */
+  accepted = 0;
   isUp = true;
   /** How many requests have had effects, and how many of those its replica is known to have. */
   offset = 0;
@@ -47,6 +52,7 @@ export class Server implements Host {
     const reply = this.database.execute(request.words);
     const changes = this.store.takeChanges();
     if (changes.length + this.messages.length > 0) this.offset++;
+    this.tracking.invalidate(changes);
     this.onExecuted({ server: this, request, reply, changes, messages: this.messages });
     return reply;
   }
@@ -54,6 +60,7 @@ export class Server implements Host {
   /** Does as its primary has done. */
   follow({ changes, messages }: Effects): void {
     this.store.apply(changes);
+    this.tracking.invalidate(changes);
     for (const [channel, message] of messages) this.broadcast(channel, message);
   }
 

@@ -1,7 +1,8 @@
 import type { Loop, Scheduled } from '../world/loop.js';
 import type { Process } from '../world/process.js';
-import { Refusal, type Reply } from './reply.js';
+import { NotModelled, OK, Refusal, type Reply } from './reply.js';
 import type { Server } from './server.js';
+import { INVALIDATIONS } from './tracking.js';
 
 export interface Request {
   readonly words: readonly string[];
@@ -21,10 +22,15 @@ const DEMOTED = new Refusal(
   'UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)',
 );
 const WAIT_ON_REPLICA = new Refusal('ERR WAIT cannot be used with replica instances.');
+const NO_PERMISSION = new Refusal('NOPERM this user has no permissions to run this command');
+const NO_SUCH_CLIENT = new Refusal('ERR The client ID you want redirect to does not exist');
 
 /** A server's side of one connection. It takes requests in order, and WAIT holds up the rest. */
 export class Session {
   readonly channels = new Set<string>();
+  private readonly id: number;
+  /** Present once it tracks the keys that it reads. */
+  private onKeyChanged: ((key: string) => void) | undefined;
   private readonly backlog: Request[] = [];
   /** The server's offset after this session's last write, which is all that WAIT covers. */
   private written = 0;
@@ -35,6 +41,7 @@ export class Session {
     private readonly loop: Loop,
     readonly peer: Peer,
   ) {
+    this.id = ++server.accepted;
     server.sessions.add(this);
   }
 
@@ -81,10 +88,31 @@ export class Session {
     const [command, channel = ''] = request.words;
     if (command === 'subscribe') return channels.add(channel).size;
     if (command === 'unsubscribe') return Number(channels.delete(channel));
+    if (command === 'client') return this.client(request.words.slice(1));
+    if (command === 'exists' && this.onKeyChanged)
+      server.tracking.remember(request.words.slice(1), this.onKeyChanged);
     const { offset } = server;
     const reply = server.execute(request);
     if (server.offset > offset) this.written = server.offset;
     return reply;
+  }
+
+  private client(words: string[]): Reply {
+    const { sessions, offersTracking, database } = this.server;
+    const form = words.join(' ').toLowerCase();
+    if (database.refusal !== undefined) return database.refusal;
+    if (form === 'id') return this.id;
+    // Only the wording of an error depends on it.
+    if (form === 'list') return NO_PERMISSION;
+    if (!form.startsWith('tracking on redirect ')) throw new NotModelled(`CLIENT ${form}`);
+    if (!offersTracking) return NO_PERMISSION;
+    const ear = [...sessions].find(({ id }) => id === Number(words[3]));
+    if (ear === undefined) return NO_SUCH_CLIENT;
+    this.onKeyChanged = (key) => {
+      if (sessions.has(this) && sessions.has(ear) && ear.channels.has(INVALIDATIONS))
+        ear.peer.onMessage(INVALIDATIONS, key);
+    };
+    return OK;
   }
 
   private wait(request: Request): void {

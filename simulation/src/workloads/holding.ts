@@ -7,7 +7,7 @@ import type { Task } from './task.js';
 
 function beliefOf(task: Task, hold: Hold, resources: readonly Resource[]): Belief {
   const { validUntil, leases } = footingOf(hold);
-  const stakes = leases.flatMap(({ primitive, owner, deadline }) => {
+  const stakes = leases.flatMap(({ lease: { primitive, owner }, validUntil: deadline }) => {
     const named = resources.filter(({ name }) => name === primitive.name);
     const resource = named.find(
       (each) => named.length === 1 || owner.startsWith(task.clientOf(each).id),

@@ -32,7 +32,7 @@ export function argumentMakers(random) {
     hlen: () => [key('hash')],
     hkeys: () => [key('hash')],
     hgetall: () => [key('hash')],
-    hrandfield: () => [key('hash'), '16', 'withvalues'],
+    hrandfield: () => [key('hash'), '16', ...maybe('withvalues')],
     hset: () => [key('hash'), ...some(() => [member(), number()])],
     hdel: () => [key('hash'), ...some(member)],
     sadd: () => [key('set'), ...some(member)],

@@ -12,9 +12,10 @@ export const hashCommands = {
   hgetall: reads((host, key) => [...hashAt(host, key)].flat()),
 
   hrandfield: reads((host, key, size, withValues) => {
-    if (!withValues || integer(size) < 0) throw new NotModelled('this form of HRANDFIELD');
+    if (integer(size) < 0) throw new NotModelled('HRANDFIELD with repeats');
     const fields = [...hashAt(host, key)];
-    return (integer(size) < fields.length ? host.sample(fields, integer(size)) : fields).flat();
+    const some = integer(size) < fields.length ? host.sample(fields, integer(size)) : fields;
+    return withValues ? some.flat() : some.map(([field]) => field);
   }),
 
   hset: writes((host, key, ...words) => {

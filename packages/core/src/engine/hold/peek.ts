@@ -1,3 +1,4 @@
+import { trustedUntil } from '@leasehold/watchdog';
 import type { ContextHold } from '../../context/context-hold.js';
 import type { HeldLease } from './held-lease.js';
 import { HoldEntry } from './hold-entry.js';
@@ -7,19 +8,29 @@ import type { HoldSet } from './hold-set.js';
 export interface Footing {
   /** Until when it is valid, on the lease clock. */
   readonly validUntil: number;
-  /** Its leases, or its members', that have not ended. */
-  readonly leases: readonly HeldLease[];
+  /** Its leases, or its members', that have not ended, and until when each is trusted. */
+  readonly leases: readonly { readonly lease: HeldLease; readonly validUntil: number }[];
 }
 
-/** Unlike `check()`, this does not read the clock, and so never announces a loss. */
+const ENDED: Footing = { validUntil: -Infinity, leases: [] };
+
+/** What the watchdog would make of the lease, its worker's renewals and its `maxHold`. */
+function endOf({ deadline, cover, staleBefore, limit }: HeldLease, duration: number): number {
+  const renewedAt = cover?.renewedAt ?? -Infinity;
+  const covered = renewedAt < staleBefore ? -Infinity : trustedUntil(renewedAt, duration);
+  return Math.min(Math.max(deadline, covered), limit);
+}
+
+/** Unlike `check()`, this changes nothing, and so never announces a loss. */
 export function peek(hold: ContextHold): Footing {
   if (hold instanceof HoldEntry) {
     const { lease } = hold;
-    const stands = lease.watched && !hold['released'];
-    return { validUntil: stands ? lease.deadline : -Infinity, leases: stands ? [lease] : [] };
+    if (!lease.watched || hold['released'] || lease.cover?.isGone) return ENDED;
+    const validUntil = endOf(lease, hold.levels.keeper.watchdog.duration);
+    return { validUntil, leases: [{ lease, validUntil }] };
   }
   const set = hold as HoldSet;
-  if (set['released'] || set.signal.aborted) return { validUntil: -Infinity, leases: [] };
+  if (set['released'] || set.signal.aborted) return ENDED;
   const members = set.members.map(peek).sort((a, b) => b.validUntil - a.validUntil);
   return {
     validUntil: members[set['group'].needed - 1]?.validUntil ?? -Infinity,
