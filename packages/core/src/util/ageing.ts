@@ -20,6 +20,7 @@ export class Ageing<T extends Aged<T>> {
   readonly observers: AgeObserver<T>[] = [];
   private readonly young = new List<T>();
   private timer: Timer | undefined;
+  private isClosed = false;
 
   constructor(
     private readonly clock: Clock,
@@ -30,7 +31,7 @@ export class Ageing<T extends Aged<T>> {
   add(item: T): void {
     item.stage = 'young';
     this.young.push(item);
-    if (this.timer === undefined) this.sweepFor(item);
+    if (this.timer === undefined && !this.isClosed) this.sweepFor(item);
   }
 
   /** `mayBeOverdue` costs a look at the clock. */
@@ -44,6 +45,7 @@ export class Ageing<T extends Aged<T>> {
   }
 
   close(): void {
+    this.isClosed = true;
     this.clock.clearTimeout(this.timer);
   }
 
