@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { failsWith, useRedis } from '../support/fixture.mjs';
@@ -72,6 +73,25 @@ describe('handOff', () => {
   async function ticketFrom(client = fixture.client(), life = 60_000) {
     return client.getLock(fixture.name).withLock((hold) => hold.handOff(life));
   }
+
+  it('wakes the next in a fair queue when a short ticket runs out', async () => {
+    const client = fixture.client();
+    const lock = client.getFairLock(fixture.name);
+    const queued = (count) =>
+      until(async () => (await fixture.redis.zcard(`leasehold_queue:{${fixture.name}}`)) === count);
+    const first = await take(client, lock);
+    const second = take(client, lock);
+    await queued(1);
+    const third = take(client, lock);
+    await queued(2);
+    // Waiters come back at each full second anyway, so start just after one.
+    await sleep(1_050 - (await fixture.redis.time())[1] / 1_000);
+    await first.release();
+    await (await second).handOff(20);
+    const handedOffAt = performance.now();
+    await third;
+    expect(performance.now() - handedOffAt).to.be.below(500);
+  });
 
   it('gives the claimant a hold like any other, which it can hand off again', async () => {
     const client = fixture.client();

@@ -12,6 +12,7 @@ import type { KeyText } from '../../protocol/keys.js';
 import { type Argument, Operation } from '../../protocol/operation.js';
 import { Script } from '../../protocol/script.js';
 import hashLua from '../shared/hash.lua.js';
+import placesLua from '../shared/places.lua.js';
 import {
   attemptResult,
   description,
@@ -28,7 +29,7 @@ import mutexTicketLua from './mutex-ticket.lua.js';
 import mutexLua from './mutex.lua.js';
 
 const script = new Script(hashLua, mutexLua).withShortcut(mutexShortcutLua);
-const ticketScript = new Script(hashLua, mutexLua, mutexTicketLua, ticketsLua);
+const ticketScript = new Script(hashLua, mutexLua, placesLua, mutexTicketLua, ticketsLua);
 
 export interface MutexTraits {
   readonly fair: boolean;
@@ -92,7 +93,8 @@ export abstract class BaseMutex<
   private get ticketKind(): TicketKind {
     const { fenced, tokenTtl } = this.traits;
     const secondKey = fenced ? this.keys.fencingToken : this.keys.main;
-    return { script: ticketScript, secondKey, tokenTtl: fenced ? tokenTtl : '' };
+    const [moreKeys, prefix] = [[this.keys.own('queue')], this.keys.own('turn', ':')];
+    return { script: ticketScript, secondKey, moreKeys, prefix, tokenTtl: fenced ? tokenTtl : '' };
   }
 
   protected releaseArguments(owner: string, keep: number): Argument[] {

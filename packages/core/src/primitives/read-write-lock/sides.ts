@@ -138,7 +138,8 @@ abstract class LockSide extends HashLock<SideResult> {
   }
 
   private get ticketKind(): TicketKind {
-    return { script: ticketScript, secondKey: this.holdKeys[1] as KeyText, tokenTtl: '' };
+    const [secondKey, prefix] = [this.holdKeys[1] as KeyText, this.keys.readerPrefix];
+    return { script: ticketScript, secondKey, moreKeys: [], prefix, tokenTtl: '' };
   }
 
   private get bothChannels(): KeyText[] {

@@ -7,8 +7,8 @@
 --   tokenFor(keys, tokenTtl)            the fencing token of a new holder, or 0
 --
 -- Keys  lock, one more that the kind may need, and the slip: what inspection shows of the ticket,
---       with the ticket's TTL
--- Every action takes the timeout keys' prefix and the channel first.
+--       with the ticket's TTL. Then any more of the kind's
+-- Every action takes the kind's prefix and the channel first.
 
 -- Waiters are asleep until the old lease ends.
 local function pass(keys, prefix, channel, from, to, ttl)

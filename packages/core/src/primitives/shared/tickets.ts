@@ -19,6 +19,9 @@ const digest = (...parts: string[]): string =>
 export interface TicketKind {
   readonly script: Script;
   readonly secondKey: KeyText;
+  /** Its keys after the slip, and what the names that it makes up start with. */
+  readonly moreKeys: readonly KeyText[];
+  readonly prefix: Argument;
   /** Empty unless a claim draws a fencing token. */
   readonly tokenTtl: Argument;
 }
@@ -109,8 +112,8 @@ export class Ticket {
 
   private operation(action: string, ...args: Argument[]): Operation {
     const { lock, kind } = this;
-    const keys = [lock.keys.main, kind.secondKey, this.slip];
-    const common = [lock.keys.readerPrefix, lock.channel];
+    const keys = [lock.keys.main, kind.secondKey, this.slip, ...kind.moreKeys];
+    const common = [kind.prefix, lock.channel];
     return new Operation(kind.script, action, lock.name, keys, [...common, ...args]);
   }
 }
