@@ -63,6 +63,7 @@ describe('maxHold', () => {
     expect(acquired).to.deep.equal([a.name, b.name]);
     await failsWith('INVALID_ARGUMENT', hold.extend(5_000));
     expect((await aborted(hold.signal)).message).to.include('maxHold');
+    await failsWith('LOCK_LOST', hold.extend(5_000));
     await until(async () => !(await a.isLocked()) && !(await b.isLocked()));
   });
 

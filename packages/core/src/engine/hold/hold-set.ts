@@ -132,6 +132,7 @@ export class HoldSet extends ContextHold implements Member, Abortable {
 
   async extend(lease: number): Promise<void> {
     if (this.released) throw lockNotHeld(this.name);
+    if (!this.check()) throw lossOf(this);
     checkWithinLimit(this.name, lease, this.timeLeft);
     await prolongMember(this, lease, lease);
   }
