@@ -61,6 +61,7 @@ export function makePlan(random: Random, focus: Focus): Plan {
       watchdogTimeout: random.pick([600, 2_000, 10_000, 30_000]),
       reentry: random.pick(['implicit', 'explicit']),
       ...(random.chance(0.25) && { replicas: { count: 1, timeout: responseTimeout / 2 } }),
+      ...workloads.reduce((all, name) => ({ ...all, ...WORKLOADS[name].settings }), {}),
     },
     driver: {
       topology: random.chance(0.15) ? 'address' : 'sentinel',

@@ -22,6 +22,8 @@ export {
 } from './drivers/ioredis/clients.js';
 export { linkOver } from './drivers/ioredis/commands.js';
 export { parseRedisUrl } from './drivers/ioredis/url.js';
+export type { FromWorker, ToWorker } from './stand-in/messages.js';
+export { Renewer } from './stand-in/renewer.js';
 export {
   CLUSTER,
   type Endpoint,

@@ -5,6 +5,9 @@ import { actionsOf, isAttempt } from '../network/requests.js';
 import { DRIFT, TIMER_LATENESS } from '../world/process.js';
 import { type Check, ms } from './check.js';
 
+// What the first call with `maxStall` may take on top, besides one more `responseTimeout`.
+const WORKER_START = 5_000;
+
 /** A call settles within `wait + responseTimeout`, and at once if it is aborted. */
 export const deadlines: Check = ({ events, ledger, loop, plan }, fail) => {
   const { responseTimeout } = plan.settings;
@@ -16,7 +19,8 @@ export const deadlines: Check = ({ events, ledger, loop, plan }, fail) => {
         fail(`${nameOf(call)} has outlived its abort`);
       // A wait that ends during a pause has its last attempt after it.
       const waitEnd = Math.max(call.startedAt + call.wait / (1 - DRIFT), resumedAt);
-      if (loop.now > waitEnd + responseTimeout / (1 - DRIFT) + TIMER_LATENESS) {
+      const extra = call.isBehindWorker?.() ? responseTimeout + WORKER_START : 0;
+      if (loop.now > waitEnd + (responseTimeout + extra) / (1 - DRIFT) + TIMER_LATENESS) {
         fail(`${nameOf(call)} is still open after ${ms(loop.now - call.startedAt)}`);
       }
     }
@@ -57,7 +61,7 @@ export const honestRefusals: Check = ({ events, ledger, loop }, fail) => {
 };
 
 /** Each error has its cause. In particular, one bad key fails its own callers and no others. */
-export const justErrors: Check = ({ events, ledger, weather }, fail) => {
+export const justErrors: Check = ({ events, ledger, weather, plan }, fail) => {
   events.on('callEnded', (call, outcome) => {
     const { resources, thread, signal } = call;
     const isBadKey = resources.some(({ traits }) => traits.format === OTHER_DATA);
@@ -70,8 +74,11 @@ export const justErrors: Check = ({ events, ledger, weather }, fail) => {
       REDIS_UNAVAILABLE: isOutage,
       REPLICATION_FAILED: isOutage,
       CLIENT_CLOSED: thread.process.isClosing,
-      // Whether it was right to be lost is for the checks of holds.
-      LOCK_LOST: [...ledger.holds].some((held) => held.thread === thread),
+      // Whether it was right to be lost is for the checks of holds and tickets.
+      LOCK_LOST:
+        call.ticket !== undefined || [...ledger.holds].some((held) => held.thread === thread),
+      // And this is for the check of deadlocks.
+      DEADLOCK: plan.settings.onDeadlock === 'reject',
     };
     if (signal?.aborted && error === signal.reason) return;
     if (!causes[String(codeOf(error))])

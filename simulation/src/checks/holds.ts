@@ -101,7 +101,7 @@ export const renewal: Check = ({ events, ledger, loop, weather }, fail) => {
       if (!isRenewed || isReleasing || belief.validUntil > loop.now) continue;
       if (call.startedAt < weather.calmFrom || thread.process.isClosing || isExcused(held))
         continue;
-      fail(`${nameOf(held)} was lost while nothing was wrong`);
+      if (!ledger.outOfTime.has(thread)) fail(`${nameOf(held)} was lost while nothing was wrong`);
     }
   });
 };

@@ -1,6 +1,7 @@
 import { deadlines, honestRefusals, justErrors } from './calls.js';
 import type { Check } from './check.js';
 import { latchCounts, permitsAddUp } from './counters.js';
+import { deadlocksBreak } from './deadlocks.js';
 import {
   backing,
   exclusion,
@@ -11,7 +12,10 @@ import {
   risingTokens,
 } from './holds.js';
 import { cleanClose, noGhosts, releases } from './leftovers.js';
+import { limitsHold, stallsAreCovered, wedgedLetGo } from './long-tasks.js';
+import { promptLoss } from './prompt-loss.js';
 import { boundedStreaks, fairOrder, writersTurn } from './starvation.js';
+import { ticketsWorkOnce } from './tickets.js';
 import { noPolling, wakeUps } from './waiting.js';
 
 export const CHECKS = {
@@ -35,6 +39,12 @@ export const CHECKS = {
   order: fairOrder,
   writers: writersTurn,
   close: cleanClose,
+  stalls: stallsAreCovered,
+  wedges: wedgedLetGo,
+  limits: limitsHold,
+  'prompt-loss': promptLoss,
+  tickets: ticketsWorkOnce,
+  deadlocks: deadlocksBreak,
 } satisfies Record<string, Check>;
 
 export type CheckName = keyof typeof CHECKS;

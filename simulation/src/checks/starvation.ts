@@ -15,12 +15,14 @@ function overtakenBy(held: Held, world: World): Call[] {
   // Other clients know nothing of the line.
   const isOurs = ({ label }: Call): boolean => !label.startsWith(FOREIGN);
   const isReentry = [...ledger.holds].some((other) => other !== held && other.thread === thread);
-  if (isReentry || !isOurs(call)) return [];
+  if (isReentry || call.ticket !== undefined || !isOurs(call)) return [];
   return [...ledger.waiting()].filter(
     (other) =>
       other.resources.includes(resource) &&
       isOurs(other) &&
       !other.isBranch &&
+      other.ticket === undefined &&
+      !other.isBehindWorker?.() &&
       other.startedAt >= calmFor(world, resource) &&
       other.startedAt + fewRoundTrips(world) < call.startedAt &&
       other.startedAt + other.wait / (1 + DRIFT) > loop.now,

@@ -2,6 +2,7 @@ import { type Call, nameOf } from '../ledger/call.js';
 import type { Resource } from '../ledger/resource.js';
 import { actionsOf, isAttempt } from '../network/requests.js';
 import type { Process } from '../world/process.js';
+import { LONGEST_THREAD_START } from '../world/threads.js';
 import { calmFor, type Check, fewRoundTrips, ms, TICK } from './check.js';
 
 const LONGEST_POLL_PAUSE = 128;
@@ -32,7 +33,8 @@ export const wakeUps: Check = (world, fail) => {
       if (resources.some((each) => (rooms.get(each) as number) < weight)) freeSince.delete(call);
       else if (!freeSince.has(call)) freeSince.set(call, loop.now);
       const idle = loop.now - Math.max(freeSince.get(call) ?? Infinity, calmFor(world, first));
-      if (idle > allowance(first))
+      const startUp = call.isBehindWorker?.() ? LONGEST_THREAD_START + fewRoundTrips(world) : 0;
+      if (idle > allowance(first) + startUp)
         fail(`${nameOf(call)} is asleep, though it has been free for ${ms(idle)}`);
     }
   });

@@ -1,11 +1,24 @@
+import { stall } from '../world/stall.js';
 import type { Fault } from './fault.js';
 
 export const processFaults = {
+  /** As by SIGSTOP, so its workers stop too. */
   pause({ victim, duration, cause }) {
     const { process } = victim();
     if (process.state !== 'running') return;
-    process.state = 'paused';
-    cause(`${process.name} pauses`, duration, () => process.resume());
+    const threads = [process, ...process.workers];
+    for (const thread of threads) thread.state = 'paused';
+    cause(`${process.name} pauses`, duration, () => threads.forEach((thread) => thread.resume()));
+  },
+
+  stall: ({ world, victim, duration }) => stall(world, victim().process, duration),
+
+  'worker-crash'({ victim, random, cause }) {
+    const { name, threads } = victim();
+    const { crashWorker } = random.pick([...threads.values()]);
+    if (crashWorker === undefined) return;
+    cause(`a worker of ${name} crashes`);
+    crashWorker();
   },
 
   crash({ fleet, victim, cause }) {

@@ -21,7 +21,7 @@ function inMidFlight(fault: Fault): Fault {
   return atRequest(({ process }, scene) => {
     const { world, fleet, random } = scene;
     const victim = () =>
-      fleet.applications.find((each) => each.process === process) ?? scene.victim();
+      fleet.applications.find((each) => each.process === process.main) ?? scene.victim();
     world.loop.after(2 * world.plan.latency * random.fraction(), () => fault({ ...scene, victim }));
   });
 }
@@ -34,6 +34,7 @@ export function scheduleFaults(world: World, fleet: Fleet): void {
   const cause: Scene['cause'] = (what, duration = 0, mend) => {
     trace.add('FAULT', duration > 0 ? `${what}, for ${duration} ms` : what);
     weather.trouble(duration, mend);
+    world.workerWeather.trouble(duration);
   };
   for (const rush of plan.faults.length > 0 ? plan.rushes : []) {
     const spread = random.pick([3, 50, 400]);

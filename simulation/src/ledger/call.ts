@@ -19,6 +19,25 @@ export interface Call {
   readonly signal?: AbortSignal | undefined;
   /** Whether it may have to wait for a branch of its own thread, of which Redis knows nothing. */
   readonly isBranch?: boolean;
+  readonly maxStall?: number | undefined;
+  readonly maxHold?: number | undefined;
+  /** Whether it has had to wait for a worker thread to start, or still does. */
+  readonly isBehindWorker?: () => boolean;
+  /** The ticket that it claims. */
+  readonly ticket?: Ticket | undefined;
+}
+
+/** What a `handOff` has given. */
+export interface Ticket {
+  readonly text: string;
+  /** The owner that has the lock meanwhile. */
+  readonly bearer: string;
+  readonly life: number;
+  /** When `handOff` was called, and when it resolved. */
+  readonly askedAt: number;
+  readonly givenAt: number;
+  /** How many calls have tried to claim it. */
+  attempts: number;
 }
 
 export type Outcome = 'done' | 'busy' | { readonly error: unknown };

@@ -1,3 +1,4 @@
+import { DRIFT } from '../world/process.js';
 import type { Call, Thread } from './call.js';
 import type { Resource } from './resource.js';
 
@@ -20,6 +21,7 @@ export interface Held {
   readonly label: string;
   /** The call that led to it. */
   readonly call: Call;
+  readonly grantedAt: number;
   readonly token?: number | undefined;
   readonly signal?: AbortSignal;
   /** Whether it is meant to last until it is released. */
@@ -37,4 +39,16 @@ export interface Held {
 export function isExcused({ owners }: Held): boolean {
   for (const [owner, resource] of owners) if (resource.excused.has(owner)) return true;
   return false;
+}
+
+// The product ends a hold up to this much early, to allow for a late timer.
+const LIMIT_SLACK = 20;
+
+/** The times between which its own `maxHold` must end it. */
+export function limitOf({ call, grantedAt }: Held): { earliest: number; latest: number } {
+  const { maxHold = Infinity } = call;
+  return {
+    earliest: grantedAt + (maxHold - LIMIT_SLACK) / (1 + DRIFT) - 0.001,
+    latest: grantedAt + maxHold / (1 - DRIFT),
+  };
 }

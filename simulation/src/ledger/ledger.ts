@@ -3,20 +3,22 @@ import type { Deployment } from '../redis/deployment.js';
 import type { Execution } from '../redis/server.js';
 import type { Store } from '../redis/store.js';
 import type { World } from '../world/world.js';
-import { type Call, codeOf, type Outcome } from './call.js';
-import type { Held } from './held.js';
+import { type Call, codeOf, type Outcome, type Thread } from './call.js';
+import { type Held, limitOf } from './held.js';
 import { Resource, type Traits } from './resource.js';
 
 /** What the owners of other clients start with. They never wait for replicas. */
 export const FOREIGN = 'foreign';
 
-type Grant = Omit<Held, 'belief' | 'owners' | 'isReleasing' | 'thread' | 'label'>;
+type Grant = Omit<Held, 'belief' | 'grantedAt' | 'owners' | 'isReleasing' | 'thread' | 'label'>;
 
 /** What callers have asked for and believe, beside what Redis has. Workloads write, checks read. */
 export class Ledger {
   readonly resources: Resource[] = [];
   readonly calls = new Set<Call>();
   readonly holds = new Set<Held>();
+  /** Those in which a `maxHold` is over. At any level, that ends the whole hold. */
+  readonly outOfTime = new WeakSet<Thread>();
   /** The receipts of the forced unlocks that have run. A second run excuses nothing. */
   private readonly forced = new Set<string | undefined>();
 
@@ -67,7 +69,15 @@ export class Ledger {
     const { thread } = call;
     const label = `hold from ${call.label}`;
     const belief = grant.look();
-    const held: Held = { ...grant, thread, label, belief, owners: new Map(), isReleasing: false };
+    const held: Held = {
+      ...grant,
+      thread,
+      label,
+      belief,
+      grantedAt: this.world.loop.now,
+      owners: new Map(),
+      isReleasing: false,
+    };
     this.end(call, 'done');
     this.holds.add(this.observe(held));
     this.world.trace.add(thread.name, () => {
@@ -78,10 +88,10 @@ export class Ledger {
     return held;
   }
 
-  async release(held: Held, act: () => Promise<unknown>): Promise<void> {
+  async release(held: Held, act: () => Promise<unknown>, label = 'release'): Promise<void> {
     const { thread, call } = this.observe(held);
     held.isReleasing = true;
-    const details = { thread, label: 'release', resources: call.resources, wait: 0, weight: 0 };
+    const details = { thread, label, resources: call.resources, wait: 0, weight: 0 };
     const hasResolved = await this.record(details, () => act().then(() => true));
     this.holds.delete(held);
     if (hasResolved) this.world.events.emit('released', held);
@@ -96,6 +106,8 @@ export class Ledger {
 
   private observe(held: Held): Held {
     if (held.thread.process.state === 'dead') this.holds.delete(held);
+    if (!held.isReleasing && this.world.loop.now >= limitOf(held).earliest)
+      this.outOfTime.add(held.thread);
     held.belief = held.look();
     for (const { owner, resource } of held.belief.stakes) held.owners.set(owner, resource);
     return held;

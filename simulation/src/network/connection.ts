@@ -27,7 +27,8 @@ export class Connection {
     private readonly listener: LinkListener,
   ) {
     const { loop, network } = world;
-    const delay = (): number => Math.max(process.cutOffUntil - loop.now, 0) + process.packetDelay();
+    const delay = (): number =>
+      Math.max(process.main.cutOffUntil - loop.now, 0) + process.packetDelay();
     this.name = `${process.name}~${++network.opened}`;
     this.outward = new Pipe(loop, delay);
     this.inward = new Pipe(loop, delay, (read) => process.run('input', read));

@@ -107,7 +107,7 @@ export class SimulatedDriver implements Driver {
   private request(command: string, args: string[]): Request {
     // The connection's name has the real process id and host in it.
     const words = args.map((arg) => arg.replaceAll(this.options.connectionName, 'its-name'));
-    return { words: [command, ...words], sender: this.process, sentAt: this.world.loop.now };
+    return { words: [command, ...words], sender: this.process.main, sentAt: this.world.loop.now };
   }
 
   private write(request: Request, settle: Settle): void {

@@ -12,8 +12,11 @@ export class Network {
   readonly traps = new Set<Trap>();
   opened = 0;
 
+  /** Its workers' too. */
   of(process: Process): Connection[] {
-    return [...this.connections].filter((connection) => connection.process === process);
+    return [...this.connections].filter((connection) =>
+      [connection.process, connection.process.main].includes(process),
+    );
   }
 
   onSending(connection: Connection, request: Request): void {

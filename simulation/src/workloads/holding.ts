@@ -34,12 +34,19 @@ export function recordHold(task: Task, call: Call, hold: Hold, isRenewed: boolea
 export async function useHold(task: Task, hold: Hold, held: Held): Promise<void> {
   if (task.tends('extensions', 0.2)) {
     const lease = task.lease();
-    await task.perform(`extend(${lease})`, held.call.resources, () => hold.extend(lease));
+    // Past a `maxHold`, that is an error.
+    if (footingOf(hold).leases.every((each) => each.lease.limit > task.process.now() + lease))
+      await task.perform(`extend(${lease})`, held.call.resources, () => hold.extend(lease));
   }
   await task.work();
   // Only by habit, since asking can announce a loss and so cover for a late timer.
-  if (task.tends('isValid', 0.5)) {
-    held.belief = held.look();
-    task.world.events.emit('asked', held, hold.isValid);
-  }
+  if (task.tends('isValid', 0.5)) askIfValid(task, hold, held);
+}
+
+export function askIfValid({ world }: Task, hold: Hold, held: Held): void {
+  held.belief = held.look();
+  // A worker may know of a loss that its main thread hears of only by asking.
+  const isNews = footingOf(hold).leases.some(({ lease }) => lease.cover?.isGone);
+  const { isValid } = hold;
+  if (isValid || !isNews) world.events.emit('asked', held, isValid);
 }

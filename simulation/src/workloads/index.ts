@@ -1,7 +1,10 @@
 import { latch, semaphore } from './counters.js';
+import { deadlock } from './deadlock.js';
 import { election, multiLock, redLock } from './groups.js';
+import { handOff } from './hand-off.js';
 import { badKey, fair, fenced, mixed, plain, readWrite, spin } from './locks.js';
 import { permits } from './permits.js';
+import { stalling } from './stalling.js';
 import { tokenLock } from './token-lock.js';
 import type { Workload } from './workload.js';
 
@@ -20,6 +23,9 @@ export const WORKLOADS = {
   red: redLock,
   election,
   'bad-key': badKey,
+  stalling,
+  'hand-off': handOff,
+  deadlock,
 } satisfies Record<string, Workload>;
 
 export type WorkloadName = keyof typeof WORKLOADS;

@@ -1,5 +1,5 @@
 import type { Hold, Lock, Lockable, LockOptions } from '@leasehold/core';
-import { codeOf } from '../ledger/call.js';
+import { type Call, codeOf, type Ticket } from '../ledger/call.js';
 import type { Held } from '../ledger/held.js';
 import type { Resource } from '../ledger/resource.js';
 import { recordHold, useHold } from './holding.js';
@@ -21,6 +21,12 @@ export interface Target {
   readonly alsoAllows?: Target;
   /** What its holder does first that only this primitive offers. */
   readonly alsoDoes?: (hold: Hold, held: Held) => Promise<void>;
+  /** How its holder lets go of the outermost level, if not by a release. */
+  readonly letsGo?: (hold: Hold, held: Held, release: () => Promise<void>) => Promise<void>;
+  /** Whether its callers give a `maxStall` even where that is no habit. */
+  readonly expectsStalls?: boolean;
+  /** What to claim it with. */
+  readonly ticket?: Ticket;
 }
 
 const DEEPEST_REENTRY = 2;
@@ -47,13 +53,44 @@ export async function takeTurn(task: Task, target: Target, outer: Hold[] = []): 
   const options: LockOptions = { ...task.patience(outer.length > 0) };
   if (task.tends('fixed leases', 0.4)) options.lease = task.lease();
   if (isLock && task.tends('minHold', 0.1)) options.minHold = task.random.between(1, 400);
+  task.hasMinHold ||= options.minHold !== undefined;
+  if (options.lease === undefined && (target.expectsStalls || task.tends('maxStall', 0.5)))
+    options.maxStall = task.aboutALease();
+  if (task.tends('maxHold', 0.3))
+    options.maxHold = task.random.pick([
+      task.random.between(10, 40),
+      task.lease(),
+      task.aboutALease(),
+    ]);
+  const ticket = outer.length === 0 ? target.ticket : undefined;
+  if (ticket !== undefined) {
+    options.ticket = ticket.text;
+    ticket.attempts++;
+  }
   const [formName, form] = task.random.pick(Object.entries(target.forms));
-  const label = `${formName}(${target.name}, ${describe({ ...options, weight })})`;
+  const label = `${formName}(${target.name}, ${ticket ? 'ticket, ' : ''}${describe({ ...options, weight })})`;
   if (outer.length > 0 && plan.settings.reentry === 'explicit') options.hold = outer.at(-1);
 
-  const { wait = 0, signal, lease } = options;
+  const { wait = 0, signal, lease, maxStall, maxHold } = options;
   const isBranch = outer.length > 0 && plan.habits.includes('branches');
-  const call = ledger.begin({ thread: task, label, resources, wait, weight, signal, isBranch });
+  const isBehindWorker = (): boolean =>
+    maxStall !== undefined &&
+    resources.some(
+      (each) => (task.application.threads.get(each.deployment)?.readyAt ?? 0) >= call.startedAt,
+    );
+  const call: Call = ledger.begin({
+    thread: task,
+    label,
+    resources,
+    wait,
+    weight,
+    signal,
+    isBranch,
+    maxStall,
+    maxHold,
+    isBehindWorker,
+    ticket,
+  });
   const body: Body = async (hold, release) => {
     const held = recordHold(task, call, hold, lease === undefined);
     if (isLock && outer.length < DEEPEST_REENTRY && task.tends('re-entry', 0.3)) {
@@ -65,6 +102,7 @@ export async function takeTurn(task: Task, target: Target, outer: Hold[] = []): 
     await useHold(task, hold, held);
     const mayAbandon = lease !== undefined && formName === 'lock' && outer.length === 0;
     if (mayAbandon && task.tends('abandoned leases', 0.15)) return;
+    if (target.letsGo && outer.length === 0) return target.letsGo(hold, held, release);
     await ledger.release(held, release);
   };
   try {

@@ -6,7 +6,15 @@ import { lockTarget, takeOrForce, takeTurn } from './lock-turn.js';
 import type { Turn, Workload } from './workload.js';
 
 export const MUTEX: Traits = { format: LOCK, capacity: 1 };
+export const FAIR: Traits = { ...MUTEX, hasLine: true, isFair: true };
 const MOST_READERS = 1_000;
+export const READ_WRITE_LOCK: Traits = {
+  format: READ_WRITE,
+  capacity: MOST_READERS,
+  hasLine: true,
+  // Writers stand back for a second for a reader that is due, who may be long gone.
+  mayIdle: 'once a fault has struck',
+};
 
 function mutex(traits: Partial<Traits>, get: (client: Client, name: string) => Lock): Workload {
   return {
@@ -24,9 +32,7 @@ function mutex(traits: Partial<Traits>, get: (client: Client, name: string) => L
 export const plain = mutex({ handsOver: true }, (client, name) => client.getLock(name));
 export const fenced = mutex({ handsOver: true }, (client, name) => client.getFencedLock(name));
 export const spin = mutex({ polls: true }, (client, name) => client.getSpinLock(name));
-export const fair = mutex({ hasLine: true, isFair: true }, (client, name) =>
-  client.getFairLock(name, { fenced: true }),
-);
+export const fair = mutex(FAIR, (client, name) => client.getFairLock(name, { fenced: true }));
 
 /** Every kind of mutex on one name. */
 export const mixed: Workload = {
@@ -45,10 +51,7 @@ export const mixed: Workload = {
 
 export const readWrite: Workload = {
   prepare(world, name, random) {
-    // Writers stand back for a second for a reader that is due, who may be long gone.
-    const mayIdle = 'once a fault has struck';
-    const traits: Traits = { format: READ_WRITE, capacity: MOST_READERS, hasLine: true, mayIdle };
-    const resources = [world.ledger.declare(name, traits)] as const;
+    const resources = [world.ledger.declare(name, READ_WRITE_LOCK)] as const;
     const shareOfWriters = random.pick([0.15, 0.5]);
     return (task) => {
       const pair = task.clientOf(resources[0]).getReadWriteLock(name);

@@ -21,6 +21,8 @@ export const HABITS = [
   'forceUnlock',
   'isValid',
   'foreign parties',
+  'maxStall',
+  'maxHold',
 ] as const;
 
 export type Habit = (typeof HABITS)[number];
@@ -33,6 +35,8 @@ export interface Patience {
 /** One flow of an application, and the choices that it makes. */
 export class Task implements Thread {
   readonly process: Process;
+  /** Whether it has asked for a `minHold`, within which nothing can be handed off. */
+  hasMinHold = false;
 
   constructor(
     readonly name: string,
@@ -70,6 +74,11 @@ export class Task implements Thread {
 
   lease(): number {
     return Math.ceil(this.random.duration(100, 8_000));
+  }
+
+  /** From well within a lease to well beyond one. */
+  aboutALease(): number {
+    return Math.ceil(this.world.plan.settings.watchdogTimeout * this.random.duration(0.3, 3));
   }
 
   /** Spends the time of a critical section, which may be none. */

@@ -1,3 +1,4 @@
+import type { ClientOptions } from '@leasehold/core';
 import type { Random } from '../random.js';
 import type { World } from '../world/world.js';
 import type { Task } from './task.js';
@@ -8,6 +9,8 @@ export type Turn = (task: Task) => Promise<void>;
 export interface Workload {
   /** How many independent deployments it needs, if more than one. */
   readonly deployments?: number;
+  /** What it needs of every client. */
+  readonly settings?: Pick<ClientOptions, 'onDeadlock' | 'reentry'>;
   /** Declares its resources under `name`, and gives what its tasks do. */
   prepare(world: World, name: string, random: Random): Turn;
 }

@@ -5,6 +5,7 @@ import type { Random } from '../random.js';
 import type { Deployment } from '../redis/deployment.js';
 import { Process } from './process.js';
 import { ProcessClock } from './process-clock.js';
+import { SimulatedThreads } from './threads.js';
 import type { World } from './world.js';
 
 /** A process that uses Leasehold, with a client for each deployment. */
@@ -12,6 +13,7 @@ export class Application {
   readonly process: Process;
   readonly clock: ProcessClock;
   readonly clients = new Map<Deployment, Client>();
+  readonly threads = new Map<Deployment, SimulatedThreads>();
   readonly random: Random;
 
   constructor(
@@ -24,12 +26,17 @@ export class Application {
     this.process = new Process(name, world.loop, this.random.fork('machine'), latency);
     this.clock = new ProcessClock(this.process);
     for (const deployment of world.deployments) {
+      const random = this.random.fork(deployment.name);
+      const threads = new SimulatedThreads(world, this.process, deployment, random.fork('threads'));
       const client = new Client(plan.settings, {
         clock: this.clock,
-        random: this.random.fork(deployment.name),
+        random,
+        threads,
         openDriver: (options) => new SimulatedDriver(world, this.process, deployment, options),
       });
       world.trace.add(name, `starts client ${client.id} of ${deployment.name}`);
+      client.on('error', ({ message }) => world.trace.add(name, `is warned: ${message}`));
+      this.threads.set(deployment, threads);
       this.clients.set(deployment, client);
     }
   }
@@ -44,7 +51,7 @@ export class Application {
   }
 
   crash(): void {
-    this.process.state = 'dead';
+    for (const thread of [this.process, ...this.process.workers]) thread.state = 'dead';
     for (const connection of this.world.network.of(this.process)) connection.close();
   }
 }

@@ -6,6 +6,7 @@ import type { Execution } from '../redis/server.js';
 import type { Request } from '../redis/session.js';
 import type { Store } from '../redis/store.js';
 import type { Application } from './application.js';
+import type { Process } from './process.js';
 
 /** What checks can listen to. */
 export interface WorldEvents {
@@ -20,6 +21,8 @@ export interface WorldEvents {
   dataLost: [Deployment, Store, cause: 'failover' | 'restart'];
   /** A request has changed who has a resource on the primary. */
   claimsChanged: [Resource, before: ReadonlyMap<string, Claim>, Execution];
+  /** A main thread is blocked from now on. */
+  stalled: [Process, duration: number];
   callBegan: [Call];
   callEnded: [Call, Outcome];
   granted: [Held];

@@ -8,7 +8,7 @@ export const TIMER_LATENESS = 1;
 /** How far a process's clock may be off Redis's. The product allows for 1%. */
 export const DRIFT = 0.008;
 
-/** One machine's event loop, clock and distance from Redis. */
+/** One machine's event loop, clock and distance from Redis, or a worker thread on that machine. */
 export class Process {
   state: 'running' | 'paused' | 'dead' = 'running';
   resumedAt = -Infinity;
@@ -17,6 +17,9 @@ export class Process {
   /** Nothing that it sends or is sent moves before this. */
   cutOffUntil = 0;
   extraLatency = 0;
+  /** The main thread, which may be itself. Its network and its clock's rate are its workers' too. */
+  readonly main: Process;
+  readonly workers = new Set<Process>();
   private readonly rate: number;
   private readonly offset: number;
   private backlog: { phase: Phase; action: () => void }[] = [];
@@ -27,9 +30,17 @@ export class Process {
     private readonly random: Random,
     /** The longest that a packet takes one way while nothing is wrong. */
     private readonly latency: number,
+    main?: Process,
   ) {
-    this.rate = 1 + random.pick([-DRIFT, 0, DRIFT]);
+    this.main = main ?? this;
+    this.rate = main?.rate ?? 1 + random.pick([-DRIFT, 0, DRIFT]);
     this.offset = random.duration(100, 1e6);
+  }
+
+  startWorker(name: string): Process {
+    const worker = new Process(name, this.loop, this.random.fork(name), this.latency, this);
+    this.workers.add(worker);
+    return worker;
   }
 
   /** Its own clock. */
@@ -43,7 +54,7 @@ export class Process {
   }
 
   packetDelay(): number {
-    return (this.latency + this.extraLatency) * this.random.duration(0.1, 1);
+    return (this.latency + this.main.extraLatency) * this.random.duration(0.1, 1);
   }
 
   /** Runs an action now, after the pause, or never. */

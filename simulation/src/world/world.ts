@@ -17,6 +17,8 @@ export class World {
   readonly events = new EventEmitter<WorldEvents>().setMaxListeners(0);
   readonly network = new Network();
   readonly weather: Weather;
+  /** The same but for stalls, which are no trouble to a worker thread. */
+  readonly workerWeather: Weather;
   readonly ledger: Ledger;
   /** Independent of each other. Only a RedLock uses more than the first. */
   readonly deployments: readonly [Deployment, ...Deployment[]];
@@ -27,6 +29,7 @@ export class World {
     readonly lua: Lua,
   ) {
     this.weather = new Weather(this.loop, plan.recovery);
+    this.workerWeather = new Weather(this.loop, plan.recovery);
     this.ledger = new Ledger(this);
     const deploy = (index: number): Deployment => new Deployment(`redis${index}`, this);
     const others = Array.from({ length: plan.deployments - 1 }, (_, index) => deploy(index + 2));

@@ -25,7 +25,7 @@ function endOf({ deadline, cover, staleBefore, limit }: HeldLease, duration: num
 export function peek(hold: ContextHold): Footing {
   if (hold instanceof HoldEntry) {
     const { lease } = hold;
-    if (!lease.watched || hold['released'] || lease.cover?.isGone) return ENDED;
+    if (!lease.watched || hold['released']) return ENDED;
     const validUntil = endOf(lease, hold.levels.keeper.watchdog.duration);
     return { validUntil, leases: [{ lease, validUntil }] };
   }

@@ -1,0 +1,105 @@
+import { nameOf } from '../ledger/call.js';
+import { type Held, isExcused, limitOf } from '../ledger/held.js';
+import { DRIFT, type Process, TIMER_LATENESS } from '../world/process.js';
+import type { World } from '../world/world.js';
+import { type Check, fewRoundTrips, ms } from './check.js';
+
+// How often the product's main thread tells its worker that it runs.
+const PULSE = 50 / (1 - DRIFT) + TIMER_LATENESS + 1;
+
+/** Each process's latest stall. Those with no time for a pulse between them count as one. */
+function watchStalls({
+  events,
+  loop,
+}: World): ReadonlyMap<Process, { from: number; until: number }> {
+  const stalls = new Map<Process, { from: number; until: number }>();
+  events.on('stalled', (process, duration) => {
+    const last = stalls.get(process);
+    const from = last !== undefined && loop.now <= last.until + PULSE ? last.from : loop.now;
+    stalls.set(process, { from, until: loop.now + duration });
+  });
+  return stalls;
+}
+
+/** When the latest request was sent that has made any part of it last longer. */
+function lastRenewalOf({ owners }: Held): number {
+  const times = [...owners].map(([owner, { claims }]) => claims.get(owner)?.setBy);
+  return Math.max(...times.map((setBy) => setBy?.request.sentAt ?? -Infinity));
+}
+
+/** With no other fault, a hold outlasts every stall that is within its `maxStall`. */
+export const stallsAreCovered: Check = (world, fail) => {
+  const { events, ledger, loop, workerWeather, plan } = world;
+  const stalls = watchStalls(world);
+  const covered = new Set<Held>();
+  events.on('granted', (held) => {
+    // A grant that has itself waited out a stall may be all but spent.
+    const isFresh = held.belief.validUntil > loop.now + plan.settings.watchdogTimeout / 2;
+    if (held.call.maxStall !== undefined && isFresh) covered.add(held);
+  });
+  events.on('step', () => {
+    for (const held of covered) {
+      const { call, thread, belief } = held;
+      const stall = stalls.get(thread.process);
+      const blocked =
+        stall && stall.until > held.grantedAt ? Math.min(stall.until, loop.now) - stall.from : 0;
+      const isOwed =
+        ledger.holds.has(held) &&
+        held.isRenewed &&
+        !held.isReleasing &&
+        !thread.process.isClosing &&
+        !ledger.outOfTime.has(thread) &&
+        !isExcused(held) &&
+        call.startedAt >= workerWeather.calmFrom &&
+        (blocked === 0 || (blocked + PULSE) * (1 + DRIFT) < (call.maxStall as number));
+      if (!isOwed) covered.delete(held);
+      else if (belief.validUntil <= loop.now)
+        fail(`${nameOf(held)} was lost after a stall of ${ms(blocked)}`);
+    }
+  });
+};
+
+/** With no other fault, a worker renews for no longer than `maxStall` into a stall. */
+export const wedgedLetGo: Check = (world, fail) => {
+  const { events, ledger, loop, workerWeather } = world;
+  const stalledAt = new Map<Process, number>();
+  events.on('stalled', (process) => stalledAt.set(process, loop.now));
+  events.on('claimsChanged', (resource, before, { request: { sender, sentAt } }) => {
+    const from = stalledAt.get(sender);
+    if (from === undefined || sender.state !== 'paused') return;
+    if (from < sender.resumedAt || from < workerWeather.calmFrom) return;
+    for (const held of ledger.holds) {
+      const isRenewal = [...held.owners.keys()].some(
+        (owner) => resource.endOf(owner) > (before.get(owner)?.endsAt ?? Infinity),
+      );
+      if (held.thread.process !== sender || !isRenewal) continue;
+      // Any level's covers the whole hold, and readers share a TTL.
+      const levels = [...ledger.calls, ...[...ledger.holds].map(({ call }) => call)].filter(
+        ({ thread, resources }) => thread.process === sender && resources.includes(resource),
+      );
+      const longest = Math.max(...levels.map(({ maxStall = 0 }) => maxStall));
+      if (sentAt > from + longest / (1 - DRIFT) + fewRoundTrips(world))
+        fail(`${nameOf(held)} was renewed ${ms(sentAt - from)} into a stall`);
+    }
+  });
+};
+
+/** `maxHold` ends a hold in time. Nobody renews it after that, and in a calm it is released. */
+export const limitsHold: Check = (world, fail) => {
+  const { events, ledger, loop, weather, workerWeather } = world;
+  events.on('timePassed', () => {
+    for (const held of ledger.holds) {
+      const { latest } = limitOf(held);
+      if (loop.now <= latest || held.isReleasing) continue;
+      const { belief, call, thread, owners } = held;
+      if (belief.validUntil > latest) fail(`${nameOf(held)} is valid beyond its maxHold`);
+      const settledAt = latest + fewRoundTrips(world);
+      if (call.startedAt >= workerWeather.calmFrom && lastRenewalOf(held) > settledAt)
+        fail(`${nameOf(held)} was renewed after its maxHold`);
+      if (loop.now <= settledAt || call.startedAt < weather.calmFrom || thread.process.isClosing)
+        continue;
+      if ([...owners].some(([owner, resource]) => resource.endOf(owner) > loop.now))
+        fail(`${nameOf(held)} is past its maxHold, but Redis still has it`);
+    }
+  });
+};
