@@ -82,12 +82,22 @@ export const hearing: Check = ({ events, ledger, loop }, fail) => {
   });
 };
 
+/** A hold that has ended stays so. */
 export const noRevival: Check = ({ events, ledger, loop }, fail) => {
   const ended = new WeakSet<Held>();
+  // A worker does not know the main thread's deadline, so its renewal counts even if it comes late.
+  // That is sound only while nobody has been told of a loss, and Redis has had the hold throughout.
+  const awaitsWorker = ({ thread, signal, belief }: Held): boolean =>
+    signal?.aborted === false &&
+    [...ledger.holds].some((each) => each.thread === thread && each.call.maxStall !== undefined) &&
+    belief.stakes.some(
+      ({ resource, owner }) => resource.endOf(owner) > loop.now || resource.excused.has(owner),
+    );
   const look = (): void => {
     for (const held of ledger.holds) {
-      if (held.belief.validUntil <= loop.now) ended.add(held);
-      else if (ended.has(held)) fail(`${nameOf(held)} had ended, and is valid again`);
+      if (held.belief.validUntil <= loop.now) {
+        if (!awaitsWorker(held)) ended.add(held);
+      } else if (ended.has(held)) fail(`${nameOf(held)} had ended, and is valid again`);
     }
   };
   events.on('step', look).on('timePassed', look);

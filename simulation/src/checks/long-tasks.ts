@@ -7,12 +7,14 @@ import { type Check, fewRoundTrips, ms } from './check.js';
 // How often the product's main thread tells its worker that it runs.
 const PULSE = 50 / (1 - DRIFT) + TIMER_LATENESS + 1;
 
+interface Stall {
+  readonly from: number;
+  readonly until: number;
+}
+
 /** Each process's latest stall. Those with no time for a pulse between them count as one. */
-function watchStalls({
-  events,
-  loop,
-}: World): ReadonlyMap<Process, { from: number; until: number }> {
-  const stalls = new Map<Process, { from: number; until: number }>();
+function watchStalls({ events, loop }: World): ReadonlyMap<Process, Stall> {
+  const stalls = new Map<Process, Stall>();
   events.on('stalled', (process, duration) => {
     const last = stalls.get(process);
     const from = last !== undefined && loop.now <= last.until + PULSE ? last.from : loop.now;

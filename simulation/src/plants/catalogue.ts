@@ -24,6 +24,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'watch(lease, keeper.watchdog.clock.leaseNow(),',
     focus: { workload: ['plain'], fault: ['late-reply'] },
     check: 'backing',
+    from: 4,
   },
   'no-drift-margin': {
     module: 'watchdog/dist/lease.js',
@@ -31,7 +32,6 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: '2',
     focus: PLAIN,
     check: 'backing',
-    from: 3,
   },
   'no-timer-for-deadline': {
     module: 'watchdog/dist/watchdog.js',
@@ -46,7 +46,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'confirm(lease, sentAt, duration) {\n        if (!lease.watched)',
     focus: { workload: ['permits'], fault: ['pause'] },
     check: 'revival',
-    from: 62,
+    from: 751,
   },
   'renewals-stop': {
     module: 'watchdog/dist/watchdog.js',
@@ -54,7 +54,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'conclude(lease, term, renewal) {',
     focus: PLAIN,
     check: 'renewal',
-    from: 83,
+    from: 10,
   },
   'aborted-grant-kept': {
     module: 'core/dist/engine/wait/waiter.js',
@@ -62,7 +62,6 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'return;',
     focus: PLAIN,
     check: 'ghosts',
-    from: 26,
   },
   'outage-reads-as-busy': {
     module: 'core/dist/engine/wait/waiter.js',
@@ -78,7 +77,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'if (missedMessages)',
     focus: PLAIN,
     check: 'wake-ups',
-    from: 132,
+    from: 220,
   },
   'waiters-poll': {
     module: 'core/dist/engine/wait/wait-queue.js',
@@ -86,7 +85,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'else',
     focus: PLAIN,
     check: 'polling',
-    from: 10,
+    from: 24,
   },
   'endless-hand-overs': {
     module: 'core/dist/engine/wait/hand-over-policy.js',
@@ -94,7 +93,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: '',
     focus: PLAIN,
     check: 'streaks',
-    from: 18,
+    from: 2,
   },
   'late-copy-not-voided': {
     module: 'core/dist/transport/dispatcher.js',
@@ -109,7 +108,6 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'true',
     focus: { workload: ['plain'], fault: ['replica-lag'] },
     check: 'replication',
-    from: 10,
   },
   'retry-restarts-timeout': {
     module: 'core/dist/transport/dispatcher.js',
@@ -117,7 +115,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'batch.deadline = this.timers.now() + batch.timeout; batch.startClock();',
     focus: { workload: ['plain'], fault: ['lost-request'] },
     check: 'deadlines',
-    from: 5,
+    from: 25,
   },
   'close-keeps-subscriber': {
     module: 'core/dist/wiring.js',
@@ -154,7 +152,6 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: "tonumber(call('get', keys[2]) or '1')",
     focus: { workload: ['semaphore'], fault: ['lost-request'] },
     check: 'permits',
-    from: 4,
   },
   'release-ignores-owner': {
     module: 'core/dist/primitives/mutex/mutex-shortcut.lua.js',
@@ -184,7 +181,6 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: "tonumber(call('time')[2]) + 1",
     focus: { workload: ['fair'], fault: ['script-flush'] },
     check: 'order',
-    from: 10,
   },
   'writer-joins-readers': {
     module: 'core/dist/primitives/read-write-lock/readwrite.lua.js',
@@ -192,6 +188,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'left = turnLeft',
     focus: { workload: ['read-write'] },
     check: 'exclusion',
+    from: 2,
   },
   'release-not-awaited': {
     module: 'core/dist/engine/hold/hold-entry.js',
@@ -227,6 +224,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'Infinity',
     focus: { workload: ['stalling'], fault: ['script-flush'] },
     check: 'limits',
+    from: 7,
   },
   'max-hold-runs-over': {
     module: 'core/dist/engine/hold/hold-entry.js',
@@ -234,6 +232,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'maxHold + slack',
     focus: { workload: ['stalling'], fault: ['script-flush'] },
     check: 'limits',
+    from: 6,
   },
   'max-hold-keeps-lock': {
     module: 'core/dist/engine/hold/lease-keeper.js',
@@ -241,6 +240,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'if (false)',
     focus: PLAIN,
     check: 'limits',
+    from: 30,
   },
   'key-changes-ignored': {
     module: 'core/dist/engine/hold/loss-watch.js',
@@ -248,6 +248,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'true',
     focus: PLAIN,
     check: 'prompt-loss',
+    from: 134,
   },
   'ticket-claimed-twice': {
     module: 'core/dist/primitives/shared/tickets.js',
@@ -276,6 +277,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: "tonumber(call('get', keys[2]))",
     focus: { workload: ['hand-off'], fault: ['script-flush'] },
     check: 'tokens',
+    from: 2,
   },
   'short-ticket-wakes-nobody': {
     module: 'core/dist/primitives/mutex/mutex-ticket.lua.js',
@@ -283,6 +285,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'if false then',
     focus: { workload: ['hand-off'], fault: ['script-flush'] },
     check: 'wake-ups',
+    from: 7,
   },
   'whole-cycle-rejected': {
     module: 'core/dist/inspection/cycles.js',
@@ -290,6 +293,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'for (const edge of cycle) victims.set(edge.waitId, this.cycleOf(edge.waitId));',
     focus: { workload: ['deadlock'], fault: ['script-flush'] },
     check: 'deadlocks',
+    from: 2,
   },
   'chain-taken-for-cycle': {
     module: 'core/dist/inspection/deadlocks.js',
@@ -304,5 +308,6 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'closedAt + 10 * PROOF_AGE',
     focus: { workload: ['deadlock'], fault: ['script-flush'] },
     check: 'deadlocks',
+    from: 2,
   },
 };

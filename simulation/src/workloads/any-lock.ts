@@ -1,4 +1,3 @@
-import type { Resource } from '../ledger/resource.js';
 import type { Random } from '../random.js';
 import type { World } from '../world/world.js';
 import { lockTarget, type Target } from './lock-turn.js';
@@ -12,7 +11,7 @@ export function declareAnyLock(
   random: Random,
 ): (task: Task, isReader?: boolean) => Target {
   const traits = random.pick([{ ...MUTEX, handsOver: true }, FAIR, READ_WRITE_LOCK]);
-  const resource: Resource = ledger.declare(name, traits);
+  const resource = ledger.declare(name, traits);
   return (task, isReader = task.random.chance(0.5)) => {
     const client = task.clientOf(resource);
     if (traits !== READ_WRITE_LOCK)

@@ -7,7 +7,7 @@ import type { Task } from './task.js';
 
 function beliefOf(task: Task, hold: Hold, resources: readonly Resource[]): Belief {
   const { validUntil, leases } = footingOf(hold);
-  const stakes = leases.flatMap(({ lease: { primitive, owner }, validUntil: deadline }) => {
+  const stakes = leases.flatMap(({ lease: { primitive, owner }, validUntil: end }) => {
     const named = resources.filter(({ name }) => name === primitive.name);
     const resource = named.find(
       (each) => named.length === 1 || owner.startsWith(task.clientOf(each).id),
@@ -17,7 +17,7 @@ function beliefOf(task: Task, hold: Hold, resources: readonly Resource[]): Belie
     return owners.map((each) => ({
       resource,
       owner: each,
-      validUntil: task.process.timeOf(deadline),
+      validUntil: task.process.timeOf(end),
     }));
   });
   return { validUntil: task.process.timeOf(validUntil), stakes };
