@@ -26,8 +26,19 @@ export const noGhosts: Check = (world, fail) => {
   const wantedAt = new WeakMap<Claim, number>();
   const grace = 100 + fewRoundTrips(world);
 
+  // Redis has lost their release, which a renewal that is sent again cannot know.
+  const unreleased = new Set<string>();
+  events.on('released', ({ owners, grantedAt }) => {
+    for (const [owner, resource] of owners) {
+      const isLost =
+        resource.deployment.lostDataAt >= grantedAt && resource.endOf(owner) > loop.now;
+      if (isLost && ![...ledger.holds].some((outer) => outer.owners.has(owner)))
+        unreleased.add(owner);
+    }
+  });
+
   function mayStay(resource: Resource, owner: string, { setBy, endsAt }: Claim): boolean {
-    if (setBy === undefined || owner.endsWith(':released')) return true;
+    if (setBy === undefined || owner.endsWith(':released') || unreleased.has(owner)) return true;
     const { sender, sentAt } = setBy.request;
     if (sender.state === 'dead' || sender.isClosing || resource.deployment.lostDataAt >= sentAt)
       return true;
