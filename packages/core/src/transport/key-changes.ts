@@ -38,8 +38,8 @@ class TrackingLink extends EventEmitter implements SubscriberConnection {
       for (const each of key === '' ? [...this.keys] : [key]) this.emit('message', each, '');
     };
     this.started = this.start().catch((failure: Failure) => {
-      // A password may be in mid-rotation.
-      if (!isRefusal(failure) || /NOAUTH|WRONGPASS/.test(failure.message)) {
+      // A password may be in mid-rotation, or the link that was to listen may just have dropped.
+      if (!isRefusal(failure) || /NOAUTH|WRONGPASS|redirect to does not exist/.test(failure.message)) {
         throw new Failure('unknown', failure.cause);
       }
       onRefused();
