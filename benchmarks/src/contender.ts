@@ -40,11 +40,12 @@ export class Contender implements Bench {
       ...(ignoresRtt ? this.redis.directOptions : this.redis.options),
       enableAutoPipelining: this.autoPipelining,
     };
+    const { cluster } = this.redis;
     const opening = [];
     while (this.processes.length < count) {
       const worker = new WorkerProcess(this.timeout);
       this.processes.push(worker);
-      opening.push(worker.open(this.library.adapter, { redis, primitive, lease }));
+      opening.push(worker.open(this.library.adapter, { redis, cluster, primitive, lease }));
     }
     await Promise.all(opening);
     return this.processes.slice(0, count) as [WorkerProcess, ...WorkerProcess[]];

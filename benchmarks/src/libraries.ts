@@ -10,6 +10,12 @@ export interface Library {
   readonly polls?: boolean;
   /** Whether it can keep a hold alive by itself. */
   readonly renews?: boolean;
+  /** Whether its adapter can use a cluster. */
+  readonly clusters?: boolean;
+  /** On a cluster, auto-pipelining groups its scripts wrongly, and it retries them for ever. */
+  readonly cannotPipelineCluster?: boolean;
+  /** It was given with `--peer`. */
+  readonly isUsers?: boolean;
   /** What it puts before a name to make the key. */
   readonly keyPrefix?: string;
   /** Its waiters can sleep through a release. They are noted and left, so that it keeps a score. */
@@ -21,18 +27,21 @@ function builtIn(id: string, role: Library['role'], traits: Partial<Library>): L
 }
 
 export const LIBRARIES: readonly Library[] = [
-  builtIn('leasehold', 'ours', { packageName: '@leasehold/core', renews: true }),
+  builtIn('leasehold', 'ours', { packageName: '@leasehold/core', renews: true, clusters: true }),
   builtIn('leasehold-withlock', 'ours', {}),
   builtIn('redis-semaphore', 'peer', {
     packageName: 'redis-semaphore',
     polls: true,
     renews: true,
+    clusters: true,
     keyPrefix: 'mutex:',
   }),
   builtIn('redlock', 'peer', { packageName: 'redlock', polls: true }),
   builtIn('sesamecare-redlock', 'peer', {
     packageName: '@sesamecare-oss/redlock',
     polls: true,
+    clusters: true,
+    cannotPipelineCluster: true,
     renews: true,
   }),
   builtIn('node-redisson', 'peer', {
@@ -40,10 +49,10 @@ export const LIBRARIES: readonly Library[] = [
     renews: true,
     missesWakeUps: true,
   }),
-  builtIn('bare', 'baseline', { polls: true }),
+  builtIn('bare', 'baseline', { polls: true, clusters: true }),
 ];
 
 /** A peer whose adapter the user wrote. */
 export function peerFromFile(path: string): Library {
-  return { id: parse(path).name, role: 'peer', adapter: resolve(path) };
+  return { id: parse(path).name, role: 'peer', adapter: resolve(path), isUsers: true };
 }

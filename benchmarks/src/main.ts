@@ -10,6 +10,7 @@ import { Progress } from './report/progress.js';
 import { environmentSection, scenarioSection, summarySection } from './report/sections.js';
 import { faultsOf, judge, type ScenarioResult } from './results.js';
 import { runRounds } from './rounds.js';
+import { Sites } from './sites.js';
 import { SpareWorkers } from './spare-workers.js';
 import { stopWorkers } from './worker-process.js';
 
@@ -29,8 +30,8 @@ function stopOnSignals(): void {
   }
 }
 
-async function runSuite(options: Options, redis: RedisUnderTest): Promise<ScenarioResult[]> {
-  const environment = await describeEnvironment(process.argv.slice(2), options, redis);
+async function runSuite(options: Options, sites: Sites): Promise<ScenarioResult[]> {
+  const environment = await describeEnvironment(process.argv.slice(2), options, sites.main);
   console.log(asText(environmentSection(environment)));
   const results: ScenarioResult[] = [];
   const spares = new SpareWorkers();
@@ -38,12 +39,15 @@ async function runSuite(options: Options, redis: RedisUnderTest): Promise<Scenar
     const elapsed = `${Math.round(process.uptime())} s`;
     const place = `${results.length + 1}/${options.scenarios.length}`;
     const progress = new Progress(`[${place}, ${elapsed}] ${scenario.id}`);
-    const contenders = await runRounds(scenario, options, redis, spares, (stage) => {
-      throwIfInterrupted();
-      progress.show(stage);
-    }).finally(() => progress.clear());
+    const result = await sites.use(scenario, async (redis) => {
+      const contenders = await runRounds(scenario, options, redis, spares, (stage) => {
+        throwIfInterrupted();
+        progress.show(stage);
+      }).finally(() => progress.clear());
+      const roundTripMs = scenario.site === 'far' ? redis.roundTrip : undefined;
+      return { ...judge(scenario, contenders), roundTripMs };
+    });
     throwIfInterrupted();
-    const result = judge(scenario, contenders);
     results.push(result);
     console.log(asText(scenarioSection(result)));
     // After each scenario, so that an interrupted run keeps what it has.
@@ -59,17 +63,17 @@ async function main(): Promise<void> {
   const options = parseOptions(process.argv);
   mkdirSync(options.out, { recursive: true });
   accessSync(options.out, files.W_OK);
-  const redis = await RedisUnderTest.start(options.redis, options.rtt);
+  const sites = new Sites(await RedisUnderTest.start(options.redis, options.rtt));
   stopOnSignals();
   try {
-    for (const fault of faultsOf(await runSuite(options, redis))) {
+    for (const fault of faultsOf(await runSuite(options, sites))) {
       console.error(`error: ${fault}`);
       process.exitCode = 1;
     }
   } finally {
     // A spare process may have had a task left that took a lock after its scenario had ended.
     await stopWorkers();
-    await redis.deleteOwnKeys().finally(() => redis.stop());
+    await sites.stop();
   }
 }
 

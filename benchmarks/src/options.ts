@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { hasRedisServer } from '@leasehold/testkit';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { printable } from './failure.js';
 import { LIBRARIES, type Library, peerFromFile } from './libraries.js';
 import { allScenarios } from './scenarios/index.js';
-import type { Scenario } from './scenarios/scenario.js';
+import { type Scenario, startsServers } from './scenarios/scenario.js';
 
 export interface Options {
   readonly scenarios: readonly Scenario[];
@@ -63,7 +64,8 @@ function isRedisUrl(text: string): boolean {
 
 /** Reads the command line. On a bad flag it prints one line and exits. */
 export function parseOptions(argv: string[]): Options {
-  const scenarioIds = idsOf(allScenarios(1));
+  const groups = new Set(allScenarios(1).flatMap(({ group }) => group ?? []));
+  const scenarioIds = [...idsOf(allScenarios(1)), ...groups];
   const libraryIds = idsOf(LIBRARIES);
   const command = new Command('npm run bench --')
     .description('Measures Leasehold against other Redis locks for Node.js.')
@@ -89,11 +91,22 @@ export function parseOptions(argv: string[]): Options {
     ...LIBRARIES.filter(({ id }) => flags.libraries?.includes(id) ?? true),
     ...(flags.peer ?? []),
   ];
-  const scenarios = allScenarios(flags.scale)
-    .filter(({ id, optIn }) => flags.scenarios?.includes(id) ?? !optIn)
+  const wanted = allScenarios(flags.scale)
+    .filter(
+      ({ id, group, optIn }) => flags.scenarios?.some((it) => it === id || it === group) ?? !optIn,
+    )
     .filter((scenario) => libraries.some((library) => scenario.admits?.(library) ?? true));
-  if (scenarios.length === 0) {
+  if (wanted.length === 0) {
     command.error('error: none of those libraries takes part in those scenarios');
   }
+  // With `--redis`, the machine need not have a server to start.
+  const unserved =
+    flags.redis !== undefined && !hasRedisServer() ? wanted.filter(startsServers) : [];
+  if (unserved.length > 0) {
+    const reason = `no redis-server found for ${idsOf(unserved).join(', ')}`;
+    if (flags.scenarios) command.error(`error: ${reason}: install one, or set REDIS_SERVER`);
+    console.error(`skipped: ${reason}`);
+  }
+  const scenarios = wanted.filter((scenario) => !unserved.includes(scenario));
   return { ...flags, libraries, scenarios };
 }

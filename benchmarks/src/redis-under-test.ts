@@ -1,16 +1,27 @@
-import { type ChildProcess, fork } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { isIP } from 'node:net';
-import { join } from 'node:path';
-import { hasRedisServer, LOOPBACK, RedisServer } from '@leasehold/testkit';
+import {
+  type Endpoint,
+  hasRedisServer,
+  LOOPBACK,
+  RedisServer,
+  startDeployment,
+} from '@leasehold/testkit';
 import { Redis, type RedisOptions } from 'ioredis';
 import { now } from './clock.js';
+import { Delay } from './delay/delay.js';
 import { messageOf, printable } from './failure.js';
 import { median, sum } from './statistics.js';
 
 const CONNECT_TIMEOUT = 3_000;
 const PING_TIME = 200;
+const SCRIPT = /^(eval(sha)?|fcall)(_ro)?$/i;
+// Logging what takes less than 50 µs would slow the server more than it would tell.
+const SLOW_LOG_LENGTH = 1_000_000;
+const SLOW_LOG = ['--slowlog-log-slower-than', '50', '--slowlog-max-len', `${SLOW_LOG_LENGTH}`];
+
+type SlowLogEntry = [id: number, time: number, micros: number, command: [string, ...string[]]];
 
 function optionsOf(url: string): RedisOptions {
   const { host, port, username, password, db, tls } = new Redis(url, { lazyConnect: true }).options;
@@ -40,24 +51,39 @@ async function connect(options: RedisOptions): Promise<Redis> {
 export interface Counts {
   readonly commands: number;
   readonly scripts: number;
+  /** The milliseconds of CPU time that it has used. */
+  readonly cpu: number;
 }
 
-/** The server of one run. The suite only reads INFO, and finds and deletes keys of its own. */
+async function countsOf(node: Redis): Promise<Counts> {
+  const [stats, usage] = await Promise.all([node.info('commandstats'), node.info('cpu')]);
+  const lines = [...stats.matchAll(/_(\S+):calls=(\d+)/g)];
+  const callsOf = (pattern: RegExp): number =>
+    sum(lines.filter((line) => pattern.test(line[1] as string)).map((line) => Number(line[2])));
+  const seconds = [...usage.matchAll(/^used_cpu_(?:sys|user):(\S+)/gm)].map((it) => Number(it[1]));
+  return { commands: callsOf(/^(?!info$)/), scripts: callsOf(SCRIPT), cpu: sum(seconds) * 1_000 };
+}
+
+/** A server or a cluster. On the user's, the suite only reads INFO and deletes keys of its own. */
 export class RedisUnderTest {
   /** How the libraries connect: through the delay, if there is one. */
   options: RedisOptions;
   /** The median time of a PING that way, in milliseconds. */
   roundTrip = NaN;
+  delay: Delay | undefined;
+  cluster: readonly Endpoint[] | undefined;
   private readonly prefix = `leasehold-bench:${randomBytes(4).toString('hex')}:`;
   private names = 0;
-  private proxy: ChildProcess | undefined;
+  /** A connection to each server, with `redis` first. */
+  private readonly nodes: Redis[];
 
   private constructor(
     readonly directOptions: RedisOptions,
     private readonly redis: Redis,
-    private readonly ownServer: RedisServer | undefined,
+    private readonly ownServer?: { stop(): Promise<void> },
   ) {
     this.options = directOptions;
+    this.nodes = [redis];
   }
 
   static async start(url: string | undefined, rtt: number): Promise<RedisUnderTest> {
@@ -71,6 +97,35 @@ export class RedisUnderTest {
       throw new Error('--redis must name a single server, not a node of a cluster');
     }
     if (rtt > 0) await target.addDelay(rtt);
+    await target.measureRoundTrip();
+    return target;
+  }
+
+  /** A throwaway cluster of three primaries. */
+  static async startCluster(): Promise<RedisUnderTest> {
+    const deployment = await startDeployment('cluster');
+    const cluster = deployment.servers.map(({ host, port }) => ({ host, port }));
+    const [first, ...others] = cluster as [Endpoint, ...Endpoint[]];
+    const target = new RedisUnderTest(first, await connect(first), deployment);
+    target.nodes.push(...(await Promise.all(others.map(connect))));
+    target.cluster = cluster;
+    await target.measureRoundTrip();
+    return target;
+  }
+
+  /** A throwaway server for {@link watchScripts}, since the user's is never reconfigured. */
+  static async startWithSlowLog(): Promise<RedisUnderTest> {
+    const server = await RedisServer.start(SLOW_LOG);
+    const options = optionsOf(server.url);
+    const target = new RedisUnderTest(options, await connect(options), server);
+    await target.measureRoundTrip();
+    return target;
+  }
+
+  /** The same server, through a delay of its own. */
+  async behindDelay(rtt: number): Promise<RedisUnderTest> {
+    const target = new RedisUnderTest(this.directOptions, await connect(this.directOptions));
+    await target.addDelay(rtt);
     await target.measureRoundTrip();
     return target;
   }
@@ -90,12 +145,23 @@ export class RedisUnderTest {
     const before = await this.counts();
     const start = now();
     return async () => {
-      const { commands, scripts } = await this.counts();
+      const { commands, scripts, cpu } = await this.counts();
       return {
         commands: commands - before.commands,
         scripts: scripts - before.scripts,
+        cpu: cpu - before.cpu,
         elapsed: now() - start,
       };
+    };
+  }
+
+  /** Starts watching. The function returned gives the milliseconds of the slowest script since. */
+  async watchScripts(): Promise<() => Promise<number>> {
+    await this.redis.slowlog('RESET');
+    return async () => {
+      const log = (await this.redis.slowlog('GET', SLOW_LOG_LENGTH)) as SlowLogEntry[];
+      const scripts = log.filter(([, , , [command]]) => SCRIPT.test(command));
+      return scripts.reduce((slowest, [, , micros]) => Math.max(slowest, micros), 0) / 1_000;
     };
   }
 
@@ -114,6 +180,8 @@ export class RedisUnderTest {
   }
 
   async deleteOwnKeys(): Promise<void> {
+    // A cluster is always a throwaway one, and its keys go with it.
+    if (this.cluster) return;
     // Libraries put their own text before a name.
     const batches = this.redis.scanStream({ match: `*${this.prefix}*`, count: 5_000 });
     for await (const keys of batches as AsyncIterable<string[]>) {
@@ -122,16 +190,15 @@ export class RedisUnderTest {
   }
 
   async stop(): Promise<void> {
-    this.proxy?.kill();
-    this.redis.disconnect();
+    this.delay?.stop();
+    for (const node of this.nodes) node.disconnect();
     await this.ownServer?.stop();
   }
 
   private async counts(): Promise<Counts> {
-    const lines = [...(await this.redis.info('commandstats')).matchAll(/_(\S+):calls=(\d+)/g)];
-    const callsOf = (pattern: RegExp): number =>
-      sum(lines.filter((line) => pattern.test(line[1] as string)).map((line) => Number(line[2])));
-    return { commands: callsOf(/^(?!info$)/), scripts: callsOf(/^eval(sha)?$/) };
+    const all = await Promise.all(this.nodes.map(countsOf));
+    const total = (key: keyof Counts): number => sum(all.map((counts) => counts[key]));
+    return { commands: total('commands'), scripts: total('scripts'), cpu: total('cpu') };
   }
 
   private async info(section: string, field: string): Promise<string | undefined> {
@@ -139,10 +206,8 @@ export class RedisUnderTest {
   }
 
   private async addDelay(rtt: number): Promise<void> {
-    const { host, port } = this.directOptions;
-    this.proxy = fork(join(__dirname, 'delay-proxy.js'), [host, port, rtt].map(String));
-    const [proxyPort] = (await once(this.proxy, 'message')) as [number];
-    this.options = { ...this.directOptions, host: LOOPBACK, port: proxyPort };
+    this.delay = await Delay.start(this.directOptions, rtt);
+    this.options = { ...this.directOptions, host: LOOPBACK, port: this.delay.port };
   }
 
   private async measureRoundTrip(): Promise<void> {

@@ -36,6 +36,8 @@ export interface ScenarioResult {
   readonly rival: Reference;
   /** The library that `rival` turned out to mean. */
   readonly comparedWith?: string;
+  /** The median time of a PING through the delay, in a far scenario. */
+  readonly roundTripMs?: number;
   readonly entries: readonly Entry[];
   readonly verdicts: readonly Verdict[];
 }
@@ -83,7 +85,11 @@ export function judge(scenario: Scenario, contenders: Contender[]): ScenarioResu
       return bestOf(peers, ranking);
     }
     if (reference === undefined || 'metric' in reference) return undefined;
-    return comparable.find(({ library }) => library.id === reference.library);
+    const ids = 'bestOf' in reference ? reference.bestOf : [reference.library];
+    return bestOf(
+      comparable.filter(({ library }) => ids.includes(library.id)),
+      ranking,
+    );
   }
 
   function valueOf(contender: Contender, key: string, against?: Reference): Summary | undefined {

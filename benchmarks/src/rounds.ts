@@ -1,4 +1,5 @@
 import { Contender } from './contender.js';
+import type { Library } from './libraries.js';
 import type { Options } from './options.js';
 import type { RedisUnderTest } from './redis-under-test.js';
 import type { Scenario } from './scenarios/scenario.js';
@@ -9,6 +10,11 @@ export function orderOf<T>(items: readonly T[], round: number): T[] {
   const first = Math.floor(round / 2) % items.length;
   const rotated = [...items.slice(first), ...items.slice(0, first)];
   return round % 2 === 0 ? rotated : rotated.reverse();
+}
+
+/** The auto-pipelining settings in which a library is tried. */
+function settingsOf({ role, cannotPipelineCluster }: Library, { site }: Scenario): boolean[] {
+  return role === 'ours' || (site === 'cluster' && cannotPipelineCluster) ? [false] : [false, true];
 }
 
 /** Drops each setting that never did better than the same library's other setting. */
@@ -37,7 +43,7 @@ export async function runRounds(
   const contenders = options.libraries
     .filter((library) => scenario.admits?.(library) ?? true)
     .flatMap((library) =>
-      (library.role === 'ours' ? [false] : [false, true]).map(
+      settingsOf(library, scenario).map(
         (pipelining) =>
           new Contender(library, pipelining, scenario, redis, options.timeout, spares),
       ),

@@ -8,8 +8,8 @@ export class SpareWorkers {
 
   /** Ends the processes unless this scenario would have started the same ones. */
   async prepareFor(scenario: Scenario): Promise<void> {
-    const { reusesWorkers, primitive, lease, ignoresRtt } = scenario;
-    const setup = reusesWorkers ? JSON.stringify([primitive, lease, ignoresRtt]) : undefined;
+    const { reusesWorkers, primitive, lease, ignoresRtt, site } = scenario;
+    const setup = reusesWorkers ? JSON.stringify([primitive, lease, ignoresRtt, site]) : undefined;
     if (setup === this.setup) return;
     this.setup = setup;
     const workers = [...this.byOwner.values()].flat();

@@ -1,3 +1,4 @@
+import type { Endpoint } from '@leasehold/testkit';
 import type { RedisOptions } from 'ioredis';
 
 /** The pause between attempts, for every library that polls. */
@@ -7,7 +8,7 @@ export const RETRY_MS = 10;
 export const DEFAULT_LEASE = 30_000;
 
 /** What a scenario locks with. A library that lacks the fair or read-write lock uses its mutex. */
-export type Primitive = 'lock' | 'fair' | 'read-write' | 'semaphore';
+export type Primitive = 'lock' | 'fair' | 'read-write' | 'semaphore' | 'counting';
 
 /** How many tasks a semaphore admits. */
 export const PERMITS = 4;
@@ -17,6 +18,8 @@ export type ExplicitForm = 'withLock' | 'bare';
 
 export interface AdapterSettings {
   readonly redis: RedisOptions;
+  /** The nodes of a cluster, which is then used in place of the address in `redis`. */
+  readonly cluster?: readonly Endpoint[];
   readonly primitive: Primitive;
   readonly lease: number;
   readonly explicit?: ExplicitForm;
@@ -32,10 +35,10 @@ export interface Held {
 
 /** One library, used the way its documentation shows. */
 export interface Adapter {
-  /** Takes the lock, waiting without limit, runs the section and releases. */
-  run(name: string, section: Section, onlyReads?: boolean): Promise<unknown>;
+  /** Takes the lock, waiting without limit, runs the section and releases. Only `counting` has `permits`. */
+  run(name: string, section: Section, onlyReads?: boolean, permits?: number): Promise<unknown>;
   /** Called before a name is first used. */
-  prepare?(name: string): Promise<unknown>;
+  prepare?(name: string, permits?: number): Promise<unknown>;
   /** Takes a lock that the library keeps renewing. */
   hold?(name: string): Promise<Held>;
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { Redis } from 'ioredis';
+import type { Redis } from 'ioredis';
 import { type Open, RETRY_MS } from './adapter.js';
+import { connect } from './connect.js';
 
 const COMPARE_AND_DELETE = `
 if redis.call('get', KEYS[1]) ~= ARGV[1] then return 0 end
@@ -8,8 +9,9 @@ return redis.call('del', KEYS[1])`;
 
 type ScriptedRedis = Redis & { compareAndDelete(key: string, token: string): Promise<number> };
 
-export const open: Open = ({ redis: options, lease }) => {
-  const redis = new Redis(options) as ScriptedRedis;
+export const open: Open = (settings) => {
+  const { lease } = settings;
+  const redis = connect(settings) as ScriptedRedis;
   redis.defineCommand('compareAndDelete', { lua: COMPARE_AND_DELETE, numberOfKeys: 1 });
   return {
     async run(name, section) {

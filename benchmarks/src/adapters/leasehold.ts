@@ -1,5 +1,6 @@
 import { type Client, createClient, type Lock } from '@leasehold/core';
 import { type Adapter, type Open, PERMITS } from './adapter.js';
+import { connect } from './connect.js';
 
 function lockAdapter(getLock: (name: string, onlyReads?: boolean) => Lock): Adapter {
   return {
@@ -25,7 +26,21 @@ function semaphoreAdapter(client: Client): Adapter {
   };
 }
 
-export const open: Open = ({ redis, primitive, lease, explicit }, onLost) => {
+function countingAdapter(client: Client): Adapter {
+  return {
+    prepare: (name, permits = PERMITS) => client.getSemaphore(name).trySetPermits(permits),
+    async run(name, section, _onlyReads, permits = 1) {
+      const semaphore = client.getSemaphore(name);
+      await semaphore.acquire(permits);
+      await section();
+      await semaphore.release(permits);
+    },
+  };
+}
+
+export const open: Open = (settings, onLost) => {
+  const { primitive, lease, explicit } = settings;
+  const redis = settings.cluster ? connect(settings) : settings.redis;
   const reentry = explicit ? 'explicit' : 'implicit';
   const client = createClient({ redis, watchdogTimeout: lease, reentry }).on('lost', onLost);
   if (explicit === 'withLock') {
@@ -43,5 +58,7 @@ export const open: Open = ({ redis, primitive, lease, explicit }, onLost) => {
       });
     case 'semaphore':
       return semaphoreAdapter(client);
+    case 'counting':
+      return countingAdapter(client);
   }
 };

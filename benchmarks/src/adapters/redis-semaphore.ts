@@ -1,9 +1,10 @@
-import { Redis } from 'ioredis';
 import { Mutex, Semaphore } from 'redis-semaphore';
 import { type Open, PERMITS, RETRY_MS } from './adapter.js';
+import { connect } from './connect.js';
 
-export const open: Open = ({ redis: redisOptions, primitive, lease }, onLockLost) => {
-  const redis = new Redis(redisOptions);
+export const open: Open = (settings, onLockLost) => {
+  const { primitive, lease } = settings;
+  const redis = connect(settings);
   const options = {
     lockTimeout: lease,
     acquireTimeout: Infinity,

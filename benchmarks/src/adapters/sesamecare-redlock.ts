@@ -1,11 +1,12 @@
 import { Redlock } from '@sesamecare-oss/redlock';
-import { Redis } from 'ioredis';
 import { type Open, RETRY_MS } from './adapter.js';
+import { connect } from './connect.js';
 
-export const open: Open = ({ redis, lease }, onLost) => {
+export const open: Open = (given, onLost) => {
+  const { redis, lease } = given;
   // Its scripts select database 0 unless they are told another.
   const settings = { retryCount: -1, retryDelay: RETRY_MS, retryJitter: 0, db: redis.db };
-  const redlock = new Redlock([new Redis(redis)], settings);
+  const redlock = new Redlock([connect(given)], settings);
   return {
     // Cheaper than `using`, which also sets up renewal.
     async run(name, section) {

@@ -8,6 +8,7 @@ const PANEL_WIDTH = 520;
 const LABEL_WIDTH = 170;
 const BAR_WIDTH = 210;
 const ROW_HEIGHT = 20;
+const DETAIL_HEIGHT = 14;
 const HEADING_HEIGHT = 40;
 const INK = '#1f2328';
 const FAINT = '#59636e';
@@ -18,6 +19,8 @@ interface Bar {
   readonly role: Entry['role'];
   readonly value: Summary | undefined;
   readonly caption: string;
+  /** The library's other figures, shown under the bar. */
+  readonly detail: string;
 }
 
 function text(x: number, y: number, content: string, attributes = ''): string {
@@ -32,7 +35,11 @@ function barsOf(result: ScenarioResult): { subtitle: string; bars: Bar[] } {
     const value = entry.figures?.[key];
     const lost = entry.figures?.lost?.median ? ', lost holds' : '';
     const caption = value ? number(value.median) + lost : failureLabel(entry);
-    return { label, role: entry.role, value, caption };
+    const details = metrics.flatMap(({ key: other, short }) => {
+      const median = entry.figures?.[other]?.median;
+      return short && median !== undefined ? short.replace('#', number(median)) : [];
+    });
+    return { label, role: entry.role, value, caption, detail: details.join(' · ') };
   };
   const entries = chosenEntries(result);
   const better = `${metrics[0].higherIsBetter ? 'higher' : 'lower'} is better`;
@@ -47,12 +54,30 @@ function barsOf(result: ScenarioResult): { subtitle: string; bars: Bar[] } {
   };
 }
 
+/** What no bar shows: each figure that a library has beside another of its own, and the delay. */
+function footnotesOf({ verdicts, metrics, roundTripMs }: ScenarioResult): string[] {
+  const labelOf = (wanted: string): string =>
+    metrics.find(({ key }) => key === wanted)?.label ?? wanted;
+  const ratios = verdicts.flatMap(({ metric, against, value }) =>
+    value && typeof against === 'object' && 'metric' in against
+      ? `${labelOf(metric)} over ${labelOf(against.metric)}: ${number(value.median)}×`
+      : [],
+  );
+  return roundTripMs ? [...ratios, `Round trip ${number(roundTripMs)} ms`] : ratios;
+}
+
 function panelOf(result: ScenarioResult): { height: number; shapes: string[] } {
   const { subtitle, bars } = barsOf(result);
   const longest = Math.max(...bars.map(({ value }) => value?.high || 0)) || 1;
   const lengthOf = (value = 0): number => Math.round((BAR_WIDTH * (value || 0)) / longest);
-  const shapes = bars.flatMap(({ label, role, value, caption }, row) => {
-    const y = HEADING_HEIGHT + row * ROW_HEIGHT;
+  const rowHeight = ROW_HEIGHT + (bars.some(({ detail }) => detail) ? DETAIL_HEIGHT : 0);
+  const small = `font-size="10" fill="${FAINT}"`;
+  const bottom = HEADING_HEIGHT + bars.length * rowHeight;
+  const footnotes = footnotesOf(result).map((line, row) =>
+    text(0, bottom + 10 + row * DETAIL_HEIGHT, line, small),
+  );
+  const shapes = bars.flatMap(({ label, role, value, caption, detail }, row) => {
+    const y = HEADING_HEIGHT + row * rowHeight;
     const [low, high] = [LABEL_WIDTH + lengthOf(value?.low), LABEL_WIDTH + lengthOf(value?.high)];
     const width = value ? Math.max(1, lengthOf(value.median)) : 0;
     return [
@@ -60,14 +85,16 @@ function panelOf(result: ScenarioResult): { height: number; shapes: string[] } {
       `<rect x="${LABEL_WIDTH}" y="${y}" width="${width}" height="14" fill="${COLOURS[role]}"/>`,
       `<path d="M${low} ${y + 7}H${high}" stroke="${INK}"/>`,
       text(high + 6, y + 11, caption),
+      ...(detail ? [text(LABEL_WIDTH, y + 26, detail, small)] : []),
     ];
   });
   return {
-    height: HEADING_HEIGHT + bars.length * ROW_HEIGHT + MARGIN,
+    height: bottom + footnotes.length * DETAIL_HEIGHT + MARGIN,
     shapes: [
       text(0, 14, result.title, 'font-weight="bold"'),
       text(0, 30, subtitle, `fill="${FAINT}"`),
       ...shapes,
+      ...footnotes,
     ],
   };
 }
@@ -79,7 +106,12 @@ export function drawChart(results: readonly ScenarioResult[], environment: Envir
   const shapes = [
     text(MARGIN, 32, 'Redis locks for Node.js', 'font-size="18" font-weight="bold"'),
     text(MARGIN, 52, setting, `fill="${FAINT}"`),
-    text(MARGIN, 68, 'Bars are medians over rounds; lines span the quartiles.', `fill="${FAINT}"`),
+    text(
+      MARGIN,
+      68,
+      'Bars are medians over rounds; lines span the quartiles. Commands and scripts are for each grant.',
+      `fill="${FAINT}"`,
+    ),
   ];
   const panels = results.map(panelOf);
   let y = 88;

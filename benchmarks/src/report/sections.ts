@@ -1,5 +1,6 @@
 import type { Environment } from '../environment.js';
 import type { Entry, ScenarioResult, Verdict } from '../results.js';
+import { HEADLINES } from '../scenarios/cycling.js';
 import type { Reference } from '../scenarios/scenario.js';
 import { chosenEntries, failureLabel, figure, NONE, number } from './format.js';
 
@@ -17,6 +18,7 @@ function labelOf(result: ScenarioResult, key: string): string {
 
 function nameOf(result: ScenarioResult, reference: Reference): string {
   if (typeof reference === 'string') return reference;
+  if ('bestOf' in reference) return 'better rival';
   return 'library' in reference ? reference.library : labelOf(result, reference.metric);
 }
 
@@ -43,19 +45,20 @@ function remarksOn(entry: Entry): string[] {
 }
 
 export function scenarioSection(result: ScenarioResult): Section {
-  const { title, id, metrics, entries, verdicts } = result;
+  const { title, id, metrics, entries, verdicts, roundTripMs } = result;
   const rowOf = (entry: Entry): string[] => [
     entry.library,
     entry.role === 'ours' ? NONE : entry.autoPipelining ? 'on' : 'off',
     ...metrics.map(({ key }) => (entry.figures ? figure(entry.figures[key]) : failureLabel(entry))),
     figure(entry.ratio, '×'),
   ];
-  const ratio = `Ratio to ${nameOf(result, result.rival)}`;
+  const ratio = `Ratio to ${result.comparedWith ?? nameOf(result, result.rival)}`;
   return {
     title: `${title} (${id})`,
     head: ['Library', 'Auto-pipelining', ...metrics.map(({ label }) => label), ratio],
     rows: chosenEntries(result).map(rowOf),
     lines: [
+      ...(roundTripMs ? [`Round trip of a lone PING: ${number(roundTripMs)} ms`] : []),
       ...verdicts.map((verdict) => describeVerdict(result, verdict)),
       ...entries.flatMap(remarksOn),
     ],
@@ -85,12 +88,21 @@ export function summarySection(results: readonly ScenarioResult[]): Section {
         entry.figures ? figure(entry.figures[key]) : failureLabel(entry),
         figure(entry.ratio, '×'),
         result.comparedWith ?? (isOwn ? nameOf(result, rival) : NONE),
+        ...HEADLINES.map((metric) => number(entry.figures?.[metric.key]?.median ?? NaN)),
         mustReach(result, entry.library),
       ]);
   });
   return {
     title: 'Summary',
-    head: ['Scenario', 'Figure', 'Leasehold', 'Ratio', 'To', 'Must reach'],
+    head: [
+      'Scenario',
+      'Figure',
+      'Leasehold',
+      'Ratio',
+      'To',
+      ...HEADLINES.map(({ label }) => label),
+      'Must reach',
+    ],
     rows,
     lines: [
       'Medians over rounds, ± half the interquartile range. The arrow shows which is better.',

@@ -1,72 +1,123 @@
-import { Failure } from '../failure.js';
-import { type Bench, count, onlyLeasehold, scaled, type Scenario } from './scenario.js';
-import { blockedName, checkAllBlocked } from './waiters.js';
+import {
+  type Cost,
+  type Measure,
+  measureHolds,
+  measurePermitWaiters,
+  measureReaders,
+  measureWaiters,
+} from './costs.js';
+import {
+  count,
+  type Metric,
+  onlyLeasehold,
+  scaled,
+  type Scenario,
+  type Target,
+} from './scenario.js';
 
-/** The milliseconds and bytes that a whole crowd cost. */
-type Measure = (bench: Bench, size: number) => Promise<{ time: number; heap: number }>;
+/** One of a crowd's costs, as it is shown at both sizes. */
+interface Column {
+  readonly cost: keyof Cost;
+  readonly label: string;
+  readonly show: (total: number, size: number) => number;
+  /** The most that the larger crowd's figure may be, as a multiple of the smaller's. */
+  readonly most?: number;
+}
 
-// The time that a call is allowed is a generous millisecond for each member of the crowd.
-const measureHolds: Measure = async (bench, size) => {
-  const [worker] = await bench.workers(1);
-  const emptyHeap = await worker.call('heapUsed');
-  const taking = await worker.callFor(size, 'takeHolds', bench.redis.newName(), size);
-  const heap = (await worker.call('heapUsed')) - emptyHeap;
-  return { time: taking + (await worker.callFor(size, 'releaseHolds')), heap };
-};
+const each = (total: number, size: number): number => total / size;
+const microsEach = (total: number, size: number): number => (total * 1_000) / size;
+const whole = (total: number): number => total;
 
-const measureWaiters: Measure = async (bench, size) => {
-  const { name, holder, waiter } = await blockedName(bench);
-  const emptyHeap = await waiter.call('heapUsed');
-  const queueing = await waiter.callFor(size, 'addWaiters', name, size);
-  const heap = (await waiter.call('heapUsed')) - emptyHeap;
-  await checkAllBlocked(waiter);
-  const [serving] = await Promise.all([
-    waiter.callFor(size, 'waitersServed'),
-    holder.call('release'),
+// Linear growth gives 1 and quadratic growth 10. The slack is for caches and the collector.
+const TIME: Column = { cost: 'time', label: 'µs each of', show: microsEach, most: 2 };
+const HEAP: Column = { cost: 'heap', label: 'B each of', show: each, most: 1.5 };
+const COMMANDS: Column = { cost: 'commands', label: 'commands each of', show: each, most: 1.5 };
+const REDIS: Column = { cost: 'redisTime', label: 'Redis µs each of', show: microsEach, most: 2 };
+// Idling should cost by the client and the name, so it is the whole that must not grow.
+const IDLE: Column = { cost: 'idle', label: 'idle commands/s of', show: whole, most: 2 };
+const SLOWEST: Column = { cost: 'slowestScript', label: 'slowest script, ms, of', show: whole };
+
+type Sizes = readonly [few: number, many: number];
+type Details = Pick<Scenario, 'id'> & Partial<Scenario>;
+
+function growing(
+  [few, many]: Sizes,
+  what: string,
+  measure: Measure,
+  columns: readonly [Column, ...Column[]],
+  details: Details,
+): Scenario {
+  const metrics = columns.flatMap(({ cost, label }) => [
+    { key: `${cost}OfMany`, label: `${label} ${count(many)}` },
+    { key: `${cost}OfFew`, label: `${label} ${count(few)}` },
   ]);
-  const { overlapped } = await waiter.call('waiterState');
-  if (overlapped) throw new Failure('broken', 'two waiters were inside at once');
-  return { time: queueing + serving, heap };
-};
-
-function growing(what: string, verbs: string, measure: Measure, scale: number): Scenario {
-  const [few, many] = [scaled(10_000, scale), scaled(100_000, scale)];
+  const targets = columns.map(({ cost, most }): Target => {
+    const ratio = { metric: `${cost}OfMany`, against: { metric: `${cost}OfFew` } };
+    return most ? { kind: 'must', ...ratio, bound: ['≤', most] } : { kind: 'figure', ...ratio };
+  });
   return {
-    id: `growth-${what}`,
-    title: `Growth from ${count(few)} to ${count(many)} ${what}, ${verbs}`,
+    title: `Growth from ${count(few)} to ${count(many)} ${what}`,
     ignoresRtt: true,
-    metrics: [
-      { key: 'timeOfMany', label: `µs each of ${count(many)}` },
-      { key: 'timeOfFew', label: `µs each of ${count(few)}` },
-      { key: 'heapOfMany', label: `B each of ${count(many)}` },
-      { key: 'heapOfFew', label: `B each of ${count(few)}` },
-    ],
-    rival: { metric: 'timeOfFew' },
-    // Linear growth gives 1 and quadratic growth 10. The slack is for caches and the collector.
-    targets: [
-      { kind: 'must', metric: 'timeOfMany', against: { metric: 'timeOfFew' }, bound: ['≤', 2] },
-      { kind: 'must', metric: 'heapOfMany', against: { metric: 'heapOfFew' }, bound: ['≤', 1.5] },
-    ],
+    metrics: metrics as [Metric, ...Metric[]],
+    rival: { metric: `${columns[0].cost}OfFew` },
+    targets,
     rounds: 1,
     duration: 0,
     admits: onlyLeasehold,
-    warmUp: (bench) => measure(bench, few),
-    async round(bench) {
-      const small = await measure(bench, few);
-      const large = await measure(bench, many);
-      return {
-        timeOfMany: (large.time * 1_000) / many,
-        timeOfFew: (small.time * 1_000) / few,
-        heapOfMany: large.heap / many,
-        heapOfFew: small.heap / few,
-      };
+    warmUp: (bench) => measure(bench, few, 0),
+    async round(bench, duration) {
+      const idleFor = columns.includes(IDLE) ? duration : 0;
+      const small = await measure(bench, few, idleFor);
+      const large = await measure(bench, many, idleFor);
+      return Object.fromEntries(
+        columns.flatMap(({ cost, show }) => [
+          [`${cost}OfMany`, show(large[cost] ?? NaN, many)],
+          [`${cost}OfFew`, show(small[cost] ?? NaN, few)],
+        ]),
+      );
     },
+    ...details,
   };
 }
 
+/** Node's own work, for the largest crowds. */
 export function growthScenarios(scale: number): Scenario[] {
+  const sizes: Sizes = [scaled(10_000, scale), scaled(100_000, scale)];
+  const own = [TIME, HEAP] as const;
   return [
-    growing('holds', 'taken and released', measureHolds, scale),
-    growing('waiters', 'queued and served', measureWaiters, scale),
+    growing(sizes, 'holds, taken and released', measureHolds, own, { id: 'growth-holds' }),
+    growing(sizes, 'waiters, queued and served', measureWaiters, own, { id: 'growth-waiters' }),
+  ];
+}
+
+/** The load on Redis, for each kind of crowd. */
+export function loadScenarios(scale: number): Scenario[] {
+  const sizes: Sizes = [scaled(1_000, scale), scaled(10_000, scale)];
+  const load = (what: string, measure: Measure, details: Details, ...more: Column[]): Scenario =>
+    growing(sizes, what, measure, [COMMANDS, REDIS, HEAP, ...more], {
+      optIn: true,
+      group: 'load',
+      ...details,
+    });
+  return [
+    load('waiters on a lock', measureWaiters, { id: 'load-waiters' }),
+    load(
+      'waiters on a fair lock',
+      measureWaiters,
+      // Long enough for a waiter to have to keep its place several times.
+      { id: 'load-fair', primitive: 'fair', duration: 5_000 },
+      IDLE,
+    ),
+    load('waiters for unlike numbers of permits', measurePermitWaiters, {
+      id: 'load-permits',
+      primitive: 'counting',
+    }),
+    load(
+      'readers on one name',
+      measureReaders,
+      { id: 'load-readers', primitive: 'read-write', site: 'slow log' },
+      SLOWEST,
+    ),
+    load('names, taken and released', measureHolds, { id: 'load-names' }),
   ];
 }

@@ -4,7 +4,7 @@ import { now } from '../clock.js';
 import { Failure } from '../failure.js';
 import { median } from '../statistics.js';
 import type { WorkerProcess } from '../worker-process.js';
-import { warmUpCycles } from './cycles.js';
+import { warmUpCycles } from './run-cycles.js';
 import type { Bench, Sample, Scenario } from './scenario.js';
 
 const SETTLE = 5;

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { DEFAULT_LEASE } from '../adapters/adapter.js';
 import { now } from '../clock.js';
 import { CHUNK } from '../worker/crowd.js';
-import { runCycles } from './cycles.js';
+import { runCycles } from './run-cycles.js';
 import {
   type Bench,
   count,

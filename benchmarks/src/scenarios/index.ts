@@ -1,5 +1,6 @@
-import { FAMILY_CYCLES, LOCK_CYCLES } from './cycles.js';
-import { growthScenarios } from './growth.js';
+import { CLUSTER_CYCLES, FAMILY_CYCLES, LOCK_CYCLES } from './cycles.js';
+import { FAR_CYCLES } from './far.js';
+import { growthScenarios, loadScenarios } from './growth.js';
 import { HANDOVER } from './handover.js';
 import { holdsScenario, millionScenario, peerHoldsScenario } from './holds.js';
 import { idleScenarios } from './idle.js';
@@ -12,6 +13,8 @@ export function allScenarios(scale: number): Scenario[] {
   return [
     ...LOCK_CYCLES,
     HANDOVER,
+    ...FAR_CYCLES,
+    CLUSTER_CYCLES,
     waitersScenario(scale),
     holdsScenario(scale),
     ...growthScenarios(scale),
@@ -20,5 +23,6 @@ export function allScenarios(scale: number): Scenario[] {
     peerHoldsScenario(scale),
     millionScenario(scale),
     ...idleScenarios(scale),
+    ...loadScenarios(scale),
   ];
 }

@@ -10,12 +10,18 @@ export interface Metric {
   readonly key: string;
   /** The heading of its column, with the unit. */
   readonly label: string;
+  /** How the chart shows it under a bar, with `#` for the figure. */
+  readonly short?: string;
   readonly higherIsBetter?: boolean;
 }
 
 /** What a figure is divided by: the same figure of another library, or another of its own. */
 export type Reference =
-  'best peer' | 'best polling peer' | { readonly library: string } | { readonly metric: string };
+  | 'best peer'
+  | 'best polling peer'
+  | { readonly library: string }
+  | { readonly bestOf: readonly string[] }
+  | { readonly metric: string };
 
 export interface Target {
   /** A `figure` is only shown, and has no bound. */
@@ -39,11 +45,18 @@ export interface Bench {
   note(what: string, count?: number): void;
 }
 
+/** The milliseconds between the libraries and a far Redis. */
+export const FAR_DELAY = 2;
+
 export interface Scenario {
   readonly id: string;
   readonly title: string;
   /** It runs only when it is asked for by name. */
   readonly optIn?: boolean;
+  /** The name by which `--scenarios` asks for it together with others. */
+  readonly group?: 'speed' | 'load';
+  /** Where it runs, if not on the run's own Redis as it is. */
+  readonly site?: 'far' | 'cluster' | 'slow log';
   readonly primitive?: Primitive;
   readonly lease?: number;
   /** It measures Node's own work, so `--rtt` does not apply. */
@@ -78,5 +91,8 @@ export function scaled(size: number, scale: number): number {
 }
 
 export const count = (size: number): string => size.toLocaleString('en-US');
+
+export const startsServers = ({ site }: Scenario): boolean =>
+  site === 'cluster' || site === 'slow log';
 
 export const onlyLeasehold = ({ id }: Library): boolean => id === 'leasehold';

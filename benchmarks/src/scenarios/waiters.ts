@@ -6,11 +6,12 @@ import { type Bench, count, scaled, type Scenario } from './scenario.js';
 const SETTLE = 200;
 const QUIET = 10;
 
-/** Takes a new name in one process, and gives another process in which to wait for it. */
-export async function blockedName(bench: Bench) {
+/** Takes a new name, with all of its `permits`, in one process, and gives another to wait in. */
+export async function blockedName(bench: Bench, permits?: number) {
   const [holder, waiter] = (await bench.workers(2)) as [WorkerProcess, WorkerProcess];
   const name = bench.redis.newName();
-  await holder.call('ask', name);
+  if (permits) await holder.call('prepare', name, permits);
+  await holder.call('ask', name, permits);
   await holder.call('granted');
   return { name, holder, waiter };
 }

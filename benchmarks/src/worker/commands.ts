@@ -2,7 +2,7 @@ import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ExplicitForm } from '../adapters/adapter.js';
 import { now } from '../clock.js';
-import { Holds, Waiters } from './crowd.js';
+import { Holds, Readers, Waiters } from './crowd.js';
 import { CycleRound, type Load } from './cycles.js';
 import { hurryPollers, restorePollers } from './hurry.js';
 import type { Session } from './session.js';
@@ -21,23 +21,32 @@ async function timed(action: () => Promise<void>): Promise<number> {
 export function commandsFor(session: Session) {
   let { adapter } = session;
   const holds = new Holds(adapter);
+  const readers = new Readers(adapter);
   let waiters = new Waiters(adapter);
   const loopDelay = monitorEventLoopDelay({ resolution: LOOP_SAMPLE_MS });
   let round: CycleRound;
   let turn: Turn;
 
   return {
-    prepareCycles: (name: string, load: Load) =>
-      (round = new CycleRound(adapter, name, load)).prepare(),
+    prepareCycles(name: string, load: Load) {
+      const clients = session.clients(load.clients ?? 1);
+      round = new CycleRound({ clients, query: (key) => session.query(key) }, name, load);
+      return round.prepare();
+    },
     runCycles: (start: number, duration: number) => round.run(start, duration),
-    progress: () => ({ grants: round.grants, unfinished: round.unfinished }),
+    progress: () => ({
+      grants: round.grants,
+      queries: round.queries,
+      unfinished: round.unfinished,
+    }),
     hurryPollers,
     tally() {
       restorePollers();
       return round.finish();
     },
 
-    ask: (name: string) => void (turn = new Turn(adapter, name)),
+    prepare: (name: string, permits: number) => adapter.prepare?.(name, permits),
+    ask: (name: string, permits?: number) => void (turn = new Turn(adapter, name, false, permits)),
     granted: () => turn.granted,
     release: () => turn.release(),
     async releaseAfter(delay: number) {
@@ -53,7 +62,11 @@ export function commandsFor(session: Session) {
     releaseHolds: () => timed(() => holds.release()),
     losses: () => session.losses,
 
-    addWaiters: (name: string, count: number) => timed(() => waiters.add(name, count)),
+    addReaders: (name: string, count: number) => timed(() => readers.add(name, count)),
+    releaseReaders: () => timed(() => readers.release()),
+
+    addWaiters: (name: string, count: number, permits?: number) =>
+      timed(() => waiters.add(name, count, permits)),
     waitersServed: () => timed(() => waiters.served()),
     waiterState: () => ({ admitted: waiters.admitted, overlapped: waiters.overlapped }),
 

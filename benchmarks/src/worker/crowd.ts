@@ -1,8 +1,11 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Adapter, Held } from '../adapters/adapter.js';
+import { Turn } from './turn.js';
 
 /** How many calls an application would have in flight at once. */
 export const CHUNK = 1_000;
+// Stepping by a prime visits every number once, and in no order that favours a queue.
+const STRIDE = 7_919;
 
 /** Many holds, on the names `<name>:0`, `<name>:1` and so on. */
 export class Holds {
@@ -29,6 +32,28 @@ export class Holds {
   }
 }
 
+/** Many tasks that hold the read lock of one name together. */
+export class Readers {
+  private readonly turns: Turn[] = [];
+
+  constructor(private readonly adapter: Adapter) {}
+
+  async add(name: string, count: number): Promise<void> {
+    for (let left = count; left > 0; left -= CHUNK) {
+      const length = Math.min(CHUNK, left);
+      const chunk = Array.from({ length }, () => new Turn(this.adapter, name, true));
+      this.turns.push(...chunk);
+      await Promise.all(chunk.map((turn) => turn.granted));
+    }
+  }
+
+  async release(): Promise<void> {
+    while (this.turns.length > 0) {
+      await Promise.all(this.turns.splice(-CHUNK).map((turn) => turn.release()));
+    }
+  }
+}
+
 /** Many tasks that each want one turn at the same name. */
 export class Waiters {
   admitted = 0;
@@ -38,9 +63,12 @@ export class Waiters {
 
   constructor(private readonly adapter: Adapter) {}
 
-  async add(name: string, count: number): Promise<void> {
+  /** Given the `permits` of a semaphore, each task wants another number of them. */
+  async add(name: string, count: number, permits?: number): Promise<void> {
     for (let added = 1; added <= count; added++) {
-      this.turns.push(this.adapter.run(name, this.section));
+      const wanted = permits && ((added * STRIDE) % permits) + 1;
+      const section = wanted ? () => this.stay(wanted, permits) : this.alone;
+      this.turns.push(this.adapter.run(name, section, false, wanted));
       if (added % CHUNK === 0) await nextTurn();
     }
   }
@@ -51,10 +79,14 @@ export class Waiters {
     this.admitted = 0;
   }
 
-  private readonly section = async (): Promise<void> => {
+  // Shared, so that it adds nothing to a waiter's heap.
+  private readonly alone = (): Promise<void> => this.stay(1, 1);
+
+  private async stay(taken: number, limit: number): Promise<void> {
     this.admitted++;
-    if (++this.inside > 1) this.overlapped = true;
+    this.inside += taken;
+    if (this.inside > limit) this.overlapped = true;
     await nextTurn();
-    this.inside--;
-  };
+    this.inside -= taken;
+  }
 }

@@ -8,12 +8,13 @@ export class Turn {
   private ended: Promise<unknown> | undefined;
   private leave: (() => void) | undefined;
 
-  constructor(adapter: Adapter, name: string) {
+  constructor(adapter: Adapter, name: string, onlyReads?: boolean, permits?: number) {
     this.granted = new Promise((onGranted) => {
-      this.ended = adapter.run(name, () => {
+      const section = (): Promise<void> => {
         onGranted(now());
         return new Promise((leave) => (this.leave = leave));
-      });
+      };
+      this.ended = adapter.run(name, section, onlyReads, permits);
     });
   }
 
