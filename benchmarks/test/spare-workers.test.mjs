@@ -9,6 +9,9 @@ describe('spare workers', () => {
   const cases = [
     ['solo', 'handover', true],
     ['fair-solo', 'fair-contended', true],
+    ['contended-far', 'query-far', true],
+    ['contended', 'contended-far', false],
+    ['names', 'names-cluster', false],
     ['solo', 'fair-solo', false],
     ['solo', 'waiters', false],
     ['solo', 'holds', false],

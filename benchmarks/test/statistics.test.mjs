@@ -38,7 +38,7 @@ describe('benchmark statistics', () => {
 
   it('counts the wait of a task that never got the lock', async () => {
     const starving = { run: () => new Promise(() => undefined) };
-    const round = new CycleRound(starving, 'name', { tasks: 2, work: 'turn' });
+    const round = new CycleRound({ clients: [starving] }, 'name', { tasks: 2, work: 'turn' });
     await round.run(now(), 300);
     const { cycles, waits } = round.finish();
     expect(cycles).to.deep.equal([0, 0]);
@@ -97,6 +97,13 @@ describe('benchmark verdicts', () => {
     expect(result.entries[0].ratio.median).to.equal(2.5);
     expect(outcomes(result)).to.deep.equal([true, false]);
     expect(faultsOf([result])).to.deep.equal([]);
+  });
+
+  it('compare with the better of the named rivals, even where another peer is best', () => {
+    const named = { ...scenario, rival: { bestOf: ['slow', 'absent'] } };
+    const result = judge(named, [ran(ours, 90), ran(quick, 45), ran(slow, 30)]);
+    expect(result.comparedWith).to.equal('slow');
+    expect(result.entries[0].ratio.median).to.equal(3);
   });
 
   it('do not hold for want of a peer', () => {

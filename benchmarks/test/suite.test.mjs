@@ -9,7 +9,8 @@ describe('the benchmark suite', () => {
     const run = await bench([...MOMENT, '--libraries', 'leasehold']);
     expect(run.code, run.stderr).to.equal(0);
     expect(run.scenarios.map(({ id }) => id).join(' ')).to.equal(
-      'solo names contended processes handover waiters holds growth-holds growth-waiters tracking ' +
+      'solo names contended processes handover contended-far query-far processes-far clients-far ' +
+        'fair-clients-far permits-far names-cluster waiters holds growth-holds growth-waiters tracking ' +
         'fair-solo fair-contended read-solo read-contended semaphore-solo semaphore-contended',
     );
     for (const scenario of run.scenarios) {
@@ -37,8 +38,12 @@ describe('the benchmark suite', () => {
       'bare',
     ]);
     expect(entries).to.have.length(12);
-    const rates = entries.filter((it) => it.role === 'peer').map((it) => it.samples[0].rate);
-    expect(entryOf(run.scenarios[0], comparedWith).samples[0].rate).to.equal(Math.max(...rates));
+    const rateOf = (library) => entryOf(run.scenarios[0], library).samples[0].rate;
+    const best = (some) => Math.max(...entries.filter(some).map((it) => it.samples[0].rate));
+    const rivals = ['redis-semaphore', 'sesamecare-redlock'];
+    expect(rateOf(comparedWith)).to.equal(best((it) => rivals.includes(it.library)));
+    const overAll = verdicts.find(({ against }) => against === 'best peer');
+    expect(rateOf(overAll.comparedWith)).to.equal(best((it) => it.role === 'peer'));
     expect(verdicts.map((it) => it.library)).to.include.members(['leasehold-withlock']);
   });
 
