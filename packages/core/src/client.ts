@@ -13,12 +13,21 @@ import { listLocks } from './inspection/list.js';
 import type { LockInfo } from './inspection/types.js';
 import { checkFlag, checkFunction, checkOptions, checkTime, mustBe } from './options/checks.js';
 import { checkSettings } from './options/settings.js';
-import { checkNoSurplus, rejectSurplus, throwOnSurplus, warnOfSurplus } from './options/surplus.js';
+import {
+  checkNoSurplus,
+  isFromArrayMethod,
+  rejectSurplus,
+  throwOnSurplus,
+  warnOfSurplus,
+} from './options/surplus.js';
 import { type CountDownLatch, Latch } from './primitives/latch/latch.js';
 import { createLock } from './primitives/mutex/create-lock.js';
 import { ExpirableSemaphore } from './primitives/permits/expirable-semaphore.js';
 import { LocalPermits } from './primitives/permits/local-permits.js';
-import type { PermitExpirableSemaphore } from './primitives/permits/types.js';
+import type {
+  PermitExpirableSemaphore,
+  PermitSemaphoreOptions,
+} from './primitives/permits/types.js';
 import {
   createReadWriteLock,
   type ReadWriteLock,
@@ -106,10 +115,19 @@ export class Client {
   }
 
   /** A semaphore whose permits have ids and leases, so that a crash gives them back. */
-  getPermitExpirableSemaphore(name: string): PermitExpirableSemaphore {
-    this.#permits ??= new LocalPermits(this.#parts.events);
+  getPermitExpirableSemaphore(name: string): PermitExpirableSemaphore;
+  /** The same with a declared size: it needs no set-up, and leaves nothing in Redis once idle. */
+  getPermitExpirableSemaphore(
+    name: string,
+    options?: PermitSemaphoreOptions,
+  ): PermitExpirableSemaphore;
+  getPermitExpirableSemaphore(
+    ...args: [string, PermitSemaphoreOptions?]
+  ): PermitExpirableSemaphore {
+    const [name, options] = isFromArrayMethod(args) ? [args[0]] : args;
+    const local = (this.#permits ??= new LocalPermits(this.#parts.events));
     // The overloads tie each result to its arguments, which one signature cannot express.
-    return new ExpirableSemaphore(this.#parts, this.#permits, name) as PermitExpirableSemaphore;
+    return new ExpirableSemaphore(this.#parts, local, name, options) as PermitExpirableSemaphore;
   }
 
   /** A count that any number of processes can wait on to reach zero. */
@@ -186,7 +204,7 @@ throwOnSurplus(Client, {
   getLeaderElection: 1,
   getTokenLock: 1,
   getSemaphore: 1,
-  getPermitExpirableSemaphore: 1,
+  getPermitExpirableSemaphore: 2,
   getCountDownLatch: 1,
   thread: 1,
   list: 1,

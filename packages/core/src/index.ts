@@ -1,5 +1,6 @@
 export { LeaseholdError, type ErrorCode } from './api/errors.js';
 export type * from './api/events.js';
+export type * from './api/expirable.js';
 export type * from './api/locks.js';
 export type {
   Credentials,

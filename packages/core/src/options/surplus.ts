@@ -9,10 +9,13 @@ type Counts<T> = { readonly [Key in keyof T]?: number };
 
 const warned = new Set<string>();
 
+/** `forEach` and `map` add an index and the array. */
+export function isFromArrayMethod(args: readonly unknown[]): boolean {
+  return args.length === 3 && typeof args[1] === 'number' && Array.isArray(args[2]);
+}
+
 function hasSurplus(args: readonly unknown[], most: number): boolean {
-  if (args.length <= most) return false;
-  // `forEach` and `map` add an index and the array.
-  if (args.length === 3 && typeof args[1] === 'number' && Array.isArray(args[2])) return false;
+  if (args.length <= most || isFromArrayMethod(args)) return false;
   return args.slice(most).some((each) => each !== undefined);
 }
 

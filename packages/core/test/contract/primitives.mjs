@@ -72,6 +72,11 @@ export const primitives = [
     prepare: (client, name) => client.getPermitExpirableSemaphore(name).trySetPermits(1),
     lockOf: (client, name) => permitAsLock(client.getPermitExpirableSemaphore(name)),
   },
+  {
+    title: 'semaphore with a declared size of one',
+    lockOf: (client, name) =>
+      permitAsLock(client.getPermitExpirableSemaphore(name, { permits: 1 })),
+  },
   { title: 'multi-lock', ...group('getMultiLock') },
   { title: 'RedLock', ...group('getRedLock') },
 ];

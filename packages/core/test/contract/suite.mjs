@@ -2,6 +2,7 @@ import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { namedClient } from '../support/clients.mjs';
 import { useRedis } from '../support/fixture.mjs';
+import { counters } from './counters.mjs';
 import { exclusion } from './exclusion.mjs';
 import { contractTests } from './harness.mjs';
 import { losses } from './losses.mjs';
@@ -30,6 +31,7 @@ export function contractSuite(topology) {
         );
       });
     }
+    counters(fixture);
     for (const part of [exclusion, lostReplies, losses, passingTrouble, serverTrouble]) {
       part(fixture, contractTests(fixture, isProxy), isProxy);
     }

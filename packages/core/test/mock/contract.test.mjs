@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { counters } from '../contract/counters.mjs';
 import { exclusion } from '../contract/exclusion.mjs';
 import { contractTests } from '../contract/harness.mjs';
 import { useMock } from './support/mock-fixture.mjs';
@@ -9,6 +10,7 @@ const CHOSEN = /^(says busy|ends a wait)/;
 describe('the contract of every leased primitive (ioredis-mock)', () => {
   const fixture = useMock();
   const define = contractTests(fixture, false);
+  counters(fixture);
   let count = 0;
   exclusion(fixture, (title, ...rest) => {
     if (!CHOSEN.test(title)) return;

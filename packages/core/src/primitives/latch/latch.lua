@@ -22,7 +22,6 @@ function actions.pass(keys, awaited)
   if round and awaited and round ~= awaited then
     return 0
   end
-  -- Java can give a latch a TTL.
   local ttl = call('pttl', keys[1])
   return { ttl >= 0 and ttl < LONGEST_SLEEP and busyFor(ttl) or -LONGEST_SLEEP, round or '' }
 end
@@ -69,4 +68,34 @@ end
 -- Result: the count.
 function actions.count(keys)
   return math.max(readCounter(keys[1]) or 0, 0)
+end
+
+-- Result: as PTTL.
+function actions.lifeLeft(keys)
+  return lifeOf(keys[1])
+end
+
+-- Result: 1 if there is a latch, else 0.
+function actions.expire(keys, channel, ttl)
+  return once(keys[3], function()
+    if not readCounter(keys[1]) then
+      return 0
+    end
+    call('pexpire', keys[1], ttl)
+    call('pexpire', keys[2], digits(math.min(tonumber(ttl), tonumber(ROUND_TTL))))
+    -- An expiry publishes nothing, so waiters have to learn when it is due.
+    publish(channel, SET_OR_DELETED)
+    return 1
+  end)
+end
+
+-- Result: 1 if the latch had a TTL, else 0.
+function actions.persist(keys)
+  return once(keys[3], function()
+    if lifeOf(keys[1]) < 0 then
+      return 0
+    end
+    call('pexpire', keys[2], ROUND_TTL)
+    return call('persist', keys[1])
+  end)
 end

@@ -1,3 +1,4 @@
+import type { Expirable } from '../../api/expirable.js';
 import type { TimeUnit } from '../../api/time-unit.js';
 import { Terms } from '../../engine/wait/terms.js';
 import type { AttemptResult, Waitable } from '../../engine/wait/waitable.js';
@@ -12,6 +13,7 @@ import { slotOf } from '../../protocol/slots.js';
 import type { Connection } from '../../transport/connection.js';
 import counterLua from '../shared/counter.lua.js';
 import { checkCount } from '../shared/counters.js';
+import { ExpirableCounter, type Requests } from '../shared/expirable.js';
 import type { WaitParts } from '../shared/parts.js';
 import { attemptResult, yesOrNo } from '../shared/results.js';
 import latchLua from './latch.lua.js';
@@ -25,9 +27,7 @@ export interface LatchWaitOptions {
 }
 
 /** A count that any number of processes can wait on to reach zero. One that is not set is open. */
-export interface CountDownLatch {
-  /** The name, without any key prefix. */
-  readonly name: string;
+export interface CountDownLatch extends Expirable {
   /** Sets the count unless the latch is still counting, and says whether it did. */
   trySetCount(count: number): Promise<boolean>;
   /** Takes one off the count, and at zero releases every waiter. Does nothing to an open latch. */
@@ -64,21 +64,29 @@ function latchChannel(keys: Keys, connection: Connection): KeyText {
   return { toString: () => (needsSlot() ? inSlot.toString() : javaChannel) };
 }
 
-export class Latch implements CountDownLatch {
+export class Latch extends ExpirableCounter implements CountDownLatch {
   readonly #parts: WaitParts;
-  readonly #keys: Keys;
+  readonly #requests: Requests;
   readonly #countAndRound: readonly KeyText[];
   readonly #channel: KeyText;
 
-  constructor(
-    parts: WaitParts,
-    readonly name: string,
-  ) {
-    const keys = parts.names.keysOf(name);
+  constructor(parts: WaitParts, name: string) {
+    const { names, transport } = parts;
+    const keys = names.keysOf(name);
+    const countAndRound = [keys.main, keys.own('round')];
+    const channel = latchChannel(keys, transport.connection);
+    const requests: Requests = {
+      operation: (action) => new Operation(script, action, name, [keys.main], []),
+      once: (action, ...args) => {
+        const touched = [...countAndRound, keys.receipt(names.newOwner())];
+        return new Operation(script, action, name, touched, [channel, ...args]).withReceipt();
+      },
+    };
+    super(name, transport, requests);
     this.#parts = parts;
-    this.#keys = keys;
-    this.#countAndRound = [keys.main, keys.own('round')];
-    this.#channel = latchChannel(keys, parts.transport.connection);
+    this.#requests = requests;
+    this.#countAndRound = countAndRound;
+    this.#channel = channel;
   }
 
   async trySetCount(count: number): Promise<boolean> {
@@ -94,8 +102,7 @@ export class Latch implements CountDownLatch {
   }
 
   getCount(): Promise<number> {
-    const operation = new Operation(script, 'count', this.name, [this.#keys.main], []);
-    return this.#parts.transport.call(operation);
+    return this.#parts.transport.call(this.#requests.operation('count'));
   }
 
   async await(...args: unknown[]): Promise<boolean> {
@@ -106,10 +113,6 @@ export class Latch implements CountDownLatch {
       ? termsFromOptions({ name, clock: waits.clock }, args[0], Infinity, ['wait', 'signal'])
       : new Terms(waits.clock, checkTime(wait, 'wait', name, checkUnit(unit, name)));
     return (await waits.waitFor(this.#opening(), terms)) !== undefined;
-  }
-
-  delete(): Promise<boolean> {
-    return this.#change('delete');
   }
 
   /** What one call waits for. It shares no queue, because it waits for the round that it first saw. */
@@ -133,12 +136,9 @@ export class Latch implements CountDownLatch {
   }
 
   #change(action: string, ...args: Argument[]): Promise<boolean> {
-    const { names, transport } = this.#parts;
-    const keys = [...this.#countAndRound, this.#keys.receipt(names.newOwner())];
-    const operation = new Operation(script, action, this.name, keys, [this.#channel, ...args]);
-    return transport.call(operation.giving(yesOrNo).withReceipt());
+    return this.#parts.transport.call(this.#requests.once(action, ...args).giving(yesOrNo));
   }
 }
 
 rejectSurplus(Latch, { trySetCount: 1, await: 2 });
-warnOfSurplus(Latch, { getCount: 0, delete: 0, countDown: 0 });
+warnOfSurplus(Latch, { getCount: 0, countDown: 0 });

@@ -1,4 +1,4 @@
-import { LeaseholdError, lockTimeout } from '../../api/errors.js';
+import { LeaseholdError } from '../../api/errors.js';
 import type { TimeUnit } from '../../api/time-unit.js';
 import { runWithHold } from '../../context/context.js';
 import type { HoldEntry } from '../../engine/hold/hold-entry.js';
@@ -8,13 +8,20 @@ import { type Callee, lockTerms, termsFromOptions, tryLockTerms } from '../../lo
 import type { LockParts } from '../../lock/hash-lock.js';
 import { HoldHandle } from '../../lock/hold-handle.js';
 import { runThenRelease } from '../../lock/run-then-release.js';
-import { checkFixedLease, checkFunction, isRecord } from '../../options/checks.js';
+import {
+  checkFixedLease,
+  checkFunction,
+  checkOptions,
+  invalid,
+  isRecord,
+} from '../../options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../../options/surplus.js';
 import { TASK_OPTIONS } from '../../options/task.js';
 import { checkUnit } from '../../options/units.js';
 import { numberAt, type Operation, type Reply } from '../../protocol/operation.js';
 import { quote } from '../../util/quote.js';
 import { checkChange, checkCount, checkLife, permitsIn } from '../shared/counters.js';
+import { ExpirableCounter } from '../shared/expirable.js';
 import { claimOf, type LocalPermits } from './local-permits.js';
 import { PermitClaim, PermitPool } from './permit-claim.js';
 import { checkId, checkIds, isMalformed, MOST_PERMITS_AT_ONCE } from './permit-ids.js';
@@ -25,6 +32,7 @@ const NO_SUCH_PERMIT = -2;
 
 const freePermits = (reply: Reply): number => numberAt(reply, 0);
 const heldPermits = (reply: Reply): number => numberAt(reply, 1);
+const allPermits = (reply: Reply): number => numberAt(reply, 2);
 
 class PermitHandle extends HoldHandle implements Permit {
   readonly id: string;
@@ -46,35 +54,56 @@ function permitNotHeld(name: string, ids: readonly string[]): LeaseholdError {
   return new LeaseholdError('LOCK_NOT_HELD', message, name);
 }
 
-export class ExpirableSemaphore {
+function declaredSizeIn(options: unknown, name: string): number | undefined {
+  const given = checkOptions(options, ['permits'], name);
+  // A size that went missing on its way from the configuration must not pass for none.
+  return 'permits' in given ? checkCount(given.permits, 'permits', name, 1) : undefined;
+}
+
+export class ExpirableSemaphore extends ExpirableCounter {
   readonly #parts: LockParts;
   readonly #callee: Callee;
   readonly #pool: PermitPool;
   readonly #local: LocalPermits;
 
-  constructor(
-    parts: LockParts,
-    local: LocalPermits,
-    readonly name: string,
-  ) {
+  constructor(parts: LockParts, local: LocalPermits, name: string, options: unknown) {
+    const pool = new PermitPool(parts.names, name, declaredSizeIn(options, name));
+    super(name, parts.transport, pool);
     this.#parts = parts;
     this.#callee = { name, clock: parts.holds.clock };
-    this.#pool = new PermitPool(parts.names, name);
+    this.#pool = pool;
     this.#local = local;
   }
 
   async trySetPermits(permits: number, ttl?: number, unit?: TimeUnit): Promise<boolean> {
+    this.#checkSizeIsStored('trySetPermits');
     const count = checkCount(permits, 'permits', this.name);
     const life = checkLife(ttl, unit, this.name);
     return (await this.#call(this.#pool.once('trySet', count, life))) === 1;
   }
 
   async setPermits(permits: number): Promise<void> {
+    this.#checkSizeIsStored('setPermits');
     await this.#call(this.#pool.once('set', checkCount(permits, 'permits', this.name)));
   }
 
   async addPermits(permits: number): Promise<void> {
+    this.#checkSizeIsStored('addPermits');
     await this.#call(this.#pool.once('add', checkChange(permits, this.name)));
+  }
+
+  override async expire(ttl: number, unit?: TimeUnit): Promise<boolean> {
+    this.#checkSizeIsStored('expire');
+    return super.expire(ttl, unit);
+  }
+
+  override async clearExpire(): Promise<boolean> {
+    this.#checkSizeIsStored('clearExpire');
+    return super.clearExpire();
+  }
+
+  getPermits(): Promise<number> {
+    return this.#call(this.#pool.operation('count').giving(allPermits));
   }
 
   availablePermits(): Promise<number> {
@@ -87,13 +116,15 @@ export class ExpirableSemaphore {
 
   async acquire(...args: unknown[]): Promise<string | string[]> {
     const terms = lockTerms(this.#callee, args, OPTIONS);
-    const taken = await this.#take(terms, args[0], false);
-    if (taken === undefined) throw lockTimeout(this.name, terms.wait);
+    const claim = this.#claim(args[0], false);
+    const taken = await this.#take(claim, terms);
+    if (taken === undefined) throw claim.sizeWatch.timeout(terms.wait);
     return permitsIn(args[0]) === undefined ? taken.entry.owner : taken.ids;
   }
 
   async tryAcquire(...args: unknown[]): Promise<string | string[] | null> {
-    const taken = await this.#take(tryLockTerms(this.#callee, args, OPTIONS), args[0], false);
+    const terms = tryLockTerms(this.#callee, args, OPTIONS);
+    const taken = await this.#take(this.#claim(args[0], false), terms);
     if (taken === undefined) return null;
     return permitsIn(args[0]) === undefined ? taken.entry.owner : taken.ids;
   }
@@ -101,8 +132,9 @@ export class ExpirableSemaphore {
   async withPermit<T>(fn: (permit: Permit) => T, options?: PermitOptions): Promise<Awaited<T>> {
     checkFunction(fn, 'fn', this.name);
     const terms = termsFromOptions(this.#callee, options, Infinity, OPTIONS);
-    const taken = await this.#take(terms, options, true);
-    if (taken === undefined) throw lockTimeout(this.name, terms.wait);
+    const claim = this.#claim(options, true);
+    const taken = await this.#take(claim, terms);
+    if (taken === undefined) throw claim.sizeWatch.timeout(terms.wait);
 
     const { entry, ids } = taken;
     const { calls, keeper, events, isExplicit } = this.#parts.holds;
@@ -159,17 +191,33 @@ export class ExpirableSemaphore {
     return left;
   }
 
-  #take(
-    terms: Terms,
-    options: unknown,
-    isOneHold: boolean,
-  ): Promise<{ entry: HoldEntry; ids: string[] } | undefined> {
+  #checkSizeIsStored(method: string): void {
+    const { name, declaredSize } = this.#pool;
+    if (declaredSize === undefined) return;
+    const message =
+      `${method}() is for a size that Redis stores, but that of ${quote(name)} is declared as ` +
+      `{ permits: ${declaredSize} }. Leave out the call, or the option.`;
+    throw invalid(message, name);
+  }
+
+  #claim(options: unknown, isOneHold: boolean): PermitClaim {
     const { permits = 1 } = isRecord(options) ? options : {};
-    const count = checkCount(permits, 'permits', this.name, 1, MOST_PERMITS_AT_ONCE);
-    const claim = new PermitClaim(this.#pool, count, isOneHold);
+    // More than the declared size would wait for ever.
+    const most = Math.min(this.#pool.declaredSize ?? Infinity, MOST_PERMITS_AT_ONCE);
+    return new PermitClaim(
+      this.#pool,
+      checkCount(permits, 'permits', this.name, 1, most),
+      isOneHold,
+    );
+  }
+
+  #take(
+    claim: PermitClaim,
+    terms: Terms,
+  ): Promise<{ entry: HoldEntry; ids: string[] } | undefined> {
     return outcomeOf((outcome) => {
       const onGranted = (entry: HoldEntry): void => {
-        entry.scoped = isOneHold;
+        entry.scoped = claim.isOneHold;
         outcome.onGranted({ entry, ids: this.#local.add(entry) });
       };
       this.#parts.holds.acquire(claim, terms, undefined, { ...outcome, onGranted });
@@ -211,6 +259,7 @@ rejectSurplus(ExpirableSemaphore, {
   trySetPermits: 3,
   setPermits: 1,
   addPermits: 1,
+  expire: 2,
   withPermit: 2,
   updateLeaseTime: 3,
   getLeaseTime: 1,
@@ -218,6 +267,8 @@ rejectSurplus(ExpirableSemaphore, {
 warnOfSurplus(ExpirableSemaphore, {
   availablePermits: 0,
   acquiredPermits: 0,
+  getPermits: 0,
+  clearExpire: 0,
   release: 1,
   tryRelease: 1,
 });

@@ -7,26 +7,25 @@ import type {
 } from '../../engine/wait/waitable.js';
 import type { Keys, KeyText } from '../../protocol/keys.js';
 import type { Names } from '../../protocol/names.js';
-import { Operation } from '../../protocol/operation.js';
+import { type Argument, Operation } from '../../protocol/operation.js';
 import { Script } from '../../protocol/script.js';
 import counterLua from '../shared/counter.lua.js';
 import { semaphoreChannel } from '../shared/counters.js';
-import {
-  attemptResult,
-  handOverResult,
-  releaseResult,
-  stillHeld,
-  updateResult,
-} from '../shared/results.js';
+import { handOverResult, releaseResult, stillHeld, updateResult } from '../shared/results.js';
+import { SizeWatch } from '../shared/unsized.js';
 import { newIds, splitIds } from './permit-ids.js';
 import permitsShortcutLua from './permits-shortcut.lua.js';
 import permitsLua from './permits.lua.js';
 
 const script = new Script(counterLua, permitsLua).withShortcut(permitsShortcutLua);
+const HOW_TO_SIZE =
+  'Call trySetPermits() first, or declare it: getPermitExpirableSemaphore(name, { permits }).';
 
 /** Where one expirable semaphore is in Redis, and how to address it. */
 export class PermitPool {
   readonly lockId: string;
+  /** Equal for the objects whose waiters would all get the same answer. */
+  readonly queue: string;
   readonly channel: KeyText;
   private readonly keys: Keys;
   readonly set: KeyText;
@@ -35,22 +34,29 @@ export class PermitPool {
   constructor(
     readonly names: Names,
     readonly name: string,
+    readonly declaredSize: number | undefined,
   ) {
     this.keys = names.keysOf(name);
     this.lockId = names.lockId('permit', name);
+    this.queue = declaredSize ? `size ${declaredSize} ${this.lockId}` : this.lockId;
     this.channel = semaphoreChannel(this.keys);
     this.set = this.keys.companion((tagged) => `${tagged}:timeout`);
     this.counterAndSet = [this.keys.main, this.set];
   }
 
-  operation(action: string, ...args: (string | number)[]): Operation {
-    return new Operation(script, action, this.name, this.counterAndSet, [this.channel, ...args]);
+  operation(action: string, ...args: Argument[]): Operation {
+    return new Operation(script, action, this.name, this.counterAndSet, this.argumentsFor(args));
   }
 
   /** An operation that runs once however often it is sent. */
-  once(action: string, ...args: (string | number)[]): Operation {
+  once(action: string, ...args: Argument[]): Operation {
     const keys = [...this.counterAndSet, this.keys.receipt(this.names.newOwner())];
-    return new Operation(script, action, this.name, keys, [this.channel, ...args]).withReceipt();
+    return new Operation(script, action, this.name, keys, this.argumentsFor(args)).withReceipt();
+  }
+
+  private argumentsFor(args: Argument[]): Argument[] {
+    const { channel, declaredSize } = this;
+    return declaredSize ? [channel, ...args, declaredSize] : [channel, ...args];
   }
 }
 
@@ -69,6 +75,7 @@ export class PermitClaim implements Leasable {
   readonly polls = false;
   readonly reentrant = false;
   readonly fenced = false;
+  readonly sizeWatch: SizeWatch;
   retimings: Set<Retiming> | undefined = undefined;
   /** The ids that are still its to renew and release, once that is no longer all of them. */
   private remaining: Set<string> | undefined = undefined;
@@ -78,7 +85,9 @@ export class PermitClaim implements Leasable {
     private readonly permits: number,
     /** Whether the permits are one hold, lost when any of them is, as under `withPermit`. */
     readonly isOneHold: boolean,
-  ) {}
+  ) {
+    this.sizeWatch = new SizeWatch(pool.names, pool.name, HOW_TO_SIZE);
+  }
 
   get name(): string {
     return this.pool.name;
@@ -92,7 +101,7 @@ export class PermitClaim implements Leasable {
   get queue(): string | undefined {
     // Once some ids are no longer its own, it has no whole claim to hand over.
     if (this.remaining !== undefined) return undefined;
-    return this.permits === 1 ? this.lockId : `${this.permits} of ${this.lockId}`;
+    return this.permits === 1 ? this.pool.queue : `${this.permits} of ${this.pool.queue}`;
   }
 
   get size(): number {
@@ -113,7 +122,10 @@ export class PermitClaim implements Leasable {
   }
 
   acquire({ owner, ttl }: Attempt): Operation<AttemptResult> {
-    return this.pool.operation('acquire', owner, ttl).giving(attemptResult).replicated();
+    return this.pool
+      .operation('acquire', owner, ttl)
+      .giving((reply) => this.sizeWatch.read(reply))
+      .replicated();
   }
 
   handOver(holder: string, { owner, ttl }: Attempt): Operation<HandOverResult> {

@@ -3,13 +3,17 @@
 -- Keys  the counter of free permits; the sorted set of held permits, each scored with its expiry;
 --       and for some actions, a receipt
 -- ids   one or more permit ids of 32 hex digits, joined. The set holds each as 16 bytes.
+-- size  the last argument, from a caller that declares one. It limits what that caller is granted,
+--       and is not stored: such a semaphore is only the set, which lasts as long as its last permit.
+--       A counter under the same name is kept in step, and limits the caller too.
 
 local NEVER = 922337203685477
 
 -- Read once for the whole batch, so that a permit found alive stays alive until its end.
 local time = call('time')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
-local reaped = {}
+-- For each name that has been reaped, whether it has a counter.
+local isCounted = {}
 
 local function word(ids, at)
   return tonumber(string.sub(ids, at, at + 7), 16)
@@ -32,27 +36,66 @@ local function checkMembers(members)
   end
 end
 
--- Gives back the permits that have expired, and says whether the semaphore exists.
-local function reap(keys, channel)
-  if reaped[keys[1]] then
+local function checkSet(keys)
+  checkMembers(call('zrange', keys[2], 0, 0))
+end
+
+-- Accounts for permits that have left the set.
+local function addFreed(keys, channel, count)
+  if isCounted[keys[1]] then
+    addFree(keys[1], count, channel)
+  else
+    publish(channel, digits(count))
+  end
+end
+
+-- Gives back the permits that have expired, and says whether the semaphore exists. A set with no
+-- counter and no TTL is only what a counter left behind.
+local function reap(keys, channel, size)
+  if isCounted[keys[1]] then
     return true
   end
-  if not readCounter(keys[1]) then
-    return false
+  isCounted[keys[1]] = readCounter(keys[1]) ~= nil
+  if not isCounted[keys[1]] then
+    if not size and call('pttl', keys[2]) < 0 then
+      return false
+    end
+    checkSet(keys)
   end
   local expired = call('zrangebyscore', keys[2], '-inf', digits(now))
   if #expired > 0 then
     checkMembers(expired)
-    addFree(keys[1], call('zremrangebyscore', keys[2], '-inf', digits(now)), channel)
+    addFreed(keys, channel, call('zremrangebyscore', keys[2], '-inf', digits(now)))
   end
-  reaped[keys[1]] = true
   return true
 end
 
+-- How many permits this caller could take, after a reap.
+local function freeFor(keys, size)
+  local counted = isCounted[keys[1]] and tonumber(call('get', keys[1]))
+  local declared = size and size - call('zcard', keys[2])
+  return counted and declared and math.min(counted, declared) or counted or declared or 0
+end
+
+-- Under a declared size, makes the set last as long as its last permit. It must not end before a
+-- counter either, which would never get those permits back.
+local function fitLife(keys, size)
+  if isCounted[keys[1]] and not size then
+    return
+  end
+  local last = tonumber(call('zrange', keys[2], -1, -1, 'withscores')[2] or '0')
+  local counterLife = call('pttl', keys[1])
+  if counterLife == -1 or last >= NEVER then
+    call('persist', keys[2])
+  elseif last > 0 then
+    call('pexpire', keys[2], digits(math.max(last - now, counterLife)))
+  end
+end
+
 -- Those of the permits that are held, and whether that is all of them.
-local function heldAmong(keys, channel, ids)
+local function heldAmong(keys, channel, ids, size)
   local members, held = membersOf(ids), {}
-  if reap(keys, channel) then
+  if reap(keys, channel, size) then
     for _, member in ipairs(members) do
       held[#held + 1] = call('zscore', keys[2], member) and member or nil
     end
@@ -72,31 +115,38 @@ local function giveBack(keys, channel, members)
     count = count + call('zrem', keys[2], member)
   end
   if count > 0 then
-    addFree(keys[1], count, channel)
+    addFreed(keys, channel, count)
   end
   return count
 end
 
 -- Permits can outlive a deleted counter, and still count against the new one.
 local function setTotal(keys, channel, permits)
-  local free = readCounter(keys[1]) or 0
-  checkMembers(call('zrange', keys[2], 0, 0))
-  addFree(keys[1], permits - call('zcard', keys[2]) - free, channel)
+  local free = readCounter(keys[1])
+  checkSet(keys)
+  addFree(keys[1], permits - call('zcard', keys[2]) - (free or 0), channel)
+  if not free and call('pttl', keys[2]) >= 0 then
+    call('persist', keys[2])
+  end
 end
 
 -- Result: an attempt result, how many more such attempts would fit, and when to try again if none.
-function actions.acquire(keys, channel, ids, lease)
-  if not reap(keys, channel) then
-    return -LONGEST_SLEEP
+function actions.acquire(keys, channel, ids, lease, size)
+  if not reap(keys, channel, size) or not (size or isCounted[keys[1]]) then
+    return unsized()
   end
   local members = membersOf(ids)
-  local free = tonumber(call('get', keys[1]))
+  local free = freeFor(keys, size)
   if free >= #members then
     local expiry, added = digits(now + lease), 0
     for _, member in ipairs(members) do
       added = added + call('zadd', keys[2], 'nx', expiry, member)
     end
-    free = addFree(keys[1], -added)
+    if isCounted[keys[1]] then
+      addFree(keys[1], -added)
+    end
+    free = free - added
+    fitLife(keys, size)
   elseif not call('zscore', keys[2], members[1]) then
     return -untilNextExpiry(keys)
   end
@@ -108,8 +158,8 @@ end
 
 -- Makes the permits that are still held last at least `lease`.
 -- Result: 0, or NOT_HELD if fewer than `needed` are.
-function actions.renew(keys, channel, ids, lease, needed)
-  local held = heldAmong(keys, channel, ids)
+function actions.renew(keys, channel, ids, lease, needed, size)
+  local held = heldAmong(keys, channel, ids, size)
   if #held < tonumber(needed) then
     return NOT_HELD
   end
@@ -118,13 +168,17 @@ function actions.renew(keys, channel, ids, lease, needed)
   for _, member in ipairs(held) do
     call('zadd', keys[2], 'xx', 'gt', digits(now + lease), member)
   end
+  -- With no lease this is a look, which a change to the set would prompt again.
+  if lease ~= '0' then
+    fitLife(keys, size)
+  end
   return 0
 end
 
 -- The holder's release, which frees what it can. Result: 0, or NOT_HELD if any permit was gone.
-function actions.release(keys, channel, ids)
+function actions.release(keys, channel, ids, size)
   local members = membersOf(ids)
-  if reap(keys, channel) then
+  if reap(keys, channel, size) then
     return giveBack(keys, channel, members) == #members and 0 or NOT_HELD
   end
   -- The counter has expired or been deleted, and nothing else would clear these away.
@@ -137,50 +191,53 @@ end
 -- Releases for `holder` and attempts for `ids`, of the same size. One live permit just changes its
 -- id, which wakes nobody unless they would now sleep too long.
 -- Result: the attempt result, 0 or NOT_HELD for the release, and when to attempt for the next.
-function actions.handOver(keys, channel, holder, ids, lease)
+function actions.handOver(keys, channel, holder, ids, lease, size)
   local old = #holder == 32 and membersOf(holder)[1]
-  local expiry = old and readCounter(keys[1]) == 0 and tonumber(call('zscore', keys[2], old) or '')
+  local isFull = old and reap(keys, channel, size) and freeFor(keys, size) == 0
+  local expiry = isFull and tonumber(call('zscore', keys[2], old) or '')
   local released
   if expiry and expiry > now and expiry <= now + lease then
     call('zrem', keys[2], old)
     if not failed(redis.pcall('zadd', keys[2], digits(now + lease), membersOf(ids)[1])) then
+      fitLife(keys, size)
       return { 0, 0, untilNextExpiry(keys) }
     end
-    addFree(keys[1], 1, channel)
+    addFreed(keys, channel, 1)
     released = 0
   end
   -- Otherwise the waiter is refused, and makes its own attempt at once.
-  return { busyFor(0), released or actions.release(keys, channel, holder) }
+  return { busyFor(0), released or actions.release(keys, channel, holder, size) }
 end
 
 -- Anyone's release, of 'all' the permits or none, or of 'any' that are held. Result: how many.
-function actions.releaseById(keys, channel, ids, which)
+function actions.releaseById(keys, channel, ids, which, size)
   return once(keys[3], function()
-    local held, areAll = heldAmong(keys, channel, ids)
+    local held, areAll = heldAmong(keys, channel, ids, size)
     return (areAll or which == 'any') and giveBack(keys, channel, held) or 0
   end)
 end
 
 -- A late copy could cut short a lease that was set after it. Result: 1 if the permit is held, else 0.
-function actions.setLease(keys, channel, id, lease)
+function actions.setLease(keys, channel, id, lease, size)
   return once(keys[3], function()
-    local member = heldAmong(keys, channel, id)[1]
+    local member = heldAmong(keys, channel, id, size)[1]
     if not member then
       return 0
     end
     local before = tonumber(call('zscore', keys[2], member))
     call('zadd', keys[2], 'xx', digits(now + lease), member)
+    fitLife(keys, size)
     if now + lease < before then
       -- Waiters are asleep until the old expiry.
-      publish(channel, digits(math.max(readCounter(keys[1]), 0)))
+      publish(channel, digits(math.max(freeFor(keys, size), 0)))
     end
     return 1
   end)
 end
 
 -- Result: the lease left, -1 if it has no end, or -2 if the permit is not held.
-function actions.leaseLeft(keys, channel, id)
-  local member = heldAmong(keys, channel, id)[1]
+function actions.leaseLeft(keys, channel, id, size)
+  local member = heldAmong(keys, channel, id, size)[1]
   if not member then
     return -2
   end
@@ -211,7 +268,7 @@ end
 -- Result: 0.
 function actions.add(keys, channel, change)
   return once(keys[3], function()
-    if reap(keys, channel) then
+    if reap(keys, channel) and isCounted[keys[1]] then
       addFree(keys[1], tonumber(change), channel)
     elseif change ~= '0' then
       setTotal(keys, channel, change)
@@ -220,10 +277,62 @@ function actions.add(keys, channel, change)
   end)
 end
 
--- Result: the free permits, and the held ones.
-function actions.count(keys, channel)
-  if not reap(keys, channel) then
-    return { 0, 0 }
+-- Result: the free permits, the held ones, and the size.
+function actions.count(keys, channel, size)
+  if not reap(keys, channel, size) then
+    return { 0, 0, 0 }
   end
-  return { readCounter(keys[1]), call('zcard', keys[2]) }
+  local free, held = freeFor(keys, size), call('zcard', keys[2])
+  return { free, held, (size or isCounted[keys[1]]) and free + held or 0 }
+end
+
+-- Result: as PTTL.
+function actions.lifeLeft(keys)
+  local life = lifeOf(keys[1])
+  if life ~= -2 then
+    return life
+  end
+  checkSet(keys)
+  life = call('pttl', keys[2])
+  return life >= 0 and life or -2
+end
+
+-- Result: 1 if there is a counter, else 0.
+function actions.expire(keys, _, ttl)
+  return once(keys[3], function()
+    if not readCounter(keys[1]) then
+      return 0
+    end
+    checkSet(keys)
+    -- The set first: one that outlived the counter would pass for that of a declared size.
+    call('pexpire', keys[2], ttl)
+    return call('pexpire', keys[1], ttl)
+  end)
+end
+
+-- Result: 1 if the counter had a TTL, else 0.
+function actions.persist(keys)
+  return once(keys[3], function()
+    if lifeOf(keys[1]) < 0 then
+      return 0
+    end
+    checkSet(keys)
+    call('persist', keys[2])
+    return call('persist', keys[1])
+  end)
+end
+
+-- Result: 1 if there was a counter or a permit, else 0.
+function actions.delete(keys, channel)
+  return once(keys[3], function()
+    readCounter(keys[1])
+    checkSet(keys)
+    isCounted[keys[1]] = nil
+    if call('del', keys[1], keys[2]) == 0 then
+      return 0
+    end
+    -- Holders are to hear of their loss, and under a declared size, waiters can go ahead.
+    publish(channel, '0')
+    return 1
+  end)
 end

@@ -1,5 +1,15 @@
+import type { Expirable } from '../../api/expirable.js';
 import type { Hold, TaskOptions } from '../../api/locks.js';
 import type { TimeUnit } from '../../api/time-unit.js';
+
+/** What sort of semaphore `getPermitExpirableSemaphore` gives. */
+export interface PermitSemaphoreOptions {
+  /**
+   * Declares the size, a whole number from 1, in place of `trySetPermits`. A call through this object
+   * is granted only if no more than this many permits are then held.
+   */
+  permits?: number;
+}
 
 /** The options of one call for expirable permits. Times are milliseconds. */
 export interface PermitOptions extends TaskOptions {
@@ -27,10 +37,7 @@ export interface Permit extends Hold {
  * A semaphore whose permits have ids and leases, so that a crash gives them back. A permit belongs
  * to whoever has its id, in any process; it is never re-entered.
  */
-export interface PermitExpirableSemaphore {
-  /** The name, without any key prefix. */
-  readonly name: string;
-
+export interface PermitExpirableSemaphore extends Expirable {
   /**
    * Sets the number of permits unless the semaphore exists, and says whether it did. With `ttl`, the
    * semaphore is removed after that long, and the permits that are still out are lost.
@@ -44,6 +51,8 @@ export interface PermitExpirableSemaphore {
   availablePermits(): Promise<number>;
   /** How many permits are held. */
   acquiredPermits(): Promise<number>;
+  /** The size: how many permits there are, free or held. */
+  getPermits(): Promise<number>;
 
   /** Waits without limit for a permit, and gives its id. */
   acquire(lease?: number, unit?: TimeUnit): Promise<string>;

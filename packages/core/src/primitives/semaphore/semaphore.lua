@@ -17,10 +17,11 @@ end
 -- Result: an attempt result, how many more such attempts would fit, and when to try again if none.
 function actions.acquire(keys, permits)
   permits = tonumber(permits)
-  local free = readCounter(keys[1]) or 0
+  local stored = readCounter(keys[1])
+  local free = stored or 0
   if call('exists', keys[2]) == 0 then
     if free < permits then
-      return -LONGEST_SLEEP
+      return stored and -LONGEST_SLEEP or unsized()
     end
     free = take(keys, permits)
   end
@@ -69,6 +70,18 @@ function actions.add(keys, change, channel)
   end)
 end
 
+-- Result: 1 if there is a semaphore, else 0.
+function actions.addIfExists(keys, change, channel)
+  return once(keys[2], function()
+    if not readCounter(keys[1]) then
+      return 0
+    end
+    admitWhenFull(keys[2])
+    addFree(keys[1], tonumber(change), channel)
+    return 1
+  end)
+end
+
 -- Result: 1 if there was no semaphore, else 0.
 function actions.trySet(keys, permits, channel, ttl)
   return once(keys[2], function()
@@ -84,4 +97,30 @@ end
 -- Result: the free permits.
 function actions.available(keys)
   return readCounter(keys[1]) or 0
+end
+
+-- Result: as PTTL.
+function actions.lifeLeft(keys)
+  return lifeOf(keys[1])
+end
+
+-- Result: 1 if there is a semaphore, else 0.
+function actions.expire(keys, ttl)
+  return once(keys[2], function()
+    return readCounter(keys[1]) and call('pexpire', keys[1], ttl) or 0
+  end)
+end
+
+-- Result: 1 if the semaphore had a TTL, else 0.
+function actions.persist(keys)
+  return once(keys[2], function()
+    return lifeOf(keys[1]) >= 0 and call('persist', keys[1]) or 0
+  end)
+end
+
+-- Result: 1 if there was a semaphore, else 0.
+function actions.delete(keys)
+  return once(keys[2], function()
+    return readCounter(keys[1]) and call('del', keys[1]) or 0
+  end)
 end

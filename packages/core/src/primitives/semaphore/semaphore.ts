@@ -1,4 +1,4 @@
-import { lockTimeout } from '../../api/errors.js';
+import type { Expirable } from '../../api/expirable.js';
 import type { TimeUnit } from '../../api/time-unit.js';
 import type { Terms } from '../../engine/wait/terms.js';
 import type { Waitable } from '../../engine/wait/waitable.js';
@@ -17,8 +17,10 @@ import {
   permitsIn,
   semaphoreChannel,
 } from '../shared/counters.js';
+import { ExpirableCounter, type Requests } from '../shared/expirable.js';
 import type { WaitParts } from '../shared/parts.js';
 import { attemptResult } from '../shared/results.js';
+import { SizeWatch } from '../shared/unsized.js';
 import semaphoreLua from './semaphore.lua.js';
 
 /** The options of one call for a semaphore's permits. */
@@ -35,10 +37,7 @@ export interface SemaphoreOptions {
  * A counter of permits, shared by all processes. Permits have no owner and no lease: anyone may
  * release, and a crash gives nothing back.
  */
-export interface Semaphore {
-  /** The name, without any key prefix. */
-  readonly name: string;
-
+export interface Semaphore extends Expirable {
   /**
    * Sets the number of permits unless the semaphore exists, and says whether it did. With `ttl`, the
    * semaphore is removed after that long.
@@ -68,22 +67,31 @@ export interface Semaphore {
    * itself, so do not call it again.
    */
   release(permits?: number): Promise<void>;
+  /** Like `release`, but it does not create a semaphore that is gone. Says whether there was one. */
+  releaseIfExists(permits?: number): Promise<boolean>;
 }
 
 const script = new Script(counterLua, semaphoreLua);
 const OPTIONS = ['permits', 'wait', 'signal'] as const;
+const HOW_TO_SIZE = 'Call trySetPermits() first, with 0 if it is to start empty.';
 
-export class CountingSemaphore implements Semaphore {
+export class CountingSemaphore extends ExpirableCounter implements Semaphore {
   readonly #parts: WaitParts;
+  readonly #requests: Requests;
   readonly #keys: Keys;
   readonly #channel: KeyText;
 
-  constructor(
-    parts: WaitParts,
-    readonly name: string,
-  ) {
+  constructor(parts: WaitParts, name: string) {
+    const { names, transport } = parts;
+    const keys = names.keysOf(name);
+    const requests: Requests = {
+      operation: (action) => new Operation(script, action, name, [keys.main], []),
+      once: (action, ...args) => this.#operation(action, names.newOwner(), args).withReceipt(),
+    };
+    super(name, transport, requests);
     this.#parts = parts;
-    this.#keys = parts.names.keysOf(name);
+    this.#requests = requests;
+    this.#keys = keys;
     this.#channel = semaphoreChannel(this.#keys);
   }
 
@@ -98,8 +106,7 @@ export class CountingSemaphore implements Semaphore {
   }
 
   availablePermits(): Promise<number> {
-    const operation = new Operation(script, 'available', this.name, [this.#keys.main], []);
-    return this.#parts.transport.call(operation);
+    return this.#parts.transport.call(this.#requests.operation('available'));
   }
 
   async drainPermits(): Promise<number> {
@@ -113,7 +120,8 @@ export class CountingSemaphore implements Semaphore {
     const hasOptions = takesOptions(name, args);
     const terms = this.#terms(hasOptions ? args[0] : undefined, Infinity);
     const permits = hasOptions ? permitsIn(args[0]) : args[0];
-    if (!(await this.#take(permits, terms))) throw lockTimeout(name, terms.wait);
+    const watch = this.#watchSize();
+    if (!(await this.#take(permits, terms, watch))) throw watch.timeout(terms.wait);
   }
 
   async tryAcquire(...args: unknown[]): Promise<boolean> {
@@ -128,13 +136,24 @@ export class CountingSemaphore implements Semaphore {
   }
 
   async release(permits = 1): Promise<void> {
-    const { names, transport, waits } = this.#parts;
+    await this.#giveBack('add', permits);
+  }
+
+  async releaseIfExists(permits = 1): Promise<boolean> {
+    return (await this.#giveBack('addIfExists', permits)) === 1;
+  }
+
+  #giveBack(action: string, permits: unknown): Promise<number> {
+    const { transport, waits } = this.#parts;
     const count = checkCount(permits, 'permits', this.name);
-    const operation = this.#operation('add', names.newOwner(), [count, this.#channel]);
     // No lease will bring these permits back, and only this request's receipt makes a resend safe.
-    const answer = transport.insist(operation.withReceipt());
+    const answer = transport.insist(this.#requests.once(action, count, this.#channel));
     waits.loans.remove(this.name, count);
-    await answer;
+    return answer;
+  }
+
+  #watchSize(): SizeWatch {
+    return new SizeWatch(this.#parts.names, this.name, HOW_TO_SIZE);
   }
 
   #terms(options: unknown, defaultWait: number): Terms {
@@ -142,16 +161,17 @@ export class CountingSemaphore implements Semaphore {
     return termsFromOptions(callee, options, defaultWait, OPTIONS);
   }
 
-  async #take(permits: unknown = 1, terms: Terms): Promise<boolean> {
+  async #take(permits: unknown = 1, terms: Terms, watch = this.#watchSize()): Promise<boolean> {
     const count = checkCount(permits, 'permits', this.name);
     terms.signal?.throwIfAborted();
     if (count === 0) return true;
-    if (!(await this.#parts.waits.waitFor(this.#claim('acquire', count), terms))) return false;
+    const claim = this.#claim('acquire', count, (reply) => watch.read(reply));
+    if (!(await this.#parts.waits.waitFor(claim, terms))) return false;
     this.#parts.waits.loans.add(this.name, count);
     return true;
   }
 
-  #claim(action: 'acquire' | 'drain', permits: number): Waitable {
+  #claim(action: 'acquire' | 'drain', permits: number, read = attemptResult): Waitable {
     const { name } = this;
     return {
       name,
@@ -161,16 +181,14 @@ export class CountingSemaphore implements Semaphore {
       polls: false,
       newOwner: () => this.#parts.names.newOwner(),
       channels: () => [this.#channel],
-      acquire: ({ owner }) =>
-        this.#operation(action, owner, [permits]).giving(attemptResult).replicated(),
+      acquire: ({ owner }) => this.#operation(action, owner, [permits]).giving(read).replicated(),
       undo: (owner) => this.#operation('undo', owner, [this.#channel]),
       settle: (owner) => this.#operation('discardReceipt', owner, []),
     };
   }
 
   #change(action: string, args: Argument[]): Promise<number> {
-    const { names, transport } = this.#parts;
-    return transport.call(this.#operation(action, names.newOwner(), args).withReceipt());
+    return this.#parts.transport.call(this.#requests.once(action, ...args));
   }
 
   #operation(action: string, requestId: string, args: Argument[]): Operation {
@@ -180,4 +198,9 @@ export class CountingSemaphore implements Semaphore {
 }
 
 rejectSurplus(CountingSemaphore, { trySetPermits: 3, addPermits: 1, acquire: 1, tryAcquire: 3 });
-warnOfSurplus(CountingSemaphore, { availablePermits: 0, drainPermits: 0, release: 1 });
+warnOfSurplus(CountingSemaphore, {
+  availablePermits: 0,
+  drainPermits: 0,
+  release: 1,
+  releaseIfExists: 1,
+});

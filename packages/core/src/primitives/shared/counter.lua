@@ -3,6 +3,11 @@
 -- A counter has no lease to wake at, so this bounds the harm of a change that nobody announced.
 local LONGEST_SLEEP = 30000
 
+-- The attempt result for a semaphore that does not exist.
+local function unsized()
+  return { -LONGEST_SLEEP, 1 }
+end
+
 -- The counter's value, or nil if there is none.
 local function readCounter(counter)
   local text = call('get', counter)
@@ -14,6 +19,11 @@ local function readCounter(counter)
     conflict()
   end
   return value
+end
+
+-- The milliseconds that a counter has left, -1 if it has no end, or -2 if there is none.
+local function lifeOf(counter)
+  return readCounter(counter) and call('pttl', counter) or -2
 end
 
 -- Gives a counter that has just been set its life, unless that is 0.

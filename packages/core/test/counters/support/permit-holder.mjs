@@ -2,6 +2,6 @@
 import { createClient } from '@leasehold/core';
 import { connectTo } from '@leasehold/testkit';
 
-const { address, name, factory } = JSON.parse(process.argv[2]);
+const { address, name, factory, options } = JSON.parse(process.argv[2]);
 const client = createClient({ redis: connectTo(address), watchdogTimeout: 1_500 });
-process.send({ id: await client[factory](name).acquire() });
+process.send({ id: await client[factory](name, options).acquire() });
