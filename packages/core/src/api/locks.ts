@@ -36,6 +36,14 @@ export interface LockOptions extends TaskOptions {
   ticket?: string;
 }
 
+/** The options of one wait for a lock to be free. */
+export interface UnlockWaitOptions {
+  /** How many milliseconds to wait; 0 or less is one look. Absent, there is no limit. */
+  wait?: number;
+  /** Ends the wait at once, with the signal's reason. */
+  signal?: AbortSignal;
+}
+
 /** One level of a granted lock. It works from anywhere, whichever thread took it. */
 export interface Hold extends AsyncDisposable {
   /** The lock's name. */
@@ -71,6 +79,10 @@ export interface Lockable<H extends Hold = Hold> {
   readonly name: string;
   /** The calling thread's hold, if it has one. */
   readonly hold: H | undefined;
+  /** The same as `name`. */
+  getName(): string;
+  /** Whether Redis has the lock as held by the calling thread: for a group, all that it needs. */
+  isHeldByCurrentThread(): Promise<boolean>;
 
   /** Waits up to `wait` for the lock, and says whether it was granted. Await it directly. */
   tryLock(wait?: number, lease?: number, unit?: TimeUnit): Promise<boolean>;
@@ -102,8 +114,13 @@ export interface Lock<H extends Hold = Hold> extends Lockable<H> {
   forceUnlockIfHeldBy(owner: string): Promise<boolean>;
   /** Whether anyone holds the lock. */
   isLocked(): Promise<boolean>;
-  /** Whether Redis has the lock as held by the calling thread. */
-  isHeldByCurrentThread(): Promise<boolean>;
+  /**
+   * Gives `true` once the lock is seen free, or `false` if `options.wait` passes first. It takes
+   * nothing, so another may have the lock by the time that the caller goes on.
+   */
+  waitForUnlock(options?: UnlockWaitOptions): Promise<boolean>;
+  /** Whether Redis has the lock as held by a `hold.owner`, or by that thread id of this client. */
+  isHeldByThread(thread: string | number): Promise<boolean>;
   /** How many levels of the lock Redis has for the calling thread. */
   getHoldCount(): Promise<number>;
   /** The milliseconds left on the lock's lease, or -2 if it is free. */

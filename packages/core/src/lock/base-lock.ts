@@ -9,6 +9,7 @@ import { checkFunction } from '../options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../options/surplus.js';
 import { lockTerms, termsFromOptions, tryLockTerms } from './arguments.js';
 import { resolveCaller, selfWaitHint } from './caller.js';
+import { isHeldInRedis } from './hold-count.js';
 import { handleOf } from './hold-handle.js';
 import { type CallForm, LockCall } from './lock-call.js';
 import { runThenRelease } from './run-then-release.js';
@@ -42,6 +43,15 @@ export class BaseLock<H extends Hold = Hold> implements Lockable<H> {
   get hold(): H | undefined {
     const entry = this.callersEntry();
     return entry && (handleOf(entry) as H);
+  }
+
+  getName(): string {
+    return this.name;
+  }
+
+  async isHeldByCurrentThread(): Promise<boolean> {
+    const entry = this.callersEntry();
+    return entry !== undefined && isHeldInRedis(entry);
   }
 
   tryLock(...args: unknown[]): Promise<boolean> {
@@ -113,4 +123,4 @@ export class BaseLock<H extends Hold = Hold> implements Lockable<H> {
 }
 
 rejectSurplus(BaseLock, { withLock: 2 });
-warnOfSurplus(BaseLock, { unlock: 0 });
+warnOfSurplus(BaseLock, { unlock: 0, isHeldByCurrentThread: 0 });

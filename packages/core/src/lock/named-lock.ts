@@ -1,12 +1,20 @@
 import { LeaseholdError } from '../api/errors.js';
-import type { Hold, Lock } from '../api/locks.js';
+import type { Hold, Lock, UnlockWaitOptions } from '../api/locks.js';
 import type { HoldEntry } from '../engine/hold/hold-entry.js';
 import { mustBe } from '../options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../options/surplus.js';
+import { termsFromOptions } from './arguments.js';
 import { BaseLock } from './base-lock.js';
 import type { Description, HashLock } from './hash-lock.js';
+import { holdCountOf } from './hold-count.js';
+import { unlocking } from './unlock-wait.js';
 
 const OWNER = /^[\da-f-]{36}:[\da-f-]+$/;
+
+function checkOwner(owner: unknown, name: string): string {
+  const id = typeof owner === 'string' ? owner.trim().toLowerCase() : '';
+  return OWNER.test(id) ? id : mustBe('owner', 'an id from inspect() or hold.owner', owner, name);
+}
 
 /** The lock API, plus what can be asked of a single name in Redis. */
 export class NamedLock<H extends Hold = Hold> extends BaseLock<H> implements Lock<H> {
@@ -22,8 +30,7 @@ export class NamedLock<H extends Hold = Hold> extends BaseLock<H> implements Loc
   }
 
   async forceUnlockIfHeldBy(owner: string): Promise<boolean> {
-    const id = typeof owner === 'string' ? owner.trim().toLowerCase() : '';
-    if (!OWNER.test(id)) mustBe('owner', 'an id from inspect() or hold.owner', owner, this.name);
+    const id = checkOwner(owner, this.name);
     return (await this.#evict(id)) || this.#evict(`${id}:released`);
   }
 
@@ -35,16 +42,22 @@ export class NamedLock<H extends Hold = Hold> extends BaseLock<H> implements Loc
     return (await this.#describe('')).ttl;
   }
 
-  async isHeldByCurrentThread(): Promise<boolean> {
-    return (await this.getHoldCount()) > 0;
+  async waitForUnlock(options?: UnlockWaitOptions): Promise<boolean> {
+    const lock = this.#lock;
+    const terms = termsFromOptions(lock, options, Infinity, ['wait', 'signal']);
+    return (await lock.holds.waits.waitFor(unlocking(lock), terms)) !== undefined;
+  }
+
+  async isHeldByThread(thread: string | number): Promise<boolean> {
+    const owner = Number.isSafeInteger(thread)
+      ? `${this.#lock.names.clientId}:${thread}`
+      : checkOwner(thread, this.name);
+    return (await this.#describe(owner)).holdCount > 0;
   }
 
   async getHoldCount(): Promise<number> {
-    const levels = (this.callersEntry() as HoldEntry | undefined)?.levels;
-    if (!levels?.check()) return 0;
-    const { holdCount } = await this.#describe(levels.lease.owner);
-    if (holdCount === 0) levels.keeper.lose(levels.lease, { reason: 'gone' });
-    return levels.check() ? holdCount : 0;
+    const entry = this.callersEntry() as HoldEntry | undefined;
+    return entry === undefined ? 0 : holdCountOf(entry);
   }
 
   /** It names the owner, so it cannot touch another's hold, however late it runs. */
@@ -64,11 +77,10 @@ export class NamedLock<H extends Hold = Hold> extends BaseLock<H> implements Loc
   }
 }
 
-rejectSurplus(NamedLock, { forceUnlockIfHeldBy: 1 });
+rejectSurplus(NamedLock, { forceUnlockIfHeldBy: 1, waitForUnlock: 1, isHeldByThread: 1 });
 warnOfSurplus(NamedLock, {
   forceUnlock: 0,
   isLocked: 0,
   remainTimeToLive: 0,
-  isHeldByCurrentThread: 0,
   getHoldCount: 0,
 });

@@ -8,6 +8,7 @@ import { contractTests } from './harness.mjs';
 import { losses } from './losses.mjs';
 import { lostReplies } from './lost-replies.mjs';
 import { passingTrouble } from './passing-trouble.mjs';
+import { queries } from './queries.mjs';
 import { serverTrouble } from './server-trouble.mjs';
 
 /** What every leased primitive must do when it is used as a mutex. */
@@ -32,6 +33,7 @@ export function contractSuite(topology) {
       });
     }
     counters(fixture);
+    queries(fixture);
     for (const part of [exclusion, lostReplies, losses, passingTrouble, serverTrouble]) {
       part(fixture, contractTests(fixture, isProxy), isProxy);
     }

@@ -66,6 +66,11 @@ export class HoldSet extends ContextHold implements Member, Abortable {
     return this.group.name;
   }
 
+  /** How many members make a hold. */
+  get needed(): number {
+    return this.group.needed;
+  }
+
   override get members(): readonly Member[] {
     return this.held;
   }

@@ -28,7 +28,7 @@ export class Holds implements AcquisitionParts {
   private callCount = 0;
 
   constructor(
-    private readonly waits: Waits,
+    readonly waits: Waits,
     readonly keeper: LeaseKeeper,
     readonly events: Events,
     /** Whether only the `hold` option re-enters. */

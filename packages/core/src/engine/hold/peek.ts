@@ -33,7 +33,7 @@ export function peek(hold: ContextHold): Footing {
   if (set['released'] || set.signal.aborted) return ENDED;
   const members = set.members.map(peek).sort((a, b) => b.validUntil - a.validUntil);
   return {
-    validUntil: members[set['group'].needed - 1]?.validUntil ?? -Infinity,
+    validUntil: members[set.needed - 1]?.validUntil ?? -Infinity,
     leases: members.flatMap(({ leases }) => leases),
   };
 }

@@ -6,7 +6,7 @@ const REMEMBERED = 10_000;
 interface Loan {
   count: number;
   /** When it ends by itself. */
-  readonly until: number;
+  until: number;
   /** The attempt that won it, if it is one thing. */
   readonly owner: string | undefined;
 }
@@ -22,6 +22,12 @@ export class Loans {
     const before = lease === Infinity ? (this.out.get(key)?.count ?? 0) : 0;
     this.out.set(key, { count: before + count, until: this.clock.now() + lease, owner });
     if (this.out.size > REMEMBERED) this.out.delete(this.out.keys().next().value as string);
+  }
+
+  /** Has one that is out end no sooner than `lease` from now. */
+  prolong(key: string, lease: number): void {
+    const loan = this.out.get(key);
+    if (loan !== undefined) loan.until = Math.max(loan.until, this.clock.now() + lease);
   }
 
   find(key: string): Readonly<Loan> | undefined {

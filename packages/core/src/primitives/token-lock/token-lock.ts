@@ -1,3 +1,4 @@
+import { trustedUntil } from '@leasehold/watchdog';
 import { isTransient, type LeaseholdError } from '../../api/errors.js';
 import { Terms } from '../../engine/wait/terms.js';
 import type { Waitable } from '../../engine/wait/waitable.js';
@@ -12,6 +13,7 @@ import { rejectSurplus, warnOfSurplus } from '../../options/surplus.js';
 import type { Keys, KeyText } from '../../protocol/keys.js';
 import { type Argument, Operation } from '../../protocol/operation.js';
 import { Script } from '../../protocol/script.js';
+import { unavailable } from '../../transport/failures.js';
 import type { WaitParts } from '../shared/parts.js';
 import { attemptResult, yesOrNo } from '../shared/results.js';
 import tokenLua from './token.lua.js';
@@ -35,6 +37,8 @@ export interface TokenLock {
   tryLock(wait: number, lease: number, options?: TokenLockOptions): Promise<string | null>;
   /** Waits for the lock without limit, and gives its token. */
   lock(lease: number, options?: TokenLockOptions): Promise<string>;
+  /** Makes the lock last at least `lease` from now if `token` holds it, and says whether it does. */
+  extend(token: string, lease: number): Promise<boolean>;
   /** Frees the lock if `token` holds it, and says whether it did. */
   unlock(token: string): Promise<boolean>;
 }
@@ -76,6 +80,21 @@ export class StringKeyLock implements TokenLock {
 
   lock(lease: number, options?: TokenLockOptions): Promise<string> {
     return this.tryLock(Infinity, lease, options) as Promise<string>;
+  }
+
+  async extend(token: string, lease: number): Promise<boolean> {
+    const { name } = this;
+    const { names, transport, waits } = this.#parts;
+    checkText(token, 'token', name);
+    const ttl = checkFixedLease(lease, 'lease', name);
+    const trusted = trustedUntil(waits.clock.leaseNow(), ttl);
+    const receipt = this.#keys.receipt(names.newOwner());
+    const operation = this.#operation('extend', [token, ttl], receipt).giving(yesOrNo);
+    if (!(await transport.call(operation.withReceipt().replicated()))) return false;
+    waits.loans.prolong(this.#loan(token), ttl);
+    if (waits.clock.leaseNow() < trusted) return true;
+    const why = `its answer took longer than the lease of ${ttl} ms`;
+    throw unavailable(transport.connection.address, name, why);
   }
 
   async unlock(token: string): Promise<boolean> {
@@ -126,5 +145,5 @@ export class StringKeyLock implements TokenLock {
   }
 }
 
-rejectSurplus(StringKeyLock, { tryLock: 3, lock: 2 });
+rejectSurplus(StringKeyLock, { tryLock: 3, lock: 2, extend: 2 });
 warnOfSurplus(StringKeyLock, { unlock: 1 });

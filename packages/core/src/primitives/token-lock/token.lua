@@ -7,6 +7,14 @@ local function wasSetBy(keys, token, attempt)
   return call('get', keys[2]) == attempt and call('get', keys[1]) == token
 end
 
+local function isHeldBy(keys, token)
+  local holder = call('get', keys[1])
+  if holder and call('pttl', keys[1]) == -1 then
+    conflict()
+  end
+  return holder == token
+end
+
 local function free(keys, channel)
   call('del', keys[1], keys[2])
   publish(channel, '0')
@@ -35,10 +43,18 @@ end
 -- Keys: lock, taker, receipt. Result: 1 if the token held the lock, else 0.
 function actions.release(keys, token, channel)
   return once(keys[3], function()
-    local holder = call('get', keys[1])
-    if holder and call('pttl', keys[1]) == -1 then
-      conflict()
+    return isHeldBy(keys, token) and free(keys, channel) or 0
+  end)
+end
+
+-- Keys: lock, taker, receipt. Result: 1 if the token holds the lock, else 0.
+function actions.extend(keys, token, lease)
+  return once(keys[3], function()
+    if not isHeldBy(keys, token) then
+      return 0
     end
-    return holder == token and free(keys, channel) or 0
+    prolong(keys[2], lease)
+    prolong(keys[1], lease)
+    return 1
   end)
 end

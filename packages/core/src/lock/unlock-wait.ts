@@ -1,0 +1,26 @@
+import type { AttemptResult, Waitable } from '../engine/wait/waitable.js';
+import type { Description, HashLock } from './hash-lock.js';
+
+function passIfFree({ isLocked, ttl }: Description): AttemptResult {
+  return { isGranted: !isLocked, value: 0, room: 0, retryIn: isLocked ? ttl + 1 : 0 };
+}
+
+/**
+ * A wait until a lock is seen free. It shares no queue: a waiter that looked only after the one before
+ * it had passed could find the lock taken again.
+ */
+export function unlocking(lock: HashLock): Waitable {
+  return {
+    name: lock.name,
+    queue: undefined,
+    shared: true,
+    polls: lock.polls,
+    newOwner: () => lock.newOwner(),
+    channels: () => (lock.polls ? [] : [lock.channel]),
+    acquire: () => {
+      const look = lock.describe('');
+      const { decode } = look;
+      return look.giving((reply) => passIfFree(decode(reply)));
+    },
+  };
+}
