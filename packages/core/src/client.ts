@@ -33,6 +33,7 @@ import {
   type ReadWriteLock,
 } from './primitives/read-write-lock/read-write-lock.js';
 import { CountingSemaphore, type Semaphore } from './primitives/semaphore/semaphore.js';
+import { Flight, type SingleFlight } from './primitives/single-flight/single-flight.js';
 import { StringKeyLock, type TokenLock } from './primitives/token-lock/token-lock.js';
 import { wire } from './wiring.js';
 
@@ -102,6 +103,11 @@ export class Client {
   /** An election that keeps one process at a time running as leader. */
   getLeaderElection(name: string): LeaderElection {
     return new LockElection(this.#parts, name);
+  }
+
+  /** Work that one caller does, and whose result goes to all who ask meanwhile. */
+  getSingleFlight(name: string): SingleFlight {
+    return new Flight(this.#parts, name);
   }
 
   /** A lock that belongs to a token rather than a thread, and excludes `SET NX PX` clients. */
@@ -202,6 +208,7 @@ throwOnSurplus(Client, {
   getSpinLock: 2,
   getReadWriteLock: 1,
   getLeaderElection: 1,
+  getSingleFlight: 1,
   getTokenLock: 1,
   getSemaphore: 1,
   getPermitExpirableSemaphore: 2,

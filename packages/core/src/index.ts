@@ -19,4 +19,8 @@ export type { CountDownLatch, LatchWaitOptions } from './primitives/latch/latch.
 export type * from './primitives/permits/types.js';
 export type { ReadWriteLock } from './primitives/read-write-lock/read-write-lock.js';
 export type { Semaphore, SemaphoreOptions } from './primitives/semaphore/semaphore.js';
+export type {
+  SingleFlight,
+  SingleFlightOptions,
+} from './primitives/single-flight/single-flight.js';
 export type { TokenLock, TokenLockOptions } from './primitives/token-lock/token-lock.js';

@@ -5,7 +5,8 @@ export function ending(outcome: string, error?: unknown): Attributes {
   return { 'leasehold.outcome': outcome, ...errorType(error) };
 }
 
-export function notAcquired(error: unknown): Attributes {
+export function notAcquired({ error, shared }: { error?: unknown; shared?: true }): Attributes {
+  if (shared) return ending('shared');
   return ending(error === undefined ? 'busy' : 'failed', error);
 }
 

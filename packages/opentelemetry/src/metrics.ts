@@ -46,8 +46,7 @@ export function metricListeners(
 
   return {
     acquired: (event) => waits.record(event.waited / 1000, labels(event, ending('acquired'))),
-    notAcquired: (event) =>
-      waits.record(event.waited / 1000, labels(event, notAcquired(event.error))),
+    notAcquired: (event) => waits.record(event.waited / 1000, labels(event, notAcquired(event))),
     released: (event) =>
       holds.record(event.held / 1000, labels(event, ending('released', event.error))),
     lost: (event) => {

@@ -30,7 +30,7 @@ export class Spans {
       const parent = this.end(event.callId, ending('acquired'));
       if (parent) this.start('leasehold.hold', event, parent, { 'leasehold.owner': event.owner });
     },
-    notAcquired: ({ callId, error }) => this.end(callId, notAcquired(error), error),
+    notAcquired: (event) => this.end(event.callId, notAcquired(event), event.error),
     released: ({ callId, error }) => this.end(callId, ending('released', error), error),
     lost: ({ callId, error }) => this.end(callId, ending('lost', error), error),
     renewalFailed: ({ callId, error }) =>

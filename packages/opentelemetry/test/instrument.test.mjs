@@ -46,6 +46,24 @@ describe('instrument', () => {
     });
   });
 
+  it("tells a single flight's run from a shared result, which is no error", async () => {
+    instrument(client);
+    const flight = client.getSingleFlight(t.name);
+    await Promise.all([1, 2].map((value) => flight.run(() => value, { keep: 60_000 })));
+    expect(sdk.spans('wait').map(outcome)).to.eql([
+      ['acquired', undefined],
+      ['shared', undefined],
+    ]);
+    expect(sdk.spans('hold').map(outcome)).to.eql([['released', undefined]]);
+    expect(sdk.spans().map(({ status }) => status.code)).to.not.include(SpanStatusCode.ERROR);
+    expect((await sdk.points('wait.duration')).map(({ attributes }) => attributes)).to.deep.include(
+      {
+        'leasehold.kind': 'flight',
+        'leasehold.outcome': 'shared',
+      },
+    );
+  });
+
   it('keeps the hold span open until the outermost release', async () => {
     instrument(client);
     await lock.lock();

@@ -1,7 +1,7 @@
 import type { LeaseholdError } from './errors.js';
 
 /** The sort of primitive that an event is about. */
-export type PrimitiveKind = 'lock' | 'fair' | 'spin' | 'read' | 'write' | 'permit';
+export type PrimitiveKind = 'lock' | 'fair' | 'spin' | 'read' | 'write' | 'permit' | 'flight';
 
 /** What every event about an outermost hold carries. Re-entries raise no events. */
 export interface LockEvent {
@@ -49,8 +49,17 @@ export interface ClientEvents {
   acquiring: (event: LockEvent) => void;
   /** A call was granted. Either `released` or `lost` follows. */
   acquired: (event: HoldEvent & { readonly waited: number }) => void;
-  /** A call ended without a grant: with an `error`, or without one if the lock stayed taken. */
-  notAcquired: (event: LockEvent & { readonly waited: number; readonly error?: unknown }) => void;
+  /**
+   * A call ended without a grant: with an `error`, with `shared` if a single flight gave it another's
+   * result, or with neither if the lock stayed taken.
+   */
+  notAcquired: (
+    event: LockEvent & {
+      readonly waited: number;
+      readonly error?: unknown;
+      readonly shared?: true;
+    },
+  ) => void;
   /** The holder let go. With an `error`, Redis did not confirm it and the key may linger. */
   released: (event: HoldEvent & { readonly held: number; readonly error?: LeaseholdError }) => void;
   /** A hold ended before its holder let go. */

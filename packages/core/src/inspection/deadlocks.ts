@@ -3,7 +3,7 @@ import type { DeadlockStep } from '../api/events.js';
 import type { Events } from '../context/events.js';
 import type { Acquisition } from '../engine/hold/acquisition.js';
 import type { HeldLease } from '../engine/hold/held-lease.js';
-import type { HashLock } from '../lock/hash-lock.js';
+import type { KeptAsHash, Leasable } from '../engine/hold/leasable.js';
 import { Keys } from '../protocol/keys.js';
 import type { Transport } from '../transport/transport.js';
 import type { AgeObserver } from '../util/ageing.js';
@@ -39,7 +39,7 @@ type Step = Notice & Edge;
 
 const blockedBoard = new Board<Notice>('blocked', 2.5 * ROUND, true);
 
-const lockOf = (lease: HeldLease): HashLock => lease.primitive as HashLock;
+const lockOf = (lease: HeldLease): KeptAsHash => lease.primitive as Leasable & KeptAsHash;
 
 const signatureOf = (cycle: Step[] = []): string => String(cycle.map((s) => s.waitId).sort());
 

@@ -3,7 +3,7 @@ import { someHold } from '../context/hold-map.js';
 import type { Acquisition } from '../engine/hold/acquisition.js';
 import type { HeldLease } from '../engine/hold/held-lease.js';
 import { HoldEntry } from '../engine/hold/hold-entry.js';
-import { HashLock } from '../lock/hash-lock.js';
+import { isKeptAsHash } from '../engine/hold/leasable.js';
 
 /** A lasting wait by a flow that holds locks. */
 export interface Suspect {
@@ -25,11 +25,11 @@ export interface Suspect {
 export function suspectIn(call: Acquisition, clientId: string): Suspect | undefined {
   const { primitive, terms, context } = call;
   // Any one of a semaphore's holders, or a RedLock's other members, could end such a wait.
-  if (!(primitive instanceof HashLock) || terms.isDispensable) return undefined;
+  if (!isKeptAsHash(primitive) || terms.isDispensable) return undefined;
   const leases = new Map<HeldLease, boolean>();
   const collect = (hold: ContextHold, isUnder = true): false => {
     const lease = hold instanceof HoldEntry ? hold.lease : undefined;
-    if (lease?.primitive instanceof HashLock && lease.primitive.server === primitive.server) {
+    if (lease && isKeptAsHash(lease.primitive) && lease.primitive.server === primitive.server) {
       leases.set(lease, isUnder);
     }
     return false;

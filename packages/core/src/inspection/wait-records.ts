@@ -1,5 +1,5 @@
 import type { Acquisition } from '../engine/hold/acquisition.js';
-import { HashLock } from '../lock/hash-lock.js';
+import { isKeptAsHash } from '../engine/hold/leasable.js';
 import type { Keys } from '../protocol/keys.js';
 import type { Transport } from '../transport/transport.js';
 import type { AgeObserver } from '../util/ageing.js';
@@ -46,7 +46,7 @@ export class WaitRecords implements AgeObserver<Acquisition> {
   }
 
   onLasting(call: Acquisition): void {
-    if (!(call.primitive instanceof HashLock)) return;
+    if (!isKeptAsHash(call.primitive)) return;
     const { keys } = call.primitive;
     const known = this.lines.get(keys.main);
     const line = known ?? { keys, calls: new Set() };
@@ -57,7 +57,7 @@ export class WaitRecords implements AgeObserver<Acquisition> {
   }
 
   onEnded(call: Acquisition): void {
-    const line = call.primitive instanceof HashLock && this.lines.get(call.primitive.keys.main);
+    const line = isKeptAsHash(call.primitive) && this.lines.get(call.primitive.keys.main);
     if (!line || !line.calls.delete(call)) return;
     this.changed.add(line);
     this.writing.within(line.calls.size > 0 ? UPDATE_DELAY : 0);

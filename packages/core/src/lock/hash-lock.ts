@@ -40,6 +40,11 @@ export interface LockParts {
   readonly holders: { holdersOf(keys: Keys): Promise<string> };
 }
 
+/** Equal for the locks of one database, as far as addresses can tell. */
+export function serverOf({ connection }: Transport): string {
+  return `${connection.address}/${connection.driver.db}`;
+}
+
 /** A lock kept as a hash in Redis. A subclass describes its requests; the engine does the rest. */
 export abstract class HashLock<Result extends AttemptResult = AttemptResult>
   implements Reenterable, AcquirableLock, LockParts
@@ -92,10 +97,8 @@ export abstract class HashLock<Result extends AttemptResult = AttemptResult>
     return this.side === 'mutex' ? this.keys.lockChannel : this.keys.readWriteChannel;
   }
 
-  /** Equal for the locks of one database, as far as addresses can tell. */
   get server(): string {
-    const { address, driver } = this.transport.connection;
-    return `${address}/${driver.db}`;
+    return serverOf(this.transport);
   }
 
   get responseTimeout(): number {

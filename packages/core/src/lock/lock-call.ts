@@ -9,9 +9,7 @@ import type { Terms } from '../engine/wait/terms.js';
 import type { Outcome } from '../engine/wait/waitable.js';
 import type { Callee } from './arguments.js';
 import { holdsOfCall, selfWaitHint } from './caller.js';
-
-const LONGEST_LOOK_UP = 250;
-const TIMEOUT_SHARE = 0.9;
+import { timelyBlame } from './timely-blame.js';
 
 /** How one acquire method reads its arguments and words its result. */
 export interface CallForm<R> {
@@ -73,14 +71,10 @@ export class LockCall<R> implements Outcome<ContextHold> {
     this.reject(error);
   }
 
-  private async timeOut({ wait, deadline, signal }: Terms): Promise<void> {
+  private async timeOut(terms: Terms): Promise<void> {
     const { lock } = this;
     const hint = selfWaitHint(lock);
-    // The call's own deadline comes before a fuller message.
-    const left = deadline + lock.responseTimeout * TIMEOUT_SHARE - lock.clock.now();
-    const patience = Math.min(left, LONGEST_LOOK_UP);
-    const blame = left > 0 && (await lock.holds.calls.race(lock.blame(), patience, signal));
-    this.onFailed(lockTimeout(lock.name, wait, (blame || '') + hint));
+    this.onFailed(lockTimeout(lock.name, terms.wait, (await timelyBlame(lock, terms)) + hint));
   }
 
   private begin(holds: Context | undefined): void {

@@ -10,6 +10,7 @@ import { lostReplies } from './lost-replies.mjs';
 import { passingTrouble } from './passing-trouble.mjs';
 import { queries } from './queries.mjs';
 import { serverTrouble } from './server-trouble.mjs';
+import { singleFlight } from './single-flight.mjs';
 
 /** What every leased primitive must do when it is used as a mutex. */
 export function contractSuite(topology) {
@@ -34,6 +35,7 @@ export function contractSuite(topology) {
     }
     counters(fixture);
     queries(fixture);
+    singleFlight(fixture);
     for (const part of [exclusion, lostReplies, losses, passingTrouble, serverTrouble]) {
       part(fixture, contractTests(fixture, isProxy), isProxy);
     }

@@ -3,6 +3,7 @@ import { counters } from '../contract/counters.mjs';
 import { exclusion } from '../contract/exclusion.mjs';
 import { contractTests } from '../contract/harness.mjs';
 import { queries } from '../contract/queries.mjs';
+import { singleFlight } from '../contract/single-flight.mjs';
 import { useMock } from './support/mock-fixture.mjs';
 
 // The others need a network to break, or real leases shorter than the mock can keep up with.
@@ -13,6 +14,7 @@ describe('the contract of every leased primitive (ioredis-mock)', () => {
   const define = contractTests(fixture, false);
   counters(fixture);
   queries(fixture);
+  singleFlight(fixture);
   let count = 0;
   exclusion(fixture, (title, ...rest) => {
     if (!CHOSEN.test(title)) return;

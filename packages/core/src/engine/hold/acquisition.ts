@@ -51,6 +51,10 @@ export class Acquisition implements Outcome<Grant>, Aged<Acquisition> {
 
   onGranted(grant: Grant): void {
     const { primitive, terms } = this;
+    if (primitive.isAnswer?.(grant)) {
+      this.end({ shared: true });
+      return this.outcome.onBusy();
+    }
     const { keeper, events, lines, waiting } = this.parts;
     waiting.remove(this);
     const now = keeper.watchdog.clock.now();
@@ -76,7 +80,7 @@ export class Acquisition implements Outcome<Grant>, Aged<Acquisition> {
     this.outcome.onFailed(error);
   }
 
-  private end(detail: { error?: unknown }): void {
+  private end(detail: { error?: unknown; shared?: true }): void {
     const { keeper, events, waiting } = this.parts;
     waiting.remove(this);
     if (!events.wants('notAcquired')) return;

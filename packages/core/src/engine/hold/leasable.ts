@@ -1,6 +1,7 @@
 import type { PrimitiveKind } from '../../api/events.js';
+import type { Keys } from '../../protocol/keys.js';
 import type { Operation } from '../../protocol/operation.js';
-import type { AttemptResult, ReleaseResult, Waitable } from '../wait/waitable.js';
+import type { AttemptResult, Grant, ReleaseResult, Waitable } from '../wait/waitable.js';
 
 export interface UpdateResult {
   readonly isHeld: boolean;
@@ -41,6 +42,8 @@ export interface Leasable<Result extends AttemptResult = AttemptResult> extends 
   /** Whether a grant's value is a fencing token. */
   readonly fenced: boolean;
 
+  /** Whether a grant is another's result, which leaves the caller nothing to hold. */
+  isAnswer?(grant: Grant): boolean;
   /** Makes the hold last at least `ttl`, and answers whether the owner still has it. */
   renew(owner: string, ttl: number): Operation<boolean>;
   /** Restores a lease that another holder may have cut short, and adds nothing to it. */
@@ -52,4 +55,15 @@ export interface Leasable<Result extends AttemptResult = AttemptResult> extends 
   handOff?(holder: Holder, life: number): HandOff;
   /** Frees every level, in `keep` ms if that is not 0. */
   release(owner: string, keep: number): Operation<ReleaseResult>;
+}
+
+/** Something whose holders are the fields of a hash, so that others can tell who is in their way. */
+export interface KeptAsHash {
+  readonly keys: Keys;
+  readonly server: string;
+  fieldOf(owner: string): string;
+}
+
+export function isKeptAsHash(primitive: Leasable | undefined): primitive is Leasable & KeptAsHash {
+  return primitive !== undefined && 'fieldOf' in primitive;
 }

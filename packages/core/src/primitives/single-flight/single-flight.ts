@@ -1,0 +1,104 @@
+import { LeaseholdError, lockTimeout } from '../../api/errors.js';
+import type { Hold, TaskOptions } from '../../api/locks.js';
+import { findHold, runWithHold } from '../../context/context.js';
+import type { HoldEntry } from '../../engine/hold/hold-entry.js';
+import type { Terms } from '../../engine/wait/terms.js';
+import { outcomeOf } from '../../engine/wait/waitable.js';
+import { termsFromOptions } from '../../lock/arguments.js';
+import type { LockParts } from '../../lock/hash-lock.js';
+import { handleOf } from '../../lock/hold-handle.js';
+import { runThenRelease } from '../../lock/run-then-release.js';
+import { timelyBlame } from '../../lock/timely-blame.js';
+import { checkFunction, checkTtl, mustBe } from '../../options/checks.js';
+import { rejectSurplus } from '../../options/surplus.js';
+import { TASK_OPTIONS } from '../../options/task.js';
+import type { Keys } from '../../protocol/keys.js';
+import { quote } from '../../util/quote.js';
+import { FlightClaim } from './flight-claim.js';
+import { decodeResult, encodeResult } from './result-text.js';
+
+/** The options of one call of a single flight. Times are milliseconds. */
+export interface SingleFlightOptions extends TaskOptions {
+  /** If this call runs, for how long later callers get its result too. The default is 0. */
+  keep?: number;
+  /** How long to wait for another's run; 0 or less is one attempt. Absent, there is no limit. */
+  wait?: number;
+  /** Ends the wait at once, with the signal's reason. It has no effect once `fn` runs. */
+  signal?: AbortSignal;
+}
+
+/** Work that one caller does for all who ask meanwhile, in any process. Safe to share. */
+export interface SingleFlight {
+  /** The name, without any key prefix. */
+  readonly name: string;
+  /**
+   * Runs `fn`, or gives the result of the caller that is running its own. Every caller gets a copy,
+   * made through at most 1 MiB of JSON. If `fn` throws, only its caller fails, and the next one runs.
+   */
+  run<T>(fn: (hold: Hold) => T, options?: SingleFlightOptions): Promise<Awaited<T>>;
+}
+
+const OPTIONS = ['keep', 'wait', 'signal', ...TASK_OPTIONS];
+
+function checkKeep(keep: unknown, name: string): number {
+  if (typeof keep === 'number' && keep < 0) mustBe('keep', '0 or more', keep, name);
+  return checkTtl(keep, 'keep', name);
+}
+
+export class Flight implements SingleFlight {
+  readonly #parts: LockParts;
+  readonly #keys: Keys;
+
+  constructor(
+    parts: LockParts,
+    readonly name: string,
+  ) {
+    this.#parts = parts;
+    this.#keys = parts.names.keysOf(name);
+  }
+
+  async run<T>(fn: (hold: Hold) => T, options?: SingleFlightOptions): Promise<Awaited<T>> {
+    const { name } = this;
+    const { holds } = this.#parts;
+    checkFunction(fn, 'fn', name);
+    const terms = termsFromOptions({ name, clock: holds.clock }, options, Infinity, OPTIONS);
+    const claim = new FlightClaim(this.#parts, name, this.#keys, checkKeep(options?.keep, name));
+    const outer = findHold(terms.caller, claim.lockId);
+    if (outer !== undefined) {
+      const message = `${quote(name)} was asked for from within its own function, and would wait for itself.`;
+      throw outer.checkEnding() ?? new LeaseholdError('LOCK_ALREADY_HELD', message, name);
+    }
+
+    const entry = await outcomeOf<HoldEntry>((outcome) =>
+      holds.acquire(claim, terms, undefined, outcome),
+    );
+    const text = entry === undefined ? claim.received : await this.#fly(fn, claim, entry);
+    if (text === undefined) throw await this.#timeout(terms);
+    return decodeResult(text, name) as Awaited<T>;
+  }
+
+  async #fly(fn: (hold: Hold) => unknown, claim: FlightClaim, entry: HoldEntry): Promise<string> {
+    const { events, isExplicit } = this.#parts.holds;
+    entry.scoped = true;
+    // Code that ran since the grant may have outlasted the lease. The release then rejects.
+    if (!entry.check()) await entry.release();
+    const start = async (): Promise<string> => {
+      const text = encodeResult(await fn(handleOf(entry)), this.name);
+      // Work that was told to stop may have returned half a result.
+      if (entry.check()) claim.produced = text;
+      return text;
+    };
+    const work = isExplicit ? start : () => runWithHold(entry, undefined, start);
+    return runThenRelease(work, entry, events);
+  }
+
+  async #timeout(terms: Terms): Promise<LeaseholdError> {
+    const { holds, holders, transport } = this.#parts;
+    const { responseTimeout } = transport.connection.settings;
+    const blame = (): Promise<string> => holders.holdersOf(this.#keys);
+    const runner = await timelyBlame({ holds, responseTimeout, blame }, terms);
+    return lockTimeout(this.name, terms.wait, runner && ` It is being run by ${runner}.`);
+  }
+}
+
+rejectSurplus(Flight, { run: 2 });
