@@ -135,6 +135,38 @@ describe('leader election', () => {
     expect(await electionOf(client).run(() => grants)).to.equal(2);
   });
 
+  it('has one leader again, with a higher token, after Redis restarts empty', async () => {
+    // Its next renewal is further off than the test may take, so that is not how the leader hears.
+    const campaign = () =>
+      candidate(fixture.client({ watchdogTimeout: 600_000 }), { fenced: true });
+    const leader = campaign();
+    const first = await leader.elected();
+    const rival = campaign();
+    await fixture.untilSubscribed();
+    await fixture.deployment.restartEmpty();
+
+    expect((await aborted(first.signal)).code).to.equal('LOCK_LOST');
+    const next = await until(() => leader.terms[1] ?? rival.terms[0]);
+    expect(next.token).to.be.above(first.token);
+    expect(await electionOf().getLeader()).to.equal(next.owner);
+    expect(leader.terms.length + rival.terms.length).to.equal(2);
+  });
+
+  it('has two leaders after an empty restart, for as long as the first cannot reach Redis', async () => {
+    const { client, proxy } = await fixture.faultyClient({ watchdogTimeout: 600_000 });
+    const first = await candidate(client).elected();
+    const rival = candidate(fixture.client());
+    await fixture.untilSubscribed();
+    proxy.goDown();
+    await fixture.deployment.restartEmpty();
+
+    const second = await rival.elected();
+    expect([first.isValid, second.isValid]).to.eql([true, true]);
+    proxy.restore();
+    expect((await aborted(first.signal)).code).to.equal('LOCK_LOST');
+    expect(second.isValid).to.equal(true);
+  });
+
   it('names no leader for a lock that only minHold keeps', async () => {
     const client = fixture.client();
     await client.getLock(fixture.name).withLock(() => undefined, { minHold: 60_000 });
