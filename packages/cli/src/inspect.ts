@@ -17,6 +17,7 @@ function whereIs({ process }: Pick<LockParty, 'process'>): string {
 }
 
 function describeOwner(owner: LockOwner): string {
+  if (owner.mode === 'permit') return `permit ${owner.id}`;
   const side = owner.mode === 'exclusive' ? '' : `${owner.mode}, `;
   const held = owner.handedOff ? 'handed off, not claimed yet' : `hold count ${owner.holdCount}`;
   const state = owner.released ? 'released, kept by minHold' : held;
@@ -49,13 +50,14 @@ function summary(lock: LockInfo): string[] {
   const age = first.since === null ? '' : `, for ${ageOf(first.since)}`;
   const note = first.note === null ? '' : `, note ${showName(first.note)}`;
   const more = others.length > 0 ? ` and ${others.length} more` : state;
-  const { name, kind, ttl } = lock;
+  const { name, kind, ttl, owners } = lock;
+  const permits = `${owners.length} permit${others.length > 0 ? 's' : ''}`;
   return [
     showName(name),
     String(kind),
     seconds(ttl),
     describeWaiters(lock),
-    holder + age + note + more,
+    kind === 'semaphore' ? permits : holder + age + note + more,
   ];
 }
 

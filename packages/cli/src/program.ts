@@ -17,8 +17,10 @@ function milliseconds(flags: string, description: string, least = 0, most = LONG
 
 function ownerId(text: string): string {
   const id = text.trim().toLowerCase();
-  if (/^[\da-f-]{36}:[\da-f-]+$/.test(id)) return id;
-  throw new InvalidArgumentError('Give an id that inspect shows: <client id>:<thread id>.');
+  if (/^([\da-f-]{36}:[\da-f-]+|[\da-f]{32})$/.test(id)) return id;
+  throw new InvalidArgumentError(
+    "Give an id that inspect shows: <client id>:<thread id>, or a permit's.",
+  );
 }
 
 /** The words after `--`. Without it, the command's own flags could be taken for ours. */

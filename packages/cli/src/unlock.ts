@@ -16,6 +16,9 @@ async function forceToken(session: Session, client: Client, name: string, owner?
 
 function force(session: Session, client: Client, { name, kind }: LockInfo, owner?: LockOwner) {
   if (kind === 'token') return forceToken(session, client, name, owner);
+  if (owner?.mode === 'permit')
+    return client.getPermitExpirableSemaphore(name).tryRelease(owner.id);
+  if (kind === 'semaphore') return client.getPermitExpirableSemaphore(name).delete();
   if (owner === undefined) return anyLock(client, name).forceUnlock();
   const lock =
     owner.mode === 'exclusive'

@@ -3,6 +3,7 @@
 local UUID = '%x+%-%x+%-%x+%-%x+%-%x+'
 local MOST_FIELDS_READ_UNSEEN = 1000
 local MOST_LEVELS_READ = 1000
+local MOST_PERMITS_READ = 1000
 -- A token lock and its taker are given the same TTL in one step.
 local TAKER_TOLERANCE = 10
 
@@ -112,6 +113,27 @@ function actions.inspect(keys, timeoutPrefix)
   for _, list in ipairs(lists) do
     for _, item in ipairs(list) do
       answer[#answer + 1] = item
+    end
+  end
+  return answer
+end
+
+-- Keys: name, permit set. Under a declared size, the set has a TTL and there is no counter.
+-- Result: that TTL, then the ids of the permits that are held, those that end last first.
+function actions.permits(keys)
+  local ttl = call('pttl', keys[2])
+  local answer = { ttl }
+  if ttl < 0 or call('exists', keys[1]) == 1 or failed(redis.pcall('zcard', keys[2])) then
+    return answer
+  end
+  local time = call('time')
+  local held = call('zrange', keys[2], -MOST_PERMITS_READ, -1, 'withscores')
+  for index = #held - 1, 1, -2 do
+    if #held[index] ~= 16 then
+      return { ttl }
+    end
+    if tonumber(held[index + 1]) > time[1] * 1000 + time[2] / 1000 then
+      answer[#answer + 1] = string.format(string.rep('%02x', 16), string.byte(held[index], 1, 16))
     end
   end
   return answer

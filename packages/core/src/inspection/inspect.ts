@@ -4,6 +4,7 @@ import { numberAt, Operation, type Reply } from '../protocol/operation.js';
 import type { Server, Transport } from '../transport/transport.js';
 import { Directory, processIn } from './directory.js';
 import { idsIn, lookUpOwner } from './owners.js';
+import { heldPermits } from './permits.js';
 import { type InspectionParts, inspectionScript } from './script.js';
 import type { LockInfo, LockOwner, LockParty, WaitingProcess } from './types.js';
 import { waitersBoard } from './wait-records.js';
@@ -105,19 +106,21 @@ export async function inspectLock(
     const holdCount = Number(count);
     return { id, clientId, process, mode, holdCount, released, handedOff, since, note };
   };
+  const permits = kind === null ? await heldPermits(transport, name, keys) : undefined;
+  const channels = permits ? [keys.semaphoreChannel] : [keys.lockChannel, keys.readWriteChannel];
   const [owners, queued, subscribers, processes] = await Promise.all([
     Promise.all([...fields].map(ownerOf)),
     Promise.all([...queue, ...writers].map((ticket) => partyOf(ticket, directory))),
-    countSubscribers(transport, [keys.lockChannel, keys.readWriteChannel].map(String)),
+    countSubscribers(transport, channels.map(String)),
     waitingProcesses(transport, keys),
   ]);
   return {
     name,
-    kind,
-    isLocked,
-    ttl: isLocked ? ttl : -2,
+    kind: permits ? 'semaphore' : kind,
+    isLocked: isLocked || permits !== undefined,
+    ttl: isLocked ? ttl : (permits?.ttl ?? -2),
     fencingToken: token || null,
-    owners,
+    owners: permits?.owners ?? owners,
     waiters: { subscribers, queued, processes },
   };
 }

@@ -11,7 +11,12 @@ import type { LockInfo } from './types.js';
 
 const PAGE_SIZE = '1000';
 
-async function* scan(parts: InspectionParts, node: Server, glob: string, type: 'hash' | 'string') {
+async function* scan(
+  parts: InspectionParts,
+  node: Server,
+  glob: string,
+  type: 'hash' | 'string' | 'zset',
+) {
   let cursor = '0';
   do {
     if (parts.calls.isClosing) throw clientClosed(glob);
@@ -38,12 +43,30 @@ async function classify(
   }
 }
 
+/** Pages of the keys that have a set of permits beside them. */
+async function* semaphoreKeysOn(parts: InspectionParts, node: Server, glob: string) {
+  // A set's key wraps the name in braces, unless that has one of its own.
+  const spellings = [
+    { match: `{${glob}}:timeout`, name: /^\{([^{]+)\}:timeout$/ },
+    { match: `${glob}:timeout`, name: /^(?!\{[^{]+\}:timeout$)(.*\{.*):timeout$/s },
+  ];
+  for (const { match, name } of spellings) {
+    for await (const sets of scan(parts, node, match, 'zset')) {
+      const keys = sets.flatMap((set) => name.exec(set)?.[1] ?? []);
+      const classes = await Promise.all(keys.map((key) => classify(parts, key)));
+      yield keys.filter((_, index) => classes[index] !== 'forbidden');
+    }
+  }
+}
+
 /** Pages of the keys on one node that were locks a moment ago. */
 async function* lockKeysOn(parts: InspectionParts, node: Server, glob: string) {
   for await (const keys of scan(parts, node, glob, 'hash')) {
     const classes = await Promise.all(keys.map((key) => classify(parts, key)));
     yield keys.filter((_, index) => classes[index] === 'lock');
   }
+
+  yield* semaphoreKeysOn(parts, node, glob);
 
   // Only its taker tells a token lock from the application's strings, which may be millions.
   const takers = new Set<string>();

@@ -2,9 +2,9 @@ import type { ClientProcess } from '../api/events.js';
 
 /** A thread that holds a lock or waits for it. */
 export interface LockParty {
-  /** `<client id>:<thread id>`. For a holder, this is `hold.owner`. */
+  /** `<client id>:<thread id>`. For a holder, this is `hold.owner`, and for a permit its id. */
   readonly id: string;
-  /** The `id` of its client. */
+  /** The `id` of its client. It is empty for a permit. */
   readonly clientId: string;
   /** Where it runs, or `null` if Redis cannot tell: it may be Java's, gone, or hidden by an ACL. */
   readonly process: ClientProcess | null;
@@ -12,8 +12,8 @@ export interface LockParty {
 
 /** A thread that holds a lock. A writer that also reads is listed once for each side. */
 export interface LockOwner extends LockParty {
-  /** `read` or `write` on a read-write lock, otherwise `exclusive`. */
-  readonly mode: 'exclusive' | 'read' | 'write';
+  /** `read` or `write` on a read-write lock, `permit` on a semaphore, otherwise `exclusive`. */
+  readonly mode: 'exclusive' | 'read' | 'write' | 'permit';
   /** How many levels it holds. */
   readonly holdCount: number;
   /** Whether it has let go, and only its `minHold` keeps the lock taken. */
@@ -56,9 +56,10 @@ export interface LockInfo {
   readonly name: string;
   /**
    * What its data in Redis shows it to be, or `null` if there is none. Plain, spin, fenced and
-   * non-reentrant locks are all `lock`, and so is a fair lock while nobody is in its queue.
+   * non-reentrant locks are all `lock`, and so is a fair lock while nobody is in its queue, and a
+   * single flight. A `semaphore` is one with a declared size.
    */
-  readonly kind: 'lock' | 'fair' | 'read-write' | 'token' | null;
+  readonly kind: 'lock' | 'fair' | 'read-write' | 'token' | 'semaphore' | null;
   /** Whether anyone holds it. */
   readonly isLocked: boolean;
   /** The milliseconds left on its lease, or -2 if it is free. */

@@ -38,6 +38,15 @@ export class Keys {
     return this.companion((tagged) => `redisson_lock_token:${tagged}`);
   }
 
+  get semaphoreChannel(): KeyText {
+    return this.companion((tagged) => `redisson_sc:${tagged}`);
+  }
+
+  /** The held permits of an expirable semaphore. */
+  get permitSet(): KeyText {
+    return this.companion((tagged) => `${tagged}:timeout`);
+  }
+
   /** What the timeout keys of a read-write lock's readers start with. */
   get readerPrefix(): KeyText {
     return this.companion((tagged) => `${tagged}:`);

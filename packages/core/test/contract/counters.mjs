@@ -1,7 +1,7 @@
 import { TimeUnit } from '@leasehold/core';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
-import { failsWith } from '../support/fixture.mjs';
+import { failsWith, namesOf } from '../support/fixture.mjs';
 
 const COUNTERS = {
   getSemaphore: (semaphore) => semaphore.trySetPermits(2),
@@ -54,6 +54,26 @@ export function counters(fixture) {
     expect(await semaphore.releaseIfExists(3)).to.equal(true);
     expect(await waiting).to.equal(true);
     expect(await semaphore.availablePermits()).to.equal(1);
+  });
+
+  it('shows the permits of a declared size to inspect and list', async () => {
+    const client = fixture.client();
+    const names = ['plain', '{tag}ged'].map((suffix) => fixture.name + suffix);
+    for (const name of names) {
+      const semaphore = client.getPermitExpirableSemaphore(name, { permits: 3 });
+      const ids = await semaphore.acquire({ permits: 2, lease: 600_000 });
+      await semaphore.updateLeaseTime(await semaphore.acquire(600_000), 10);
+      const { kind, isLocked, ttl, owners } = await until(async () => {
+        const info = await client.inspect(name);
+        return info.owners.length < 3 && info;
+      });
+      expect([kind, isLocked, owners[0].mode]).to.eql(['semaphore', true, 'permit']);
+      expect(ttl).to.be.within(500_000, 600_000);
+      expect(owners.map(({ id }) => id)).to.have.members(ids);
+    }
+    if (fixture.deployment.address.isProxy) return;
+    expect(await namesOf(client.list(`${fixture.name}*`))).to.eql(names);
+    expect(await namesOf(client.list(names[0]))).to.eql([names[0]]);
   });
 
   it('keeps a declared size with no set-up, and leaves no key', async () => {

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
-import { aborted, failsWith, useRedis } from '../support/fixture.mjs';
+import { aborted, failsWith, namesOf, useRedis } from '../support/fixture.mjs';
 import {
   applicationData,
   delayFirstCopy,
@@ -190,5 +190,29 @@ describe('a semaphore with a declared size', () => {
     await t.redis.zadd(held(), Date.now() + MINUTE, 'a job');
     await failsWith('KEY_CONFLICT', sized(2).acquire());
     expect(await t.redis.pttl(held())).to.equal(-1);
+    await t.redis.pexpire(held(), MINUTE);
+    expect(await t.client().inspect(t.name)).to.include({ kind: null, isLocked: false });
+  });
+
+  it('is listed once under its own name, with its waiters', async () => {
+    const client = t.client();
+    const id = await sized(1, client).acquire();
+    const waiting = sized(1).acquire();
+    await untilAsleep(t);
+    expect((await client.inspect(t.name)).waiters.subscribers).to.equal(1);
+    const listed = await namesOf(client.list());
+    expect(listed.filter((name) => name.includes(t.name))).to.eql([t.name]);
+    await sized(1, client).release(id);
+    await waiting;
+  });
+
+  it('does not keep a user who may only lock from inspecting', async () => {
+    await sized(1).acquire();
+    const [username, password] = ['locker', 'secret'];
+    const keys = [`~${t.name}*`, '~redisson_*', '~leasehold_*'];
+    await t.redis.acl('SETUSER', username, 'on', `>${password}`, ...keys, '&*', '+@all');
+    const client = t.client({ redis: t.bring({ username, password }) });
+    expect((await client.inspect(t.name)).kind).to.equal(null);
+    expect(await namesOf(client.list(`${t.name}*`))).to.eql([]);
   });
 });

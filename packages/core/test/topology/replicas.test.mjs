@@ -54,6 +54,15 @@ describe('replica acknowledgement', () => {
     expect(await replica.call('hget', fixture.name, owner)).to.equal('1');
   });
 
+  it("gives nobody a single flight's kept result until the replica has it", async () => {
+    const flight = fixture.client(hasty).getSingleFlight(fixture.name);
+    const work = () => freezeReplica().then(() => 'done');
+    expect(await flight.run(work, { keep: 600_000 })).to.equal('done');
+    await failsWith('REPLICATION_FAILED', flight.run(expect.fail, { wait: 0 }));
+    thaw();
+    expect(await flight.run(expect.fail)).to.equal('done');
+  });
+
   it('undoes and retries until the wait ends', async () => {
     const { client, proxy } = await fixture.faultyClient(hasty);
     let waits = 0;

@@ -35,5 +35,5 @@ export function permitsIn(options: unknown): unknown {
 }
 
 export function semaphoreChannel(keys: Keys): KeyText {
-  return keys.companion((tagged) => `redisson_sc:${tagged}`);
+  return keys.semaphoreChannel;
 }

@@ -1,0 +1,49 @@
+import type { LeaseholdError } from '../api/errors.js';
+import type { Keys } from '../protocol/keys.js';
+import { numberAt, Operation, type Reply } from '../protocol/operation.js';
+import type { Transport } from '../transport/transport.js';
+import { inspectionScript } from './script.js';
+import type { LockOwner } from './types.js';
+
+interface HeldPermits {
+  readonly ttl: number;
+  readonly owners: readonly LockOwner[];
+}
+
+// A permit's id does not lead to its client.
+const UNKNOWN_HOLDER = {
+  clientId: '',
+  process: null,
+  mode: 'permit',
+  holdCount: 1,
+  released: false,
+  handedOff: false,
+  since: null,
+  note: null,
+} as const;
+
+function decode(reply: Reply): HeldPermits | undefined {
+  const ids = (reply as readonly string[]).slice(1);
+  if (ids.length === 0) return undefined;
+  return { ttl: numberAt(reply, 0), owners: ids.map((id) => ({ id, ...UNKNOWN_HOLDER })) };
+}
+
+/** The permits of a semaphore with a declared size, if any is held. */
+export function heldPermits(
+  transport: Transport,
+  name: string,
+  keys: Keys,
+): Promise<HeldPermits | undefined> {
+  const operation = new Operation(
+    inspectionScript,
+    'permits',
+    name,
+    [keys.main, keys.permitSet],
+    [],
+  );
+  return transport.call(operation.giving(decode)).catch((error: LeaseholdError) => {
+    // A user that may only lock has no rights to the set.
+    if (!/NOPERM|can't (access|run)/.test(error.message)) throw error;
+    return undefined;
+  });
+}
