@@ -107,9 +107,10 @@ export function exclusion(fixture, each) {
     const { signal } = new AbortController();
     const waits = Array.from({ length: 200 }, (_, i) => rival.tryLock({ wait: 1 + i, signal }));
     expect(new Set(await Promise.all(waits))).to.deep.equal(new Set([false]));
-    await until(async () => (await subject.channels()).length === 0);
     await until(async () => (await subject.keys()).length === heldKeys.length);
     await hold.release();
     await subject.untilFree();
+    // Only now: without client tracking, a lasting holder listens on the channel too.
+    await until(async () => (await subject.channels()).length === 0);
   });
 }
