@@ -20,7 +20,7 @@ describe('races in the engine', () => {
     await fixture.untilSubscribed();
     const { client: rival, proxy } = await fixture.faultyClient();
     let attempts = 0;
-    proxy.onRequest = (text) => (attempts += text.includes('acquire ') ? 1 : 0);
+    proxy.onRequest = (text) => (attempts += /acquire(InLine)? /.test(text) ? 1 : 0);
     const waiting = rival.getLock(name).lock();
     waiting.catch(() => undefined);
     await until(() => attempts >= 2);
@@ -209,8 +209,7 @@ describe('a queue for something that several can hold', () => {
   it('wakes sleepers in order, without walking over those with an attempt out', () => {
     const ignore = () => undefined;
     const queue = new WaitQueue(
-      { set: ignore, cancel: ignore, now: () => 0 },
-      {},
+      { timers: { set: ignore, cancel: ignore, now: () => 0 }, seats: { find: ignore } },
       { shared: true, channels: () => [] },
     );
     let looks = 0;

@@ -106,13 +106,15 @@ describe('a shortcut in a script', () => {
       { arbitrary: fc.array(permit, { maxLength: 2 }), weight: 8 },
       fc.constant([['set', 'held', 'data']]),
     );
+    const line = fc.constantFrom([], [], [['zadd', 'leasehold_line:free', 8, 'other']]);
+    const turn = fc.constantFrom('', '0 client :free');
     const answered = await expectSameEffects({
-      parts: [lua('shared/counter'), lua('permits/permits')],
+      parts: [lua('shared/counter'), lua('shared/counter-line'), lua('permits/permits')],
       shortcut: lua('permits/permits-shortcut'),
       keys: ['free', 'held'],
-      setUps: fc.tuple(counter, permits).map((commands) => commands.flat()),
+      setUps: fc.tuple(counter, permits, line).map((commands) => commands.flat()),
       requests: fc.oneof(
-        ids.map((asked) => ['acquire', 'channel', asked, 3 * HOUR]),
+        fc.tuple(fc.constant('acquire'), fc.constant('channel'), ids, fc.constant(3 * HOUR), turn),
         ids.map((given) => ['release', 'channel', given]),
       ),
     });

@@ -67,6 +67,12 @@ export class Watchdog<L extends Lease = Lease> {
     if (lease.watched) this.schedule(lease);
   }
 
+  /** Brings the next renewal forward. */
+  renewNow(lease: L): void {
+    lease.renewAt = this.clock.leaseNow();
+    if (lease.watched) this.schedule(lease);
+  }
+
   /** Whether the lease stands by the clock. If it has run out, it hears of that now. */
   check(lease: L): boolean {
     if (!lease.watched) return false;

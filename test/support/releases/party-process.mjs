@@ -36,6 +36,28 @@ const orders = {
 
   release: (name) => grants.get(name).release(),
 
+  /**
+   * Takes turns in `tasks` loops, each adding one to a counter by reading and writing it, until that
+   * reaches `total`. Nothing counts until both parties have had a turn. Gives its share.
+   */
+  async compete(kind, name, tasks, total) {
+    const redis = connectTo(JSON.parse(addresses)[0]);
+    const [parties, counter] = [`{${name}}:parties`, `{${name}}:count`];
+    let [share, count, hasBegun] = [0, 0, false];
+    async function turn() {
+      const grant = await primitive(kind, name).take({ lease: undefined });
+      hasBegun ||= (await redis.sadd(parties, process.pid).then(() => redis.scard(parties))) === 2;
+      count = Number(await redis.get(counter));
+      if (hasBegun && count < total) share += await redis.set(counter, count + 1).then(() => 1);
+      await grant.release();
+    }
+    const loop = async () => {
+      while (count < total) await client.thread(turn);
+    };
+    await Promise.all(Array.from({ length: tasks }, loop)).finally(() => redis.disconnect());
+    return share;
+  },
+
   /** Tries once, and keeps nothing. */
   canTake: (kind, name) => client.thread(() => primitive(kind, name).canTake()),
 

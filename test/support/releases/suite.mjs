@@ -54,6 +54,19 @@ export function itSharesLocksWith(commit, topology) {
     return lists.flat().length > 0;
   }
 
+  for (const kind of ['plain lock', 'fair lock', 'expirable permit']) {
+    for (const tasks of [1, 8]) {
+      it(`both get a fair share of a ${kind}, with ${tasks} a side, and no update is lost`, async () => {
+        const [name, total] = [randomUUID(), 1_500];
+        const shares = await Promise.all(
+          [parties.old, parties.new].map((party) => party.ask('compete', kind, name, tasks, total)),
+        );
+        expect(shares[0] + shares[1]).to.equal(total);
+        expect(Math.min(...shares), shares.join()).to.be.above(total / 8);
+      });
+    }
+  }
+
   for (const [first, second] of [
     ['old', 'new'],
     ['new', 'old'],

@@ -79,13 +79,18 @@ local function withoutLapsedReaders(timeoutPrefix, fields)
   return kept
 end
 
--- The members of a line, in order, whose time in `deadlines` has not passed.
+-- The members of a line, in order, whose time in `deadlines` has not passed. One that has no time
+-- there follows an earlier member of its client.
 local function stillWaiting(line, deadlines)
-  local members, waiting = call('zrange', line, 0, -1), {}
+  local members, waiting, liveClients = call('zrange', line, 0, -1), {}, {}
   local time = members[1] and call('time')
   for _, member in ipairs(members) do
-    if tonumber(call('zscore', deadlines, member) or '0') > time[1] * 1000 + time[2] / 1000 then
-      waiting[#waiting + 1] = member
+    local client, deadline = string.match(member, '^[^:]*'), call('zscore', deadlines, member)
+    if deadline then
+      liveClients[client] = tonumber(deadline) > time[1] * 1000 + time[2] / 1000
+    end
+    if liveClients[client] then
+      waiting[#waiting + 1] = string.match(member, '^%S*')
     end
   end
   return waiting

@@ -10,7 +10,7 @@ export async function holdCountOf({ levels }: HoldEntry): Promise<number> {
   if (!levels.check()) return 0;
   const { lease, keeper } = levels;
   const lock = lease.primitive as HashLock;
-  const { holdCount } = await lock.transport.call(lock.describe(lease.owner));
+  const { holdCount } = await keeper.call(lease, lock.describe(lease.owner));
   if (holdCount === 0) keeper.lose(lease, { reason: 'gone' });
   return levels.check() ? holdCount : 0;
 }

@@ -54,10 +54,12 @@ export class Keys {
 
   /** A key or channel that Redisson does not have. A key must be given a TTL. */
   own(purpose: string, suffix = ''): KeyText {
-    // `a` and `{a}` are different names with the same tagged form.
-    return this.companion(
-      (tagged) => `leasehold_${purpose}${tagged === this.main ? '=' : ':'}${tagged}${suffix}`,
-    );
+    return this.companion((tagged) => `leasehold_${purpose}${this.marked(tagged)}${suffix}`);
+  }
+
+  /** What follows the purpose in those, for a script that spells them itself. */
+  get ownSuffix(): KeyText {
+    return this.companion((tagged) => this.marked(tagged));
   }
 
   /** Where the answer to one request is kept, in case the request is sent again. */
@@ -72,5 +74,10 @@ export class Keys {
     return {
       toString: () => spell(server.checksSlots ? `{${tagForSlot(slotOf(main))}}${main}` : tagged),
     };
+  }
+
+  /** `a` and `{a}` are different names with the same tagged form. */
+  private marked(tagged: string): string {
+    return `${tagged === this.main ? '=' : ':'}${tagged}`;
   }
 }

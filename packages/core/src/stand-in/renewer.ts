@@ -2,7 +2,7 @@ import { type Clock, Lease, type Renewal, Watchdog } from '@leasehold/watchdog';
 import { LeaseholdError } from '../api/errors.js';
 import type { Credentials } from '../api/settings.js';
 import type { Runtime, SharedClock } from '../driver.js';
-import { meansGone } from '../engine/hold/lease-keeper.js';
+import { meansGone } from '../engine/hold/leasable.js';
 import { RECORD_MARGIN, recordHolds, REFRESH_INTERVAL } from '../inspection/hold-records.js';
 import { type Identity, readClock } from '../inspection/script.js';
 import { stillHeld } from '../primitives/shared/results.js';

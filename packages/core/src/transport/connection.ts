@@ -24,6 +24,8 @@ export class Connection {
   everConnected = false;
   /** How many of the links for replicated writes have ended. */
   endedWriteLinks = 0;
+  /** Set once a node has turned out to be older than Redis 7. */
+  lacksShardedChannels = false;
   /** Called when the address has turned out to be a cluster's node. */
   readonly onClusterFound: (() => void)[] = [];
   private readonly links = new Map<string, NodeLink>();
@@ -59,6 +61,13 @@ export class Connection {
     // Other clients of such an address may take it for a cluster, or for one server.
     const isAmbiguous = this.checksSlots && this.driver.topology !== 'cluster';
     return isAmbiguous && this.settings.pubsub === 'auto' ? 'both' : PUBLISH_COMMANDS[this.pubsub];
+  }
+
+  /** Whether a script can count a channel's subscribers, all of whom are on its own server. */
+  get countsSubscribers(): boolean {
+    const { kind } = this.endpoint;
+    if (kind === 'cluster') return this.pubsub !== 'classic' && !this.lacksShardedChannels;
+    return kind === 'server' && this.driver.topology !== 'memory';
   }
 
   /** Whether it may be sent SCAN, CLIENT and the like. twemproxy hangs up on them. */

@@ -42,6 +42,7 @@ class SubscriberLink extends EventEmitter implements SubscriberConnection {
       const isTooOld = isSharded && this.mode === 'auto' && /unknown command/.test(String(error));
       if (!isTooOld) throw error;
       this.isSharded = false;
+      this.connection.lacksShardedChannels = true;
       return this.subscribe(channel);
     }
   }
@@ -104,6 +105,10 @@ export class Subscriptions extends Subscriber {
   /** Behind a proxy a script publishes on its own shard, which a subscriber may not be on. */
   get areOnOffer(): boolean {
     return !this.lacksCommand && this.connection.endpoint.kind !== 'proxy';
+  }
+
+  get areCounted(): boolean {
+    return this.areOnOffer && this.connection.countsSubscribers;
   }
 
   /** A missing right is a mistake to report, but a missing command is how that server is. */

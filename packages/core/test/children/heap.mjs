@@ -2,6 +2,7 @@
 import { getEventListeners } from 'node:events';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { createClient } from '@leasehold/core';
+import { until } from '@leasehold/testkit';
 
 const { address, name, scenario, rounds } = JSON.parse(process.argv[2]);
 const client = createClient({
@@ -37,6 +38,8 @@ const scenarios = {
   },
 };
 
+const timerCount = () =>
+  process.getActiveResourcesInfo().filter((kind) => kind === 'Timeout').length;
 const heaps = [];
 async function measure(round) {
   if (round !== Math.floor(rounds / 4) && round !== rounds - 1) return;
@@ -47,9 +50,11 @@ const run = (_, flow) => scenarios[scenario](flow, flow === 0 ? measure : () => 
 await Promise.all(Array.from({ length: FLOWS }, run));
 await nextTurn();
 await nextTurn();
+// A contended name's subscriptions, and with them the heartbeat, stay for a second more.
+await until(() => timerCount() === 0).catch(() => undefined);
 
 process.send({
   bytesPerCall: (heaps[1] - heaps[0]) / (FLOWS * rounds * 0.75),
-  timers: process.getActiveResourcesInfo().filter((kind) => kind === 'Timeout').length,
+  timers: timerCount(),
   listeners: getEventListeners(signal, 'abort').length,
 });

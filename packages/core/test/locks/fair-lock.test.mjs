@@ -53,18 +53,18 @@ describe('the fair lock', () => {
     expect(served).to.eql(order);
   });
 
-  it('wakes only the next waiter', async () => {
-    const client = fixture.client();
-    const held = await hold(client);
-    const calls = [hold(client), hold(client), hold(client)];
-    await untilQueued(3);
-    const listeners = [];
-    for (const ticket of await tickets()) {
-      listeners.push(await overhear(fixture, `leasehold_turn:{${fixture.name}}:${ticket}`));
+  it('grants the lock to the next waiter, and tells no other client', async () => {
+    const held = await hold(fixture.client());
+    const clients = [fixture.client(), fixture.client(), fixture.client()];
+    const [calls, listeners] = [[], []];
+    for (const client of clients) {
+      await untilQueued(calls.push(hold(client)));
+      listeners.push(await overhear(fixture, `leasehold_turn:{${fixture.name}}:${client.id}`));
     }
     await held.release();
     const next = await calls[0];
-    expect(await Promise.all(listeners.map((heard) => heard()))).to.eql([['0'], [], []]);
+    const heard = await Promise.all(listeners.map((listener) => listener()));
+    expect(heard).to.eql([[`${next.owner} 2000`], [], []]);
     await next.release();
     for (const call of calls.slice(1)) await (await call).release();
   });
@@ -128,7 +128,8 @@ describe('the fair lock', () => {
     for (const client of [a, b]) await client.getFairLock(fixture.name).isLocked();
     await fixture.redis.del(queueKey(), aliveKey());
     calls.push(a.getFairLock(fixture.name).withLock(() => served.push('newcomer')));
-    await untilQueued(4);
+    // Each client's first waiter is back within a tick, and the others when they become its first.
+    await until(async () => (await fixture.redis.zcard(aliveKey())) === 2);
     await held.release();
     await Promise.all(calls);
     expect(served).to.eql([0, 1, 2, 'newcomer']);
@@ -235,12 +236,11 @@ describe('the fair lock', () => {
     const held = await hold(client);
     const controller = new AbortController();
     const first = hold(client, { signal: controller.signal }).catch(() => undefined);
-    const second = hold(client);
+    await untilQueued(1);
+    const other = fixture.client();
+    const second = hold(other);
     await untilQueued(2);
-    const heard = await overhear(
-      fixture,
-      `leasehold_turn:{${fixture.name}}:${(await tickets())[1]}`,
-    );
+    const heard = await overhear(fixture, `leasehold_turn:{${fixture.name}}:${other.id}`);
     controller.abort();
     await Promise.all([first, untilQueued(1)]);
     expect(await heard()).to.eql(['0']);

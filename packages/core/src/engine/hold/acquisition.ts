@@ -61,7 +61,9 @@ export class Acquisition implements Outcome<Grant>, Aged<Acquisition> {
     const lease = new HeldLease(keeper, primitive, grant, this.callId, now, terms.task.note);
     const entry = new Levels(lease, keeper, lines).enter(terms.lease === 0);
     entry.keepFor(terms.minHold);
-    keeper.watchdog.watch(lease, grant.sentAt, this.term, entry.wantsWatchdog);
+    keeper.watchdog.watch(lease, grant.sentAt, grant.term, entry.wantsWatchdog);
+    if (lease.relay !== undefined) lease.relay.onHeld(lease);
+    else if (grant.term < this.term) keeper.claim(lease);
     entry.takeOn(terms.task);
     keeper.held.add(lease);
     if (events.wants('acquired')) {

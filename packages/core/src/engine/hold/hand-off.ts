@@ -2,8 +2,8 @@ import { LeaseholdError } from '../../api/errors.js';
 import { invalid } from '../../options/checks.js';
 import { quote } from '../../util/quote.js';
 import type { HeldLease } from './held-lease.js';
-import type { HandOff } from './leasable.js';
-import { type LeaseKeeper, meansGone } from './lease-keeper.js';
+import { type HandOff, meansGone } from './leasable.js';
+import type { LeaseKeeper } from './lease-keeper.js';
 
 export function cannotHandOff(name: string, why: string): LeaseholdError {
   return invalid(`The hold on ${quote(name)} cannot be handed off: ${why}. It still stands.`, name);
@@ -33,7 +33,7 @@ export function handOff(
   const { transport } = keeper;
   keeper.watchdog.forget(lease);
   return new Promise((resolve, reject) => {
-    transport.send(transfer, (result) => {
+    keeper.send(lease, transfer, (result) => {
       const error = result instanceof LeaseholdError ? result : undefined;
       if (error ? meansGone(error) : !result) {
         keeper.announceLoss(lease, { reason: 'gone' });

@@ -3,8 +3,8 @@ import { type LeaseholdError, lockLost } from '../../api/errors.js';
 import type { HoldEvent } from '../../api/events.js';
 import { runNeutral } from '../../context/neutral.js';
 import type { Aged } from '../../util/ageing.js';
-import type { Grant } from '../wait/waitable.js';
 import type { Holder, Leasable } from './leasable.js';
+import type { OnSettled, Relay, RelayedGrant } from './relay.js';
 
 /** Why a hold ended before its release. */
 export type Ending = Loss | { reason: 'closed'; cause: LeaseholdError };
@@ -41,7 +41,8 @@ export class HeldLease extends Lease implements Aged<HeldLease> {
   readonly owner: string;
   /** The fencing token, or 0. */
   token: number;
-  readonly streakEnd: number;
+  /** The run of local holders that it is one of. */
+  relay: Relay | undefined;
   /** Until when the key must stay taken, for `minHold`, or 0. */
   keepUntil = 0;
   ending: Ending | undefined = undefined;
@@ -53,7 +54,7 @@ export class HeldLease extends Lease implements Aged<HeldLease> {
   constructor(
     readonly agent: LeaseAgent,
     readonly primitive: Leasable,
-    grant: Grant,
+    readonly grant: RelayedGrant,
     private readonly callId: number,
     readonly startedAt: number,
     readonly note: string | undefined,
@@ -61,7 +62,7 @@ export class HeldLease extends Lease implements Aged<HeldLease> {
     super();
     this.owner = grant.owner;
     this.token = primitive.fenced ? grant.value : 0;
-    this.streakEnd = grant.streakEnd;
+    this.relay = grant.relay;
     this.reasserted = primitive.reassert !== undefined;
   }
 
@@ -87,6 +88,12 @@ export class HeldLease extends Lease implements Aged<HeldLease> {
     const { name, kind } = this.primitive;
     const { callId, owner, note } = this;
     return { name, kind, callId, owner, ...(note !== undefined && { note }) };
+  }
+
+  /** A request in its name must go through this, since Redis may still have its predecessor's. */
+  whenSettled(proceed: OnSettled): void {
+    if (this.relay?.holder === this) this.relay.whenSettled(proceed);
+    else proceed();
   }
 
   holderAt(now: number): Holder {

@@ -7,8 +7,8 @@ import { type Linked, List } from '../../util/list.js';
 import type { Lines } from '../wait/lines.js';
 import { handOff, planHandOff } from './hand-off.js';
 import type { HeldLease } from './held-lease.js';
-import type { UpdateResult } from './leasable.js';
-import { type LeaseKeeper, meansGone } from './lease-keeper.js';
+import { meansGone, type UpdateResult } from './leasable.js';
+import type { LeaseKeeper } from './lease-keeper.js';
 
 // So that a late timer still aborts the signal by the end of a `maxHold`.
 const TIMER_SLACK = 20;
@@ -123,7 +123,7 @@ export class Levels extends List<HoldEntry> {
         if (lease.ending === undefined) resolve();
         else reject(lease.lossError);
       };
-      keeper.transport.send(term > 0 ? operation.replicated() : operation, onReply, repairCount);
+      keeper.send(lease, term > 0 ? operation.replicated() : operation, onReply, repairCount);
     });
   }
 

@@ -1,13 +1,22 @@
+import type { LeaseholdError } from '../../api/errors.js';
 import type { PrimitiveKind } from '../../api/events.js';
 import type { Keys } from '../../protocol/keys.js';
 import type { Operation } from '../../protocol/operation.js';
 import type { AttemptResult, Grant, ReleaseResult, Waitable } from '../wait/waitable.js';
+
+/** Whether an error means that the hold is gone: its key has become other data. */
+export function meansGone(error: LeaseholdError): boolean {
+  return error.code === 'KEY_CONFLICT';
+}
 
 export interface UpdateResult {
   readonly isHeld: boolean;
   /** A fencing token that was drawn, or 0. */
   readonly token: number;
 }
+
+/** How much other processes want a lock: not at all, when their turn comes, or now. */
+export type Demand = 'none' | 'some' | 'urgent';
 
 /** What is put on record of a hold. */
 export interface Holder {
@@ -53,6 +62,8 @@ export interface Leasable<Result extends AttemptResult = AttemptResult> extends 
   witness(owner: string): Witness;
   /** Leaves it to the bearer of a ticket, for `life` ms. */
   handOff?(holder: Holder, life: number): HandOff;
+  /** Moves it to `owner` from any of `holder`, which are joined by spaces, without freeing it. */
+  swap?(holder: string, owner: string, ttl: number, isInLine: boolean): Operation<Demand | 'gone'>;
   /** Frees every level, in `keep` ms if that is not 0. */
   release(owner: string, keep: number): Operation<ReleaseResult>;
 }

@@ -4,19 +4,19 @@ import type { HoldEvent } from '../../api/events.js';
 import type { Events } from '../../context/events.js';
 import { LapsedHolds } from '../../context/lapsed-holds.js';
 import type { Operation } from '../../protocol/operation.js';
-import type { OnReply } from '../../transport/batch.js';
+import type { Delivery, OnReply } from '../../transport/batch.js';
 import type { Transport } from '../../transport/transport.js';
 import type { AgeObserver } from '../../util/ageing.js';
+import type { Line } from '../wait/line.js';
 import type { ReleaseResult } from '../wait/waitable.js';
 import type { Waits } from '../wait/waits.js';
 import type { Ending, HeldLease, LeaseAgent } from './held-lease.js';
 import { HeldLocks } from './held-locks.js';
+import { meansGone } from './leasable.js';
+import { Relay } from './relay.js';
 import type { StandIn } from './stand-in.js';
 
-/** Whether an error means that the hold is gone: its key has become other data. */
-export function meansGone(error: LeaseholdError): boolean {
-  return error.code === 'KEY_CONFLICT';
-}
+const UNSENT: Delivery = { sentAt: NaN, mayHaveBeenResent: false, isInDoubt: false };
 
 /** Sees a client's leases through: renews them, releases them, and tells of their loss. */
 export class LeaseKeeper implements LeaseAgent {
@@ -50,16 +50,51 @@ export class LeaseKeeper implements LeaseAgent {
       : (primitive.reassert?.(owner, lease.deadline - now) as Operation<boolean>);
     // A short term that is kept alive can still use an answer that takes more than a third of it.
     const patience = Math.max(timeout, this.watchdog.duration / 3);
-    this.transport.sendRenewal(operation, patience, (result, { sentAt }) => {
+    const onReply: OnReply<boolean> = (result, { sentAt }) => {
       if (result === true) return report({ outcome, sentAt });
       if (result === false || meansGone(result)) return report({ outcome: 'gone' });
       if (lease.watched) this.events.emit('renewalFailed', { ...lease.event, error: result });
       report({ outcome: 'failed', error: result });
+    };
+    lease.whenSettled((error) => {
+      if (error) onReply(error, UNSENT);
+      else this.transport.sendRenewal(operation, patience, onReply);
+    });
+  }
+
+  /** Asks for the whole term of a lease that has started early, before its holder's code runs. */
+  claim(lease: HeldLease): void {
+    const { watchdog } = this;
+    const operation = lease.primitive.renew(lease.owner, watchdog.duration);
+    this.transport.send(operation, (result, { sentAt }) => {
+      if (result === true) watchdog.confirm(lease, sentAt, watchdog.duration);
+      else if (result === false) this.lose(lease, { reason: 'gone' });
+      else watchdog.renewNow(lease);
+    });
+  }
+
+  /** Sends a request in a lease's name. */
+  send<R>(
+    lease: HeldLease,
+    operation: Operation<R>,
+    onReply: OnReply<R>,
+    onLate?: () => void,
+  ): void {
+    lease.whenSettled((error) => {
+      if (error) onReply(error, UNSENT);
+      else this.transport.send(operation, onReply, onLate);
+    });
+  }
+
+  call<R>(lease: HeldLease, operation: Operation<R>): Promise<R> {
+    return new Promise((resolve, reject) => {
+      this.send(lease, operation, (result) =>
+        result instanceof LeaseholdError ? reject(result) : resolve(result),
+      );
     });
   }
 
   release(lease: HeldLease): Promise<void> {
-    const { primitive, owner } = lease;
     const keep = this.keepOf(lease);
     this.watchdog.forget(lease);
     return new Promise((resolve, reject) => {
@@ -77,17 +112,20 @@ export class LeaseKeeper implements LeaseAgent {
         reject(error);
       };
 
-      const policy = keep > 0 ? undefined : this.waits.policyFor(primitive);
-      if (!policy?.handOver(owner, lease.streakEnd, onReply)) {
-        this.transport.send(primitive.release(owner, keep), policy?.standBack(onReply) ?? onReply);
-      }
+      this.passOn(lease, keep, onReply);
       this.held.remove(lease);
     });
   }
 
   releaseInBackground(lease: HeldLease): void {
+    const { primitive, relay } = lease;
+    // Its successor is relying on whichever name Redis has.
+    if (relay !== undefined && relay.holder !== lease) return;
     const patience = Math.max(lease.deadline - this.clock.leaseNow(), this.transport.patience);
-    this.transport.cleanUp(lease.primitive.release(lease.owner, this.keepOf(lease)), patience);
+    this.transport.cleanUp(
+      primitive.release(relay?.holders ?? lease.owner, this.keepOf(lease)),
+      patience,
+    );
   }
 
   /** Ends a hold that still stands. */
@@ -129,6 +167,32 @@ export class LeaseKeeper implements LeaseAgent {
     lease.end(ending);
     if (!this.events.wants('lost')) return;
     this.events.emit('lost', { ...this.eventAtEnd(lease), error: lease.lossError });
+  }
+
+  /** To the next local waiter at once, or in one request; to the line; or to whoever comes. */
+  private passOn(lease: HeldLease, keep: number, onRelease: OnReply<ReleaseResult>): void {
+    const { waits, transport } = this;
+    const { primitive } = lease;
+    const seat = keep > 0 ? undefined : waits.seats.find(primitive.queue);
+    const policy = keep > 0 ? undefined : waits.policyFor(primitive);
+    seat?.onHeldSince(lease.startedAt);
+    if (policy !== undefined && this.relayOf(lease)?.pass(policy, onRelease)) return;
+
+    const { relay } = lease;
+    const holder = relay?.holders ?? lease.owner;
+    const onReply = relay?.end(onRelease) ?? onRelease;
+    if (policy?.handOver(holder, (relay ?? lease.grant).streakEnd, onReply)) return;
+    if (!seat?.isLive) {
+      return transport.send(primitive.release(holder, keep), policy?.standBack(onReply) ?? onReply);
+    }
+    transport.send((primitive.line as Line).release(holder), onReply);
+    waits.queueOf(primitive)?.getInLine();
+  }
+
+  private relayOf(lease: HeldLease): Relay | undefined {
+    const { primitive, renewed } = lease;
+    if (!renewed || !primitive.swap || !primitive.mayStartEarly) return undefined;
+    return (lease.relay ??= new Relay(this, lease));
   }
 
   private eventAtEnd(lease: HeldLease): HoldEvent & { held: number } {

@@ -7,7 +7,8 @@ import type { AgeObserver } from '../../util/ageing.js';
 import { Chore } from '../../util/chore.js';
 import { groupBy } from '../../util/groups.js';
 import type { HeldLease } from './held-lease.js';
-import { type LeaseKeeper, meansGone } from './lease-keeper.js';
+import { meansGone } from './leasable.js';
+import type { LeaseKeeper } from './lease-keeper.js';
 
 // A key that others keep changing, such as a busy read lock's, is looked at no more often than this.
 const PAUSE = 25;
@@ -148,7 +149,7 @@ export class LossWatch implements AgeObserver<HeldLease> {
   private confirm(lease: HeldLease): void {
     const { keeper } = this;
     if (!lease.watched) return;
-    keeper.transport.send(lease.primitive.renew(lease.owner, 0), (stands) => {
+    keeper.send(lease, lease.primitive.renew(lease.owner, 0), (stands) => {
       const isGone = stands instanceof LeaseholdError ? meansGone(stands) : !stands;
       if (isGone) keeper.lose(lease, { reason: 'gone' });
     });

@@ -1,12 +1,24 @@
 import { LeaseholdError } from '../../api/errors.js';
 import type { OnReply } from '../../transport/batch.js';
 import type { Transport } from '../../transport/transport.js';
-import type { ReleaseResult, Waitable } from './waitable.js';
+import type { Seat } from './seat.js';
+import type { Grant, ReleaseResult, Waitable } from './waitable.js';
+
+/** A waiter that can start on its predecessor's word. */
+export interface Heir {
+  readonly owner: string;
+  accept(grant: Grant): void;
+}
 
 /** A queue of local waiters, as its policy steers it. */
 export interface Heirs {
   readonly target: Waitable;
-  /** Has the next waiter attempt in the same request as a release. False if none is asleep. */
+  readonly seat: Seat | undefined;
+  readonly heir: Heir | undefined;
+  /**
+   * Has the next waiter attempt in the same request as a release: with a `streakEnd` of 0, from the
+   * back of the line. False if none is asleep.
+   */
   passOn(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): boolean;
   /** How many other queues, here or elsewhere, there are among a message's receivers. */
   othersAmong(receivers: number): number;
@@ -16,10 +28,12 @@ export interface Heirs {
 }
 
 /**
- * Decides who follows a local holder. For a streak of some 20 ms it is the next local waiter, in one
- * request. Then other processes get their turn. A pause alone would not give it: the releaser tends
- * to win the next race too. So it sits out one release for each rival, and the processes rotate. A
- * rival may be slow or gone, so each release is left alone only briefly.
+ * Decides who follows a local holder. For a streak of some 20 ms it is the next local waiter. Then
+ * other processes get their turn, from the line in Redis if there is one.
+ *
+ * Without a line, a pause alone would not give it: the releaser tends to win the next race too. So
+ * it sits out one release for each rival, and the processes rotate. A rival may be slow or gone, so
+ * each release is left alone only briefly.
  */
 export class HandOverPolicy {
   /** How many releases to leave to others, counting our own. */
@@ -33,13 +47,30 @@ export class HandOverPolicy {
     private readonly queue: Heirs,
   ) {}
 
+  get isInLine(): boolean {
+    return this.queue.seat?.isLive ?? false;
+  }
+
+  newStreakEnd(): number {
+    const { connection, roundTrip } = this.transport;
+    return connection.timers.now() + Math.min(20 + 8 * roundTrip, 500);
+  }
+
+  /** The waiter that may start at once. Beside outsiders, Redis decides each turn. */
+  heirWithin(streakEnd: number): Heir | undefined {
+    const { queue, transport } = this;
+    if (transport.connection.timers.now() >= streakEnd || queue.seat?.hasOutsiders)
+      return undefined;
+    return queue.heir;
+  }
+
   /** Returns whether the lock is being passed on, so that it needs no release of its own. */
   handOver(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): boolean {
-    const { connection, roundTrip } = this.transport;
+    const { connection } = this.transport;
     if (connection.replicas !== undefined) return false;
-    const now = connection.timers.now();
-    streakEnd ||= now + Math.min(20 + 8 * roundTrip, 500);
-    return now < streakEnd && this.queue.passOn(holder, streakEnd, onRelease);
+    streakEnd ||= this.newStreakEnd();
+    if (connection.timers.now() < streakEnd) return this.queue.passOn(holder, streakEnd, onRelease);
+    return this.isInLine && this.queue.passOn(holder, 0, onRelease);
   }
 
   /** The lock is being released in the open. Returns what to give the transport for `onRelease`. */

@@ -1,13 +1,14 @@
 import type { ChannelListener } from '@leasehold/pubsub';
 import type { Failure } from '../../driver.js';
-import type { KeyText } from '../../protocol/keys.js';
 import type { OnReply } from '../../transport/batch.js';
 import type { Subscriptions } from '../../transport/subscriptions.js';
 import type { Abortable } from '../../util/abort-watch.js';
 import type { ChurnMap } from '../../util/churn-map.js';
 import { type Linked, List } from '../../util/list.js';
 import { Timed, type Timers } from '../../util/timers.js';
-import type { HandOverPolicy, Heirs } from './hand-over-policy.js';
+import { Channels } from './channels.js';
+import type { HandOverPolicy, Heir, Heirs } from './hand-over-policy.js';
+import type { Seat, Seated, Seats } from './seat.js';
 import type { Attempt, AttemptResult, ReleaseResult, Waitable } from './waitable.js';
 
 const FIRST_POLL_PAUSE = 2;
@@ -16,12 +17,27 @@ const LONGEST_POLL_PAUSE = 128;
 const FIRST_DEAF_PAUSE = 200;
 
 /** A waiter, as its queue steers it. */
-export interface Sleeper extends Linked<Sleeper>, Attempt, Abortable {
+export interface Sleeper extends Linked<Sleeper>, Attempt, Abortable, Heir {
   /** The queue's count of wake-ups when it launched the current attempt; -1 while asleep. */
   wakeUpsSeen: number;
+  readonly size: number;
+  /** Whether Redis may have a place for it. */
+  readonly keepsPlace: boolean;
+  readonly mayStartEarly: boolean;
   attempt(): void;
+  /** A release has written it in as the owner. False if it must still claim that with an attempt. */
+  onGrantedDirectly(): boolean;
   /** Attempts in the same request as `holder`'s release, whose half of the result goes to `onRelease`. */
   takeOver(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): void;
+}
+
+/** What a client's queues share. */
+export interface QueueParts {
+  readonly timers: Timers;
+  readonly subscriptions: Subscriptions;
+  readonly seats: Seats;
+  /** Where later waiters find a queue, for as long as it has any. */
+  readonly queues: ChurnMap<string, WaitQueue>;
 }
 
 /**
@@ -29,9 +45,12 @@ export interface Sleeper extends Linked<Sleeper>, Attempt, Abortable {
  * subscribe, attempt again, then sleep until a message or the holder's TTL. While there are
  * waiters, either an attempt is out or the alarm is set.
  */
-export class WaitQueue extends Timed implements ChannelListener, Heirs {
+export class WaitQueue extends Timed implements ChannelListener, Heirs, Seated {
   policy: HandOverPolicy | undefined = undefined;
-  private readonly waiters = new List<Sleeper>();
+  seat: Seat | undefined;
+  /** This client's place in line, which the next waiter keeps if the first gives up. */
+  arrival = 0;
+  protected readonly waiters = new List<Sleeper>();
   /** The waiters with an attempt out. */
   private attemptsOut = 0;
   /** Everyone up to this waiter has an attempt out, so the search for a sleeper starts after it. */
@@ -39,32 +58,39 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs {
   /** An answer is out of date if this changed while its attempt was out. */
   private wakeUps = 0;
   private fruitlessTries = 0;
-  private channels: string[] | undefined = undefined;
-  /** Set once it has wanted a channel where there is no pub/sub. */
-  private lacksChannels = false;
+  private channels: Channels | undefined = undefined;
+  private hasSlept = false;
   /** A wake-up that was put off, which no later refusal may put off further. */
   private wakeBy = Infinity;
 
   private readonly key: string | undefined;
 
   constructor(
-    private readonly timers: Timers,
-    private readonly subscriptions: Subscriptions,
+    private readonly parts: QueueParts,
     readonly target: Waitable,
-    /** Where later waiters find it, for as long as it has any. */
-    private readonly directory: ChurnMap<string, WaitQueue>,
   ) {
     super();
     this.key = target.queue;
-    if (this.key !== undefined) directory.set(this.key, this);
+    if (this.key !== undefined) parts.queues.set(this.key, this);
+    this.seat = parts.seats.find(this.key);
+    if (this.seat !== undefined) this.seat.waiters = this;
   }
 
   get polls(): boolean {
-    return this.target.polls || this.lacksChannels;
+    return this.target.polls || !!this.channels?.areLacking;
+  }
+
+  get heir(): Heir | undefined {
+    const { first } = this.waiters;
+    return this.attemptsOut === 0 && first?.mayStartEarly && !first.keepsPlace ? first : undefined;
+  }
+
+  isFirst(waiter: Sleeper): boolean {
+    return this.waiters.first === waiter;
   }
 
   join(waiter: Sleeper): void {
-    const nobodyAsleep = this.waiters.size === this.attemptsOut;
+    const nobodyAsleep = !this.hasSleepers;
     this.waiters.push(waiter);
     if (nobodyAsleep && (this.attemptsOut === 0 || this.target.shared))
       this.launch(waiter).attempt();
@@ -72,7 +98,7 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs {
 
   /** A waiter went without a grant. If it was speaking for the others, the next takes over. */
   leave(waiter: Sleeper, areAllLeaving: boolean): void {
-    const keptPlaceForAll = this.waiters.first === waiter && this.target.withdraw !== undefined;
+    const keptPlaceForAll = this.isFirst(waiter) && (waiter.keepsPlace || !!this.target.withdraw);
     const wasAttempting = this.land(waiter);
     if (!this.remove(waiter) || areAllLeaving) return;
     if (wasAttempting || keptPlaceForAll) this.wake();
@@ -82,11 +108,21 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs {
     const outOfDate = waiter.wakeUpsSeen !== this.wakeUps;
     this.land(waiter);
     if (!this.remove(waiter)) return;
-    this.fruitlessTries = 0;
-    this.policy?.onGranted();
-    if (!this.target.shared) return this.sleep(waiter, result, waiter.ttl + 1, outOfDate);
-    if (result.room > 0) this.attemptNext(result.room - this.attemptsOut);
-    else this.sleep(waiter, result, result.retryIn, outOfDate);
+    this.onTurnTaken();
+    if (!this.target.shared) return this.sleepBehindHolder(waiter, waiter.ttl, result, outOfDate);
+    if (!this.fillRoom(result)) this.sleep(waiter, result, result.retryIn, outOfDate);
+  }
+
+  /** A waiter has started without an attempt, under a lease of `term`. */
+  onAccepted(waiter: Sleeper, term: number): void {
+    if (!this.remove(waiter)) return;
+    this.onTurnTaken();
+    this.sleepBehindHolder(waiter, term);
+  }
+
+  onPlaced(arrival: number): void {
+    if (arrival < 0) this.seat?.break();
+    else this.arrival = arrival;
   }
 
   onRefused(waiter: Sleeper, result: AttemptResult): void {
@@ -114,10 +150,18 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs {
   }
 
   othersAmong(receivers: number): number {
-    const { subscriptions } = this;
-    const channel = this.channels?.[0];
-    if (channel === undefined || !subscriptions.isLive(channel)) return receivers;
-    return receivers + subscriptions.listenerCount(channel) - 2;
+    return this.channels?.othersAmong(receivers) ?? receivers;
+  }
+
+  /** The lock has been released to the line, where the first waiter must therefore be. */
+  getInLine(): void {
+    if (!this.waiters.first?.keepsPlace) this.wake();
+  }
+
+  onTurn(owner: string): void {
+    const { first } = this.waiters;
+    const isAsleep = first?.owner === owner && first.wakeUpsSeen < 0;
+    if (!isAsleep || !this.seat?.holdsBriefly || !first.onGrantedDirectly()) this.wake();
   }
 
   onMessage(): void {
@@ -134,7 +178,7 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs {
   }
 
   onSubscriptionRefused(refusal: Error): void {
-    const error = this.subscriptions.errorForRefusal(this.target.name, refusal as Failure);
+    const error = this.parts.subscriptions.errorForRefusal(this.target.name, refusal as Failure);
     if (error === undefined) this.wake();
     else this.failAll(error);
   }
@@ -145,10 +189,50 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs {
     this.wakeIn(delay);
   }
 
+  wakeNoLaterThan(delay: number): void {
+    this.wakeBy = Math.min(this.wakeBy, this.timers.now() + delay);
+    if (this.heapIndex < 0 || this.wakeBy < this.alarmAt) this.timers.set(this, this.wakeBy);
+  }
+
   wake(): void {
     this.wakeUps++;
     this.wakeBy = Infinity;
-    if (this.attemptsOut === 0 || this.target.shared) this.attemptNext(1);
+    this.attemptIfDue(this.target.shared);
+  }
+
+  protected get hasSleepers(): boolean {
+    return this.waiters.size > this.attemptsOut;
+  }
+
+  /** After a grant of something shared. Returns whether the attempts that are out will do for now. */
+  protected fillRoom({ room }: AttemptResult): boolean {
+    this.attemptNext(room - this.attemptsOut);
+    return room > 0;
+  }
+
+  protected attemptIfDue(despiteOthers: boolean): void {
+    if (this.attemptsOut === 0 || despiteOthers) this.attemptNext(1);
+  }
+
+  /** The holder is one of this queue, whose release will reach it without a message. */
+  protected sleepBehindHolder(
+    holder: Sleeper,
+    term: number,
+    result?: AttemptResult,
+    outOfDate = false,
+  ): void {
+    if (result === undefined) this.wakeIn(term + 1);
+    else this.sleep(holder, result, term + 1, outOfDate);
+  }
+
+  private get timers(): Timers {
+    return this.parts.timers;
+  }
+
+  private onTurnTaken(): void {
+    this.fruitlessTries = this.arrival = 0;
+    if (this.seat?.isLive) this.wakeBy = Infinity;
+    this.policy?.onGranted();
   }
 
   private attemptNext(count: number): void {
@@ -165,12 +249,9 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs {
   }
 
   private sleep(waiter: Sleeper, result: AttemptResult, longest: number, outOfDate: boolean): void {
-    const missedMessages = this.listenTo(this.target.channels(waiter.ticket, result));
-    if (outOfDate || missedMessages) {
-      if (this.attemptsOut === 0) this.attemptNext(1);
-      else this.wakeUps += missedMessages ? 1 : 0;
-      return;
-    }
+    const missedMessages = this.listen(waiter, result);
+    if (missedMessages) this.wakeUps++;
+    if (outOfDate || missedMessages) return this.attemptIfDue(false);
     let pause = Infinity;
     if (this.polls) {
       pause = this.timers.backOff(this.fruitlessTries++, FIRST_POLL_PAUSE, LONGEST_POLL_PAUSE);
@@ -180,38 +261,37 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs {
     this.wakeIn(Math.min(longest, pause));
   }
 
-  /** Returns whether a channel was live already, so that no confirmation will prompt an attempt. */
-  private listenTo(wanted: readonly KeyText[]): boolean {
-    const { subscriptions } = this;
-    const channels = (this.channels ??= []);
-    let joinedLive = false;
-    this.lacksChannels = wanted.length > 0 && !subscriptions.areOnOffer;
-    if (this.lacksChannels) return false;
-    for (const channel of wanted.map(String)) {
-      if (channels.includes(channel)) continue;
-      channels.push(channel);
-      subscriptions.subscribe(channel, this);
-      joinedLive ||= subscriptions.isLive(channel);
+  /** Returns whether it can hear at once, so that no confirmation will prompt an attempt. */
+  private listen({ ticket }: Sleeper, result: AttemptResult): boolean {
+    const { target, parts } = this;
+    const line = this.seat === undefined && !this.hasSlept ? target.line : undefined;
+    this.hasSlept = true;
+    if (line !== undefined) this.seat = parts.seats.open(this.key as string, line);
+    const { seat } = this;
+    if (seat === undefined || seat.isBroken) {
+      this.channels ??= new Channels(parts.subscriptions, this);
+      return this.channels.add(target.channels(ticket, result));
     }
-    return joinedLive;
+    seat.waiters = this;
+    return line !== undefined && seat.isLive;
   }
 
   private get isListening(): boolean {
-    return this.channels?.every((channel) => this.subscriptions.isLive(channel)) ?? false;
+    return this.channels?.areLive ?? this.seat?.isLive ?? false;
   }
 
   private wakeIn(delay: number): void {
     this.timers.set(this, Math.min(this.timers.now() + delay, this.wakeBy));
   }
 
-  private launch(waiter: Sleeper): Sleeper {
+  protected launch(waiter: Sleeper): Sleeper {
     this.attemptsOut++;
     waiter.wakeUpsSeen = this.wakeUps;
     return waiter;
   }
 
   /** Returns whether the waiter had an attempt out. */
-  private land(waiter: Sleeper): boolean {
+  protected land(waiter: Sleeper): boolean {
     if (waiter.wakeUpsSeen < 0) return false;
     waiter.wakeUpsSeen = -1;
     this.attemptsOut--;
@@ -219,13 +299,15 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs {
   }
 
   /** Returns whether anyone is left. The last one out takes the queue down. */
-  private remove(waiter: Sleeper): boolean {
+  protected remove(waiter: Sleeper): boolean {
     if (this.awakeUpTo === waiter) this.awakeUpTo = waiter.previous;
     this.waiters.remove(waiter);
     if (this.waiters.size > 0) return true;
-    if (this.key !== undefined) this.directory.delete(this.key);
+    if (this.key !== undefined) this.parts.queues.delete(this.key);
     this.timers.cancel(this);
-    for (const channel of this.channels ?? []) this.subscriptions.unsubscribe(channel, this);
+    this.channels?.close();
+    if (this.seat !== undefined) this.seat.waiters = undefined;
+    if (this.hasSlept) this.seat?.onContended();
     return false;
   }
 }

@@ -1,12 +1,13 @@
 import type { KeyText } from '../../protocol/keys.js';
 import type { Operation } from '../../protocol/operation.js';
+import type { Line } from './line.js';
 
 /** What one attempt came to. A primitive may add what it needs for its next. */
 export interface AttemptResult {
   readonly isGranted: boolean;
   /** What a grant is worth: a fencing token, a number of permits, or 0. */
   readonly value: number;
-  /** After a grant of something shared, how many more would fit. */
+  /** After a grant of something shared, how many more would fit. With a `size`, what is free. */
   readonly room: number;
   /** Without room, in how many milliseconds it is worth trying again even if nothing is published. */
   readonly retryIn: number;
@@ -34,6 +35,8 @@ export interface Attempt<Result = AttemptResult> {
   readonly ttl: number;
   /** Whether the caller will wait if it is refused. */
   readonly staying: boolean;
+  /** Whether other local callers wait behind it. */
+  readonly hasCompany: boolean;
   /** This call's latest refused attempt. */
   readonly refusal: Result | undefined;
 }
@@ -47,8 +50,16 @@ export interface Waitable<Result extends AttemptResult = AttemptResult> {
   readonly queue: string | undefined;
   /** Whether several can be granted at once. */
   readonly shared: boolean;
+  /** How many permits it is, if waiters in one queue can differ in that. */
+  readonly size?: number;
   /** Whether to retry with back-off as well, because a release may go unannounced. */
   readonly polls: boolean;
+  /** Where to queue in Redis once it is contended. */
+  readonly line?: Line | undefined;
+  /** Whether every waiter has a place in that line, from its first attempt on. */
+  readonly keepsOrder?: boolean;
+  /** Whether a holder needs nothing from its grant's answer, and so may start before it has one. */
+  readonly mayStartEarly?: boolean;
 
   newOwner(): string;
   /** The channels on which any message is reason to try again, given the latest result. */
@@ -71,6 +82,10 @@ export interface Grant {
   readonly value: number;
   /** When the attempt was sent, on the lease clock. */
   readonly sentAt: number;
+  /** For how long from then it can be trusted, which for an early start is less than was asked. */
+  readonly term: number;
+  /** When Redis was last known to have it for this client, on the lease clock. */
+  readonly freshAt: number;
   /** For the {@link HandOverPolicy}: when the run of hand-overs that led to it must end, or 0. */
   readonly streakEnd: number;
 }

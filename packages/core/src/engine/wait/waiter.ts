@@ -6,7 +6,9 @@ import { unavailable } from '../../transport/failures.js';
 import type { Transport } from '../../transport/transport.js';
 import { unwatchAbort, watchAbort } from '../../util/abort-watch.js';
 import { Timed, type Timers } from '../../util/timers.js';
+import { type Line, type LineResult, provisionalLease } from './line.js';
 import type { OpenCall, OpenCalls } from './open-calls.js';
+import { Place } from './place.js';
 import type { Terms } from './terms.js';
 import { tickTolerance } from './tick.js';
 import type { Sleeper, WaitQueue } from './wait-queue.js';
@@ -36,6 +38,7 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
   wakeUpsSeen = -1;
   private queue: WaitQueue | undefined = undefined;
   private hasPlaceInRedis = false;
+  private place: Place | undefined = undefined;
   /** Whether the loop has found no answer yet, when one was overdue. */
   private isOverdue = false;
   private ended = false;
@@ -66,12 +69,55 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     queue.join(this);
   }
 
+  get size(): number {
+    return this.target.size ?? 1;
+  }
+
+  get hasCompany(): boolean {
+    return this.next !== undefined;
+  }
+
+  get keepsPlace(): boolean {
+    return this.hasPlaceInRedis;
+  }
+
+  get mayStartEarly(): boolean {
+    const { lease, leastTtl, task } = this.terms;
+    const isPlain = lease === 0 && leastTtl === 0 && task.maxStall === 0;
+    return isPlain && !!this.target.mayStartEarly && !this.transport.connection.replicas;
+  }
+
   attempt(): void {
-    this.send(this.target.acquire(this), 0);
+    const place = this.standInLine();
+    this.send(place ? place.line.acquire(this, place) : this.target.acquire(this), 0);
+  }
+
+  onGrantedDirectly(): boolean {
+    const { owner, place } = this;
+    const term = provisionalLease(this.ttl);
+    const freshAt = this.timers.clock.leaseNow();
+    const sentAt = place?.since ?? NaN;
+    if (!this.mayStartEarly || !(freshAt - sentAt < term / 2)) return false;
+    this.accept({ owner, value: 0, sentAt, term, freshAt, streakEnd: 0 });
+    return true;
+  }
+
+  accept(grant: Grant): void {
+    const { queue } = this;
+    this.hasPlaceInRedis = false;
+    this.queue = undefined;
+    queue?.onAccepted(this, grant.term);
+    this.end();
+    this.outcome.onGranted(grant);
   }
 
   takeOver(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): void {
-    const operation = this.target.handOver?.(holder, this) as Operation<HandOverResult>;
+    const place = this.standInLine();
+    const operation = (
+      place
+        ? place.line.handOver?.(holder, this, place, streakEnd > 0)
+        : this.target.handOver?.(holder, this)
+    ) as Operation<HandOverResult>;
     this.send(operation, streakEnd, (result, delivery) => {
       onRelease(result instanceof LeaseholdError ? result : result.release, delivery);
     });
@@ -110,6 +156,20 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
 
   private get timers(): Timers {
     return this.calls.timers;
+  }
+
+  /** Its place, brought up to date, if this attempt is to be made in line. */
+  private standInLine(): Place | undefined {
+    const { queue, target } = this;
+    const isInLine = queue !== undefined && (queue.seat?.isLive || target.keepsOrder);
+    if (!isInLine && this.place === undefined) return undefined;
+    const place = (this.place ??= new Place(target.line as Line));
+    place.follows = queue !== undefined && !!target.keepsOrder && !queue.isFirst(this);
+    place.heardOutsider = !place.follows && !!queue?.seat?.takeOutsiderNews();
+    if (!target.keepsOrder) place.arrival ||= queue?.arrival ?? 0;
+    if (Number.isNaN(place.since)) place.since = this.timers.clock.leaseNow();
+    this.hasPlaceInRedis ||= this.staying;
+    return place;
   }
 
   private send<R extends AttemptResult>(
@@ -154,7 +214,15 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     this.queue = undefined;
     queue?.onGranted(this, result);
     this.end();
-    this.outcome.onGranted({ owner: this.owner, value: result.value, sentAt, streakEnd });
+    const { owner, lease: term } = this;
+    this.outcome.onGranted({
+      owner,
+      value: result.value,
+      sentAt,
+      term,
+      freshAt: sentAt,
+      streakEnd,
+    });
   }
 
   private whyTooLate(sentAt: number): string | undefined {
@@ -172,6 +240,7 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
 
   private onRefused(result: AttemptResult, delivery: Delivery): void {
     this.refusal = result;
+    if (this.place !== undefined) this.onPlaced(this.place, result as LineResult);
     // The first copy may still be on its way, and win.
     if (delivery.mayHaveBeenResent) this.disown();
     if (this.ended) return this.withdraw();
@@ -179,6 +248,12 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     if (this.staying) return this.queue?.onRefused(this, result);
     this.end();
     this.outcome.onBusy();
+  }
+
+  private onPlaced(place: Place, { arrival }: LineResult): void {
+    if (arrival > 0) place.arrival = arrival;
+    else if (arrival === 0 && !this.target.keepsOrder) this.hasPlaceInRedis = false;
+    this.queue?.onPlaced(arrival);
   }
 
   private onError(error: LeaseholdError, delivery: Delivery): void {
@@ -195,10 +270,11 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
   private disown(): void {
     this.undo(this.owner);
     this.owner = this.target.newOwner();
+    if (this.place !== undefined) this.place.since = NaN;
   }
 
   private undo(owner: string): void {
-    const operation = this.target.undo?.(owner);
+    const operation = this.place?.line.leave(owner, this.ttl) ?? this.target.undo?.(owner);
     if (operation) this.transport.cleanUp(operation, this.ghostLife);
   }
 
@@ -208,6 +284,8 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
 
   private withdraw(): void {
     if (!this.hasPlaceInRedis) return;
+    // A place in line can be granted the lock.
+    if (this.place !== undefined) return this.undo(this.owner);
     // No retries: a place that is not kept alive soon lapses.
     this.transport.cleanUp(this.target.withdraw?.(this.ticket) as Operation<unknown>, 0);
   }

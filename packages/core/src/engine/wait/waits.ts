@@ -4,25 +4,33 @@ import type { Subscriptions } from '../../transport/subscriptions.js';
 import type { Transport } from '../../transport/transport.js';
 import type { Abortable } from '../../util/abort-watch.js';
 import { ChurnMap } from '../../util/churn-map.js';
+import type { Timers } from '../../util/timers.js';
 import { HandOverPolicy } from './hand-over-policy.js';
 import { Loans } from './loans.js';
 import type { OpenCalls } from './open-calls.js';
+import { OrderedQueue } from './ordered-queue.js';
+import { Seats } from './seat.js';
+import { SizedQueue } from './sized-queue.js';
 import type { Terms } from './terms.js';
-import { WaitQueue } from './wait-queue.js';
+import { type QueueParts, WaitQueue } from './wait-queue.js';
 import { type Grant, type Outcome, outcomeOf, type Waitable } from './waitable.js';
 import { Waiter } from './waiter.js';
 
 /** Waiting, for anything that a {@link Waitable} describes. */
-export class Waits {
+export class Waits implements QueueParts {
   readonly loans: Loans;
-  private readonly queues = new ChurnMap<string, WaitQueue>();
+  readonly timers: Timers;
+  readonly seats: Seats;
+  readonly queues = new ChurnMap<string, WaitQueue>();
 
   constructor(
     private readonly transport: Transport,
-    private readonly subscriptions: Subscriptions,
+    readonly subscriptions: Subscriptions,
     readonly calls: OpenCalls,
   ) {
+    this.timers = calls.timers;
     this.loans = new Loans(calls.timers);
+    this.seats = new Seats(calls.timers, subscriptions);
   }
 
   get clock(): Clock {
@@ -62,6 +70,7 @@ export class Waits {
   }
 
   private openQueue(target: Waitable): WaitQueue {
-    return new WaitQueue(this.calls.timers, this.subscriptions, target, this.queues);
+    if (target.size !== undefined) return new SizedQueue(this, target);
+    return target.keepsOrder ? new OrderedQueue(this, target) : new WaitQueue(this, target);
   }
 }

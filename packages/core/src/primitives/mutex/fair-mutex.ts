@@ -1,68 +1,78 @@
-import type { Attempt, AttemptResult, ReleaseResult } from '../../engine/wait/waitable.js';
+import type { Line, LineChannels, LineResult, Standing } from '../../engine/wait/line.js';
+import type { Attempt, ReleaseResult } from '../../engine/wait/waitable.js';
 import type { KeyText } from '../../protocol/keys.js';
 import { type Argument, numberAt, Operation, type Reply } from '../../protocol/operation.js';
 import { Script } from '../../protocol/script.js';
 import hashLua from '../shared/hash.lua.js';
 import placesLua from '../shared/places.lua.js';
-import { attemptResult, releaseResult, yesOrNo } from '../shared/results.js';
+import { releaseResult, yesOrNo } from '../shared/results.js';
 import fairLua from './fair.lua.js';
+import { channelsOf, flagsOf, lineResult, offerWindow, placeOf } from './mutex-line.js';
 import { BaseMutex } from './mutex.js';
 import mutexLua from './mutex.lua.js';
+import turnsLua from './turns.lua.js';
 
-const script = new Script(hashLua, mutexLua, placesLua, fairLua);
+const script = new Script(hashLua, mutexLua, placesLua, turnsLua, fairLua).withUndeclaredKeys();
 
-interface TurnResult extends AttemptResult {
-  /** After a refusal, the waiter's place in the queue, and whether that is the front. */
-  readonly arrival: number;
+const NEWCOMER: Standing = { arrival: 0, heardOutsider: false, follows: false };
+
+interface TurnResult extends LineResult {
+  /** After a refusal, whether the waiter is at the front. */
   readonly isFirst: boolean;
 }
 
 function turnResult(reply: Reply): TurnResult {
-  return {
-    ...attemptResult(reply),
-    arrival: numberAt(reply, 1),
-    isFirst: numberAt(reply, 2) === 1,
-  };
+  return { ...lineResult(reply), isFirst: numberAt(reply, 1) === 1 };
 }
 
-/** The mutex behind a queue in Redis, where each waiter keeps its own place. See fair.lua. */
+/** The mutex behind a queue in Redis, where each waiter has its own place. See fair.lua. */
 export class FairMutex extends BaseMutex<TurnResult> {
   readonly kind = 'fair';
-  readonly queue = undefined;
+  readonly queue = `fair ${this.lockId}`;
   readonly polls = false;
+  readonly keepsOrder = true;
   private readonly queueKeys = [this.keys.main, this.keys.own('queue'), this.keys.own('alive')];
-  private readonly turns = this.keys.own('turn', ':');
 
-  channels(ticket: string, { isFirst }: TurnResult): readonly KeyText[] {
-    const turn = this.keys.own('turn', `:${ticket}`);
+  get line(): Line {
+    return {
+      channels: (): LineChannels => channelsOf(this, 'queue'),
+      acquire: (attempt, standing) => this.acquire(attempt, standing),
+      release: (holder) => this.release(holder, 0),
+      leave: (owner, ttl) => this.inTurn('leaveQueue', [placeOf(owner, ttl)]),
+    };
+  }
+
+  channels(_ticket: string, { isFirst }: TurnResult): readonly KeyText[] {
+    const { own, lock } = channelsOf(this, 'queue');
     // Java and plain holders know nothing of the queue, and publish on the lock's channel only.
-    return isFirst ? [turn, this.keys.lockChannel] : [turn];
+    return isFirst ? [own, lock] : [own];
   }
 
-  acquire({ owner, ttl, ticket, staying, refusal }: Attempt<TurnResult>): Operation<TurnResult> {
-    const arrival = refusal?.arrival ?? 0;
-    const args = [owner, ttl, ticket, Number(staying), arrival, this.traits.tokenTtl];
-    const tokenKey = this.fenced ? this.keys.fencingToken : undefined;
-    return this.inTurn('acquireInTurn', args, tokenKey).giving(turnResult).replicated();
-  }
-
-  withdraw(ticket: string): Operation {
-    return this.inTurn('withdraw', [ticket]);
+  acquire(attempt: Attempt, standing = NEWCOMER): Operation<TurnResult> {
+    const { owner, ttl } = attempt;
+    const place = placeOf(owner, ttl);
+    const args = [place, ttl, standing.arrival, flagsOf(attempt, standing), this.traits.tokenTtl];
+    const operation = standing.follows
+      ? new Operation(script, 'follow', this.name, this.queueKeys, [place])
+      : this.inTurn('acquireInTurn', args, this.fenced ? this.keys.fencingToken : undefined);
+    return operation.giving(turnResult).replicated();
   }
 
   release(owner: string, keep: number): Operation<ReleaseResult> {
-    return this.inTurn('releaseInTurn', this.releaseArguments(owner, keep)).giving(releaseResult);
+    return this.inTurn('releaseInTurn', keep > 0 ? [owner, keep] : [owner]).giving(releaseResult);
   }
 
   forceUnlock(): Operation<boolean> {
-    const channels = [this.keys.lockChannel, this.keys.readWriteChannel];
-    return this.inTurn('forceUnlockInTurn', channels, this.newReceipt())
+    return this.inTurn('forceUnlockInTurn', [this.keys.readWriteChannel], this.newReceipt())
       .giving(yesOrNo)
       .withReceipt();
   }
 
   private inTurn(action: string, args: Argument[], lastKey?: KeyText): Operation {
-    const keys = lastKey === undefined ? this.queueKeys : [...this.queueKeys, lastKey];
-    return new Operation(script, action, this.name, keys, [this.turns, ...args]);
+    const { queueKeys, keys, transport } = this;
+    const window = transport.connection.countsSubscribers ? offerWindow(this) : 0;
+    const allKeys = lastKey === undefined ? queueKeys : [...queueKeys, lastKey];
+    const allArgs = [keys.ownSuffix, keys.lockChannel, window, ...args];
+    return new Operation(script, action, this.name, allKeys, allArgs);
   }
 }

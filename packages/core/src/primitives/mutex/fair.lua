@@ -1,77 +1,136 @@
--- The fair lock: the mutex's hash behind a queue. Needs hash.lua, mutex.lua and places.lua.
+-- The fair lock: the mutex's hash behind a queue. Needs turns.lua, which explains most arguments.
 --
--- Keys   lock, queue, alive, then the token key or the receipt where there is one
--- turns  with a ticket appended, the channel that wakes that waiter alone
+-- Every waiter has a place, but only a client's first keeps its place alive. The others follow: they
+-- are in `queue` alone, and one that reaches the front before its client has spoken for it is dropped.
+-- It gets its place back by its arrival.
+--
+-- Keys    lock, queue, alive, then the token key or the receipt where there is one
+-- window  0 where subscribers cannot be counted, and so nothing is granted directly or offered
+-- flags   letters: the waiter is (s)taying if refused; has (h)eard an outsider's release
 
-local function lineOf(keys)
-  return { queue = keys[2], alive = keys[3] }
+local function queueOf(keys, suffix, channel)
+  local line = turnsOf(keys[1], suffix, channel, 'queue')
+  line.queue, line.alive = keys[2], keys[3]
+  return line
 end
 
-local function wake(turns, ticket)
-  if ticket then
-    publish(turns .. ticket, '0')
+local function wake(line, place)
+  if place then
+    publish(channelOf(line, place), '0')
   end
 end
 
-local function wakeFront(keys, turns)
-  if call('exists', keys[2]) == 1 then
-    wake(turns, liveFront(lineOf(keys), milliseconds()))
+local function onTaken(line, place, lease)
+  leave(line, place)
+  local first = front(line)
+  if endsUnnoticed(lease) then
+    wake(line, first)
+  end
+  if first then
+    resume(line)
+    savePace(line)
+  else
+    redis.pcall('del', line.pace)
   end
 end
 
--- Result: an attempt result; if refused, then the arrival, and 1 if this waiter is at the front.
-function actions.acquireInTurn(keys, turns, owner, lease, ticket, staying, arrival, tokenTtl)
-  local lockKeys, line = { keys[1], keys[4] }, lineOf(keys)
+-- Gives the free lock to the waiter at the front, and says whether it could.
+local function serve(line, first, window)
+  local lease = window ~= '0' and grant(line, first)
+  if not lease then
+    return false
+  end
+  onTaken(line, first, lease)
+  if hasOutsiders(line) then
+    announce(line, TICK)
+  end
+  return true
+end
+
+-- The lock has been freed, or its queue has a new front.
+local function moveOn(line, window)
+  local first = liveFront(line, line.now)
+  if not first or leaseLeft(line.lock) or offerLeft(line) or not serve(line, first, window) then
+    wake(line, first)
+    return false
+  end
+  return true
+end
+
+-- Result: an attempt result; if refused, then 1 if this waiter is at the front, and the arrival.
+function actions.acquireInTurn(keys, suffix, channel, window, place, lease, arrival, flags, tokenTtl)
+  local lockKeys, owner = { keys[1], keys[4] }, string.match(place, '%S+')
   local ttl = leaseLeft(keys[1])
-  local formerFront = front(line)
-  if (ttl and owns(keys[1], owner)) or not (ttl or formerFront) then
+  local formerFront = front({ queue = keys[2] })
+  if not ttl and not formerFront then
     return actions.acquire(lockKeys, owner, lease, tokenTtl)
+  elseif ttl and owns(keys[1], owner) then
+    return claim(lockKeys, owner, lease, tokenTtl)
   end
 
-  local now = milliseconds()
-  arrival = staying == '1' and keepPlace(line, ticket, arrival, now) or 0
-  local first = liveFront(line, now) or ticket
-  if first ~= ticket then
-    if first ~= formerFront then
-      wake(turns, first)
-    end
-    return { busyFor(untilTick(now)), arrival, 0 }
+  local line = queueOf(keys, suffix, channel)
+  local now = line.now
+  local pause = offerLeft(line, ttl or string.find(flags, 'h', 1, true))
+  if string.find(flags, 's', 1, true) then
+    arrival = keepPlace(line, place, arrival, now)
   end
-  if ttl then
-    return { busyFor(math.min(ttl, untilTick(now))), arrival, 1 }
+  arrival = tonumber(arrival)
+  local first = liveFront(line, now) or place
+  if first ~= place then
+    if (ttl or pause or not serve(line, first, window)) and first ~= formerFront then
+      wake(line, first)
+    end
+    return { busyFor(untilTick(now)), 0, arrival }
+  end
+  if ttl or pause then
+    return { busyFor(math.min(ttl or pause, untilTick(now))), 1, arrival }
   end
 
   local token = actions.acquire(lockKeys, owner, lease, tokenTtl)
-  leave(line, ticket)
-  if endsUnnoticed(lease) then
-    wake(turns, front(line))
-  end
+  onTaken(line, place, lease)
   return token
 end
 
--- Result: as for the mutex's release.
-function actions.releaseInTurn(keys, turns, owner, channel, keep)
-  local heard = actions.release(keys, owner, channel, keep)
-  if heard ~= NOT_HELD then
-    wakeFront(keys, turns)
-  end
-  return heard
+-- Takes a place behind another of the same client. Result: as for a refused attempt.
+function actions.follow(keys, place)
+  local now = milliseconds()
+  local arrival = enqueue({ queue = keys[2] }, place, 0, now)
+  return { busyFor(untilTick(now)), 0, arrival }
 end
 
--- Result: 0.
-function actions.withdraw(keys, turns, ticket)
-  local line = lineOf(keys)
-  local wasFirst = front(line) == ticket
-  leave(line, ticket)
-  if wasFirst then
-    wakeFront(keys, turns)
+-- Result: as for the mutex's release.
+function actions.releaseInTurn(keys, suffix, channel, window, owner, keep)
+  if keep or call('exists', keys[2]) == 0 then
+    local heard = actions.release(keys, owner, channel, keep)
+    if keep and heard ~= NOT_HELD then
+      moveOn(queueOf(keys, suffix, channel), window)
+    end
+    return heard
+  end
+  if not dropHolder(keys[1], owner) then
+    return NOT_HELD
+  end
+  local line = queueOf(keys, suffix, channel)
+  if (window == '0' or not offerIfDue(line, tonumber(window))) and not moveOn(line, window) then
+    announce(line, TICK)
+  end
+  return 0
+end
+
+-- Gives up a place, or what was granted to it. Result: 0.
+function actions.leaveQueue(keys, suffix, channel, window, place)
+  local line = queueOf(keys, suffix, channel)
+  local wasFirst = front(line) == place
+  leave(line, place)
+  if actions.releaseInTurn(keys, suffix, channel, window, (string.match(place, '%S+'))) == NOT_HELD and wasFirst then
+    moveOn(line, window)
   end
   return 0
 end
 
 -- The queue stays. Result: 1 if there was a lock, else 0.
-function actions.forceUnlockInTurn(keys, turns, channel, readWriteChannel)
+function actions.forceUnlockInTurn(keys, suffix, channel, _, readWriteChannel)
   local freed = actions.forceUnlock({ keys[1], keys[4] }, channel, readWriteChannel)
-  wakeFront(keys, turns)
+  moveOn(queueOf(keys, suffix, channel), '0')
   return freed
 end

@@ -12,7 +12,7 @@ local function move(keys, turns, from, to, ttl)
   -- One that has only just come to the front of the queue does not listen on the lock's channel.
   local first = endsUnnoticed(ttl) and front({ queue = keys[4] })
   if first then
-    publish(turns .. first, '0')
+    publish(turns .. listenerOf(first), '0')
   end
   return '0'
 end

@@ -2,6 +2,24 @@
 --
 -- Keys      lock, and where an action may draw a token, the fenced lock's token key
 -- tokenTtl  how long the token key lives, or 0 for ever
+-- holder    an owner; or while a swap is unanswered, those that may have the lock, joined by spaces
+
+local function holdsAny(lock, holder)
+  for owner in string.gmatch(holder, '%S+') do
+    if owns(lock, owner) then
+      return true
+    end
+  end
+  return false
+end
+
+local function dropHolder(lock, holder)
+  local dropped = 0
+  for owner in string.gmatch(holder, '%S+') do
+    dropped = dropped + call('hdel', lock, owner)
+  end
+  return dropped > 0
+end
 
 -- The greater of the last token plus one and the time in microseconds, so that tokens keep rising
 -- after Redis loses its data. 0 for a lock without a token key.
@@ -61,7 +79,7 @@ function actions.release(keys, owner, channel, keep)
     call('pexpire', keys[1], keep)
     call('hset', keys[1], owner .. ':released', '1')
   end
-  if call('hdel', keys[1], owner) == 0 then
+  if not dropHolder(keys[1], owner) then
     return NOT_HELD
   end
   return publish(channel, '0')
@@ -72,7 +90,7 @@ end
 -- Result: the attempt result, then 0 or NOT_HELD for the release.
 function actions.handOver(keys, holder, channel, owner, lease, tokenTtl)
   local shortens = tonumber(lease) < call('pttl', keys[1])
-  local released = call('hdel', keys[1], holder) == 1
+  local released = dropHolder(keys[1], holder)
   local ok, result = pcall(actions.acquire, keys, owner, lease, tokenTtl)
   if not ok then
     -- The error is not the holder's; the waiter meets it on its own next attempt.

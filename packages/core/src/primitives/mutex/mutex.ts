@@ -1,5 +1,6 @@
 import type { PrimitiveKind } from '../../api/events.js';
-import type { HandOff, Holder, UpdateResult } from '../../engine/hold/leasable.js';
+import type { Demand, HandOff, Holder, UpdateResult } from '../../engine/hold/leasable.js';
+import type { Line } from '../../engine/wait/line.js';
 import type {
   Attempt,
   AttemptResult,
@@ -9,7 +10,7 @@ import type {
 } from '../../engine/wait/waitable.js';
 import { type Description, HashLock, type LockParts } from '../../lock/hash-lock.js';
 import type { KeyText } from '../../protocol/keys.js';
-import { type Argument, Operation } from '../../protocol/operation.js';
+import { type Argument, numberAt, Operation, type Reply } from '../../protocol/operation.js';
 import { Script } from '../../protocol/script.js';
 import hashLua from '../shared/hash.lua.js';
 import placesLua from '../shared/places.lua.js';
@@ -24,12 +25,17 @@ import {
 } from '../shared/results.js';
 import { Ticket, type TicketKind } from '../shared/tickets.js';
 import ticketsLua from '../shared/tickets.lua.js';
+import { lineScript, MutexLine } from './mutex-line.js';
 import mutexShortcutLua from './mutex-shortcut.lua.js';
 import mutexTicketLua from './mutex-ticket.lua.js';
 import mutexLua from './mutex.lua.js';
 
 const script = new Script(hashLua, mutexLua).withShortcut(mutexShortcutLua);
 const ticketScript = new Script(hashLua, mutexLua, placesLua, mutexTicketLua, ticketsLua);
+
+const DEMANDS = ['none', 'some', 'urgent'] as const;
+
+const swapResult = (reply: Reply): Demand | 'gone' => DEMANDS[numberAt(reply, 0)] ?? 'gone';
 
 export interface MutexTraits {
   readonly fair: boolean;
@@ -65,6 +71,10 @@ export abstract class BaseMutex<
     return this.traits.fenced;
   }
 
+  get mayStartEarly(): boolean {
+    return !this.traits.fenced;
+  }
+
   renew(owner: string, ttl: number): Operation<boolean> {
     return this.operation('renew', [owner, ttl]).giving(stillHeld);
   }
@@ -97,19 +107,19 @@ export abstract class BaseMutex<
     return { script: ticketScript, secondKey, moreKeys, prefix, tokenTtl: fenced ? tokenTtl : '' };
   }
 
-  protected releaseArguments(owner: string, keep: number): Argument[] {
-    const channel = this.keys.lockChannel;
-    return keep > 0 ? [owner, channel, keep] : [owner, channel];
-  }
-
-  protected operation(action: string, args: Argument[], drawsToken = false): Operation {
-    if (!drawsToken) return new Operation(script, action, this.name, this.lockKey, args);
+  protected operation(
+    action: string,
+    args: Argument[],
+    drawsToken = false,
+    of = script,
+  ): Operation {
+    if (!drawsToken) return new Operation(of, action, this.name, this.lockKey, args);
     const keys = [this.keys.main, this.keys.fencingToken];
-    return new Operation(script, action, this.name, keys, [...args, this.traits.tokenTtl]);
+    return new Operation(of, action, this.name, keys, [...args, this.traits.tokenTtl]);
   }
 }
 
-/** The mutex that goes to whoever asks first once it is free: plain or spinning. */
+/** The mutex whose waiters keep no strict order: plain or spinning. */
 export class Mutex extends BaseMutex {
   readonly queue = this.traits.spins ? `spin ${this.lockId}` : this.lockId;
 
@@ -119,6 +129,19 @@ export class Mutex extends BaseMutex {
 
   get polls(): boolean {
     return this.traits.spins;
+  }
+
+  get line(): Line | undefined {
+    if (this.traits.spins) return undefined;
+    const { ownSuffix, lockChannel } = this.keys;
+    return new MutexLine(this, (action, args, attempts = false) =>
+      this.operation(
+        action,
+        [ownSuffix, lockChannel, ...args],
+        attempts && this.fenced,
+        lineScript,
+      ),
+    );
   }
 
   channels(): readonly KeyText[] {
@@ -135,7 +158,15 @@ export class Mutex extends BaseMutex {
   }
 
   release(owner: string, keep: number): Operation<ReleaseResult> {
-    return this.operation('release', this.releaseArguments(owner, keep)).giving(releaseResult);
+    const channel = this.keys.lockChannel;
+    const args = keep > 0 ? [owner, channel, keep] : [owner, channel];
+    return this.operation('release', args).giving(releaseResult);
+  }
+
+  swap(holder: string, owner: string, ttl: number, isInLine: boolean): Operation<Demand | 'gone'> {
+    const { ownSuffix, lockChannel } = this.keys;
+    const args = [isInLine ? ownSuffix : '', lockChannel, holder, owner, ttl];
+    return this.operation('swap', args, false, lineScript).giving(swapResult);
   }
 
   forceUnlock(): Operation<boolean> {

@@ -67,7 +67,7 @@ export class ExpirableSemaphore extends ExpirableCounter {
   readonly #local: LocalPermits;
 
   constructor(parts: LockParts, local: LocalPermits, name: string, options: unknown) {
-    const pool = new PermitPool(parts.names, name, declaredSizeIn(options, name));
+    const pool = new PermitPool(parts.names, parts.transport, name, declaredSizeIn(options, name));
     super(name, parts.transport, pool);
     this.#parts = parts;
     this.#callee = { name, clock: parts.holds.clock };

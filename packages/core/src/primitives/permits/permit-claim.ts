@@ -9,15 +9,19 @@ import type { Keys, KeyText } from '../../protocol/keys.js';
 import type { Names } from '../../protocol/names.js';
 import { type Argument, Operation } from '../../protocol/operation.js';
 import { Script } from '../../protocol/script.js';
+import type { Transport } from '../../transport/transport.js';
+import counterLineLua from '../shared/counter-line.lua.js';
 import counterLua from '../shared/counter.lua.js';
-import { semaphoreChannel } from '../shared/counters.js';
+import { semaphoreChannel, turnOf } from '../shared/counters.js';
 import { handOverResult, releaseResult, stillHeld, updateResult } from '../shared/results.js';
 import { SizeWatch } from '../shared/unsized.js';
 import { newIds, splitIds } from './permit-ids.js';
 import permitsShortcutLua from './permits-shortcut.lua.js';
 import permitsLua from './permits.lua.js';
 
-const script = new Script(counterLua, permitsLua).withShortcut(permitsShortcutLua);
+const script = new Script(counterLua, counterLineLua, permitsLua)
+  .withShortcut(permitsShortcutLua)
+  .withUndeclaredKeys();
 const HOW_TO_SIZE =
   'Call trySetPermits() first, or declare it: getPermitExpirableSemaphore(name, { permits }).';
 
@@ -27,12 +31,13 @@ export class PermitPool {
   /** Equal for the objects whose waiters would all get the same answer. */
   readonly queue: string;
   readonly channel: KeyText;
-  private readonly keys: Keys;
+  readonly keys: Keys;
   readonly set: KeyText;
   private readonly counterAndSet: readonly KeyText[];
 
   constructor(
     readonly names: Names,
+    readonly transport: Transport,
     readonly name: string,
     readonly declaredSize: number | undefined,
   ) {
@@ -97,11 +102,9 @@ export class PermitClaim implements Leasable {
     return this.pool.lockId;
   }
 
-  /** A queue for each size, so that a large request does not hold up the small ones that fit. */
   get queue(): string | undefined {
     // Once some ids are no longer its own, it has no whole claim to hand over.
-    if (this.remaining !== undefined) return undefined;
-    return this.permits === 1 ? this.pool.queue : `${this.permits} of ${this.pool.queue}`;
+    return this.remaining === undefined ? this.pool.queue : undefined;
   }
 
   get size(): number {
@@ -121,15 +124,19 @@ export class PermitClaim implements Leasable {
     return newIds(this.permits, this.pool.names.random);
   }
 
-  acquire({ owner, ttl }: Attempt): Operation<AttemptResult> {
-    return this.pool
-      .operation('acquire', owner, ttl)
+  acquire(attempt: Attempt): Operation<AttemptResult> {
+    const { pool } = this;
+    return pool
+      .operation('acquire', attempt.owner, attempt.ttl, turnOf(pool, pool.keys, attempt))
       .giving((reply) => this.sizeWatch.read(reply))
       .replicated();
   }
 
-  handOver(holder: string, { owner, ttl }: Attempt): Operation<HandOverResult> {
-    return this.pool.operation('handOver', holder, owner, ttl).giving(handOverResult);
+  handOver(holder: string, attempt: Attempt): Operation<HandOverResult> {
+    const { pool } = this;
+    return pool
+      .operation('handOver', holder, attempt.owner, attempt.ttl, turnOf(pool, pool.keys, attempt))
+      .giving(handOverResult);
   }
 
   undo(owner: string): Operation {

@@ -1,10 +1,13 @@
 -- Opens the expirable semaphore's script, as mutex-shortcut.lua does the mutex's. It answers a lone
--- request for one permit while none has expired. Anything else falls through to permits.lua.
+-- request for one permit while none has expired and nobody is in line.
+-- Anything else falls through to permits.lua.
 
 do
   local header, id = ARGV[2], ARGV[4]
-  local takes = header == 'acquire 2 3 1' and #ARGV == 5
+  local takes = header == 'acquire 2 4 1' and #ARGV == 6
   local gives = header == 'release 2 2 1' and #ARGV == 4 and ARGV[1] == 'publish'
+  local suffix = takes and string.match(ARGV[6], '^%S+ %S+ (.*)$')
+  takes = takes and not (suffix and redis.pcall('exists', 'leasehold_line' .. suffix) == 1)
   if (takes or gives) and #id == 32 then
     local try, counter, held, sub = redis.pcall, KEYS[1], KEYS[2], string.sub
     local text = try('get', counter)

@@ -1,4 +1,4 @@
--- The permit-expirable semaphore. Needs counter.lua.
+-- The permit-expirable semaphore. Needs counter.lua and counter-line.lua.
 --
 -- Keys  the counter of free permits; the sorted set of held permits, each scored with its expiry;
 --       and for some actions, a receipt
@@ -130,14 +130,19 @@ local function setTotal(keys, channel, permits)
   end
 end
 
--- Result: an attempt result, how many more such attempts would fit, and when to try again if none.
-function actions.acquire(keys, channel, ids, lease, size)
+-- Result: an attempt result. If granted, then how many are still free, and if that is too few for
+-- another such attempt, when to try again. If refused, 1 if it has no size, and how many are free.
+function actions.acquire(keys, channel, ids, lease, turn, size)
   if not reap(keys, channel, size) or not (size or isCounted[keys[1]]) then
     return unsized()
   end
   local members = membersOf(ids)
   local free = freeFor(keys, size)
   if free >= #members then
+    local pause = deferral(turn, free - #members)
+    if pause and not call('zscore', keys[2], members[1]) then
+      return -pause
+    end
     local expiry, added = digits(now + lease), 0
     for _, member in ipairs(members) do
       added = added + call('zadd', keys[2], 'nx', expiry, member)
@@ -148,12 +153,12 @@ function actions.acquire(keys, channel, ids, lease, size)
     free = free - added
     fitLife(keys, size)
   elseif not call('zscore', keys[2], members[1]) then
-    return -untilNextExpiry(keys)
+    return refusal(turn, free, untilNextExpiry(keys))
   end
   if free >= #members then
-    return { 0, math.floor(free / #members) }
+    return { 0, free }
   end
-  return { 0, 0, untilNextExpiry(keys) }
+  return { 0, free, untilNextExpiry(keys) }
 end
 
 -- Makes the permits that are still held last at least `lease`.
@@ -188,11 +193,11 @@ function actions.release(keys, channel, ids, size)
   return NOT_HELD
 end
 
--- Releases for `holder` and attempts for `ids`, of the same size. One live permit just changes its
+-- Releases for `holder` and attempts for `ids`. One live permit just changes its
 -- id, which wakes nobody unless they would now sleep too long.
 -- Result: the attempt result, 0 or NOT_HELD for the release, and when to attempt for the next.
-function actions.handOver(keys, channel, holder, ids, lease, size)
-  local old = #holder == 32 and membersOf(holder)[1]
+function actions.handOver(keys, channel, holder, ids, lease, turn, size)
+  local old = #holder == 32 and #ids == 32 and membersOf(holder)[1]
   local isFull = old and reap(keys, channel, size) and freeFor(keys, size) == 0
   local expiry = isFull and tonumber(call('zscore', keys[2], old) or '')
   local released
@@ -200,6 +205,7 @@ function actions.handOver(keys, channel, holder, ids, lease, size)
     call('zrem', keys[2], old)
     if not failed(redis.pcall('zadd', keys[2], digits(now + lease), membersOf(ids)[1])) then
       fitLife(keys, size)
+      leaveLine(turn, true)
       return { 0, 0, untilNextExpiry(keys) }
     end
     addFreed(keys, channel, 1)

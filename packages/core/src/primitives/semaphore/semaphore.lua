@@ -1,4 +1,4 @@
--- The counting semaphore. Needs counter.lua.
+-- The counting semaphore. Needs counter.lua and counter-line.lua.
 --
 -- Keys  the counter of free permits, and for an action that changes it, a receipt. The receipt of
 --       an attempt holds how many permits it took, or 0 once it has been undone.
@@ -14,18 +14,23 @@ local function take(keys, permits)
   return addFree(keys[1], -permits)
 end
 
--- Result: an attempt result, how many more such attempts would fit, and when to try again if none.
-function actions.acquire(keys, permits)
+-- Result: an attempt result. If granted, then how many are still free, and when to try again. If
+-- refused, 1 if it has no size, and how many are free.
+function actions.acquire(keys, permits, turn)
   permits = tonumber(permits)
   local stored = readCounter(keys[1])
   local free = stored or 0
   if call('exists', keys[2]) == 0 then
     if free < permits then
-      return stored and -LONGEST_SLEEP or unsized()
+      return stored and refusal(turn, free, LONGEST_SLEEP) or unsized()
+    end
+    local pause = deferral(turn, free - permits)
+    if pause then
+      return -pause
     end
     free = take(keys, permits)
   end
-  return { 0, math.max(math.floor(free / permits), 0), LONGEST_SLEEP }
+  return { 0, free, LONGEST_SLEEP }
 end
 
 -- An attempt that is never refused. Result: how many permits it took.

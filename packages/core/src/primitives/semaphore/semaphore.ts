@@ -9,6 +9,7 @@ import { checkUnit, isTimeUnit } from '../../options/units.js';
 import type { Keys, KeyText } from '../../protocol/keys.js';
 import { type Argument, Operation } from '../../protocol/operation.js';
 import { Script } from '../../protocol/script.js';
+import counterLineLua from '../shared/counter-line.lua.js';
 import counterLua from '../shared/counter.lua.js';
 import {
   checkChange,
@@ -16,6 +17,7 @@ import {
   checkLife,
   permitsIn,
   semaphoreChannel,
+  turnOf,
 } from '../shared/counters.js';
 import { ExpirableCounter, type Requests } from '../shared/expirable.js';
 import type { WaitParts } from '../shared/parts.js';
@@ -71,7 +73,7 @@ export interface Semaphore extends Expirable {
   releaseIfExists(permits?: number): Promise<boolean>;
 }
 
-const script = new Script(counterLua, semaphoreLua);
+const script = new Script(counterLua, counterLineLua, semaphoreLua).withUndeclaredKeys();
 const OPTIONS = ['permits', 'wait', 'signal'] as const;
 const HOW_TO_SIZE = 'Call trySetPermits() first, with 0 if it is to start empty.';
 
@@ -175,13 +177,16 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
     const { name } = this;
     return {
       name,
-      // A queue for each size, so that a large request does not hold up the small ones that fit.
-      queue: `semaphore ${permits} ${name}`,
+      queue: `semaphore ${name}`,
+      size: permits,
       shared: true,
       polls: false,
       newOwner: () => this.#parts.names.newOwner(),
       channels: () => [this.#channel],
-      acquire: ({ owner }) => this.#operation(action, owner, [permits]).giving(read).replicated(),
+      acquire: (attempt) => {
+        const args = [permits, turnOf(this.#parts, this.#keys, attempt)];
+        return this.#operation(action, attempt.owner, args).giving(read).replicated();
+      },
       undo: (owner) => this.#operation('undo', owner, [this.#channel]),
       settle: (owner) => this.#operation('discardReceipt', owner, []),
     };

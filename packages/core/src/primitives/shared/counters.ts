@@ -1,6 +1,10 @@
+import type { Attempt } from '../../engine/wait/waitable.js';
 import { checkTtl, isRecord, mustBe } from '../../options/checks.js';
 import { checkUnit } from '../../options/units.js';
 import type { Keys, KeyText } from '../../protocol/keys.js';
+import type { WaitParts } from './parts.js';
+
+const FARTHEST = 7;
 
 /** Java reads a semaphore's count as an `int`. */
 const MOST_PERMITS = 2 ** 31 - 1;
@@ -36,4 +40,16 @@ export function permitsIn(options: unknown): unknown {
 
 export function semaphoreChannel(keys: Keys): KeyText {
   return keys.semaphoreChannel;
+}
+
+/** What counter-line.lua needs to give a client its turn. */
+export function turnOf(
+  { names, transport }: Pick<WaitParts, 'names' | 'transport'>,
+  keys: Keys,
+  { staying, hasCompany }: Attempt,
+): string {
+  if (!staying) return '';
+  // Its window is 4 ms, doubled this many times.
+  const distance = Math.min(Math.ceil(Math.log2(1 + transport.roundTrip / 2)), FARTHEST);
+  return `${distance}${hasCompany ? '+' : ''} ${names.clientId} ${keys.ownSuffix.toString()}`;
 }

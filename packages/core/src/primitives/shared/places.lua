@@ -27,6 +27,12 @@ local function endsUnnoticed(lease)
   return tonumber(lease) < TICK
 end
 
+-- What ends the name of the channel that wakes a waiter. One that can be granted a lock directly has
+-- "<owner> <lease>" for a ticket, and shares its client's channel.
+local function listenerOf(ticket)
+  return string.match(ticket, '^(.*):%d+ %d+$') or ticket
+end
+
 local function leave(line, ticket)
   call('zrem', line.queue, ticket)
   call('zrem', line.alive, ticket)
@@ -50,17 +56,22 @@ local function liveFront(line, now)
   return first
 end
 
--- Joins the line or stays in it, and returns the arrival. A waiter that knows its arrival from an
+-- Joins the queue or stays in it, and returns the arrival. A waiter that knows its arrival from an
 -- earlier reply gets its old place back, if that lapsed or Redis lost it.
-local function keepPlace(line, ticket, arrival, now)
+local function enqueue(line, ticket, arrival, now)
   arrival = tonumber(call('zscore', line.queue, ticket) or arrival)
   if arrival == 0 then
     local last = call('zrange', line.queue, -1, -1, 'withscores')[2]
     arrival = math.max(microseconds(), tonumber(last or '0') + 1)
   end
-  local life = untilTick(now) + GRACE
   call('zadd', line.queue, digits(arrival), ticket)
-  call('pexpire', line.queue, life)
+  call('pexpire', line.queue, untilTick(now) + GRACE)
+  return arrival
+end
+
+local function keepPlace(line, ticket, arrival, now)
+  local life = untilTick(now) + GRACE
+  arrival = enqueue(line, ticket, arrival, now)
   call('zadd', line.alive, digits(now + life), ticket)
   call('pexpire', line.alive, life)
   return arrival

@@ -27,7 +27,7 @@ export class SizeWatch {
       const code = 'LEASEHOLD_UNSIZED_SEMAPHORE';
       process.emitWarning(this.complaint, { type: 'LeaseholdWarning', code });
     }
-    return result;
+    return result.isGranted ? result : { ...result, room: numberAt(reply, 2) };
   }
 
   timeout(wait: number): LeaseholdError {

@@ -1,0 +1,192 @@
+import { LeaseholdError } from '../../api/errors.js';
+import { detach } from '../../context/context.js';
+import type { Delivery, OnReply } from '../../transport/batch.js';
+import type { Timed } from '../../util/timers.js';
+import type { HandOverPolicy } from '../wait/hand-over-policy.js';
+import { provisionalLease } from '../wait/line.js';
+import type { Grant, ReleaseResult } from '../wait/waitable.js';
+import type { HeldLease } from './held-lease.js';
+import { type Demand, type Leasable, meansGone } from './leasable.js';
+import type { LeaseKeeper } from './lease-keeper.js';
+
+// Bounds how long successors can go on starting under a lock that was forced open.
+const FRESH = 50;
+// A release waits this long at most behind an earlier swap, so that it keeps its own deadline.
+const LONGEST_DELAY = 25;
+
+const RELEASED: ReleaseResult = { wasHeld: true, receivers: 0 };
+const GONE: ReleaseResult = { wasHeld: false, receivers: 0 };
+
+/** What waited for its lease to be in Redis under its own name. Without an error it is, or is gone. */
+export type OnSettled = (error?: LeaseholdError) => void;
+
+export interface RelayedGrant extends Grant {
+  readonly relay?: Relay;
+}
+
+/**
+ * A run of local holders, each of whom starts as the last releases. Redis has the lock in the name
+ * of one of them throughout, and a swap that follows behind moves it to the latest. A successor
+ * inherits the deadline, and a releaser hears once Redis has answered.
+ */
+export class Relay {
+  streakEnd: number;
+  /** The owners of which Redis has one, unless the lock is gone. */
+  private owners: string[];
+  private sentAt: number;
+  private term: number;
+  private freshAt: number;
+  /** The releasers who have not heard, and how many of them the latest swap speaks for. */
+  private releasers: OnReply<ReleaseResult>[] = [];
+  private covered = 0;
+  private waiting: OnSettled[] = [];
+  /** Counts swaps, since only the latest one's answer says anything of the present. */
+  private swaps = 0;
+  private isSwapping = false;
+  private isReleased = false;
+  private delay: Timed | undefined = undefined;
+  private policy: HandOverPolicy | undefined = undefined;
+
+  constructor(
+    private readonly keeper: LeaseKeeper,
+    public holder: HeldLease,
+  ) {
+    const { owner, sentAt, term, freshAt, streakEnd } = holder.grant;
+    this.owners = [owner];
+    this.sentAt = sentAt;
+    this.term = term;
+    this.freshAt = freshAt;
+    this.streakEnd = streakEnd;
+  }
+
+  /** What a release must name, to free the lock whichever swaps have run. */
+  get holders(): string {
+    return this.owners.join(' ');
+  }
+
+  /** Starts the next local waiter in the holder's place, if that is safe. */
+  pass(policy: HandOverPolicy, onRelease: OnReply<ReleaseResult>): boolean {
+    const { watchdog } = this.keeper;
+    const now = watchdog.clock.leaseNow();
+    const term = Math.min(this.term, watchdog.duration);
+    const isSafe =
+      now - this.freshAt < FRESH &&
+      this.sentAt + term - now > provisionalLease(watchdog.duration) / 2 &&
+      this.waiting.length === 0;
+    this.streakEnd ||= policy.newStreakEnd();
+    const heir = isSafe ? policy.heirWithin(this.streakEnd) : undefined;
+    if (heir === undefined) return false;
+
+    const { sentAt, freshAt, streakEnd } = this;
+    const { owner } = heir;
+    const grant = { owner, value: 0, sentAt, term, freshAt, streakEnd, relay: this };
+    this.policy = policy;
+    this.releasers.push(onRelease);
+    detach(() => heir.accept(grant));
+    return true;
+  }
+
+  /** The successor has its lease. */
+  onHeld(holder: HeldLease): void {
+    this.holder = holder;
+    if (!this.isSwapping) this.swap();
+    else this.delay ??= this.timers.after(LONGEST_DELAY, () => this.swap());
+  }
+
+  whenSettled(proceed: OnSettled): void {
+    if (this.isSettled || this.isOver) return proceed();
+    this.waiting.push(proceed);
+    if (!this.isSwapping) this.swap();
+  }
+
+  /** The last holder is releasing. Returns what to call with that result, which is everybody's. */
+  end(onRelease: OnReply<ReleaseResult>): OnReply<ReleaseResult> {
+    const releasers = [...this.releasers.splice(0), onRelease];
+    const waiting = this.waiting.splice(0);
+    this.isReleased = true;
+    this.supersede();
+    return (result, delivery) => {
+      for (const releaser of releasers) releaser(result, delivery);
+      for (const proceed of waiting) proceed();
+    };
+  }
+
+  private get timers() {
+    return this.keeper.transport.connection.timers;
+  }
+
+  private get isSettled(): boolean {
+    return this.owners.length === 1 && this.owners[0] === this.holder.owner;
+  }
+
+  private get isOver(): boolean {
+    return this.isReleased || this.holder.ending !== undefined;
+  }
+
+  private supersede(): number {
+    if (this.delay !== undefined) this.timers.cancel(this.delay);
+    this.delay = undefined;
+    return ++this.swaps;
+  }
+
+  private swap(): void {
+    const { keeper, holder } = this;
+    const { owner } = holder;
+    // It would renew a lease that has ended. The swap that is out answers for everybody.
+    if (this.isOver) return;
+    const swap = this.supersede();
+    const former = this.owners.filter((each) => each !== owner);
+    const primitive = holder.primitive as Required<Leasable>;
+    const isInLine = this.policy?.isInLine ?? false;
+    const operation = primitive.swap(former.join(' '), owner, keeper.watchdog.duration, isInLine);
+    this.owners = [...former, owner];
+    this.covered = this.releasers.length;
+    this.isSwapping = true;
+    keeper.transport.send(operation, (result, delivery) => {
+      if (swap !== this.swaps) return;
+      this.supersede();
+      this.isSwapping = false;
+      if (result instanceof LeaseholdError && !meansGone(result)) this.onFailed(result, delivery);
+      else if (result instanceof LeaseholdError || result === 'gone') this.onGone(delivery);
+      else this.onSwapped(owner, result, delivery);
+    });
+  }
+
+  private onSwapped(owner: string, demand: Demand, delivery: Delivery): void {
+    const { watchdog } = this.keeper;
+    const { holder } = this;
+    this.owners = [owner];
+    this.sentAt = this.freshAt = delivery.sentAt;
+    this.term = watchdog.duration;
+    if (demand === 'none') this.streakEnd = 0;
+    else if (demand === 'urgent') this.streakEnd = this.timers.now();
+    watchdog.confirm(holder, delivery.sentAt, watchdog.duration);
+
+    const isLast = this.isSettled || this.isOver;
+    const answered = this.releasers.splice(0, isLast ? Infinity : this.covered);
+    const waiting = isLast ? this.waiting.splice(0) : [];
+    if (!isLast) this.swap();
+    for (const proceed of waiting) proceed();
+    for (const releaser of answered) releaser(RELEASED, delivery);
+  }
+
+  private onGone({ sentAt }: Delivery): void {
+    // A swap's second copy finds the first's work, so this is no trick of a resend.
+    const delivery = { sentAt, mayHaveBeenResent: false, isInDoubt: false };
+    const [releasers, waiting] = [this.releasers.splice(0), this.waiting.splice(0)];
+    this.owners = [this.holder.owner];
+    this.freshAt = -Infinity;
+    this.keeper.lose(this.holder, { reason: 'gone' });
+    for (const proceed of waiting) proceed();
+    for (const releaser of releasers) releaser(GONE, delivery);
+  }
+
+  /** The holder goes on until the deadline that it has, and its renewals try the swap again. */
+  private onFailed(error: LeaseholdError, delivery: Delivery): void {
+    const [releasers, waiting] = [this.releasers.splice(0), this.waiting.splice(0)];
+    this.freshAt = -Infinity;
+    this.keeper.watchdog.renewNow(this.holder);
+    for (const proceed of waiting) proceed(error);
+    for (const releaser of releasers) releaser(error, delivery);
+  }
+}

@@ -1,0 +1,53 @@
+import type { Operation } from '../../protocol/operation.js';
+import type { Attempt, AttemptResult, HandOverResult, ReleaseResult } from './waitable.js';
+
+/** What a waiter that is frozen or cut off costs the others. One that has exited costs nothing. */
+const PROVISIONAL_LEASE = 2_000;
+
+/** The lease that a direct grant comes with, until its owner asks for the whole `ttl`. */
+export function provisionalLease(ttl: number): number {
+  return Math.min(ttl, PROVISIONAL_LEASE);
+}
+
+export interface LineChannels {
+  /** Where everybody hears that the lock is free. */
+  readonly lock: string;
+  /** Where members hear within how long to attempt, in place of the next message on `lock`. */
+  readonly members: string;
+  /** Where this client alone hears of a grant, as the owner and a space, or else is woken. */
+  readonly own: string;
+}
+
+/** What an attempt in line says of its waiter. */
+export interface Standing {
+  /** From an earlier refusal, to keep that place; or 0. */
+  readonly arrival: number;
+  /** Whether a party outside the line has released since the last attempt. */
+  readonly heardOutsider: boolean;
+  /** Whether it only takes a place, behind another waiter of this client. */
+  readonly follows: boolean;
+}
+
+export interface LineResult extends AttemptResult {
+  /** The place that a refused waiter has: 0 if none, and below 0 if Redis cannot keep the line. */
+  readonly arrival: number;
+}
+
+export type HandOverInLine = HandOverResult & LineResult;
+
+/** A queue of waiters in Redis, to the first of which a release grants the lock directly. */
+export interface Line {
+  channels(): LineChannels;
+  /** It also claims a grant, and is the only attempt that may be made for an owner with a place. */
+  acquire(attempt: Attempt, standing: Standing): Operation<LineResult>;
+  /** Releases `holder` and attempts in one step. */
+  handOver?(
+    holder: string,
+    attempt: Attempt,
+    standing: Standing,
+    goesFirst: boolean,
+  ): Operation<HandOverInLine>;
+  release(holder: string): Operation<ReleaseResult>;
+  /** Gives up a place, and whatever was granted to it. */
+  leave(owner: string, ttl: number): Operation<unknown>;
+}

@@ -1,0 +1,12 @@
+import type { Line, Standing } from './line.js';
+
+/** One waiter's place in a {@link Line}. */
+export class Place implements Standing {
+  arrival = 0;
+  heardOutsider = false;
+  follows = false;
+  /** When its owner's first request in line was made, on the lease clock. No grant can be older. */
+  since = NaN;
+
+  constructor(readonly line: Line) {}
+}

@@ -1,0 +1,98 @@
+import type {
+  HandOverInLine,
+  Line,
+  LineChannels,
+  LineResult,
+  Standing,
+} from '../../engine/wait/line.js';
+import { provisionalLease } from '../../engine/wait/line.js';
+import type { Attempt, ReleaseResult } from '../../engine/wait/waitable.js';
+import type { HashLock } from '../../lock/hash-lock.js';
+import { type Argument, numberAt, type Operation, type Reply } from '../../protocol/operation.js';
+import { Script } from '../../protocol/script.js';
+import hashLua from '../shared/hash.lua.js';
+import placesLua from '../shared/places.lua.js';
+import { attemptResult, handOverResult, releaseResult } from '../shared/results.js';
+import lineLua from './line.lua.js';
+import mutexLua from './mutex.lua.js';
+import turnsLua from './turns.lua.js';
+
+// Its keys are undeclared, so that where they are out of reach the script can go on without them.
+export const lineScript = new Script(
+  hashLua,
+  mutexLua,
+  placesLua,
+  turnsLua,
+  lineLua,
+).withUndeclaredKeys();
+
+const LONGEST_WINDOW = 50;
+
+/** How long an outsider that is as near to Redis as we are needs to take a free lock. */
+export function offerWindow({ transport }: HashLock): number {
+  return Math.min(Math.ceil(3 + 2 * transport.roundTrip), LONGEST_WINDOW);
+}
+
+export function placeOf(owner: string, ttl: number): string {
+  return `${owner} ${provisionalLease(ttl)}`;
+}
+
+export function flagsOf({ staying }: Attempt, { heardOutsider }: Standing): string {
+  return (staying ? 's' : '') + (heardOutsider ? 'h' : '');
+}
+
+export function channelsOf({ keys, names }: HashLock, kind: 'line' | 'queue'): LineChannels {
+  return {
+    lock: String(keys.lockChannel),
+    members: String(keys.own('turn', `:${kind}`)),
+    own: String(keys.own('turn', `:${names.clientId}`)),
+  };
+}
+
+export function lineResult(reply: Reply): LineResult {
+  return { ...attemptResult(reply), arrival: numberAt(reply, 2) };
+}
+
+function handOverInLine(reply: Reply): HandOverInLine {
+  return { ...handOverResult(reply), arrival: numberAt(reply, 2) };
+}
+
+/** Makes a request of line.lua, with a fenced lock's token key if it `attempts`. */
+type Requests = (action: string, args: Argument[], attempts?: boolean) => Operation;
+
+/** The requests of a contended plain lock. See line.lua. */
+export class MutexLine implements Line {
+  constructor(
+    private readonly lock: HashLock,
+    private readonly request: Requests,
+  ) {}
+
+  channels(): LineChannels {
+    return channelsOf(this.lock, 'line');
+  }
+
+  acquire(attempt: Attempt, standing: Standing): Operation<LineResult> {
+    const { owner, ttl } = attempt;
+    const args = [placeOf(owner, ttl), ttl, standing.arrival, flagsOf(attempt, standing)];
+    return this.request('acquireInLine', args, true).giving(lineResult).replicated();
+  }
+
+  handOver(
+    holder: string,
+    { owner, ttl }: Attempt,
+    { arrival }: Standing,
+    goesFirst: boolean,
+  ): Operation<HandOverInLine> {
+    const attempt = [placeOf(owner, ttl), ttl, arrival, goesFirst ? 'sn' : 's'];
+    const args = [holder, offerWindow(this.lock), ...attempt];
+    return this.request('handOverInLine', args, true).giving(handOverInLine);
+  }
+
+  release(holder: string): Operation<ReleaseResult> {
+    return this.request('releaseInLine', [holder, offerWindow(this.lock)]).giving(releaseResult);
+  }
+
+  leave(owner: string, ttl: number): Operation {
+    return this.request('leaveLine', [placeOf(owner, ttl), offerWindow(this.lock)]);
+  }
+}

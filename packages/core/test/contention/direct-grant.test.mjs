@@ -1,0 +1,237 @@
+import { once } from 'node:events';
+import { until } from '@leasehold/testkit';
+import { expect } from 'chai';
+import { aborted, blockFor, failsWith, useRedis } from '../support/fixture.mjs';
+import { expectEveryKeyToExpire } from '../support/holds.mjs';
+import { holdBack, placesIn, take, untilInLine, untilListening, watched } from './support.mjs';
+
+const WAITER = new URL('waiter.mjs', import.meta.url);
+// No wait in these tests can end because a lease did.
+const watchdogTimeout = 600_000;
+
+const KINDS = [
+  ['getLock', 'line'],
+  ['getFairLock', 'queue'],
+];
+
+for (const topology of ['sentinel', 'cluster']) {
+  describe(`a contended lock on ${topology}`, () => {
+    const fixture = useRedis(topology);
+
+    for (const [factory] of KINDS) {
+      it(`loses no update, and leaves nothing behind, through ${factory}`, async () => {
+        const counter = `{${fixture.name}}count`;
+        const tasks = [1, 1, 1, 8].flatMap((count) => {
+          const lock = fixture.client({ watchdogTimeout })[factory](fixture.name);
+          return Array.from({ length: count }, async () => {
+            for (let turn = 0; turn < 20; turn++) {
+              await lock.withLock(async () =>
+                fixture.redis.set(counter, Number(await fixture.redis.get(counter)) + 1),
+              );
+            }
+          });
+        });
+        await Promise.all(tasks);
+        expect(await fixture.redis.getdel(counter)).to.equal('220');
+        await until(
+          async () => [...(await fixture.keys()), ...(await fixture.channels())].length === 0,
+        );
+      });
+    }
+  });
+}
+
+for (const [factory, purpose] of KINDS) {
+  describe(`a direct grant through ${factory}`, () => {
+    const fixture = useRedis();
+    const newClient = () => fixture.client({ watchdogTimeout });
+    const hold = (client, options) => take(client, client[factory](fixture.name), options);
+    const owners = () => fixture.redis.hkeys(fixture.name);
+    const untilWaiting = (count) => untilInLine(fixture, count, purpose);
+
+    async function forkWaiter() {
+      const child = fixture.fork(WAITER, { factory });
+      await untilListening(fixture, 1);
+      await untilWaiting(1);
+      return child;
+    }
+
+    /** Has a waiter's client take brief turns until it is granted one that it starts at once. */
+    async function earlyStart() {
+      const { client, proxy } = await fixture.faultyClient({
+        watchdogTimeout,
+        responseTimeout: 20_000,
+      });
+      const other = newClient();
+      let held = await hold(other);
+      return until(async () => {
+        const call = hold(client);
+        await untilWaiting(1);
+        let action;
+        proxy.onRequest = (text, link) => {
+          action = /(renew|acquireIn\w+) \d/.exec(text)?.[1];
+          if (action !== undefined) proxy.onRequest = undefined;
+          if (action === 'renew') link.requests.hold();
+        };
+        await held.release();
+        const granted = await call;
+        if ((await until(() => action)) === 'renew') return { granted, proxy };
+        const back = hold(other);
+        await untilWaiting(1);
+        await granted.release();
+        held = await back;
+      });
+    }
+
+    it('serves clients in order of arrival, and gives each its whole lease', async () => {
+      let held = await hold(newClient());
+      const calls = [];
+      while (calls.length < 5) await untilWaiting(calls.push(watched(hold(newClient()))));
+      await untilListening(fixture, 5);
+      await expectEveryKeyToExpire(fixture);
+      while (calls.length > 0) {
+        await held.release();
+        held = await calls.shift();
+        expect(await owners()).to.eql([held.owner]);
+        expect(await fixture.redis.pttl(fixture.name)).to.be.above(500_000);
+        expect(calls.filter(({ isSettled }) => isSettled)).to.eql([]);
+      }
+      await held.release();
+    });
+
+    it('passes over a waiter that has been killed', async () => {
+      const held = await hold(newClient());
+      const child = await forkWaiter();
+      const client = newClient();
+      const call = hold(client);
+      await untilWaiting(2);
+      child.kill('SIGKILL');
+      await until(async () =>
+        (await fixture.channels()).every(
+          (it) => !/:[\da-f-]{36}$/.test(it) || it.endsWith(client.id),
+        ),
+      );
+      await held.release();
+      await until(async () => (await owners()).length > 0);
+      expect(await owners()).to.eql([(await call).owner]);
+    });
+
+    it('costs the others only a short lease if the waiter is frozen, which then waits on', async () => {
+      const held = await hold(newClient());
+      const child = await forkWaiter();
+      const [place] = await placesIn(fixture, purpose);
+      const call = hold(newClient());
+      await untilWaiting(2);
+      child.kill('SIGSTOP');
+      await held.release();
+      await until(async () => (await owners())[0] === place.split(' ')[0]);
+      expect(await fixture.redis.pttl(fixture.name)).to.be.at.most(2_000);
+      const next = await call;
+      const message = watched(once(child, 'message'));
+      child.kill('SIGCONT');
+      await untilWaiting(1);
+      expect(message.isSettled).to.equal(false);
+      await next.release();
+      await message;
+    });
+
+    it('gives back a grant that crosses an abort', async () => {
+      const held = await hold(newClient());
+      const { client, proxy } = await fixture.faultyClient({ watchdogTimeout });
+      const controller = new AbortController();
+      const call = hold(client, { signal: controller.signal }).catch(() => 'aborted');
+      await untilListening(fixture, 1);
+      await untilWaiting(1);
+      const next = hold(newClient());
+      await untilWaiting(2);
+      const heldBack = holdBack(proxy, /leave/);
+      controller.abort();
+      const link = await heldBack;
+      await held.release();
+      link.resume();
+      expect(await call).to.equal('aborted');
+      const { owner } = await next;
+      expect(await owners()).to.eql([owner]);
+    });
+
+    it('trusts an early start no longer than its short lease, until that is claimed', async () => {
+      const { granted } = await earlyStart();
+      expect(await fixture.redis.pttl(fixture.name)).to.be.at.most(2_000);
+      await until(async () => (await owners()).length === 0);
+      expect(granted.isValid).to.equal(false);
+    });
+
+    it('tells an early starter if its claim finds the lock gone', async () => {
+      const { granted, proxy } = await earlyStart();
+      await fixture.redis.del(fixture.name);
+      proxy.restore();
+      expect((await aborted(granted.signal)).message).to.include('Redis no longer has it');
+    });
+
+    it("has a client's first turn claimed first, so that it may block the loop", async () => {
+      const held = await hold(newClient());
+      const call = hold(newClient());
+      await untilListening(fixture, 1);
+      await untilWaiting(1);
+      const [granted] = await Promise.all([
+        call.then((it) => (blockFor(2_100), it)),
+        held.release(),
+      ]);
+      expect(granted.isValid).to.equal(true);
+    });
+
+    it('ends a fixed lease when it was asked to, and wakes the next then', async () => {
+      const held = await hold(newClient());
+      const brief = hold(newClient(), { lease: 300 });
+      await untilWaiting(1);
+      const next = hold(newClient());
+      await untilWaiting(2);
+      await held.release();
+      const [lapsed] = await Promise.all([brief, next]);
+      await failsWith('LOCK_LOST', lapsed.release());
+    });
+
+    it('serves its waiters after Redis has lost the queue', async () => {
+      const held = await hold(newClient());
+      const turns = [newClient(), newClient()].map(async (it) => (await hold(it)).release());
+      await untilWaiting(2);
+      await fixture.redis.del(`leasehold_${purpose}:{${fixture.name}}`);
+      await held.release();
+      await Promise.all(turns);
+      expect(await owners()).to.eql([]);
+    });
+  });
+}
+
+describe("a contended lock for a user who may not touch Leasehold's own", () => {
+  const fixture = useRedis();
+
+  for (const [what, rules] of [
+    ['keys', ['~test-*', '&*', '+@all']],
+    ['channels', ['~*', 'resetchannels', '&redisson_*', '+@all']],
+    ['sorted sets', ['~*', '&*', '+@all', '-@sortedset']],
+    ['count of subscribers', ['~*', '&*', '+@all', '-pubsub']],
+  ]) {
+    it(`${what} still goes to everybody, one at a time`, async () => {
+      const [username, password] = [fixture.name, 'secret'];
+      await fixture.redis.acl('SETUSER', username, 'on', `>${password}`, ...rules);
+      const served = new Set();
+      let inside = 0;
+      const tasks = [0, 1, 2].flatMap((index) => {
+        const redis = fixture.bring({ username, password });
+        const lock = fixture.client({ redis, watchdogTimeout }).getLock(fixture.name);
+        const section = async () => {
+          expect(++inside).to.equal(1);
+          await fixture.redis.ping();
+          served.add(index);
+          inside--;
+        };
+        return [0, 1, 2].map(async () => {
+          for (let turn = 0; turn < 30 || served.size < 3; turn++) await lock.withLock(section);
+        });
+      });
+      await Promise.all(tasks);
+      expect(await fixture.redis.exists(fixture.name)).to.equal(0);
+    });
+  }
+});
