@@ -42,6 +42,9 @@ export interface Commander {
 export interface Link extends Commander {
   subscribe(channel: string, isSharded: boolean): Promise<unknown>;
   unsubscribe(channel: string, isSharded: boolean): Promise<unknown>;
+  /** Keeps commands back until `uncork`, in the same tick, so that they share one socket write. */
+  cork?(): void;
+  uncork?(): void;
   /** From now on it keeps no process alive. */
   unref?(): void;
   close(): void;

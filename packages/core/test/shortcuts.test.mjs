@@ -3,6 +3,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { encodeBatch } from '../dist/protocol/operation.js';
 import { Script } from '../dist/protocol/script.js';
+import { answersIn } from '../dist/transport/batch.js';
 import { useRedis } from './support/fixture.mjs';
 
 const lua = (path) => createRequire(import.meta.url)(`../dist/primitives/${path}.lua.js`).default;
@@ -11,6 +12,7 @@ const lua = (path) => createRequire(import.meta.url)(`../dist/primitives/${path}
 const HOUR = 3_600_000;
 const hours = (milliseconds) => Math.round(milliseconds / HOUR) + 0;
 const FELL_THROUGH = 'fell through';
+const GUARD = { receipt: 'receipt', isDeclared: true };
 
 describe('a shortcut in a script', () => {
   const fixture = useRedis();
@@ -21,7 +23,8 @@ describe('a shortcut in a script', () => {
     const read = {
       none: () => undefined,
       string: () => redis.get(key),
-      hash: () => redis.hgetall(key),
+      hash: () => redis.call('hgetall', key),
+      set: async () => (await redis.smembers(key)).sort(),
       zset: async () =>
         (await redis.zrangeBuffer(key, 0, -1, 'WITHSCORES')).map((entry, index) =>
           index % 2 ? hours(entry.toString() - Date.now()) : entry.toString('hex'),
@@ -30,18 +33,27 @@ describe('a shortcut in a script', () => {
     return { value: await read(), ttl: ttl < 0 ? ttl : hours(ttl) };
   }
 
-  /** Runs each request on the same data with and without the shortcut, and compares all effects. */
-  async function expectSameEffects({ parts, shortcut, keys, setUps, requests }) {
+  /**
+   * Runs each request on the same data with and without the shortcut, and compares all effects.
+   * One that `isFirst` also meets receipts, and every way to publish.
+   */
+  async function expectSameEffects({ parts, shortcut, isFirst, keys, keysOf, setUps, requests }) {
     const { redis } = fixture;
     const subscriber = fixture.connect();
     const messages = [];
-    subscriber.on('message', (_channel, message) => messages.push(message));
-    await subscriber.subscribe('channel');
+    for (const kind of ['message', 'smessage'])
+      subscriber.on(kind, (channel, message) => messages.push([kind, channel, message]));
+    await subscriber.subscribe('channel', 'lockChannel');
+    // Redis 6.2 has no sharded channels.
+    await subscriber.ssubscribe('channel').catch(() => undefined);
 
-    async function effectsOf(source, setUp, [action, ...args]) {
-      await redis.pipeline([['del', ...keys], ...setUp]).exec();
-      const request = { operation: { action, keys, args } };
-      const answer = await redis.eval(...encodeBatch(source, 'publish', [request]));
+    async function effectsOf(source, setUp, [action, ...args], { command, isVoid }) {
+      const voiding = isVoid ? [['set', GUARD.receipt, '0']] : [];
+      await redis.pipeline([['del', GUARD.receipt, ...keys], ...setUp, ...voiding]).exec();
+      const request = { operation: { action, keys: keysOf?.(action) ?? keys, args } };
+      const guard = isFirst && !action.startsWith('release') ? GUARD : undefined;
+      const call = encodeBatch(source, command, [request], false, guard);
+      const answer = answersIn(await redis.eval(...call));
       await subscriber.ping();
       return {
         answer,
@@ -54,15 +66,21 @@ describe('a shortcut in a script', () => {
     const alone = `${shortcut}\nreturn { '${FELL_THROUGH}' }`;
     const nothing = `return { '${FELL_THROUGH}' }`;
     const answered = new Set();
-    const property = fc.asyncProperty(setUps, requests, async (setUp, request) => {
-      const effects = await effectsOf(alone, setUp, request);
+    const ways = fc.record({
+      command: isFirst
+        ? fc.constantFrom('publish', 'spublish', 'auto', 'both')
+        : fc.constant('publish'),
+      isVoid: fc.constantFrom(false, false, false, true),
+    });
+    const property = fc.asyncProperty(setUps, requests, ways, async (setUp, request, way) => {
+      const effects = await effectsOf(alone, setUp, request, way);
       const fellThrough = effects.answer[0] === FELL_THROUGH;
       if (!fellThrough) answered.add(request[0]);
       expect(effects).to.deep.equal(
-        await effectsOf(fellThrough ? nothing : general, setUp, request),
+        await effectsOf(fellThrough ? nothing : general, setUp, request, way),
       );
     });
-    await fc.assert(property, { seed: 1, numRuns: 400 });
+    await fc.assert(property, { seed: 1, numRuns: 800 });
     return [...answered];
   }
 
@@ -73,6 +91,7 @@ describe('a shortcut in a script', () => {
     const answered = await expectSameEffects({
       parts: [lua('shared/hash'), lua('mutex/mutex')],
       shortcut: lua('mutex/mutex-shortcut'),
+      isFirst: true,
       keys: ['lock'],
       setUps: fc.oneof(
         fc.constantFrom([], [['set', 'lock', 'data']], [['hset', 'lock', 'field', 'data']]),
@@ -88,6 +107,144 @@ describe('a shortcut in a script', () => {
       ),
     });
     expect(answered).to.have.members(['acquire', 'release', 'handOver']);
+  });
+
+  it("answers a run of requests as the lock's actions do", async () => {
+    const { redis } = fixture;
+    const keys = ['a', 'b', 'c', 'd'];
+    const subscriber = fixture.connect();
+    const messages = [];
+    subscriber.on('pmessage', (_pattern, ...heard) => messages.push(heard));
+    await subscriber.psubscribe('channel:*');
+
+    async function effectsOf(script, setUp, requests) {
+      await redis.pipeline([['del', ...keys], ...setUp]).exec();
+      const answers = await redis.eval(
+        ...encodeBatch(script.textFor(0).source, 'publish', requests),
+      );
+      await subscriber.ping();
+      return {
+        answers: answers.map((each) => (each < -1 ? hours(each) : each)),
+        messages: messages.splice(0),
+        data: await Promise.all(keys.map(contentOf)),
+      };
+    }
+
+    const parts = [lua('shared/hash'), lua('mutex/mutex')];
+    const [general, withRuns] = [
+      new Script(...parts),
+      new Script(...parts, lua('mutex/mutex-runs')),
+    ];
+    const key = fc.constantFrom(...keys);
+    const owner = fc.constantFrom('a:1', 'a:1', 'b:1');
+    const content = key.chain((each) =>
+      fc.constantFrom(
+        [['set', each, 'data']],
+        [
+          ['hset', each, 'a:1', 1],
+          ['pexpire', each, 2 * HOUR],
+        ],
+      ),
+    );
+    const lease = fc.constantFrom(HOUR, HOUR, 3 * HOUR, 'no number');
+    const acquire = fc
+      .tuple(key, owner, lease)
+      .map(([lock, ...args]) => ({ action: 'acquire', keys: [lock], args }));
+    const release = fc
+      .tuple(key, fc.oneof(owner, fc.constant('b:1 a:1')))
+      .map(([lock, holder]) => ({
+        action: 'release',
+        keys: [lock],
+        args: [holder, `channel:${lock}`],
+      }));
+    const run = fc.oneof(
+      ...[acquire, release].map((each) => fc.array(each, { minLength: 1, maxLength: 4 })),
+    );
+    const property = fc.asyncProperty(
+      fc.array(content, { maxLength: 2 }).map((commands) => commands.flat()),
+      fc
+        .array(run, { minLength: 1, maxLength: 3 })
+        .map((runs) => runs.flat().map((operation) => ({ operation }))),
+      async (...given) => {
+        expect(await effectsOf(withRuns, ...given)).to.deep.equal(
+          await effectsOf(general, ...given),
+        );
+      },
+    );
+    await fc.assert(property, { seed: 1, numRuns: 400 });
+  });
+
+  it("answers as the read-write lock's actions do, or changes nothing", async () => {
+    const declared = ['lock', 'writeLease', 'writers', 'heldBack', 'due', 'passes', 'writeQueue'];
+    const timeout = (owner, level = 1) => `lock:${owner}:rwlock_timeout:${level}`;
+    const owner = fc.constantFrom('a:1', 'a:1', 'b:1');
+    const writer = owner.map((each) => `${each}:write`);
+    const lease = fc.constantFrom(HOUR, 3 * HOUR);
+    const lasting = (command) => [command, ['pexpire', command[1], 2 * HOUR]];
+    const reading = (reader, count = 1, levels = [1]) => [
+      ...lasting(['hset', 'lock', reader, count, 'mode', 'read']),
+      ...levels.flatMap((level) => lasting(['set', timeout(reader, level), '1'])),
+    ];
+    const writing = (count) => lasting(['hset', 'lock', 'a:1:write', count, 'mode', 'write']);
+    const holders = fc.oneof(
+      fc.constant([]),
+      fc.constantFrom(reading('a:1'), writing(1)),
+      fc.constantFrom(
+        reading('a:1', 1, []),
+        reading('a:1', 2, [1, 2]),
+        [...reading('a:1'), ...reading('b:1')],
+        [...reading('a:1'), ...writing(1)],
+        writing(2),
+        [['hset', 'lock', 'mode', 'read'], ...reading('a:1')],
+        lasting(['hset', 'lock', 'a:1', 1]),
+        lasting(['hset', 'lock', 'a:1', 1, 'b:1', 1]),
+        [['set', 'lock', 'data']],
+      ),
+    );
+    const later = Date.now() + HOUR;
+    const companions = [
+      lasting(['hset', 'writeLease', 'a:1:write', later]),
+      [...lasting(['zadd', 'writers', later, 'w:1']), ...lasting(['zadd', 'writeQueue', 1, 'w:1'])],
+      lasting(['sadd', 'heldBack', 'c:1']),
+      lasting(['sadd', 'due', 'c:1']),
+      lasting(['hset', 'passes', 'c', '5']),
+      lasting(['set', timeout('a:1'), '1']),
+    ];
+    const release =
+      (action) =>
+      ([field, keep]) => [action, 'lock:', field, 'channel', 'lockChannel', keep];
+    const keep = fc.constantFrom(0, 0, 0, HOUR);
+    const answered = await expectSameEffects({
+      parts: [
+        'shared/hash',
+        'shared/places',
+        'read-write-lock/holders',
+        'read-write-lock/readwrite',
+      ].map(lua),
+      shortcut: lua('read-write-lock/readwrite-shortcut'),
+      isFirst: true,
+      keys: [...declared, timeout('a:1'), timeout('a:1', 2), timeout('b:1')],
+      keysOf: (action) => declared.slice(0, action.startsWith('release') ? 3 : 7),
+      setUps: fc
+        .tuple(holders, fc.subarray(companions, { maxLength: 2 }))
+        .map(([held, others]) => [...held, ...others.flat()]),
+      requests: fc.oneof(
+        fc
+          .tuple(owner, lease)
+          .map((args) => ['acquireRead', 'lock:', ...args, 'c:1', 1, 'c:2', '']),
+        fc
+          .tuple(writer, lease)
+          .map((args) => ['acquireWrite', 'lock:', ...args, 'c:1', 1, 0, 'channel']),
+        fc.tuple(owner, keep).map(release('releaseRead')),
+        fc.tuple(writer, keep).map(release('releaseWrite')),
+      ),
+    });
+    expect(answered).to.have.members([
+      'acquireRead',
+      'acquireWrite',
+      'releaseRead',
+      'releaseWrite',
+    ]);
   });
 
   it("answers as the expirable semaphore's actions do, or changes nothing", async () => {

@@ -48,5 +48,9 @@ export const system: Omit<Runtime, 'openDriver'> = {
     setTimeout: (action, delay) => detach(() => realClock.setTimeout(action, delay)),
     nextTick: (action) => detach(() => realClock.nextTick(action)),
   },
-  random: { fraction: () => Math.random(), uuid: () => randomUUID() },
+  random: {
+    fraction: () => Math.random(),
+    // Node's is a tree of twenty pieces, which every request with an owner would walk again.
+    uuid: () => Buffer.from(randomUUID()).toString(),
+  },
 };

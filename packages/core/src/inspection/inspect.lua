@@ -1,7 +1,8 @@
 -- Looks at locks of every kind without changing them, and keeps the clients' announcements.
 
 local UUID = '%x+%-%x+%-%x+%-%x+%-%x+'
-local MOST_FIELDS_READ_UNSEEN = 1000
+-- Reading the whole of a larger hash in one call would stall Redis.
+local PAGE = 250
 local MOST_LEVELS_READ = 1000
 local MOST_PERMITS_READ = 1000
 -- A token lock and its taker are given the same TTL in one step.
@@ -20,8 +21,9 @@ local function isLockField(field, value)
   return isOwner(field) and string.find(value, '^%d+$')
 end
 
--- The fields and values of a hash, or nil if the key is anything but a lock's hash.
-local function lockFields(lock)
+-- The fields and values of a hash, or nil if the key is anything but a lock's hash. Of a large one,
+-- it gives the page at `cursor`, and the cursor of the next.
+local function lockFields(lock, cursor)
   local size = redis.pcall('hlen', lock)
   if failed(size) then
     if not string.find(size.err, 'WRONGTYPE') then
@@ -29,12 +31,14 @@ local function lockFields(lock)
     end
     return nil
   end
-  -- Reading the whole of an application's large hash would stall Redis.
-  if size > MOST_FIELDS_READ_UNSEEN then
-    local sample = call('hscan', lock, '0')[2]
-    if sample[1] and not isLockField(sample[1], sample[2]) then
-      return nil
+  if size > PAGE or cursor then
+    local page = call('hscan', lock, cursor or '0', 'count', PAGE)
+    for index = 1, #page[2], 2 do
+      if not isLockField(page[2][index], page[2][index + 1]) then
+        return nil
+      end
     end
+    return page[2], page[1]
   end
   local fields, owners = {}, 0
   for _, field in ipairs(call('hkeys', lock)) do
@@ -102,19 +106,28 @@ function actions.isLockHash(keys)
 end
 
 -- Keys: lock, taker, fencing token, fair queue, fair liveness, waiting writers.
--- Result: the lease left (-2 if free), the last fencing token or 0, the lengths of three lists, and
--- then those lists: fields and values, fair waiters, waiting writers.
+-- Result: the lease left (-2 if free), the last fencing token or 0, the cursor for moreFields or 0,
+-- the lengths of three lists, and then those: fields and values, fair waiters, waiting writers.
 function actions.inspect(keys, timeoutPrefix)
-  local ttl, fields = call('pttl', keys[1]), {}
+  local ttl, fields, cursor = call('pttl', keys[1]), {}, nil
   if ttl ~= -2 then
-    local hash = ttl >= 0 and lockFields(keys[1])
+    local hash
+    if ttl >= 0 then
+      hash, cursor = lockFields(keys[1])
+    end
     fields = hash or ttl >= 0 and tokenFields(keys[2], ttl) or conflict()
-    if hash and call('hget', keys[1], 'mode') then
+    local mode = hash and call('hget', keys[1], 'mode')
+    if mode then
       fields = withoutLapsedReaders(timeoutPrefix, hash)
+    end
+    if mode and cursor then
+      -- The lock may be gone before the page that has it is read.
+      fields[#fields + 1] = 'mode'
+      fields[#fields + 1] = mode
     end
   end
   local lists = { fields, stillWaiting(keys[4], keys[5]), stillWaiting(keys[6], keys[6]) }
-  local answer = { ttl, call('get', keys[3]) or 0, #lists[1], #lists[2], #lists[3] }
+  local answer = { ttl, call('get', keys[3]) or 0, cursor or '0', #lists[1], #lists[2], #lists[3] }
   for _, list in ipairs(lists) do
     for _, item in ipairs(list) do
       answer[#answer + 1] = item
@@ -142,6 +155,17 @@ function actions.permits(keys)
     end
   end
   return answer
+end
+
+-- Keys: lock. Result: the next cursor or 0, then fields and values.
+function actions.moreFields(keys, timeoutPrefix, cursor)
+  local fields, following = lockFields(keys[1], cursor)
+  fields = fields or conflict()
+  if call('hget', keys[1], 'mode') then
+    fields = withoutLapsedReaders(timeoutPrefix, fields)
+  end
+  table.insert(fields, 1, following)
+  return fields
 end
 
 -- Keys: announcement. Result: 0.

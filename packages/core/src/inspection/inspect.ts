@@ -9,25 +9,41 @@ import { type InspectionParts, inspectionScript } from './script.js';
 import type { LockInfo, LockOwner, LockParty, WaitingProcess } from './types.js';
 import { waitersBoard } from './wait-records.js';
 
-const HEADER_LENGTH = 5;
+const HEADER_LENGTH = 6;
+const LAST_PAGE = '0';
 
 function storedLock(reply: Reply) {
   const items = (reply as readonly string[]).slice(HEADER_LENGTH);
-  const pairs = items.splice(0, numberAt(reply, 2));
-  const queue = items.splice(0, numberAt(reply, 3));
-  const fields = new Map<string, string>();
-  for (let at = 0; at < pairs.length; at += 2)
-    fields.set(pairs[at] as string, pairs[at + 1] as string);
-  const mode = fields.get('mode');
-  fields.delete('mode');
+  const pairs = items.splice(0, numberAt(reply, 3));
+  const queue = items.splice(0, numberAt(reply, 4));
   return {
     ttl: numberAt(reply, 0),
     token: numberAt(reply, 1),
-    mode,
-    fields,
+    cursor: (reply as readonly string[])[2] as string,
+    pairs,
     queue,
     writers: items,
   };
+}
+
+/** A crowd of readers comes in pages. One that comes or goes meanwhile may be among them or not. */
+async function allFields(
+  transport: Transport,
+  name: string,
+  keys: Keys,
+  { pairs, cursor }: { pairs: string[]; cursor: string },
+): Promise<Map<string, string>> {
+  const fields = new Map<string, string>();
+  for (;;) {
+    for (let at = 0; at < pairs.length; at += 2)
+      fields.set(pairs[at] as string, pairs[at + 1] as string);
+    if (cursor === LAST_PAGE) return fields;
+    const args = [keys.readerPrefix, cursor];
+    const page = new Operation(inspectionScript, 'moreFields', name, [keys.main], args);
+    [cursor, ...pairs] = await transport.call(
+      page.giving((reply) => reply as [string, ...string[]]),
+    );
+  }
 }
 
 async function countOn(server: Server, subcommand: string, channels: string[]): Promise<number> {
@@ -87,7 +103,7 @@ export async function inspectLock(
     keys.fencingToken,
     ...['queue', 'alive', 'writers'].map((purpose) => keys.own(purpose)),
   ];
-  const { ttl, token, mode, fields, queue, writers } = await transport.call(
+  const stored = await transport.call(
     new Operation(
       inspectionScript,
       'inspect',
@@ -96,6 +112,10 @@ export async function inspectLock(
       [keys.readerPrefix],
     ).giving(storedLock),
   );
+  const { ttl, token, queue, writers } = stored;
+  const fields = await allFields(transport, name, keys, stored);
+  const mode = fields.get('mode');
+  fields.delete('mode');
 
   const isLocked = fields.size > 0;
   const kind = kindOf(mode, isLocked, queue, writers);

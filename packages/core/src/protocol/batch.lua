@@ -4,7 +4,8 @@
 -- ARGV    the command to publish with, 'replicate' if WAIT will follow, then runs of like actions.
 --         A run is a header, "<action> <keys each> <arguments each> <how many>",
 --         followed by their arguments.
--- Result  one entry per action: its answer, or its error as a string
+-- Result  one entry per action: its answer, or its error as a string. A shortcut may give a lone
+--         action's integer without the array, which costs both sides less.
 
 -- WAIT covers only what its own connection wrote, and a resent acquire may have written nothing.
 -- This writes without changing anything. Returns false if none of the keys exists.
@@ -31,12 +32,16 @@ local mustWrite = ARGV[2] == 'replicate'
 local nextKey, nextArgument = 1, mustWrite and 3 or 2
 
 while nextArgument <= #ARGV do
-  local name, keyCount, argumentCount, repeats = string.match(ARGV[nextArgument], '(%a+) (%d+) (%d+) (%d+)')
+  local shape, name, keyCount, argumentCount, repeats = string.match(ARGV[nextArgument], '((%a+) (%d+) (%d+)) (%d+)')
   local action = actions[name]
-  keyCount, argumentCount = tonumber(keyCount), tonumber(argumentCount)
+  keyCount, argumentCount, repeats = tonumber(keyCount), tonumber(argumentCount), tonumber(repeats)
   nextArgument = nextArgument + 1
 
-  for _ = 1, tonumber(repeats) do
+  local run = repeats > 1 and not mustWrite and runs[shape]
+  local done = run and run(answers, nextKey, nextArgument, repeats) or 0
+  count, nextKey, nextArgument = count + done, nextKey + done * keyCount, nextArgument + done * argumentCount
+
+  for _ = done + 1, repeats do
     local keys = { unpack(KEYS, nextKey, nextKey + keyCount - 1) }
     local ok, answer = pcall(action, keys, unpack(ARGV, nextArgument, nextArgument + argumentCount - 1))
     if mustWrite and ok and (type(answer) == 'table' and tonumber(answer[1]) or answer) >= 0 then

@@ -11,6 +11,10 @@
 
 local call = redis.call
 local actions = {}
+-- By "<action> <keys each> <arguments each>", a cheaper way through a run of those. It is called as
+-- run(answers, firstKey, firstArgument, size), answers as many as it can from the front, and returns
+-- how many. It must not raise an error.
+local runs = {}
 local NOT_HELD = -1
 local RECEIPT_TTL = '3600000'
 
@@ -21,6 +25,12 @@ end
 -- The key is the application's data.
 local function conflict()
   error('KEY_CONFLICT', 0)
+end
+
+-- Ends an action that has only tidied up so far, and would block Redis if it went on. The transport
+-- sends it again at once.
+local function unfinished()
+  error('UNFINISHED', 0)
 end
 
 -- Lua would print a large number with an exponent.

@@ -11,6 +11,7 @@ interface ScriptText {
 
 /** A script as data, for another thread. */
 export interface ScriptParts {
+  readonly opening: string;
   readonly body: string;
   readonly flags: string;
 }
@@ -23,6 +24,7 @@ let scriptCount = 0;
 /** Lua files joined into one script, which runs a batch of their actions. See prelude.lua. */
 export class Script {
   readonly id = scriptCount++;
+  private opening = voidLua;
   private body: string;
   private flags = '';
   private readonly textsByDb = new Map<number, ScriptText>();
@@ -36,12 +38,18 @@ export class Script {
   }
 
   get parts(): ScriptParts {
-    return { body: this.body, flags: this.flags };
+    return { opening: this.opening, body: this.body, flags: this.flags };
   }
 
   /** Adds Lua that runs before anything is defined, and may answer for the whole batch. */
   withShortcut(shortcut: string): this {
     this.body = `${shortcut}\n${this.body}`;
+    return this;
+  }
+
+  /** Adds a shortcut that comes before void.lua too, and so must itself honour the receipt. */
+  withFirstShortcut(shortcut: string): this {
+    this.opening = `${shortcut}\n${this.opening}`;
     return this;
   }
 
@@ -59,7 +67,7 @@ export class Script {
     let text = this.textsByDb.get(db);
     if (text === undefined) {
       const select = db === 0 ? '' : `redis.call('select', ${db})\n`;
-      const source = this.flags + select + voidLua + this.body;
+      const source = this.flags + select + this.opening + this.body;
       text = { source, sha: createHash('sha1').update(source).digest('hex') };
       this.textsByDb.set(db, text);
     }

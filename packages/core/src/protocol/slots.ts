@@ -7,12 +7,24 @@ export function hashTag(key: string): string | undefined {
   return close > open + 1 ? key.slice(open + 1, close) : undefined;
 }
 
+const CRC_OF_BYTE = Uint16Array.from({ length: 256 }, (_, byte) => {
+  let crc = byte << 8;
+  for (let bit = 0; bit < 8; bit++) crc = (crc << 1) ^ (crc & 0x8000 ? 0x1021 : 0);
+  return crc;
+});
+
+const withByte = (crc: number, byte: number): number =>
+  ((crc << 8) & 0xffff) ^ (CRC_OF_BYTE[(crc >> 8) ^ byte] as number);
+
 /** A key's cluster slot. ioredis's own function misreads keys such as `a{}b}`. */
 export function slotOf(key: string): number {
+  const hashed = hashTag(key) ?? key;
   let crc = 0;
-  for (const byte of Buffer.from(hashTag(key) ?? key)) {
-    crc ^= byte << 8;
-    for (let bit = 0; bit < 8; bit++) crc = ((crc << 1) ^ (crc & 0x8000 ? 0x1021 : 0)) & 0xffff;
+  for (let index = 0; index < hashed.length; index++) {
+    const code = hashed.charCodeAt(index);
+    // ASCII is its own UTF-8, and needs no buffer.
+    if (code > 0x7f) return Buffer.from(hashed).reduce(withByte, 0) % SLOT_COUNT;
+    crc = withByte(crc, code);
   }
   return crc % SLOT_COUNT;
 }

@@ -1,4 +1,4 @@
--- Comes before all else. A copy of a request can be held up in the network until its sender has
+-- Comes before every action. A copy of a request can be held up in the network until its sender has
 -- given up or even unlocked, and would then take a lock for nobody. So a batch that attempts to
 -- acquire names a receipt, which its sender writes if it cannot account for every copy.
 --

@@ -36,11 +36,16 @@ export interface Courier {
   encode(batch: Batch): string[];
 }
 
+/** One answer for each request of a batch, from its script's reply. See batch.lua. */
+export const answersIn = (reply: unknown): unknown[] => (Array.isArray(reply) ? reply : [reply]);
+
 /** Requests that share one script call, and one timeout. */
 export class Batch extends Timeout implements Delivery, Linked<Batch> {
   previous: Batch | undefined = undefined;
   next: Batch | undefined = undefined;
   requests: Request[] = [];
+  /** How many ordinary requests its work amounts to, while it is being gathered. */
+  weight = 0;
   sentAt = NaN;
   mayHaveBeenResent = false;
   /** Whether its latest copy is still unanswered. */
@@ -79,11 +84,11 @@ export class Batch extends Timeout implements Delivery, Linked<Batch> {
     return this.isOut || this.mayHaveBeenResent;
   }
 
-  writeTo(commander: Commander): Promise<unknown[]> {
+  writeTo(commander: Commander): Promise<unknown> {
     const args = this.courier.encode(this);
     if (Number.isNaN(this.sentAt)) this.sentAt = this.timers.clock.leaseNow();
     this.isOut = true;
-    return commander.send(this.withSource ? 'eval' : 'evalsha', args) as Promise<unknown[]>;
+    return commander.send(this.withSource ? 'eval' : 'evalsha', args);
   }
 
   /** Gives no answers if it has timed out by the time that the link is ready. */
@@ -91,7 +96,7 @@ export class Batch extends Timeout implements Delivery, Linked<Batch> {
     await link.ready;
     if (this.finished) return undefined;
     if (this.askedNode !== undefined) link.send('asking', []).catch(() => undefined);
-    return this.writeTo(link);
+    return answersIn(await this.writeTo(link));
   }
 
   /** A batch of some of the requests, as far along as this one. */

@@ -5,11 +5,14 @@ import type { Batch, Request } from './batch.js';
 import type { Connection } from './connection.js';
 import type { Dispatcher } from './dispatcher.js';
 
+// A request with many arguments is as much work for Redis as several.
+const ARGUMENTS_PER_REQUEST = 32;
+
 /** Gathers the requests of one tick into one script call per script and group of keys. */
 export class Batcher {
   private readonly open = new ChurnMap<number | string, Batch>();
   private flushScheduled = false;
-  private lastBatchSize = 0;
+  private lastFlushSize = 0;
 
   constructor(
     private readonly dispatcher: Dispatcher,
@@ -29,7 +32,7 @@ export class Batcher {
     const lane = typeof group === 'number' ? sort * SLOT_COUNT + group : `${sort} ${group}`;
 
     // With one caller there is no company to wait for, and Node's work can overlap the round trip.
-    const goesAlone = this.lastBatchSize === 1 && this.dispatcher.isIdle;
+    const goesAlone = this.lastFlushSize === 1 && this.dispatcher.isIdle;
     let batch = this.open.get(lane);
     // Closing fails even a batch that is still open.
     if (batch === undefined || batch.finished) {
@@ -38,11 +41,13 @@ export class Batcher {
     }
     if (batch.groupedFor !== groupedFor) batch.groupedFor = undefined;
     if (timeout < batch.timeout) batch.timeout = timeout;
+    batch.requests.push(request);
+    batch.weight += 1 + Math.floor(operation.args.length / ARGUMENTS_PER_REQUEST);
 
-    if (batch.requests.push(request) >= this.batchSize || goesAlone) {
+    if (batch.weight >= this.batchSize || goesAlone) {
       // Redis starts on this one while Node fills the next.
       this.open.delete(lane);
-      this.lastBatchSize = batch.requests.length;
+      this.lastFlushSize = batch.requests.length;
       this.dispatchDetached(batch);
     } else if (!this.flushScheduled) {
       this.flushScheduled = true;
@@ -58,9 +63,9 @@ export class Batcher {
     this.flushScheduled = false;
     const batches = this.open.values();
     this.open.clear();
-    for (const batch of batches) {
-      this.lastBatchSize = batch.requests.length;
-      this.dispatcher.dispatch(batch);
-    }
+    if (batches.length === 0) return;
+    // On a cluster, a busy tick has many batches of one.
+    this.lastFlushSize = batches.reduce((sum, { requests }) => sum + requests.length, 0);
+    this.dispatcher.dispatchAll(batches);
   };
 }

@@ -26,6 +26,8 @@ import { WriteOrder } from './write-order.js';
 
 // An action meets this in a migrating slot, when an earlier one in its batch deleted its key.
 const KEY_HAS_LEFT = /non local key/;
+// See `unfinished` in prelude.lua.
+const UNFINISHED = 'UNFINISHED';
 const FIRST_RETRY_PAUSE = 10;
 const LONGEST_RETRY_PAUSE = 200;
 // After this many failures to connect, closing no longer waits for a batch.
@@ -103,6 +105,12 @@ export class Dispatcher implements Courier {
     }
     // Last, so that it overlaps the round trip.
     if (!batch.finished) batch.startClock();
+  }
+
+  dispatchAll(batches: readonly Batch[]): void {
+    this.router.together(() => {
+      for (const batch of batches) this.dispatch(batch);
+    });
   }
 
   /** Calls back once, when nothing is unanswered that could be answered soon. */
@@ -211,9 +219,10 @@ export class Dispatcher implements Courier {
     this.checkIdle();
   }
 
-  private onAnswers(batch: Batch, answers: unknown[] | undefined): void {
-    if (batch.finished || answers === undefined) return this.reportLateReply(batch);
+  private onAnswers(batch: Batch, given: unknown[] | undefined): void {
+    if (batch.finished || given === undefined) return this.reportLateReply(batch);
     batch.isOut = false;
+    const answers = given.includes(UNFINISHED) ? this.resumeUnfinished(batch, given) : given;
     if (!batch.needsReplicas) return this.deliver(batch, answers);
     // A refusal or an error won nothing, so it need not wait for replicas.
     const { requests } = batch;
@@ -226,6 +235,16 @@ export class Dispatcher implements Courier {
       if (!isGrant(request, index)) this.answer(batch, request, answers[index]);
     }
     this.checkIdle();
+  }
+
+  /** Moves the requests that need another call to a new batch. Gives the answers to the rest. */
+  private resumeUnfinished(batch: Batch, answers: unknown[]): unknown[] {
+    const isUnfinished = (_: unknown, index: number): boolean => answers[index] === UNFINISHED;
+    const isDone = (_: unknown, index: number): boolean => answers[index] !== UNFINISHED;
+    const rest = this.separate(batch, batch.requests.filter(isUnfinished));
+    batch.requests = batch.requests.filter(isDone);
+    this.send(rest);
+    return answers.filter(isDone);
   }
 
   private onReplicated(batch: Batch, replicas: number): void {

@@ -8,6 +8,9 @@ import { isRefusal } from './failures.js';
 import hasFieldsLua from './has-fields.lua.js';
 import type { NodeLink } from './node-link.js';
 
+// One key can have thousands of readers, and a script for all of them would hold Redis up.
+const MOST_READ_AT_ONCE = 1_024;
+
 const INVALIDATIONS = '__redis__:invalidate';
 
 /**
@@ -115,6 +118,10 @@ export class KeyChanges extends Subscriber {
    * is a hash that has its field.
    */
   async read(targets: { key: string; field: string | undefined }[]): Promise<boolean[]> {
+    if (targets.length > MOST_READ_AT_ONCE) {
+      const parts = [targets.slice(0, MOST_READ_AT_ONCE), targets.slice(MOST_READ_AT_ONCE)];
+      return (await Promise.all(parts.map((part) => this.read(part)))).flat();
+    }
     const { connection } = this;
     const keys = targets.map(({ key }) => key);
     const link = this.state.byNode.get(connection.nodeOf(keys[0] as string));

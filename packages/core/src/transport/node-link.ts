@@ -1,9 +1,13 @@
 import type { Clock, Timer } from '@leasehold/watchdog';
 import { CLOSED, type Commander, Failure, type Link, type LinkListener } from '../driver.js';
+import { List, ListItem } from '../util/list.js';
+import { soon } from '../util/timers.js';
 import { isReplyError } from './failures.js';
 
 // For this long, a link that could not connect answers for its server.
 const RECONNECT_PAUSE = 50;
+
+type OnFailure = (failure: Failure) => void;
 
 /**
  * A driver's link, bounded in time and usable before it is ready. What is written on it runs at
@@ -16,7 +20,7 @@ export class NodeLink implements Commander {
   onEnded: (() => void) | undefined;
   private link: Link | undefined;
   private wasReady = false;
-  private readonly unanswered = new Set<(failure: Failure) => void>();
+  private readonly unanswered = new List<ListItem<OnFailure>>();
   private heardAt = 0;
   private silenceTimer: Timer | undefined;
 
@@ -45,6 +49,11 @@ export class NodeLink implements Commander {
     return this.wasReady || this.clock.now() > this.endedAt + RECONNECT_PAUSE;
   }
 
+  /** Whether a command would be written at once. */
+  get isOpen(): boolean {
+    return this.wasReady && this.endedAt === undefined;
+  }
+
   send(command: string, args: string[]): Promise<unknown> {
     return this.use((link) => link.send(command, args));
   }
@@ -53,6 +62,23 @@ export class NodeLink implements Commander {
     if (!this.wasReady) return this.ready.then(() => this.use(request));
     if (this.endedAt !== undefined) return Promise.reject(new Failure('not sent', CLOSED));
     return this.track(request(this.link as Link));
+  }
+
+  /** `use` for an open link, without its promise. One of the two is called, and never at once. */
+  ask<T>(
+    request: (link: Link) => Promise<T>,
+    onAnswer: (answer: T) => void,
+    onFailure: OnFailure,
+  ): void {
+    this.follow(request(this.link as Link), onAnswer, onFailure);
+  }
+
+  cork(): void {
+    this.link?.cork?.();
+  }
+
+  uncork(): void {
+    this.link?.uncork?.();
   }
 
   unref(): void {
@@ -68,7 +94,9 @@ export class NodeLink implements Commander {
     this.clock.clearTimeout(this.silenceTimer);
     // A refusal of the greeting is one of all that waited for it. A later one says nothing of them.
     const outcome = this.wasReady ? 'unknown' : isReplyError(reason) ? 'rejected' : 'not sent';
-    for (const reject of this.unanswered) reject(new Failure(outcome, reason.cause));
+    for (const { value: onFailure } of this.unanswered.toArray()) {
+      soon(() => onFailure(new Failure(outcome, reason.cause)));
+    }
     this.link?.close();
     // After the callers have heard why.
     this.clock.setImmediate(() => this.onEnded?.());
@@ -76,17 +104,26 @@ export class NodeLink implements Commander {
 
   /** Settles as `answer` does, or when the link ends. */
   private track<T>(answer: Promise<T>): Promise<T> {
-    return new Promise((resolve, reject) => {
-      if (this.unanswered.size === 0) this.heardAt = this.clock.now();
-      this.unanswered.add(reject);
-      this.silenceTimer ??= this.lookIn(this.longestSilence);
-      const onAnswer = (): void => {
-        this.unanswered.delete(reject);
-        this.heardAt = this.clock.now();
-      };
-      answer.then(onAnswer, onAnswer);
-      answer.then(resolve, reject);
-    });
+    return new Promise((resolve, reject) => this.follow(answer, resolve, reject));
+  }
+
+  private follow<T>(answer: Promise<T>, onAnswer: (answer: T) => void, onFailure: OnFailure): void {
+    const entry = new ListItem(onFailure);
+    if (this.unanswered.size === 0) this.heardAt = this.clock.now();
+    this.unanswered.push(entry);
+    this.silenceTimer ??= this.lookIn(this.longestSilence);
+    answer.then(
+      (value) => this.onHeard(entry) && onAnswer(value),
+      (failure: Failure) => this.onHeard(entry) && onFailure(failure),
+    );
+  }
+
+  /** False if the link has ended, and so has failed the request already. */
+  private onHeard(entry: ListItem<OnFailure>): boolean {
+    if (this.endedAt !== undefined) return false;
+    this.unanswered.remove(entry);
+    this.heardAt = this.clock.now();
+    return true;
   }
 
   private lookIn(delay: number): Timer {

@@ -1,8 +1,9 @@
 import { CLOSED, Failure } from '../driver.js';
 import { soon } from '../util/timers.js';
-import type { Batch, RouteListener } from './batch.js';
+import { answersIn, type Batch, type RouteListener } from './batch.js';
 import type { Connection } from './connection.js';
 import { isDemotion, isReplyError } from './failures.js';
+import type { NodeLink } from './node-link.js';
 import { ReplicationPool } from './replication-pool.js';
 
 const MISROUTED = /^(MOVED|ASK) |CROSSSLOT/;
@@ -17,6 +18,8 @@ const MOST_REDIRECTIONS = 3;
  */
 export class Router {
   private readonly pools = new Map<string, ReplicationPool>();
+  /** While `together` runs, the links that have been written to. */
+  private corked: Set<NodeLink> | undefined = undefined;
 
   constructor(
     private readonly connection: Connection,
@@ -35,14 +38,42 @@ export class Router {
     }
     const node = batch.askedNode ?? connection.nodeOf(batch.mainKey);
     if (batch.needsReplicas) return this.poolFor(node).add(batch);
-    batch.writeToLink(connection.linkTo(node)).then(
-      (answers) => listener.onAnswers(batch, answers),
-      (failure: Failure) => this.onLinkFailure(node, batch, failure),
-    );
+    this.sendOnLink(batch, node);
+  }
+
+  /** What `send` is given meanwhile takes one socket write for each of a cluster's nodes. */
+  together(action: () => void): void {
+    const corked = (this.corked = new Set<NodeLink>());
+    try {
+      action();
+    } finally {
+      this.corked = undefined;
+      for (const link of corked) link.uncork();
+    }
   }
 
   close(): void {
     for (const pool of this.pools.values()) pool.close();
+  }
+
+  private sendOnLink(batch: Batch, node: string): void {
+    const link = this.connection.linkTo(node);
+    const { listener } = this;
+    const onFailure = (failure: Failure): void => this.onLinkFailure(node, batch, failure);
+    if (!link.isOpen || batch.askedNode !== undefined) {
+      return void batch
+        .writeToLink(link)
+        .then((answers) => listener.onAnswers(batch, answers), onFailure);
+    }
+    if (this.corked?.has(link) === false) {
+      this.corked.add(link);
+      link.cork();
+    }
+    link.ask(
+      (commander) => batch.writeTo(commander),
+      (reply) => listener.onAnswers(batch, answersIn(reply)),
+      onFailure,
+    );
   }
 
   private sendOnShared(batch: Batch): void {
@@ -50,13 +81,13 @@ export class Router {
     const { driver, endpoint } = connection;
     const { socket } = driver;
     batch.writeTo(driver).then(
-      (answers) => {
+      (reply) => {
         const wasResent = driver.socket !== socket;
         batch.mayHaveBeenResent ||= wasResent;
         // A proxy may have taken the address over, and run every name on the first one's server.
         if (wasResent && batch.requests.length > 1 && driver.topology === 'address') {
           listener.onFailure(batch, new Failure('unknown', CLOSED), true);
-        } else listener.onAnswers(batch, answers);
+        } else listener.onAnswers(batch, answersIn(reply));
       },
       (failure: Failure) => {
         // A proxy finds the primary itself.

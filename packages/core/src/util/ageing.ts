@@ -1,5 +1,5 @@
 import type { Clock, Timer } from '@leasehold/watchdog';
-import { type Linked, List } from './list.js';
+import type { Linked } from './list.js';
 
 // What comes of age within this long of the oldest is told of with it, and so shares its requests.
 const SPREAD = 100;
@@ -18,7 +18,9 @@ export interface AgeObserver<T> {
 /** Tells of the holds or waits that last, on one timer, so that short ones cost only a list entry. */
 export class Ageing<T extends Aged<T>> {
   readonly observers: AgeObserver<T>[] = [];
-  private readonly young = new List<T>();
+  // Not a List: with two more kinds of item, V8 would take its slow path in all of them.
+  private oldest: T | undefined = undefined;
+  private youngest: T | undefined = undefined;
   private timer: Timer | undefined;
   private isClosed = false;
 
@@ -30,7 +32,10 @@ export class Ageing<T extends Aged<T>> {
   /** Items must come in the order of `startedAt`. */
   add(item: T): void {
     item.stage = 'young';
-    this.young.push(item);
+    item.previous = this.youngest;
+    if (this.youngest === undefined) this.oldest = item;
+    else this.youngest.next = item;
+    this.youngest = item;
     if (this.timer === undefined && !this.isClosed) this.sweepFor(item);
   }
 
@@ -38,7 +43,7 @@ export class Ageing<T extends Aged<T>> {
   remove(item: T, mayBeOverdue = false): void {
     const { stage } = item;
     item.stage = undefined;
-    if (stage === 'young') this.young.remove(item);
+    if (stage === 'young') this.unlink(item);
     if (stage === 'lasting' || (mayBeOverdue && this.isOfAge(item))) {
       for (const observer of this.observers) observer.onEnded(item);
     }
@@ -47,6 +52,15 @@ export class Ageing<T extends Aged<T>> {
   close(): void {
     this.isClosed = true;
     this.clock.clearTimeout(this.timer);
+  }
+
+  private unlink(item: T): void {
+    const { previous, next } = item;
+    if (previous === undefined) this.oldest = next;
+    else previous.next = next;
+    if (next === undefined) this.youngest = previous;
+    else next.previous = previous;
+    item.previous = item.next = undefined;
   }
 
   private isOfAge(item: T): boolean {
@@ -60,13 +74,12 @@ export class Ageing<T extends Aged<T>> {
   }
 
   private readonly sweep = (): void => {
-    const { young } = this;
-    for (let item = young.first; item !== undefined && this.isOfAge(item); item = young.first) {
-      young.remove(item);
+    for (let item = this.oldest; item !== undefined && this.isOfAge(item); item = this.oldest) {
+      this.unlink(item);
       item.stage = 'lasting';
       for (const observer of this.observers) observer.onLasting(item);
     }
     this.timer = undefined;
-    if (young.first !== undefined) this.sweepFor(young.first);
+    if (this.oldest !== undefined) this.sweepFor(this.oldest);
   };
 }

@@ -14,6 +14,7 @@ function lockers(fixture) {
       client.getMultiLock(...[...letters].map((letter) => client.getLock(key(letter)))),
     taken: async () =>
       (await fixture.keys())
+        .filter((each) => each.startsWith(fixture.name))
         .map((each) => each.slice(fixture.name.length))
         .sort()
         .join(''),

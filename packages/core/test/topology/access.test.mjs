@@ -32,7 +32,7 @@ describe('the published ACL', () => {
       ([, command]) => command,
     );
     const connection = ['eval', 'evalsha', 'info', 'ping', 'publish', 'subscribe', 'unsubscribe'];
-    const granted = RULES.filter((rule) => rule.startsWith('+')).map((rule) => rule.slice(1));
+    const granted = RULES.filter((rule) => rule.startsWith('+')).map((rule) => /\w+/.exec(rule)[0]);
     // The rules for sharded pub/sub are listed apart.
     expect([...granted, 'spublish']).to.have.members([...new Set([...used, ...connection])]);
   });

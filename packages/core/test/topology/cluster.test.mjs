@@ -1,5 +1,8 @@
+import { Socket } from 'node:net';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
+import sinon from 'sinon';
+import { slotOf } from '../../dist/protocol/slots.js';
 import { namedClient } from '../support/clients.mjs';
 import { failsWith, useRedis } from '../support/fixture.mjs';
 import {
@@ -56,6 +59,27 @@ describe('on a cluster', () => {
         await use(client, `${fixture.name}${kind}${odd}`);
       }
     }
+  });
+
+  it('finds the slot that Redis does', async () => {
+    for (const key of ['', '123456789', 'a{b}c', 'a{}b}', '\x7f', 'a\x80', '{ü}a', 'ü{a}', 'a😀']) {
+      expect(slotOf(key), key).to.equal(Number(await fixture.redis.cluster('KEYSLOT', key)));
+    }
+  });
+
+  it('writes the calls of one tick to each node at once, and each fails alone', async () => {
+    const client = fixture.client();
+    const names = Array.from({ length: 100 }, (_, index) => `${fixture.name}ü${index}`);
+    const takeAll = () => Promise.allSettled(names.map((name) => client.getLock(name).lock()));
+    await Promise.all((await takeAll()).map(({ value }) => value.release()));
+    await fixture.redis.set(names[50], 'data');
+
+    const spies = ['_write', '_writev'].map((method) => sinon.spy(Socket.prototype, method));
+    const results = await takeAll().finally(() => spies.forEach((spy) => spy.restore()));
+    const writes = spies.flatMap(({ args }) => args.map(([data]) => JSON.stringify(data)));
+    expect(writes.filter((text) => text.includes(fixture.name)).length).to.be.within(1, 3);
+    expect(results.splice(50, 1)[0].reason.code).to.equal('KEY_CONFLICT');
+    expect(results.every(({ value }) => value.isValid)).to.equal(true);
   });
 
   it('wakes a waiter for any name', async () => {

@@ -1,4 +1,4 @@
-import { Command, Redis } from 'ioredis';
+import { type Command, Redis } from 'ioredis';
 import {
   CLOSED,
   Failure,
@@ -7,6 +7,7 @@ import {
   type LinkListener,
 } from '../../driver.js';
 import { withoutArguments } from '../messages.js';
+import { TextCommand } from './text-command.js';
 
 /** An error of ioredis, which is `otherwise` unless Redis answered with it. */
 export function failureOf(
@@ -20,18 +21,24 @@ export function failureOf(
   return new Failure(outcome, withoutArguments(error));
 }
 
-export function write(redis: Redis, name: string, args: string[]): Promise<unknown> {
+/** Rejects with what `explain` makes of ioredis's error. */
+export function write(
+  redis: Redis,
+  name: string,
+  args: string[],
+  explain: (error: Error) => Failure,
+): Promise<unknown> {
   // Another copy of ioredis would not know our Command.
-  if (!((redis as object) instanceof Redis)) return redis.call(name, args);
-  // Given to the constructor, the arguments are flattened and converted: a tenth of a lock's cost.
-  const command = new Command(name, [], { replyEncoding: 'utf8' });
-  command.args = args;
-  return redis.sendCommand(command) as Promise<unknown>;
+  if (!((redis as object) instanceof Redis)) {
+    return redis.call(name, args).catch((error: Error) => Promise.reject(explain(error)));
+  }
+  return redis.sendCommand(new TextCommand(name, args, explain)) as Promise<unknown>;
 }
 
 /** `redis` must have the options of {@link ONE_LIFE}. */
 export function linkOver(redis: Redis, listener: LinkListener): Link {
-  const fail = (error: Error): Promise<never> => Promise.reject(failureOf(error, 'unknown'));
+  const explain = (error: Error): Failure => failureOf(error, 'unknown');
+  const fail = (error: Error): Promise<never> => Promise.reject(explain(error));
   const onMessage = (channel: string, message: string): void =>
     listener.onMessage(channel, message);
   const onEnd = (): void => listener.onEnd(new Failure('unknown', CLOSED));
@@ -48,11 +55,13 @@ export function linkOver(redis: Redis, listener: LinkListener): Link {
   // it for a stray reply when the server unsubscribes it from a slot that moves.
   redis.on('error', (error: Error) => listener.onEnd(failureOf(error, 'unknown')));
   return {
-    send: (command, args) => write(redis, command, args).catch(fail),
+    send: (command, args) => write(redis, command, args, explain),
     subscribe: (channel, isSharded) =>
       redis[isSharded ? 'ssubscribe' : 'subscribe'](channel).catch(fail),
     unsubscribe: (channel, isSharded) =>
       redis[isSharded ? 'sunsubscribe' : 'unsubscribe'](channel).catch(fail),
+    cork: () => redis.stream.cork(),
+    uncork: () => redis.stream.uncork(),
     unref: () => redis.stream.unref(),
     close: () => redis.disconnect(),
   };

@@ -113,12 +113,12 @@ export class IoredisDriver implements Driver {
     const { stream } = redis;
     if (this.state === 'ended') return Promise.reject(new Failure('not sent', CLOSED));
     this.silenceWatch?.onWritten();
-    return write(redis, command, args).catch((error: Error) => {
+    return write(redis, command, args, (error) => {
       const failure = failureOf(error, 'unknown');
       // It has resent for as long as its options allow, and those may say to fail fast.
       failure.isFinal = failure.outcome === 'unknown';
       // After a reconnect, an error may be a second copy's.
-      throw failure.isFinal || redis.stream === stream
+      return failure.isFinal || redis.stream === stream
         ? failure
         : new Failure('unknown', failure.cause);
     });

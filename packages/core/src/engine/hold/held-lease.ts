@@ -3,8 +3,8 @@ import { type LeaseholdError, lockLost } from '../../api/errors.js';
 import type { HoldEvent } from '../../api/events.js';
 import { runNeutral } from '../../context/neutral.js';
 import type { Aged } from '../../util/ageing.js';
+import type { Grant } from '../wait/waitable.js';
 import type { Holder, Leasable } from './leasable.js';
-import type { OnSettled, Relay, RelayedGrant } from './relay.js';
 
 /** Why a hold ended before its release. */
 export type Ending = Loss | { reason: 'closed'; cause: LeaseholdError };
@@ -14,6 +14,21 @@ export interface LeaseAgent {
   renew(lease: HeldLease, term: number, timeout: number, report: (renewal: Renewal) => void): void;
   onLost(lease: HeldLease, ending: Ending): void;
   onSignalInUse(lease: HeldLease): void;
+}
+
+/** What waited for its lease to be in Redis under its own name. Without an error it is, or is gone. */
+export type OnSettled = (error?: LeaseholdError) => void;
+
+/** A relay, as the leases in it see it. */
+export interface Succession {
+  readonly holder: HeldLease;
+  readonly holders: string;
+  onHeld(holder: HeldLease): void;
+  whenSettled(proceed: OnSettled): void;
+}
+
+export interface RelayedGrant extends Grant {
+  readonly relay?: Succession;
 }
 
 function explain(name: string, ending: Ending): LeaseholdError {
@@ -42,7 +57,7 @@ export class HeldLease extends Lease implements Aged<HeldLease> {
   /** The fencing token, or 0. */
   token: number;
   /** The run of local holders that it is one of. */
-  relay: Relay | undefined;
+  relay: Succession | undefined;
   /** Until when the key must stay taken, for `minHold`, or 0. */
   keepUntil = 0;
   ending: Ending | undefined = undefined;

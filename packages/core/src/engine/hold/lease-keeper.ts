@@ -178,7 +178,7 @@ export class LeaseKeeper implements LeaseAgent {
     seat?.onHeldSince(lease.startedAt);
     if (policy !== undefined && this.relayOf(lease)?.pass(policy, onRelease)) return;
 
-    const { relay } = lease;
+    const relay = lease.relay as Relay | undefined;
     const holder = relay?.holders ?? lease.owner;
     const onReply = relay?.end(onRelease) ?? onRelease;
     if (policy?.handOver(holder, (relay ?? lease.grant).streakEnd, onReply)) return;
@@ -192,7 +192,7 @@ export class LeaseKeeper implements LeaseAgent {
   private relayOf(lease: HeldLease): Relay | undefined {
     const { primitive, renewed } = lease;
     if (!renewed || !primitive.swap || !primitive.mayStartEarly) return undefined;
-    return (lease.relay ??= new Relay(this, lease));
+    return (lease.relay ??= new Relay(this, lease)) as Relay;
   }
 
   private eventAtEnd(lease: HeldLease): HoldEvent & { held: number } {

@@ -1,13 +1,14 @@
+import type { Watchdog } from '@leasehold/watchdog';
 import { LeaseholdError } from '../../api/errors.js';
 import { detach } from '../../context/context.js';
 import type { Delivery, OnReply } from '../../transport/batch.js';
+import type { Transport } from '../../transport/transport.js';
 import type { Timed } from '../../util/timers.js';
 import type { HandOverPolicy } from '../wait/hand-over-policy.js';
 import { provisionalLease } from '../wait/line.js';
-import type { Grant, ReleaseResult } from '../wait/waitable.js';
-import type { HeldLease } from './held-lease.js';
+import type { ReleaseResult } from '../wait/waitable.js';
+import type { Ending, HeldLease, OnSettled, Succession } from './held-lease.js';
 import { type Demand, type Leasable, meansGone } from './leasable.js';
-import type { LeaseKeeper } from './lease-keeper.js';
 
 // Bounds how long successors can go on starting under a lock that was forced open.
 const FRESH = 50;
@@ -17,11 +18,11 @@ const LONGEST_DELAY = 25;
 const RELEASED: ReleaseResult = { wasHeld: true, receivers: 0 };
 const GONE: ReleaseResult = { wasHeld: false, receivers: 0 };
 
-/** What waited for its lease to be in Redis under its own name. Without an error it is, or is gone. */
-export type OnSettled = (error?: LeaseholdError) => void;
-
-export interface RelayedGrant extends Grant {
-  readonly relay?: Relay;
+/** What a relay needs of whoever keeps its leases. */
+export interface RelayParts {
+  readonly watchdog: Watchdog<HeldLease>;
+  readonly transport: Transport;
+  lose(lease: HeldLease, ending: Ending): void;
 }
 
 /**
@@ -29,7 +30,7 @@ export interface RelayedGrant extends Grant {
  * of one of them throughout, and a swap that follows behind moves it to the latest. A successor
  * inherits the deadline, and a releaser hears once Redis has answered.
  */
-export class Relay {
+export class Relay implements Succession {
   streakEnd: number;
   /** The owners of which Redis has one, unless the lock is gone. */
   private owners: string[];
@@ -48,7 +49,7 @@ export class Relay {
   private policy: HandOverPolicy | undefined = undefined;
 
   constructor(
-    private readonly keeper: LeaseKeeper,
+    private readonly keeper: RelayParts,
     public holder: HeldLease,
   ) {
     const { owner, sentAt, term, freshAt, streakEnd } = holder.grant;

@@ -1,5 +1,5 @@
 import type { Operation } from '../../protocol/operation.js';
-import type { Attempt, AttemptResult, HandOverResult, ReleaseResult } from './waitable.js';
+import type { Attempt, AttemptResult, HandOverResult, ReleaseResult } from './attempt.js';
 
 /** What a waiter that is frozen or cut off costs the others. One that has exited costs nothing. */
 const PROVISIONAL_LEASE = 2_000;

@@ -26,11 +26,12 @@ import {
 import { Ticket, type TicketKind } from '../shared/tickets.js';
 import ticketsLua from '../shared/tickets.lua.js';
 import { lineScript, MutexLine } from './mutex-line.js';
+import mutexRunsLua from './mutex-runs.lua.js';
 import mutexShortcutLua from './mutex-shortcut.lua.js';
 import mutexTicketLua from './mutex-ticket.lua.js';
 import mutexLua from './mutex.lua.js';
 
-const script = new Script(hashLua, mutexLua).withShortcut(mutexShortcutLua);
+const script = new Script(hashLua, mutexLua, mutexRunsLua).withFirstShortcut(mutexShortcutLua);
 const ticketScript = new Script(hashLua, mutexLua, placesLua, mutexTicketLua, ticketsLua);
 
 const DEMANDS = ['none', 'some', 'urgent'] as const;

@@ -11,6 +11,9 @@
 local FEW = 16
 local SAMPLE = 3
 local NONE = -1
+-- How many lapsed readers one script call clears away, and how many fields it looks at together.
+local sweepsLeft = 500
+local SWEEP = 100
 
 local function timeoutKey(prefix, reader, level)
   return prefix .. reader .. ':rwlock_timeout:' .. digits(level)
@@ -51,15 +54,16 @@ local function readLeft(lock, prefix, reader, count)
 end
 
 -- The longest lease among up to `size` fields, dropping the readers whose leases have run out.
--- It looks on until it finds one, so NONE means that nobody reads.
-local function longestRead(lock, prefix, size)
+-- It looks on until it finds one, so NONE means that nobody reads, or nobody `but` that reader.
+-- Thousands may have lapsed together, so an action that has done nothing yet says that it `canPause`.
+local function longestRead(lock, prefix, size, canPause, but)
   local longest = NONE
   repeat
     local fields = call('hrandfield', lock, size, 'withvalues')
     local lapsed = {}
     for index = 1, #fields, 2 do
       local field, count = fields[index], fields[index + 1]
-      if isReader(field, count) then
+      if field ~= but and isReader(field, count) then
         local left = readLeft(lock, prefix, field, tonumber(count))
         if left == NONE then
           lapsed[#lapsed + 1] = field
@@ -69,6 +73,10 @@ local function longestRead(lock, prefix, size)
     end
     if #lapsed > 0 then
       call('hdel', lock, unpack(lapsed))
+      sweepsLeft, size = sweepsLeft - #lapsed, math.min(size * 2, SWEEP)
+      if canPause and longest == NONE and sweepsLeft <= 0 then
+        unfinished()
+      end
     end
   until longest ~= NONE or #lapsed == 0
   return longest
@@ -117,7 +125,7 @@ local function currentMode(keys, prefix)
   elseif mode ~= 'read' then
     return 'plain', ttl
   end
-  local left = longestRead(lock, prefix, SAMPLE)
+  local left = longestRead(lock, prefix, SAMPLE, true)
   if left == NONE then
     call('del', lock)
     return nil
@@ -126,11 +134,11 @@ local function currentMode(keys, prefix)
 end
 
 -- After a holder has left, fits the lock's TTL to those that remain. Returns a time that one of
--- them has left, or nil if the lock is now free.
-local function refit(keys, prefix)
+-- them has left, or nil if the lock is now free. `known` is a reader's, which spares a search.
+local function refit(keys, prefix, known)
   local lock = keys[1]
   local seesAll = call('hlen', lock) <= FEW
-  local left = longestRead(lock, prefix, seesAll and FEW or SAMPLE)
+  local left = not seesAll and known or longestRead(lock, prefix, seesAll and FEW or SAMPLE)
   if call('hget', lock, 'mode') == 'write' then
     local _, writeLeft = recordedWriter(keys)
     left = math.max(left, writeLeft or call('pttl', lock))

@@ -14,7 +14,6 @@
 -- `lockChannel` the one that waiters for a plain lock of the same name listen to.
 
 local WAKE_ONE, WAKE_ALL = '0', '1'
-local ANY_NUMBER = 2147483647
 -- How long writers stand back for due readers, who may be dead.
 local READERS_TURN = 1000
 
@@ -80,13 +79,12 @@ local function refuseReader(line, ticket, staying, pause, mode)
 end
 
 -- `writer` is the field of the caller's own write hold, or empty.
--- Result: an attempt result; then if granted, how many more would fit, or else 0, and 1 if a
--- plain lock is in the way.
+-- Result: an attempt result; if refused, then 0, and 1 if a plain lock is in the way.
 function actions.acquireRead(keys, prefix, owner, lease, ticket, staying, newest, writer)
   local lock = keys[1]
   local mode, left = currentMode(keys, prefix)
   if mode and readCount(lock, prefix, owner) > 0 then
-    return { 0, ANY_NUMBER }
+    return 0
   end
   if mode == 'write' and owns(lock, writer) then
     recordWriter(keys, writer, left)
@@ -101,7 +99,7 @@ function actions.acquireRead(keys, prefix, owner, lease, ticket, staying, newest
   end
   addReader(keys, prefix, owner, lease)
   call('srem', keys[4], ticket)
-  return { 0, ANY_NUMBER }
+  return 0
 end
 
 -- Makes the reader's lease last at least `lease`, and the lock as long. Result: 0 or NOT_HELD.
@@ -141,11 +139,13 @@ function actions.releaseRead(keys, prefix, owner, channel, lockChannel, keep)
   if not owns(keys[1], owner) then
     return NOT_HELD
   end
+  -- First, since once the reader has left this can no longer pause.
+  local other = call('hlen', keys[1]) > FEW and longestRead(keys[1], prefix, SAMPLE + 1, true, owner)
   local wasHeld = dropReader(keys[1], prefix, owner)
   if wasHeld and keep ~= '0' then
     addReader(keys, prefix, owner .. ':released', keep)
   end
-  local left, heard = refit(keys, prefix), 0
+  local left, heard = refit(keys, prefix, other ~= NONE and other), 0
   if not left or (endsUnnoticed(left) and writersWait(keys[3])) then
     heard = announce(left, WAKE_ONE, channel, lockChannel)
   end
@@ -168,6 +168,12 @@ function actions.forceUnlockRead(keys, prefix, channel, lockChannel)
     if not mode or mode == 'plain' then
       return 0
     end
+    if mode == 'read' and call('hlen', keys[1]) > CROWD then
+      -- As in Java, their timeout keys are left to run out. One means nothing without its field.
+      call('del', keys[1], keys[2])
+      announce(nil, WAKE_ONE, channel, lockChannel)
+      return 1
+    end
     local fields, readers, freed = call('hgetall', keys[1]), {}, 0
     for index = 1, #fields, 2 do
       if isReader(fields[index], fields[index + 1]) then
@@ -187,7 +193,7 @@ end
 -- Result: the longest lease left (-2 if nobody reads), 1 if anyone does, and the owner's hold count.
 function actions.describeRead(keys, prefix, owner)
   local mode = currentMode(keys, prefix)
-  local left = mode and mode ~= 'plain' and longestRead(keys[1], prefix, FEW) or NONE
+  local left = mode and mode ~= 'plain' and longestRead(keys[1], prefix, FEW, true) or NONE
   if left == NONE then
     return { -2, 0, 0 }
   end

@@ -22,7 +22,7 @@ local function move(keys, prefix, from, to, ttl)
     addReader(keys, prefix, to, ttl)
     dropReader(keys[1], prefix, from)
   end
-  refit(keys, prefix)
+  refit(keys, prefix, not isWriter(from) and tonumber(ttl))
   return WAKE_ALL
 end
 

@@ -28,10 +28,13 @@ import {
 import { Ticket, type TicketKind } from '../shared/tickets.js';
 import ticketsLua from '../shared/tickets.lua.js';
 import holdersLua from './holders.lua.js';
+import readwriteShortcutLua from './readwrite-shortcut.lua.js';
 import readwriteLua from './readwrite.lua.js';
 import sideTicketLua from './side-ticket.lua.js';
 
-const script = new Script(hashLua, placesLua, holdersLua, readwriteLua).withUndeclaredKeys();
+const script = new Script(hashLua, placesLua, holdersLua, readwriteLua)
+  .withFirstShortcut(readwriteShortcutLua)
+  .withUndeclaredKeys();
 const ticketScript = new Script(
   hashLua,
   placesLua,
@@ -47,7 +50,11 @@ interface SideResult extends AttemptResult {
   readonly isPlainLock: boolean;
 }
 
+/** Where one reader fits, all do. Room means nothing to the writers' queue. */
+const GRANTED: SideResult = { ...attemptResult(0), room: Infinity, arrival: 0, isPlainLock: false };
+
 function sideResult(reply: Reply): SideResult {
+  if (numberAt(reply, 0) >= 0) return GRANTED;
   return {
     ...attemptResult(reply),
     arrival: numberAt(reply, 1),
@@ -57,16 +64,12 @@ function sideResult(reply: Reply): SideResult {
 
 const CLOCK_DRIFT = 0.01;
 
-const WAIT_KEYS = ['held_back', 'due', 'passes', 'write_queue'];
-
 /** The requests that both sides of a read-write lock make. See readwrite.lua. */
 abstract class LockSide extends HashLock<SideResult> {
   readonly polls = false;
   readonly reentrant = true;
   readonly fenced = false;
   private readonly holdKeys: readonly KeyText[];
-  private readonly waitKeys: readonly KeyText[];
-  private readonly actionSuffix: string;
 
   constructor(
     parts: LockParts,
@@ -76,8 +79,6 @@ abstract class LockSide extends HashLock<SideResult> {
     super(parts, name, kind);
     const { keys } = this;
     this.holdKeys = [keys.main, keys.own('write_lease'), keys.own('writers')];
-    this.waitKeys = [...this.holdKeys, ...WAIT_KEYS.map((purpose) => keys.own(purpose))];
-    this.actionSuffix = kind === 'read' ? 'Read' : 'Write';
   }
 
   /** What an attempt passes after the arguments that both sides have. */
@@ -142,12 +143,24 @@ abstract class LockSide extends HashLock<SideResult> {
     return { script: ticketScript, secondKey, moreKeys: [], prefix, tokenTtl: '' };
   }
 
+  /** Not kept, since a hold has no use for them. */
+  private get waitKeys(): KeyText[] {
+    const { keys } = this;
+    return [
+      ...this.holdKeys,
+      keys.own('held_back'),
+      keys.own('due'),
+      keys.own('passes'),
+      keys.own('write_queue'),
+    ];
+  }
+
   private get bothChannels(): KeyText[] {
     return [this.keys.readWriteChannel, this.keys.lockChannel];
   }
 
   protected operation(verb: string, args: Argument[], keys = this.holdKeys): Operation {
-    const action = verb + this.actionSuffix;
+    const action = verb + (this.kind === 'read' ? 'Read' : 'Write');
     return new Operation(script, action, this.name, keys, [this.keys.readerPrefix, ...args]);
   }
 }

@@ -1,5 +1,8 @@
 -- What every lock shares: a hash of owner to hold count, whose TTL is the lease.
 
+-- Redis serves nobody else while a script goes through a hash, so none does if it has more fields.
+local CROWD = 500
+
 -- The milliseconds left on a lock, or nil if it is free.
 local function leaseLeft(lock)
   local ttl = call('pttl', lock)
@@ -31,12 +34,13 @@ local function looksLikeOwner(field, count)
 end
 
 -- Deletes a lock whoever holds it, and says whether there was one. An application's hash can have
--- a TTL too, so every field must look like a lock's.
+-- a TTL too, so every field must look like a lock's, or with a crowd of readers, a large sample.
 local function breakOpen(lock)
   if not leaseLeft(lock) then
     return false
   end
-  for _, field in ipairs(call('hkeys', lock)) do
+  local isCrowded = call('hlen', lock) > CROWD and call('hget', lock, 'mode') == 'read'
+  for _, field in ipairs(isCrowded and call('hrandfield', lock, CROWD) or call('hkeys', lock)) do
     if field ~= 'mode' and not looksLikeOwner(field, call('hget', lock, field)) then
       conflict()
     end
