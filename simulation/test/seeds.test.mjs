@@ -10,6 +10,11 @@ describe('the simulation', () => {
     expect(Number(/Grants: (\d+)/.exec(stdout)[1])).to.be.above(1_000);
   });
 
+  it('lets small requests for permits past large ones of two clients', async () => {
+    const { status, stdout } = await simulate('--seed', 3206);
+    expect(status, stdout).to.equal(0);
+  });
+
   it('gives a seed the same trace in any process, alone or after other seeds', async () => {
     const batch = hashesIn(await simulate('--from', 101, '--seeds', 12, '--hash'));
     expect(new Set(batch.map((line) => line.split(' ').at(-1))).size).to.equal(12);

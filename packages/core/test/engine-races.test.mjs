@@ -209,7 +209,10 @@ describe('a queue for something that several can hold', () => {
   it('wakes sleepers in order, without walking over those with an attempt out', () => {
     const ignore = () => undefined;
     const queue = new WaitQueue(
-      { timers: { set: ignore, cancel: ignore, now: () => 0 }, seats: { find: ignore } },
+      {
+        timers: { set: ignore, cancel: ignore, now: () => 0 },
+        seats: { takeDebt: () => false, find: ignore },
+      },
       { shared: true, channels: () => [] },
     );
     let looks = 0;

@@ -1,7 +1,9 @@
 import { type Call, codeOf, nameOf } from '../ledger/call.js';
 import { OTHER_DATA } from '../ledger/formats.js';
+import { offersIn } from '../ledger/offers.js';
 import type { Resource } from '../ledger/resource.js';
-import { actionsOf, isAttempt } from '../network/requests.js';
+import { type Action, actionsOf, isAttempt, isStaying } from '../network/requests.js';
+import type { Request } from '../redis/session.js';
 import { DRIFT, TIMER_LATENESS } from '../world/process.js';
 import { type Check, ms } from './check.js';
 
@@ -27,10 +29,15 @@ export const deadlines: Check = ({ events, ledger, loop, plan }, fail) => {
   });
 };
 
-/** "Busy" comes only after the whole wait, and only as the word of a Redis that had it taken. */
+/**
+ * "Busy" comes only after the whole wait, and only as the word of a Redis that had it taken. An
+ * attempt that was already out when the wait ended may also have been told to let others go first.
+ */
 export const honestRefusals: Check = ({ events, ledger, loop }, fail) => {
   const seenTaken = new WeakSet<Call>();
-  const answeredAt = new WeakMap<Call, number>();
+  const answers = new WeakMap<Call, { request: Request; at: number }>();
+  const offerEnds = new Map<string, number>();
+  const deferred = new WeakSet<Request>();
   const isFor = (call: Call, name: string): boolean =>
     call.resources.some((each) => each.name === name);
   const look = (call: Call, roomOf: (resource: Resource) => number): void => {
@@ -39,22 +46,31 @@ export const honestRefusals: Check = ({ events, ledger, loop }, fail) => {
     if (!seenTaken.has(call) && call.resources.some(isTaken)) seenTaken.add(call);
   };
   events.on('callBegan', (call) => look(call, (resource) => resource.room()));
-  events.on('executed', ({ server }) => {
+  events.on('executed', (execution) => {
+    const { server, request } = execution;
     for (const call of ledger.waiting()) look(call, (resource) => resource.room(server.store));
+    for (const { name, endsAt } of offersIn(execution)) offerEnds.set(name, endsAt);
+    const isKept = ({ name }: Action): boolean =>
+      loop.now < (offerEnds.get(name) ?? 0) ||
+      (server.store.read(`leasehold_line:{${name}}`, 'zset')?.size ?? 0) > 1;
+    if (actionsOf(request).filter(isStaying).some(isKept)) deferred.add(request);
   });
   events.on('answered', (request) => {
     for (const { name } of actionsOf(request).filter(isAttempt)) {
       for (const call of ledger.waiting()) {
         if (call.thread.process === request.sender && isFor(call, name))
-          answeredAt.set(call, loop.now);
+          answers.set(call, { request, at: loop.now });
       }
     }
   });
   events.on('callEnded', (call, outcome) => {
     if (outcome !== 'busy' || call.isBranch) return;
     const waitEnd = call.startedAt + call.wait / (1 + DRIFT);
-    if (!seenTaken.has(call)) fail(`${nameOf(call)} was refused, though it was free throughout`);
-    if ((answeredAt.get(call) ?? -Infinity) < waitEnd) {
+    const answer = answers.get(call);
+    const wasDeferred = answer !== undefined && deferred.has(answer.request);
+    if (!seenTaken.has(call) && !wasDeferred)
+      fail(`${nameOf(call)} was refused, though it was free throughout`);
+    if ((answer?.at ?? -Infinity) < waitEnd) {
       fail(`${nameOf(call)} was refused without an answer from Redis at the end of its wait`);
     }
   });

@@ -1,6 +1,6 @@
 import { nameOf, type Thread } from '../ledger/call.js';
 import { LATCH, SEMAPHORE } from '../ledger/formats.js';
-import { type Held, isExcused } from '../ledger/held.js';
+import { type Held, isExcused, namesOf } from '../ledger/held.js';
 import { FOREIGN } from '../ledger/ledger.js';
 import { TIMER_LATENESS } from '../world/process.js';
 import { type Check, ms } from './check.js';
@@ -28,13 +28,16 @@ export const exclusion: Check = ({ events, ledger, loop }, fail) => {
   });
 };
 
-/** Redis has each valid hold, and will for at least as long as its holder trusts it. */
+/** Redis has each valid hold, or its forerunner's, for at least as long as its holder trusts it. */
 export const backing: Check = ({ events, ledger, loop }, fail) => {
   events.on('step', () => {
     for (const held of ledger.holds) {
       if (held.belief.validUntil <= loop.now) continue;
-      for (const { resource, owner, validUntil } of held.belief.stakes) {
-        const endsAt = Math.max(resource.endOf(owner), resource.excused.get(owner) ?? -Infinity);
+      for (const stake of held.belief.stakes) {
+        const { resource, validUntil } = stake;
+        const endOf = (owner: string): number =>
+          Math.max(resource.endOf(owner), resource.excused.get(owner) ?? -Infinity);
+        const endsAt = Math.max(...namesOf(stake).map(endOf));
         if (validUntil <= Math.max(endsAt, loop.now)) continue;
         const inRedis = endsAt > loop.now ? `has it until ${ms(endsAt)}` : 'does not have it';
         fail(

@@ -2,6 +2,7 @@ import { deadlines, honestRefusals, justErrors } from './calls.js';
 import type { Check } from './check.js';
 import { latchCounts, permitsAddUp } from './counters.js';
 import { deadlocksBreak } from './deadlocks.js';
+import { boundedOffers, earlyStarts, lineIsKept, provisionalGrants } from './hand-overs.js';
 import {
   backing,
   exclusion,
@@ -14,6 +15,7 @@ import {
 import { cleanClose, noGhosts, releases } from './leftovers.js';
 import { limitsHold, stallsAreCovered, wedgedLetGo } from './long-tasks.js';
 import { promptLoss } from './prompt-loss.js';
+import { evenShares } from './shares.js';
 import { boundedStreaks, fairOrder, writersTurn } from './starvation.js';
 import { ticketsWorkOnce } from './tickets.js';
 import { noPolling, wakeUps } from './waiting.js';
@@ -38,6 +40,11 @@ export const CHECKS = {
   streaks: boundedStreaks,
   order: fairOrder,
   writers: writersTurn,
+  'early-starts': earlyStarts,
+  provisional: provisionalGrants,
+  offers: boundedOffers,
+  line: lineIsKept,
+  shares: evenShares,
   close: cleanClose,
   stalls: stallsAreCovered,
   wedges: wedgedLetGo,

@@ -1,7 +1,14 @@
 import { nameOf } from '../ledger/call.js';
 import type { Claim, Resource } from '../ledger/resource.js';
+import { actionsOf, grantedOwner, placeIn } from '../network/requests.js';
+import type { Request } from '../redis/session.js';
 import type { Application } from '../world/application.js';
 import { type Check, fewRoundTrips, ms } from './check.js';
+
+interface Asking {
+  readonly request: Request;
+  readonly lease: number;
+}
 
 /** A release that has resolved has happened: on a majority, for a RedLock. */
 export const releases: Check = ({ events, ledger, loop }, fail) => {
@@ -37,14 +44,33 @@ export const noGhosts: Check = (world, fail) => {
     }
   });
 
-  function mayStay(resource: Resource, owner: string, { setBy, endsAt }: Claim): boolean {
+  // A direct grant is written by another's release, but it is the waiter that has asked for it.
+  const places = new Map<string, Asking>();
+  const grants = new WeakMap<Claim, Asking | undefined>();
+  events.on('executed', ({ request }) => {
+    for (const action of actionsOf(request)) {
+      const place = placeIn(action);
+      if (place !== undefined) places.set(place.owner, { request, lease: place.lease });
+    }
+  });
+  events.on('claimsChanged', ({ claims }, _, { messages }) => {
+    for (const [owner, claim] of claims) {
+      if (messages.some((each) => grantedOwner(...each) === owner))
+        grants.set(claim, places.get(owner));
+    }
+  });
+
+  function mayStay(resource: Resource, owner: string, claim: Claim): boolean {
+    const { setBy, endsAt } = claim;
     if (setBy === undefined || owner.endsWith(':released') || unreleased.has(owner)) return true;
-    const { sender, sentAt } = setBy.request;
+    const { request, lease } = grants.get(claim) ?? { ...setBy, lease: endsAt - setBy.at };
+    const { sender, sentAt } = request;
     if (sender.state === 'dead' || sender.isClosing || resource.deployment.lostDataAt >= sentAt)
       return true;
     // A client tries to clean up for one lease.
-    if (weather.calmFrom > sentAt + (endsAt - setBy.at)) return true;
-    for (const held of ledger.holds) if (held.owners.has(owner)) return true;
+    if (weather.calmFrom > sentAt + lease) return true;
+    for (const held of ledger.holds)
+      if (held.owners.has(owner) || held.forerunners.has(owner)) return true;
     // A group keeps some members while it waits for the rest.
     return [...ledger.waiting()].some(
       ({ thread, resources }) =>

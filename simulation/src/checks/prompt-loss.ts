@@ -1,5 +1,5 @@
 import { nameOf } from '../ledger/call.js';
-import type { Held } from '../ledger/held.js';
+import { type Held, namesOf } from '../ledger/held.js';
 import { DRIFT } from '../world/process.js';
 import { type Check, fewRoundTrips, ms } from './check.js';
 
@@ -17,7 +17,12 @@ export const promptLoss: Check = (world, fail) => {
       if (signal?.aborted !== false || held.isReleasing || call.startedAt < weather.calmFrom)
         continue;
       if (belief.validUntil <= loop.now) continue;
-      if (belief.stakes.some(({ resource, owner }) => resource.endOf(owner) > loop.now)) continue;
+      if (
+        belief.stakes.some((stake) =>
+          namesOf(stake).some((owner) => stake.resource.endOf(owner) > loop.now),
+        )
+      )
+        continue;
       const since = goneAt.get(held) ?? loop.now;
       goneAt.set(held, since);
       if (loop.now > Math.max(since, grantedAt + LASTING) + PROMPT + fewRoundTrips(world))

@@ -29,9 +29,12 @@ function overtakenBy(held: Held, world: World): Call[] {
   );
 }
 
+// How long the product goes on while it sees nobody else, before it makes an offer all the same.
+const BLIND_STINT = 400;
+
 /** In a calm, hand-overs within a process end in time for others to have their turn. */
 export const boundedStreaks: Check = (world, fail) => {
-  const { events, loop, weather, plan } = world;
+  const { events, ledger, loop, weather, plan } = world;
   const streaks = new Map<Resource, number>();
   // The product allows 20 ms and eight round trips, each of which NOSCRIPT can double.
   const longest = 20 + 32 * plan.latency + fewRoundTrips(world);
@@ -42,7 +45,16 @@ export const boundedStreaks: Check = (world, fail) => {
     if (!wasTaken || messages.length > 0) return void streaks.delete(resource);
     const since = streaks.get(resource) ?? loop.now;
     streaks.set(resource, since);
-    if (since >= weather.calmFrom && loop.now - since > longest) {
+    const rivals = [...ledger.waiting()].filter(
+      (call) =>
+        call.resources.length === 1 &&
+        call.resources[0] === resource &&
+        call.thread.process !== request.sender &&
+        !call.isBehindWorker?.(),
+    );
+    const seenFrom = rivals.map(({ startedAt }) => startedAt + fewRoundTrips(world));
+    const wantedFrom = Math.max(since, Math.min(since + BLIND_STINT, ...seenFrom));
+    if (since >= weather.calmFrom && loop.now - wantedFrom > longest) {
       fail(
         `${request.sender.name} has kept ${resource.name} to itself for ${ms(loop.now - since)}`,
       );

@@ -1,4 +1,5 @@
 import { type Call, nameOf } from '../ledger/call.js';
+import { offersIn } from '../ledger/offers.js';
 import type { Resource } from '../ledger/resource.js';
 import { actionsOf, isAttempt } from '../network/requests.js';
 import type { Process } from '../world/process.js';
@@ -24,6 +25,11 @@ export const wakeUps: Check = (world, fail) => {
         freeSince.delete(call);
     }
   });
+  // It is left free on purpose, for a time that the check of offers bounds.
+  const offerEnds = new Map<string, number>();
+  events.on('executed', (execution) => {
+    for (const { name, endsAt } of offersIn(execution)) offerEnds.set(name, endsAt);
+  });
   events.on('timePassed', () => {
     if (loop.now < world.weather.calmFrom) return;
     const rooms = new Map(ledger.resources.map((resource) => [resource, resource.room()]));
@@ -32,7 +38,9 @@ export const wakeUps: Check = (world, fail) => {
       const [first] = resources as [Resource];
       if (resources.some((each) => (rooms.get(each) as number) < weight)) freeSince.delete(call);
       else if (!freeSince.has(call)) freeSince.set(call, loop.now);
-      const idle = loop.now - Math.max(freeSince.get(call) ?? Infinity, calmFor(world, first));
+      const offered = resources.map(({ name }) => offerEnds.get(name) ?? 0);
+      const idle =
+        loop.now - Math.max(freeSince.get(call) ?? Infinity, calmFor(world, first), ...offered);
       const startUp = call.isBehindWorker?.() ? LONGEST_THREAD_START + fewRoundTrips(world) : 0;
       if (idle > allowance(first) + startUp)
         fail(`${nameOf(call)} is asleep, though it has been free for ${ms(idle)}`);

@@ -1,12 +1,12 @@
 import type { Connection } from '../network/connection.js';
-import { atRequest, type Fault, type Scene } from './fault.js';
+import { atRequest, type Fault, ofConnection, type Scene } from './fault.js';
 
 /** A fault that strikes a subscriber's connection, if there is one. */
 function atSubscriber(strike: (connection: Connection, scene: Scene) => void): Fault {
-  return (scene) => {
+  return ofConnection(strike, (scene) => {
     const subscribers = [...scene.world.network.connections].filter((each) => each.hasSubscribed);
     if (subscribers.length > 0) strike(scene.random.pick(subscribers), scene);
-  };
+  });
 }
 
 function breakOff(connection: Connection, { duration, random, cause }: Scene, what: string): void {

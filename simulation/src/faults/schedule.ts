@@ -1,8 +1,10 @@
 import type { Fleet } from '../fleet.js';
 import type { Random } from '../random.js';
+import { WORKLOADS } from '../workloads/index.js';
 import type { World } from '../world/world.js';
 import { atRequest, type Fault, type Scene } from './fault.js';
 import { FAULTS } from './index.js';
+import { atHandOver } from './steps.js';
 
 const LONGEST_FAULT = 8_000;
 
@@ -36,11 +38,13 @@ export function scheduleFaults(world: World, fleet: Fleet): void {
     weather.trouble(duration, mend);
     world.workerWeather.trouble(duration);
   };
+  const isHot = plan.workloads.some((name) => WORKLOADS[name].isHot);
   for (const rush of plan.faults.length > 0 ? plan.rushes : []) {
-    const spread = random.pick([3, 50, 400]);
+    const spread = random.pick([3, 50, isHot ? 100 : 400]);
     for (let left = random.pick([0, 1, 1, 2, 3, 5]); left > 0; left--) {
       const fault = FAULTS[random.pick(plan.faults)];
-      const strike = random.chance(0.5) ? inMidFlight(fault) : fault;
+      const aimed = isHot && random.chance(0.7) ? atHandOver(fault) : undefined;
+      const strike = aimed ?? (random.chance(0.5) ? inMidFlight(fault) : fault);
       const scene = { world, fleet, random, victim, cause, duration: drawDuration(world, random) };
       loop.at(rush + spread * random.fraction(), () => strike(scene));
     }

@@ -6,6 +6,8 @@ import type { Resource } from './resource.js';
 export interface Stake {
   readonly resource: Resource;
   readonly owner: string;
+  /** Earlier holders of its client, in whose name Redis may have it until a swap has run. */
+  readonly forerunners?: readonly string[];
   readonly validUntil: number;
 }
 
@@ -32,13 +34,21 @@ export interface Held {
   belief: Belief;
   /** Every stake that it has had. */
   readonly owners: Map<string, Resource>;
+  /** Every forerunner that it has relied on. */
+  readonly forerunners: Map<string, Resource>;
   isReleasing: boolean;
 }
 
 /** Whether Redis has dropped a part of it, in a way that the guarantees allow. */
-export function isExcused({ owners }: Held): boolean {
+export function isExcused({ owners, forerunners }: Held): boolean {
   for (const [owner, resource] of owners) if (resource.excused.has(owner)) return true;
+  for (const [owner, resource] of forerunners) if (resource.excused.has(owner)) return true;
   return false;
+}
+
+/** The owners of which Redis must have one. */
+export function namesOf({ owner, forerunners = [] }: Stake): string[] {
+  return [owner, ...forerunners];
 }
 
 // The product ends a hold up to this much early, to allow for a late timer.

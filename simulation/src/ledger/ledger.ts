@@ -10,7 +10,10 @@ import { Resource, type Traits } from './resource.js';
 /** What the owners of other clients start with. They never wait for replicas. */
 export const FOREIGN = 'foreign';
 
-type Grant = Omit<Held, 'belief' | 'grantedAt' | 'owners' | 'isReleasing' | 'thread' | 'label'>;
+type Grant = Omit<
+  Held,
+  'belief' | 'grantedAt' | 'owners' | 'forerunners' | 'isReleasing' | 'thread' | 'label'
+>;
 
 /** What callers have asked for and believe, beside what Redis has. Workloads write, checks read. */
 export class Ledger {
@@ -76,6 +79,7 @@ export class Ledger {
       belief,
       grantedAt: this.world.loop.now,
       owners: new Map(),
+      forerunners: new Map(),
       isReleasing: false,
     };
     this.end(call, 'done');
@@ -109,7 +113,10 @@ export class Ledger {
     if (!held.isReleasing && this.world.loop.now >= limitOf(held).earliest)
       this.outOfTime.add(held.thread);
     held.belief = held.look();
-    for (const { owner, resource } of held.belief.stakes) held.owners.set(owner, resource);
+    for (const { owner, resource, forerunners = [] } of held.belief.stakes) {
+      held.owners.set(owner, resource);
+      for (const forerunner of forerunners) held.forerunners.set(forerunner, resource);
+    }
     return held;
   }
 

@@ -24,6 +24,8 @@ export interface Traits {
   readonly mayIdle?: 'always' | 'once a fault has struck';
   /** Whether a local waiter may follow a holder in the same request. */
   readonly handsOver?: boolean;
+  /** Until when, from the start, all its users want it without a pause and nothing is wrong. */
+  readonly steadyUntil?: number;
 }
 
 /** One name on one deployment, as Redis has it. */

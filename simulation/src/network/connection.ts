@@ -4,8 +4,9 @@ import { Refusal, type Reply } from '../redis/reply.js';
 import { type Request, Session } from '../redis/session.js';
 import type { Process } from '../world/process.js';
 import type { World } from '../world/world.js';
+import type { Step } from './network.js';
 import { Pipe } from './pipe.js';
-import { describeExchange, describeRequest } from './requests.js';
+import { actionsOf, describeExchange, describeRequest, grantedOwner } from './requests.js';
 
 /** One socket, from a process to whichever server was the primary when it was opened. */
 export class Connection {
@@ -40,7 +41,7 @@ export class Connection {
     this.world.trace.add(this.name, () => `sends ${describeRequest(request)}`);
     this.hasSubscribed ||= request.words[0] === 'subscribe';
     this.unanswered.set(request, onReply);
-    this.world.network.onSending(this, request);
+    this.onStep('sent', request);
     this.outward.send(() => this.losesRequests || this.session?.receive(request));
   }
 
@@ -69,20 +70,40 @@ export class Connection {
     this.session = new Session(primary, loop, {
       onReply: (request, reply) => {
         trace.add(primary.name, () => `for ${this.name}: ${describeExchange(request, reply)}`);
+        if (!(reply instanceof Refusal)) this.onStep('run', request);
         this.toProcess(() => {
-          if (!(reply instanceof Refusal)) events.emit('answered', request);
+          if (!(reply instanceof Refusal)) {
+            events.emit('answered', request);
+            this.onStep('answered', request);
+          }
           this.unanswered.get(request)?.(reply);
           this.unanswered.delete(request);
         });
       },
-      onMessage: (channel, message) =>
-        this.toProcess(() => {
-          trace.add(this.name, `hears ${message} on ${channel}`);
-          this.listener.onMessage(channel, message);
-        }),
+      onMessage: (channel, message) => this.pass(channel, message),
       onKilled: () => this.toProcess(() => this.end(CLOSED)),
     });
     this.toProcess(() => this.listener.onReady());
+  }
+
+  private pass(channel: string, message: string): void {
+    const { trace, events, network } = this.world;
+    const owner = grantedOwner(channel, message);
+    if (owner !== undefined) network.onStep(this, { stage: 'published', subjects: ['grant'] });
+    this.toProcess(() => {
+      trace.add(this.name, `hears ${message} on ${channel}`);
+      if (owner !== undefined) {
+        events.emit('grantHeard', owner);
+        network.onStep(this, { stage: 'heard', subjects: ['grant'] });
+      }
+      this.listener.onMessage(channel, message);
+    });
+  }
+
+  private onStep(stage: Step['stage'], request: Request): void {
+    const { network } = this.world;
+    if (network.traps.size === 0) return;
+    network.onStep(this, { stage, subjects: actionsOf(request).map(({ action }) => action) });
   }
 
   private toProcess(read: () => void): void {

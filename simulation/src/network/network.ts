@@ -1,9 +1,15 @@
-import type { Request } from '../redis/session.js';
 import type { Process } from '../world/process.js';
 import type { Connection } from './connection.js';
 
-/** Sees a request just before it leaves. Returns whether it has sprung. */
-export type Trap = (connection: Connection, request: Request) => boolean;
+/** How far a request or a direct grant has come. A packet that it gives rise to has yet to leave. */
+export interface Step {
+  readonly stage: 'sent' | 'run' | 'answered' | 'published' | 'heard';
+  /** The names of the request's actions, or `grant`. */
+  readonly subjects: readonly string[];
+}
+
+/** Returns whether it has sprung. */
+export type Trap = (connection: Connection, step: Step) => boolean;
 
 export class Network {
   /** Those that their process has not closed. */
@@ -19,9 +25,9 @@ export class Network {
     );
   }
 
-  onSending(connection: Connection, request: Request): void {
+  onStep(connection: Connection, step: Step): void {
     for (const trap of this.traps) {
-      if (trap(connection, request)) return void this.traps.delete(trap);
+      if (trap(connection, step)) return void this.traps.delete(trap);
     }
   }
 }

@@ -36,7 +36,24 @@ function parse([command, , keyCount, ...rest]: readonly string[]): Action[] {
 
 /** Whether it asks for something that may be taken. */
 export function isAttempt({ action }: Action): boolean {
-  return /^(acquire|handOver|pass$)/.test(action);
+  return /^(acquire|handOver|follow|pass$)/.test(action);
+}
+
+/** Whether an attempt says that its caller will wait: by a lock's flags, or a semaphore's turn. */
+export function isStaying(action: Action): boolean {
+  return isAttempt(action) && action.args.some((arg) => /^(s[hny\d]*$|\d \S+ :)/.test(arg));
+}
+
+/** Whose place in line an attempt takes or keeps, and the whole lease that it asks for. */
+export function placeIn(action: Action): { owner: string; lease: number } | undefined {
+  const at = isAttempt(action) ? action.args.findIndex((arg) => /^\S+:\d+ \d+$/.test(arg)) : -1;
+  const [owner] = action.args[at]?.split(' ') ?? [];
+  return owner === undefined ? undefined : { owner, lease: Number(action.args[at + 1]) };
+}
+
+/** Whom a message tells that a release has granted it the lock, if it does. */
+export function grantedOwner(channel: string, message: string): string | undefined {
+  return channel.startsWith('leasehold_turn') ? /^(\S+) \d+$/.exec(message)?.[1] : undefined;
 }
 
 export function describeRequest(request: Request): string {

@@ -74,6 +74,10 @@ export class Server implements Host {
     return this.broadcast(channel, message);
   }
 
+  subscribersOf(channel: string): number {
+    return this.listenersOf(channel).length;
+  }
+
   sample<T>(choices: readonly T[], count: number): T[] {
     return this.random.sample(choices, count);
   }
@@ -88,8 +92,12 @@ export class Server implements Host {
     this.dropClients();
   }
 
+  private listenersOf(channel: string): Session[] {
+    return [...this.sessions].filter(({ channels }) => channels.has(channel));
+  }
+
   private broadcast(channel: string, message: string): number {
-    const listeners = [...this.sessions].filter(({ channels }) => channels.has(channel));
+    const listeners = this.listenersOf(channel);
     for (const { peer } of listeners) peer.onMessage(channel, message);
     return listeners.length;
   }

@@ -102,10 +102,12 @@ class Foreigner {
   }
 }
 
+export function takeAsForeigner(task: Task, protocol: Protocol, resource: Resource): Promise<void> {
+  return new Foreigner(task, protocol, resource).takeTurn();
+}
+
 /** Has another client take some of the turns. */
 export function withForeigner(protocol: Protocol, resource: Resource, turn: Turn): Turn {
   return (task) =>
-    task.tends('foreign parties', 0.2)
-      ? new Foreigner(task, protocol, resource).takeTurn()
-      : turn(task);
+    task.tends('foreign parties', 0.2) ? takeAsForeigner(task, protocol, resource) : turn(task);
 }

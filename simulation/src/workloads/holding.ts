@@ -7,16 +7,18 @@ import type { Task } from './task.js';
 
 function beliefOf(task: Task, hold: Hold, resources: readonly Resource[]): Belief {
   const { validUntil, leases } = footingOf(hold);
-  const stakes = leases.flatMap(({ lease: { primitive, owner }, validUntil: end }) => {
+  const stakes = leases.flatMap(({ lease: { primitive, owner, relay }, validUntil: end }) => {
     const named = resources.filter(({ name }) => name === primitive.name);
     const resource = named.find(
       (each) => named.length === 1 || owner.startsWith(task.clientOf(each).id),
     );
     if (resource === undefined) throw new Error(`${owner} holds something that was not asked for`);
     const owners = resource.traits.format.split?.(owner) ?? [owner];
+    const forerunners = relay?.holders.split(' ').filter((each) => each !== owner) ?? [];
     return owners.map((each) => ({
       resource,
       owner: each,
+      forerunners,
       validUntil: task.process.timeOf(end),
     }));
   });

@@ -2,6 +2,7 @@ import { latch, semaphore } from './counters.js';
 import { deadlock } from './deadlock.js';
 import { election, multiLock, redLock } from './groups.js';
 import { handOff } from './hand-off.js';
+import { hot, hotFair, hotPermits } from './hot.js';
 import { badKey, fair, fenced, mixed, plain, readWrite, spin } from './locks.js';
 import { permits } from './permits.js';
 import { stalling } from './stalling.js';
@@ -26,6 +27,9 @@ export const WORKLOADS = {
   stalling,
   'hand-off': handOff,
   deadlock,
+  hot,
+  'hot-fair': hotFair,
+  'hot-permits': hotPermits,
 } satisfies Record<string, Workload>;
 
 export type WorkloadName = keyof typeof WORKLOADS;

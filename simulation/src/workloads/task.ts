@@ -32,6 +32,15 @@ export interface Patience {
   readonly signal: AbortSignal | undefined;
 }
 
+/** How a task behaves. */
+export interface Style {
+  readonly habits: readonly Habit[];
+  /** Draws the time of a critical section that is not a long hold. */
+  readonly work: (random: Random) => number;
+}
+
+const usualWork = (random: Random): number => (random.chance(0.8) ? random.duration(1, 20) : 0);
+
 /** One flow of an application, and the choices that it makes. */
 export class Task implements Thread {
   readonly process: Process;
@@ -43,13 +52,14 @@ export class Task implements Thread {
     readonly world: World,
     readonly application: Application,
     readonly random: Random,
+    private readonly style: Style = { habits: world.plan.habits, work: usualWork },
   ) {
     this.process = application.process;
   }
 
   /** The same task as another thread, which re-enters nothing that this one has left behind. */
-  next(): Task {
-    return new Task(this.name, this.world, this.application, this.random);
+  next(style = this.style): Task {
+    return new Task(this.name, this.world, this.application, this.random, style);
   }
 
   clientOf({ deployment }: Resource): Client {
@@ -58,7 +68,7 @@ export class Task implements Thread {
 
   /** Whether to follow a habit this time. Never, unless the plan has it. */
   tends(habit: Habit, probability: number): boolean {
-    return this.world.plan.habits.includes(habit) && this.random.chance(probability);
+    return this.style.habits.includes(habit) && this.random.chance(probability);
   }
 
   /** How long to wait, and what may end that. `mustEnd` is for what may never come. */
@@ -85,8 +95,9 @@ export class Task implements Thread {
   async work(): Promise<void> {
     const { random, process } = this;
     const longest = Math.min(2 * this.world.plan.settings.watchdogTimeout, 12_000);
-    if (this.tends('long holds', 0.08)) await process.sleep(random.duration(100, longest));
-    else if (random.chance(0.8)) await process.sleep(random.duration(1, 20));
+    const isLong = this.tends('long holds', 0.08);
+    const time = isLong ? random.duration(100, longest) : this.style.work(random);
+    if (time > 0) await process.sleep(time);
   }
 
   /** Makes and records a call that waits for nothing. */

@@ -9,6 +9,8 @@ export type Turn = (task: Task) => Promise<void>;
 export interface Workload {
   /** How many independent deployments it needs, if more than one. */
   readonly deployments?: number;
+  /** Whether it hands over so often that faults can be aimed at the steps of that. */
+  readonly isHot?: boolean;
   /** What it needs of every client. */
   readonly settings?: Pick<ClientOptions, 'onDeadlock' | 'reentry'>;
   /** Declares its resources under `name`, and gives what its tasks do. */

@@ -17,6 +17,8 @@ export interface WorldEvents {
   executed: [Execution, Deployment];
   /** A reply that is no error has reached its sender. */
   answered: [Request];
+  /** The message of a direct grant has reached its client. */
+  grantHeard: [owner: string];
   /** The primary lacks something that this store had. */
   dataLost: [Deployment, Store, cause: 'failover' | 'restart'];
   /** A request has changed who has a resource on the primary. */

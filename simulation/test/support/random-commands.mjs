@@ -39,6 +39,7 @@ export function argumentMakers(random) {
     srem: () => [key('set'), ...some(member)],
     zcard: () => [key('zset')],
     zscore: () => [key('zset'), member()],
+    zrank: () => [key('zset'), member()],
     zcount: () => [key('zset'), bound(), bound()],
     zrange: () => [key('zset'), rank(), rank(), ...maybe('withscores')],
     zrangebyscore: () => [key('zset'), bound(), bound(), ...maybe('withscores')],

@@ -3,7 +3,7 @@ import { detach } from '../context/context.js';
 import type { Failure } from '../driver.js';
 import type { KeyText } from '../protocol/keys.js';
 import { Operation } from '../protocol/operation.js';
-import type { OnReply } from './batch.js';
+import type { Delivery, OnReply } from './batch.js';
 import { Batcher } from './batcher.js';
 import { CleanUps } from './clean-ups.js';
 import type { Connection } from './connection.js';
@@ -16,6 +16,9 @@ const BATCH_SIZE = 64;
 const RENEWAL_BATCH_SIZE = 256;
 // A request times out a little early, so that a late timer does not make its call late.
 const TIMEOUT_SHARE = 0.97;
+// A request that waits behind another has a little longer, so that the other's error comes first.
+const WAITING_SHARE = 0.985;
+const UNANSWERED: Delivery = { sentAt: NaN, mayHaveBeenResent: false, isInDoubt: true };
 
 /** Sends a command that is about one server, and so cannot go through a script. */
 export type Server = (command: string, ...args: string[]) => Promise<unknown>;
@@ -52,6 +55,24 @@ export class Transport {
   send<R>(operation: Operation<R>, receive: OnReply<R>, onLateReply?: () => void): void {
     const onReply = operation.receipt ? this.discardingReceipt(operation, receive) : receive;
     this.requests.send({ operation, onReply, onLateReply }, this.timeout);
+  }
+
+  /** For a call whose answer takes more than one request: it still has the time of one. */
+  limited<R>(name: string, onReply: OnReply<R>, onLateReply?: () => void): OnReply<R> {
+    const { address, settings, timers } = this.connection;
+    const timeout = settings.responseTimeout * WAITING_SHARE;
+    let isOpen = true;
+    const limit = timers.unlessAnswered(timeout, () => {
+      if (!isOpen) return;
+      isOpen = false;
+      onReply(unavailable(address, name, `no answer within ${Math.round(timeout)} ms`), UNANSWERED);
+    });
+    return (result, delivery) => {
+      if (!isOpen) return onLateReply?.();
+      isOpen = false;
+      timers.cancel(limit);
+      onReply(result, delivery);
+    };
   }
 
   sendRenewal<R>(operation: Operation<R>, timeout: number, onReply: OnReply<R>): void {

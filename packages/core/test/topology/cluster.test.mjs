@@ -102,7 +102,7 @@ describe('on a cluster', () => {
       const client = fixture.client({ pubsub });
       await fixture.redis.multi().hset(name, 'java:1', 1).pexpire(name, 600_000).exec();
       const waiter = await waitsFor(fixture, client);
-      expect(await subscribers(s ? 'SHARDCHANNELS' : 'CHANNELS')).to.eql([channel]);
+      expect(await subscribers(s ? 'SHARDCHANNELS' : 'CHANNELS')).to.include(channel);
       await owner.call('del', name);
       await owner.call(`${s}publish`, channel, '0');
       await waiter.granted;

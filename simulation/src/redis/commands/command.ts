@@ -7,6 +7,7 @@ export interface Host {
   readonly runId: string;
   /** Returns how many heard it. */
   publish(channel: string, message: string): number;
+  subscribersOf(channel: string): number;
   sample<T>(choices: readonly T[], count: number): T[];
 }
 

@@ -1,4 +1,4 @@
-import { Status } from '../reply.js';
+import { NotModelled, Status } from '../reply.js';
 import { type Command, reads } from './command.js';
 import { hashCommands } from './hashes.js';
 import { keyCommands } from './keys.js';
@@ -22,6 +22,11 @@ export const COMMANDS: Readonly<Record<string, Command>> = {
   hello: reads(() => ['server', 'redis', 'mode', 'standalone']),
   info: reads(({ runId }) => `run_id:${runId}\r\n`),
   publish: reads((host, channel, message) => host.publish(channel, message)),
+  pubsub: reads((host, form, ...channels) => {
+    // There is no cluster, so nobody subscribes to a sharded channel.
+    if (form.toLowerCase() !== 'numsub') throw new NotModelled(`PUBSUB ${form}`);
+    return channels.flatMap((channel) => [channel, host.subscribersOf(channel)]);
+  }),
   time: reads(({ store }) => {
     const now = store.microseconds();
     return [String(Math.floor(now / 1e6)), String(now % 1e6)];

@@ -40,6 +40,10 @@ export const sortedSetCommands = {
   zscore: reads(
     ({ store }, key, member) => store.read(key, 'zset')?.get(member)?.toString() ?? null,
   ),
+  zrank: reads((host, key, member) => {
+    const rank = inOrder(host, key).findIndex(([each]) => each === member);
+    return rank < 0 ? null : rank;
+  }),
   zcount: reads((host, key, least, most) => within(host, key, least, most).length),
 
   zrange: reads((host, key, first, last, ...options) => {

@@ -23,6 +23,7 @@ export type OnSettled = (error?: LeaseholdError) => void;
 export interface Succession {
   readonly holder: HeldLease;
   readonly holders: string;
+  readonly isSettled: boolean;
   onHeld(holder: HeldLease): void;
   whenSettled(proceed: OnSettled): void;
 }

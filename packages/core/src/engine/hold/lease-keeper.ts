@@ -77,9 +77,11 @@ export class LeaseKeeper implements LeaseAgent {
   send<R>(
     lease: HeldLease,
     operation: Operation<R>,
-    onReply: OnReply<R>,
+    receive: OnReply<R>,
     onLate?: () => void,
   ): void {
+    const mayWait = lease.relay?.isSettled === false;
+    const onReply = mayWait ? this.transport.limited(operation.name, receive, onLate) : receive;
     lease.whenSettled((error) => {
       if (error) onReply(error, UNSENT);
       else this.transport.send(operation, onReply, onLate);
@@ -106,6 +108,7 @@ export class LeaseKeeper implements LeaseAgent {
           this.announceLoss(lease, { reason: 'gone' });
           return reject(lease.lossError);
         }
+        if (!error && (result as ReleaseResult).receivers > 0) this.waits.onWanted(lease.primitive);
         this.announceRelease(lease, error);
         if (!error) return resolve();
         this.releaseInBackground(lease);
@@ -182,7 +185,10 @@ export class LeaseKeeper implements LeaseAgent {
     const holder = relay?.holders ?? lease.owner;
     const onReply = relay?.end(onRelease) ?? onRelease;
     if (policy?.handOver(holder, (relay ?? lease.grant).streakEnd, onReply)) return;
-    if (!seat?.isLive) {
+    // A long hold outlasts its seat. In the open, the members would race the outsiders.
+    const hasLostSeat = keep === 0 && !seat && !policy && lease.grant.cameByLine;
+    if (hasLostSeat) waits.onWanted(primitive);
+    else if (!seat?.isLive) {
       return transport.send(primitive.release(holder, keep), policy?.standBack(onReply) ?? onReply);
     }
     transport.send((primitive.line as Line).release(holder), onReply);

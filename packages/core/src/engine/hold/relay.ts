@@ -12,7 +12,7 @@ import { type Demand, type Leasable, meansGone } from './leasable.js';
 
 // Bounds how long successors can go on starting under a lock that was forced open.
 const FRESH = 50;
-// A release waits this long at most behind an earlier swap, so that it keeps its own deadline.
+// A release waits this long at most behind an earlier swap, which may never be answered.
 const LONGEST_DELAY = 25;
 
 const RELEASED: ReleaseResult = { wasHeld: true, receivers: 0 };
@@ -62,12 +62,13 @@ export class Relay implements Succession {
 
   /** What a release must name, to free the lock whichever swaps have run. */
   get holders(): string {
-    return this.owners.join(' ');
+    const { owners, holder } = this;
+    return (owners.includes(holder.owner) ? owners : [...owners, holder.owner]).join(' ');
   }
 
   /** Starts the next local waiter in the holder's place, if that is safe. */
   pass(policy: HandOverPolicy, onRelease: OnReply<ReleaseResult>): boolean {
-    const { watchdog } = this.keeper;
+    const { watchdog, transport } = this.keeper;
     const now = watchdog.clock.leaseNow();
     const term = Math.min(this.term, watchdog.duration);
     const isSafe =
@@ -82,7 +83,7 @@ export class Relay implements Succession {
     const { owner } = heir;
     const grant = { owner, value: 0, sentAt, term, freshAt, streakEnd, relay: this };
     this.policy = policy;
-    this.releasers.push(onRelease);
+    this.releasers.push(transport.limited(this.holder.primitive.name, onRelease));
     detach(() => heir.accept(grant));
     return true;
   }
@@ -116,7 +117,7 @@ export class Relay implements Succession {
     return this.keeper.transport.connection.timers;
   }
 
-  private get isSettled(): boolean {
+  get isSettled(): boolean {
     return this.owners.length === 1 && this.owners[0] === this.holder.owner;
   }
 
@@ -133,8 +134,8 @@ export class Relay implements Succession {
   private swap(): void {
     const { keeper, holder } = this;
     const { owner } = holder;
-    // It would renew a lease that has ended. The swap that is out answers for everybody.
-    if (this.isOver) return;
+    // It would renew a lease that has ended, which is worth it only to finish a release.
+    if (this.isOver && this.releasers.length === 0) return;
     const swap = this.supersede();
     const former = this.owners.filter((each) => each !== owner);
     const primitive = holder.primitive as Required<Leasable>;
@@ -163,8 +164,8 @@ export class Relay implements Succession {
     else if (demand === 'urgent') this.streakEnd = this.timers.now();
     watchdog.confirm(holder, delivery.sentAt, watchdog.duration);
 
-    const isLast = this.isSettled || this.isOver;
-    const answered = this.releasers.splice(0, isLast ? Infinity : this.covered);
+    const answered = this.releasers.splice(0, this.covered);
+    const isLast = this.isSettled || (this.isOver && this.releasers.length === 0);
     const waiting = isLast ? this.waiting.splice(0) : [];
     if (!isLast) this.swap();
     for (const proceed of waiting) proceed();
@@ -175,11 +176,13 @@ export class Relay implements Succession {
     // A swap's second copy finds the first's work, so this is no trick of a resend.
     const delivery = { sentAt, mayHaveBeenResent: false, isInDoubt: false };
     const [releasers, waiting] = [this.releasers.splice(0), this.waiting.splice(0)];
+    // The lease has ended here first, and its own release may be what the swap has met.
+    const result = this.isOver ? RELEASED : GONE;
     this.owners = [this.holder.owner];
     this.freshAt = -Infinity;
     this.keeper.lose(this.holder, { reason: 'gone' });
     for (const proceed of waiting) proceed();
-    for (const releaser of releasers) releaser(GONE, delivery);
+    for (const releaser of releasers) releaser(result, delivery);
   }
 
   /** The holder goes on until the deadline that it has, and its renewals try the swap again. */

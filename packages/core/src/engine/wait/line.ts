@@ -26,6 +26,10 @@ export interface Standing {
   readonly heardOutsider: boolean;
   /** Whether it only takes a place, behind another waiter of this client. */
   readonly follows: boolean;
+  /** Whether it has followed until now, and is its client's first. */
+  readonly isPromoted?: boolean;
+  /** Whether its client has just released without a seat, to others who may still be on their way. */
+  readonly yields?: boolean;
 }
 
 export interface LineResult extends AttemptResult {

@@ -5,6 +5,8 @@ export class Place implements Standing {
   arrival = 0;
   heardOutsider = false;
   follows = false;
+  isPromoted = false;
+  yields = false;
   /** When its owner's first request in line was made, on the lease clock. No grant can be older. */
   since = NaN;
 

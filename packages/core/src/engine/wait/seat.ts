@@ -10,6 +10,8 @@ const LINGER = 1_000;
 const OUTSIDERS_STAY = 250;
 // Beside a longer hold, the round trip that an early start saves counts for nothing.
 const BRIEF_HOLD = 100;
+// A debt is for a caller that comes straight back, so old ones can be dropped.
+const MOST_DEBTS = 1_024;
 
 /** The local waiters, as their seat steers them. */
 export interface Seated {
@@ -138,6 +140,8 @@ export class Seat {
 /** A client's seats, by the name of their local queue. */
 export class Seats {
   private readonly byQueue = new Map<string, Seat>();
+  /** When each lock was released to others by a holder without a seat. */
+  private readonly debts = new Map<string, number>();
 
   constructor(
     private readonly timers: Timers,
@@ -146,6 +150,19 @@ export class Seats {
 
   find(queue: string | undefined): Seat | undefined {
     return this.byQueue.size === 0 || queue === undefined ? undefined : this.byQueue.get(queue);
+  }
+
+  owe(queue: string): void {
+    if (this.debts.size >= MOST_DEBTS) this.debts.clear();
+    if (this.subscriptions.areCounted) this.debts.set(queue, this.timers.now());
+  }
+
+  /** Whether others are due first. A holder that is nearer to Redis would win every race with them. */
+  takeDebt(queue: string | undefined): boolean {
+    if (this.debts.size === 0 || queue === undefined) return false;
+    const since = this.debts.get(queue) ?? -Infinity;
+    this.debts.delete(queue);
+    return this.timers.now() - since < LINGER;
   }
 
   /** Gives nothing where a release could not tell who is listening. */

@@ -50,6 +50,8 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs, Seated {
   seat: Seat | undefined;
   /** This client's place in line, which the next waiter keeps if the first gives up. */
   arrival = 0;
+  /** Whether its first attempt must let those go first who heard this client's last release. */
+  yields: boolean;
   protected readonly waiters = new List<Sleeper>();
   /** The waiters with an attempt out. */
   private attemptsOut = 0;
@@ -73,6 +75,7 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs, Seated {
     this.key = target.queue;
     if (this.key !== undefined) parts.queues.set(this.key, this);
     this.seat = parts.seats.find(this.key);
+    this.yields = parts.seats.takeDebt(this.key) && !this.seat?.isBroken;
     if (this.seat !== undefined) this.seat.waiters = this;
   }
 
@@ -221,8 +224,9 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs, Seated {
     result?: AttemptResult,
     outOfDate = false,
   ): void {
-    if (result === undefined) this.wakeIn(term + 1);
-    else this.sleep(holder, result, term + 1, outOfDate);
+    if (result !== undefined) return this.sleep(holder, result, term + 1, outOfDate);
+    // A hold can end without passing the lock on, and a poller would hear nothing of that.
+    this.wakeIn(Math.min(term + 1, this.polls ? LONGEST_POLL_PAUSE : Infinity));
   }
 
   private get timers(): Timers {

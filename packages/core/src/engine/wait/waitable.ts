@@ -52,6 +52,8 @@ export interface Grant {
   readonly freshAt: number;
   /** For the {@link HandOverPolicy}: when the run of hand-overs that led to it must end, or 0. */
   readonly streakEnd: number;
+  /** Whether it was waited for in a line, which its release must then serve. */
+  readonly cameByLine?: boolean;
 }
 
 /** How a call that may wait ends. Exactly one of these is called, once. */

@@ -98,7 +98,7 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     const freshAt = this.timers.clock.leaseNow();
     const sentAt = place?.since ?? NaN;
     if (!this.mayStartEarly || !(freshAt - sentAt < term / 2)) return false;
-    this.accept({ owner, value: 0, sentAt, term, freshAt, streakEnd: 0 });
+    this.accept({ owner, value: 0, sentAt, term, freshAt, streakEnd: 0, cameByLine: true });
     return true;
   }
 
@@ -161,10 +161,15 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
   /** Its place, brought up to date, if this attempt is to be made in line. */
   private standInLine(): Place | undefined {
     const { queue, target } = this;
-    const isInLine = queue !== undefined && (queue.seat?.isLive || target.keepsOrder);
+    const yields = queue?.yields ?? false;
+    const isInLine = queue !== undefined && (queue.seat?.isLive || target.keepsOrder || yields);
     if (!isInLine && this.place === undefined) return undefined;
     const place = (this.place ??= new Place(target.line as Line));
-    place.follows = queue !== undefined && !!target.keepsOrder && !queue.isFirst(this);
+    if (queue !== undefined) queue.yields = false;
+    place.yields = yields;
+    const follows = queue !== undefined && !!target.keepsOrder && !queue.isFirst(this);
+    place.isPromoted = place.follows && !follows && this.staying;
+    place.follows = follows;
     place.heardOutsider = !place.follows && !!queue?.seat?.takeOutsiderNews();
     if (!target.keepsOrder) place.arrival ||= queue?.arrival ?? 0;
     if (Number.isNaN(place.since)) place.since = this.timers.clock.leaseNow();
@@ -222,6 +227,7 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
       term,
       freshAt: sentAt,
       streakEnd,
+      cameByLine: this.place !== undefined && this.refusal !== undefined,
     });
   }
 
@@ -243,6 +249,8 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     if (this.place !== undefined) this.onPlaced(this.place, result as LineResult);
     // The first copy may still be on its way, and win.
     if (delivery.mayHaveBeenResent) this.disown();
+    // Its place has gone with the old owner.
+    if (delivery.mayHaveBeenResent && this.place !== undefined) this.queue?.wake();
     if (this.ended) return this.withdraw();
     if (result.error !== undefined) return this.cancel(result.error);
     if (this.staying) return this.queue?.onRefused(this, result);

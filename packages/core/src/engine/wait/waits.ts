@@ -65,6 +65,11 @@ export class Waits implements QueueParts {
     return queue && (queue.policy ??= new HandOverPolicy(this.transport, queue));
   }
 
+  /** `target` is being released to others by a holder that has no seat. */
+  onWanted(target: Waitable): void {
+    if (target.line !== undefined && !target.keepsOrder) this.seats.owe(target.queue as string);
+  }
+
   queueOf({ queue }: Waitable): WaitQueue | undefined {
     return queue === undefined ? undefined : this.queues.get(queue);
   }

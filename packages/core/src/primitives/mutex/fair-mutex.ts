@@ -51,6 +51,11 @@ export class FairMutex extends BaseMutex<TurnResult> {
   acquire(attempt: Attempt, standing = NEWCOMER): Operation<TurnResult> {
     const { owner, ttl } = attempt;
     const place = placeOf(owner, ttl);
+    // An attempt would take another connection than the release, which could overtake it.
+    if (standing.isPromoted && this.transport.connection.replicas !== undefined) {
+      const args = [place, standing.arrival];
+      return new Operation(script, 'lead', this.name, this.queueKeys, args).giving(turnResult);
+    }
     const args = [place, ttl, standing.arrival, flagsOf(attempt, standing), this.traits.tokenTtl];
     const operation = standing.follows
       ? new Operation(script, 'follow', this.name, this.queueKeys, [place])

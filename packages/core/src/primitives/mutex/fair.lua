@@ -98,6 +98,11 @@ function actions.follow(keys, place)
   return { busyFor(untilTick(now)), 0, arrival }
 end
 
+-- Speaks for a place that followed, without attempting. Result: a refusal, to attempt at once.
+function actions.lead(keys, place, arrival)
+  return { busyFor(0), 0, keepPlace({ queue = keys[2], alive = keys[3] }, place, arrival, milliseconds()) }
+end
+
 -- Result: as for the mutex's release.
 function actions.releaseInTurn(keys, suffix, channel, window, owner, keep)
   if keep or call('exists', keys[2]) == 0 then

@@ -7,7 +7,7 @@
 -- Keys     lock, and for a fenced attempt the token key
 -- arrival  what an earlier reply gave, to get that place back, or 0
 -- flags    letters: the waiter is (s)taying if refused; has (h)eard an outsider's release; is the
---          holder's (n)ext, and goes before the line
+--          holder's (n)ext, and goes before the line; (y)ields to outsiders, for the window that follows
 -- An attempt answers with an attempt result, the release's if there was one, and the arrival.
 
 local NO_LINE = -1
@@ -64,6 +64,15 @@ end
 local function attempt(line, keys, place, lease, arrival, flags, tokenTtl)
   local ttl = leaseLeft(keys[1])
   local pause = offerLeft(line, ttl or has(flags, 'h'))
+  local window = not ttl and not pause and string.match(flags, 'y(%d+)')
+  if window and offerIfDue(line, tonumber(window)) then
+    pause = offerLeft(line)
+  end
+  -- A last attempt must not call a free lock busy. It takes the offer as an outsider would.
+  if pause and not has(flags, 's') then
+    call('zrem', line.queue, place)
+    return actions.acquire(keys, string.match(place, '%S+'), lease, tokenTtl)
+  end
   arrival = has(flags, 's') and join(line, place, arrival) or 0
   if not ttl and not pause then
     resume(line)
@@ -141,6 +150,8 @@ function actions.handOverInLine(keys, suffix, channel, holder, window, place, le
   local released = dropHolder(keys[1], holder)
   local line = lineOf(keys[1], suffix, channel)
   if released then
+    -- Long holds outlast the pace, and would never add up to an offer.
+    line.since = line.isLively and line.since or 0
     offerIfDue(line, tonumber(window))
   end
   local ok, result, arrived = pcall(attemptInLine, line, keys, place, lease, arrival, flags, tokenTtl)

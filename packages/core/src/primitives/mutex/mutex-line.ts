@@ -73,7 +73,9 @@ export class MutexLine implements Line {
 
   acquire(attempt: Attempt, standing: Standing): Operation<LineResult> {
     const { owner, ttl } = attempt;
-    const args = [placeOf(owner, ttl), ttl, standing.arrival, flagsOf(attempt, standing)];
+    const flags =
+      flagsOf(attempt, standing) + (standing.yields ? `y${offerWindow(this.lock)}` : '');
+    const args = [placeOf(owner, ttl), ttl, standing.arrival, flags];
     return this.request('acquireInLine', args, true).giving(lineResult).replicated();
   }
 

@@ -86,11 +86,10 @@ local function leaveLine(turn, unlessItWantsMore)
   end
 end
 
--- The result of an attempt that does not fit. What it cannot use, it keeps nobody else from.
+-- The result of an attempt that does not fit. While some are free it leaves the line alone: its
+-- client may have a smaller request, which would go to the back each time.
 local function refusal(turn, free, pause)
-  if free > 0 then
-    leaveLine(turn)
-  elseif turn ~= '' then
+  if free <= 0 and turn ~= '' then
     local line = lineOf(turn)
     pcall(stayInLine, line, pause)
     redis.pcall('del', line.pace)

@@ -1,0 +1,77 @@
+import { nameOf } from '../ledger/call.js';
+import { LOCK } from '../ledger/formats.js';
+import { offersIn } from '../ledger/offers.js';
+import { actionsOf, grantedOwner } from '../network/requests.js';
+import { DRIFT } from '../world/process.js';
+import { type Check, ms } from './check.js';
+
+// What the product promises.
+const FRESH = 50 / (1 - DRIFT);
+const PROVISIONAL_LEASE = 2_000;
+const LONGEST_OFFER = 256;
+
+/** Only a plain, renewed hold starts in its predecessor's name, and only on fresh word from Redis. */
+export const earlyStarts: Check = ({ events, ledger, loop, plan }, fail) => {
+  const seenAt = new Map<string, number>();
+  events.on('executed', ({ server }, deployment) => {
+    for (const resource of ledger.resources) {
+      if (resource.deployment !== deployment || resource.traits.format !== LOCK) continue;
+      for (const owner of resource.endsIn(server.store).keys()) seenAt.set(owner, loop.now);
+    }
+  });
+  // A grant's message does not say how old it is.
+  events.on('grantHeard', (owner) => seenAt.set(owner, loop.now));
+  events.on('granted', (held) => {
+    const { call, belief, thread, isRenewed, token } = held;
+    const [stake] = belief.stakes;
+    // A group gathers its members over time, and a re-entry starts nothing.
+    if (stake === undefined || call.resources.length > 1) return;
+    if ([...ledger.holds].some((other) => other !== held && other.thread === thread)) return;
+    const { resource, owner, forerunners = [] } = stake;
+    if (forerunners.length === 0) return;
+    const isPlain = isRenewed && token === undefined && call.maxStall === undefined;
+    if (!isPlain || resource.traits.isFair || plan.settings.replicas !== undefined)
+      fail(`${nameOf(held)} has started before Redis had it`);
+    const age =
+      loop.now - Math.max(...[owner, ...forerunners].map((each) => seenAt.get(each) ?? 0));
+    if (age > FRESH) fail(`${nameOf(held)} has started on word that is ${ms(age)} old`);
+  });
+};
+
+/** A grant that its waiter has not claimed keeps the others out for a provisional lease at most. */
+export const provisionalGrants: Check = ({ events, loop }, fail) => {
+  events.on('claimsChanged', (resource, _, { messages, request }) => {
+    const args = actionsOf(request).flatMap((each) =>
+      /^acquire/.test(each.action) ? each.args : [],
+    );
+    for (const [channel, message] of messages) {
+      const owner = grantedOwner(channel, message);
+      // One batch can grant and claim.
+      if (owner === undefined || args.includes(message)) continue;
+      const life = resource.endOf(owner) - loop.now;
+      if (life > PROVISIONAL_LEASE + 1) fail(`${owner} is given ${resource.name} for ${ms(life)}`);
+    }
+  });
+};
+
+/** An offer to outsiders holds the members back for a bounded window. */
+export const boundedOffers: Check = ({ events, loop }, fail) => {
+  events.on('executed', (execution) => {
+    for (const { name, endsAt } of offersIn(execution)) {
+      if (endsAt - loop.now > LONGEST_OFFER)
+        fail(`${name} is on offer for ${ms(endsAt - loop.now)}`);
+    }
+  });
+};
+
+/** The scripts go on without the line if it fails them, which would hide a bug in it. */
+export const lineIsKept: Check = ({ events }, fail) => {
+  events.on('executed', ({ request, reply, server }) => {
+    if (!Array.isArray(reply) || server.database.isReadOnly) return;
+    for (const [index, { action, name }] of actionsOf(request).entries()) {
+      const answer: unknown = reply[index];
+      if (action.endsWith('InLine') && Array.isArray(answer) && answer[2] === -1)
+        fail(`${action} has gone on without the line of ${name}`);
+    }
+  });
+};

@@ -1,0 +1,93 @@
+import type { Client, Lock } from '@leasehold/core';
+import { detach } from '@leasehold/core/dist/internal.js';
+import { PERMITS } from '../ledger/formats.js';
+import type { Resource, Traits } from '../ledger/resource.js';
+import type { Random } from '../random.js';
+import type { World } from '../world/world.js';
+import { REDISSON, takeAsForeigner } from './foreign.js';
+import { type Form, lockTarget, takeOrForce, takeTurn } from './lock-turn.js';
+import { FAIR, MUTEX } from './locks.js';
+import type { Style } from './task.js';
+import type { Turn, Workload } from './workload.js';
+
+/** Whether nothing will disturb a run, so that its shares can be compared. */
+const isUndisturbed = ({ plan }: World): boolean =>
+  plan.faults.every((fault) => fault === 'script-flush');
+
+// Longer than a client stays subscribed, so that a holder forgets that the name is contended.
+const SLOW_WORK = 1_200;
+
+interface Heat {
+  readonly resource: Resource;
+  /** Makes a turn repeat without a pause while a rush lasts. */
+  readonly backToBack: (turn: Turn) => Turn;
+}
+
+/** An undisturbed run starts with a steady rush, which lasts for many rounds and has no habits. */
+function heat(world: World, name: string, traits: Traits, random: Random): Heat {
+  const { loop, plan, ledger } = world;
+  const isSlow = !!traits.handsOver && random.chance(0.3);
+  const steadyTime = isSlow ? 40 * SLOW_WORK : 400 + 400 * plan.latency;
+  const steadyUntil = isUndisturbed(world) ? steadyTime : 0;
+  const brief: Style = {
+    habits: random.chance(0.5) ? plan.habits : [],
+    work: (dice) => (dice.chance(0.8) ? dice.duration(1, 2 + 2 * plan.latency) : 0),
+  };
+  const steady: Style = { habits: [], work: isSlow ? () => SLOW_WORK : brief.work };
+  const isHot = (): boolean =>
+    loop.now < steadyUntil ||
+    plan.rushes.some((rush) => loop.now >= rush && loop.now < rush + 110 + 20 * plan.latency);
+  return {
+    resource: ledger.declare(name, { ...traits, steadyUntil }),
+    backToBack: (turn) => async (task) => {
+      while (isHot() && !task.process.isClosing) {
+        const startedAt = loop.now;
+        await detach(() => turn(task.next(startedAt < steadyUntil ? steady : brief)));
+        // Calls that fail at once must not stop the clock.
+        if (loop.now === startedAt && task.random.chance(0.5)) await task.process.sleep(1);
+      }
+    },
+  };
+}
+
+function hotLock(traits: Traits, get: (client: Client, name: string) => Lock): Workload {
+  return {
+    isHot: true,
+    prepare(world, name, random) {
+      const { resource, backToBack } = heat(world, name, traits, random);
+      let foreigner: string | undefined;
+      return backToBack(async (task) => {
+        const { process } = task;
+        if (
+          world.plan.habits.includes('foreign parties') &&
+          task.name === (foreigner ??= task.name)
+        ) {
+          await takeAsForeigner(task, REDISSON, resource);
+          // Its release's reply and its next request have to travel.
+          return process.sleep(process.packetDelay() + process.packetDelay());
+        }
+        const lock = get(task.clientOf(resource), name);
+        return takeOrForce(task, lock, lockTarget(lock, [resource]));
+      });
+    },
+  };
+}
+
+export const hot = hotLock({ ...MUTEX, handsOver: true }, (client, name) => client.getLock(name));
+export const hotFair = hotLock(FAIR, (client, name) => client.getFairLock(name));
+
+export const hotPermits: Workload = {
+  isHot: true,
+  prepare(world, name, random) {
+    const capacity = random.between(1, 2);
+    const { resource, backToBack } = heat(world, name, { format: PERMITS, capacity }, random);
+    resource.deployment.preset(name, String(capacity));
+    return backToBack((task) => {
+      const pool = task.clientOf(resource).getPermitExpirableSemaphore(name);
+      const withPermit: Form = (options, body) =>
+        pool.withPermit((hold) => body(hold, () => hold.release()), options);
+      const forms = { withPermit };
+      return takeTurn(task, { name, resources: [resource], weight: 1, forms, isLock: false });
+    });
+  },
+};
