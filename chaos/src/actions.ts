@@ -1,27 +1,65 @@
 /** How the names of the actions start that grant or prolong a lease, as part of a pattern. */
-export const LEASING = 'acquire|claim|renew|update|handOver';
+export const LEASING = 'acquire|claim|renew|update|handOver|swap|extend|join';
 /** The same for those that end one. */
-export const LETTING_GO = 'release|handOff';
+export const LETTING_GO = 'release|handOff|land|abandon';
+/** And for those that change a semaphore or a latch. */
+export const COUNTING = 'add|countDown|trySet';
 
-/** A run of like actions in one of the library's batches. */
+/** One action of one of the library's batches. */
 export interface Action {
   readonly name: string;
+  /** Its first key, which is the lock's. */
+  readonly key: string;
   readonly args: readonly string[];
 }
 
-// The action's name, then its keys each, its arguments each, and how many there are.
-const HEADER = /^([a-z]+) \d+ (\d+) (\d+)$/i;
+// The name of a run of like actions, then their keys each, their arguments each, and how many.
+const HEADER = /^([a-z]+) (\d+) (\d+) (\d+)$/i;
 
-/** Takes apart the arguments of an EVAL or EVALSHA. */
+/** Takes apart the arguments of an EVAL or EVALSHA. The reply has one answer for each action. */
 export function actionsIn(args: readonly unknown[]): Action[] {
-  const words = args.slice(2 + Number(args[1])).map(String);
+  const words = args.slice(2).map(String);
+  const keys = words.splice(0, Number(args[1]));
   const actions: Action[] = [];
-  for (let at = 0; at < words.length; at++) {
-    const [, name, each, count] = HEADER.exec(words[at] as string) ?? [];
-    if (name === undefined) continue;
-    const length = Number(each) * Number(count);
-    actions.push({ name, args: words.slice(at + 1, at + 1 + length) });
-    at += length;
+  while (words.length > 0) {
+    const [, name, keysEach, each, count] = HEADER.exec(words.shift() as string) ?? [];
+    for (let left = Number(count); name !== undefined && left > 0; left--) {
+      const [key = ''] = keys.splice(0, Number(keysEach));
+      actions.push({ name, key, args: words.splice(0, Number(each)) });
+    }
   }
   return actions;
+}
+
+/** Whether an answer grants or confirms. A refusal is below zero, and an error is text. */
+export function isYes({ name }: Action, answer: unknown): boolean {
+  if (name === 'extend') return answer === 1;
+  // Anything else that a single flight answers is a refusal or another's result.
+  if (name === 'join') return answer === 0;
+  const first: unknown = Array.isArray(answer) ? answer[0] : answer;
+  return typeof first === 'number' && first >= 0;
+}
+
+// "<owner> <provisional lease>", in a request to wait and in the message that grants.
+const PLACE = /^(\S+) (\d+)$/;
+const WAITS_IN_LINE = /^(acquireIn|handOverIn|follow)/;
+
+export function readPlace(text: string): { owner: string; term: number } | undefined {
+  const [, owner, term] = PLACE.exec(text) ?? [];
+  return owner === undefined ? undefined : { owner, term: Number(term) };
+}
+
+/** The owner for which an action asks for a place in line, if it does. */
+export function waiterIn({ name, args }: Action): string | undefined {
+  if (!WAITS_IN_LINE.test(name)) return undefined;
+  return args.map(readPlace).findLast((place) => place !== undefined)?.owner;
+}
+
+/** Whether an action asks for a lease for this owner. */
+export function isFor(action: Action, owner: string): boolean {
+  const { name, args } = action;
+  // Its last two are the successor and the lease. Those before are giving the lock up.
+  if (name === 'swap') return args.at(-2) === owner;
+  const waiter = waiterIn(action);
+  return waiter ? waiter === owner : args.includes(owner) || args.includes(`${owner}:write`);
 }

@@ -10,6 +10,7 @@ export interface History {
   readonly stalls: Stall[];
   readonly tickets: Ticket[];
   readonly alarms: Alarm[];
+  readonly answers: Answer[];
   /** What was still there when it should have been gone. */
   readonly leftovers: string[];
   /** Workers that ended or hung by themselves. */
@@ -27,20 +28,48 @@ export interface Call extends Span {
   /** `<worker>.<how many times it had been killed>` */
   readonly process: string;
   readonly primitive: Primitive;
-  /** A `recover` is the acquire that each worker makes after the last fault has healed. */
+  /**
+   * A `recover` is the acquire that each worker makes after the last fault has healed. An `intend`
+   * announces a `count-down`, which is not made until that is in the history.
+   */
   readonly action:
-    'prepare' | 'acquire' | 'claim' | 're-enter' | 'hand-off' | 'release' | 'recover';
+    | 'prepare'
+    | 'acquire'
+    | 'claim'
+    | 're-enter'
+    | 'hand-off'
+    | 'release'
+    | 'recover'
+    | 'extend'
+    | 'set'
+    | 'look'
+    | 'intend'
+    | 'count-down'
+    | 'await'
+    | 'campaign';
   readonly wait: number;
   /** For a flow that takes several locks in turn: the one that it asks for, and the holds it has. */
   readonly name?: string;
   readonly under?: readonly string[];
   /** For a claim: the ticket's id. */
   readonly ticket?: string;
+  /** For a semaphore or a latch, whose `name` is set: the permits or the count that it is about. */
+  readonly count?: number;
+  /** For a semaphore's release: the id of its acquire. */
+  readonly undoes?: string;
+  /** What a semaphore or a latch answered. */
+  result?: number | boolean;
   /** `ok`, `pending`, `cancelled` at the run's end, an error's code, or the text of an error that has none. */
   outcome: string;
 }
 
 export type Mode = 'exclusive' | 'shared' | 'permit';
+
+/**
+ * How a hold began: with the answer to its own request, with a message that a release had granted
+ * it, or on the word of the holder before it in its process.
+ */
+export type Way = 'asked' | 'granted' | 'relayed';
 
 /** A hold on one name, from its grant until the last moment at which `isValid` read true. */
 export interface HoldRecord extends Span {
@@ -48,18 +77,29 @@ export interface HoldRecord extends Span {
   readonly name: string;
   readonly owner: string;
   readonly mode: Mode;
+  readonly way: Way;
   readonly lease: number;
+  readonly isFixed: boolean;
   readonly token?: number;
+  /** For a permit: the size that its caller declared. */
+  readonly size?: number;
   readonly maxStall?: number;
   readonly maxHold?: number;
   /** The id of the ticket that it was claimed with. */
   readonly ticket?: string;
   /** When its task blocked the event loop on purpose. */
   block?: Span;
-  /** When the request that won it was sent. Redis granted it between then and `from`. */
+  /**
+   * Redis had the lock for it at some time between this and `from`. It is when a request was sent:
+   * the one that won it, the first that asked for its place in line, or its predecessors' latest.
+   */
   readonly requestedAt: number;
-  /** When the last request for it was sent that Redis answered. Its lease counts from no later. */
+  /** If it rests on a direct grant, its own or a predecessor's: by when that had been heard of. */
+  readonly toldAt?: number;
+  /** When the last request for it was sent that Redis confirmed. Its lease counts from no later. */
   confirmedAt: number;
+  /** The provisional lease, for as long as that is all it has. */
+  term?: number;
   /** When the last renewal was sent that Redis answered and that left the hold valid. */
   renewedAt?: number;
   /** Set if it became invalid before its release: whether its signal had aborted by then. */
@@ -74,6 +114,44 @@ export interface Ticket extends Span {
   readonly life: number;
   /** When it was sent to a process to be claimed. The coordinator knows even if that is killed. */
   readonly deliveries: { readonly at: number; readonly process: string }[];
+}
+
+/** What a call said, for the checks that judge more than who held what. */
+export type Answer = TokenAnswer | LeaderAnswer | FlightAnswer;
+
+interface AnswerOf<Kind> extends Span {
+  readonly kind: Kind;
+  readonly process: string;
+}
+
+/** A token lock's `extend` or `unlock`. */
+export interface TokenAnswer extends AnswerOf<'extend' | 'unlock'> {
+  readonly owner: string;
+  readonly said: boolean;
+  /** Whether its lease was still running when the answer came. */
+  readonly wasValid: boolean;
+}
+
+/** A `getLeader` of a leader that was still valid when the answer came. */
+export interface LeaderAnswer extends AnswerOf<'leader'> {
+  readonly hold: string;
+  readonly said: string | null;
+}
+
+/** What a single flight's function returns. */
+export interface FlightResult {
+  readonly owner: string;
+  readonly startedAt: number;
+  readonly returnedAt: number;
+  readonly wasValid: boolean;
+  readonly keep: number;
+}
+
+/** A single flight's `run`. One whose own function threw or lost its hold has no result. */
+export interface FlightAnswer extends AnswerOf<'flight'> {
+  /** Set if it ran its own function. */
+  readonly ran?: Pick<FlightResult, 'owner' | 'startedAt'>;
+  readonly result?: FlightResult;
 }
 
 /** A `deadlock` event. */
@@ -94,14 +172,32 @@ export interface Write {
 }
 
 export type WorkerFaultKind = 'kill' | 'pause' | 'cut' | 'outage' | 'silence' | 'drop-reply';
-export type ServerFaultKind = 'flush-scripts' | 'restart' | 'failover' | 'switchover' | 'move-slot';
+export type ServerFaultKind =
+  | 'flush-scripts'
+  | 'restart'
+  | 'failover'
+  | 'switchover'
+  | 'move-slot'
+  | 'split-brain'
+  | 'clock-step'
+  | 'lose-voter';
 
 /** A fault that took place. */
 export interface Fault extends Span {
   readonly kind: WorkerFaultKind | ServerFaultKind;
   readonly worker?: number;
-  /** For a restart or failover: the names on the servers that went, and by when they had gone. */
+  /** For a restart, failover or split: the names on the servers that went, and by when they had. */
   readonly crash?: { readonly names: readonly string[]; readonly by: number };
+  /** For a split: the workers that had only the old primary up to `until`, and none after `by`. */
+  readonly stranded?: { readonly workers: number[]; readonly until: number; readonly by: number };
+  readonly steps?: readonly ClockStep[];
+}
+
+/** Between `from` and `by`, the clocks of all data nodes jumped ahead by `size`, or back. */
+export interface ClockStep {
+  readonly from: number;
+  readonly by: number;
+  readonly size: number;
 }
 
 /** The process that has the proxies, so that its stalls delay every request. */
@@ -122,6 +218,7 @@ export function emptyHistory(settings: Settings): History {
     stalls: [],
     tickets: [],
     alarms: [],
+    answers: [],
     leftovers: [],
     crashes: [],
   };

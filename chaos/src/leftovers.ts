@@ -4,18 +4,27 @@ import {
   crewOf,
   namesOf,
   PERMITS,
+  type Primitive,
   primitivesOf,
   type Settings,
+  VOTES,
   WATCHDOG_TIMEOUT,
 } from './settings.js';
 
-// Last tokens, and the semaphore's two keys, are state that has to outlast every hold.
-const PERMANENT = /^redisson_lock_token:|^permit$|^\{permit\}:timeout$/;
+// Last tokens, and the semaphores' and latches' counters, are state that has to outlast every hold.
+const PERMANENT =
+  /^redisson_lock_token:|^permit$|^\{permit\}:timeout$|^\{(semaphore|latch)\}:[\w.]+$/;
 // A grant that landed after its caller gave up may last one lease. The rest is for a busy machine.
 const PATIENCE = 4 * WATCHDOG_TIMEOUT;
 // A client that has had a lasting hold keeps one connection to its server, to hear of changed keys.
 const INVALIDATIONS = '__redis__:invalidate';
+const SIZED_PERMITS = '{sized}:timeout';
 const LOOK_INTERVAL = 1_000;
+
+/** The hot names have a client of their own. */
+function clientsFor(primitives: readonly Primitive[]): number {
+  return new Set(primitives.map((primitive) => primitive.startsWith('hot'))).size;
+}
 
 async function onEach(
   servers: readonly RedisServer[],
@@ -80,11 +89,11 @@ export async function findLeftovers(
   settings: Settings,
   patience = PATIENCE,
 ): Promise<string[]> {
-  const names = primitivesOf(settings).flatMap(namesOf);
-  const clients = crewOf(settings).length;
+  const names = [...primitivesOf(settings).flatMap(namesOf), ...VOTES];
+  const clients = crewOf(settings).reduce((sum, own) => sum + clientsFor(own), 0);
   const findTaken = async (server: RedisServer): Promise<string[]> =>
     (await keysOf(server))
-      .filter((key) => names.includes(key))
+      .filter((key) => names.includes(key) || key === SIZED_PERMITS)
       .map((key) => `${key} is still taken`);
 
   const unexpiring = await findUnexpiringKeys(deployment);

@@ -5,7 +5,7 @@ import { InvalidArgumentError, Option, program } from 'commander';
 import { check } from './checker/check.js';
 import { commandFor, summarize } from './report.js';
 import { run } from './run.js';
-import { PRIMITIVES, type Settings } from './settings.js';
+import { DRIVERS, PRIMITIVES, type Settings, TOPOLOGIES } from './settings.js';
 
 const VIOLATED = 1;
 const COULD_NOT_RUN = 2;
@@ -24,7 +24,7 @@ function wholeNumber(least: number, most: number): (text: string) => number {
 }
 
 async function main({ ack = false, history: file, ...flags }: Flags): Promise<void> {
-  if (ack && flags.topology === 'single') {
+  if (ack && ['single', 'sharded'].includes(flags.topology)) {
     throw new Error('--ack needs replicas. Add --topology sentinel or --topology cluster.');
   }
   const settings: Settings = {
@@ -54,10 +54,9 @@ program
   .name('npm run chaos --')
   .description('Runs workers against throwaway Redis servers under faults, and checks the history.')
   .addOption(
-    new Option('--topology <name>', 'how Redis is deployed')
-      .choices(['single', 'sentinel', 'cluster'])
-      .default('single'),
+    new Option('--topology <name>', 'how Redis is deployed').choices(TOPOLOGIES).default('single'),
   )
+  .addOption(new Option('--driver <name>', 'the Redis client').choices(DRIVERS).default('ioredis'))
   .addOption(
     new Option('--primitive <name>', 'what to lock with; "broken" is meant to fail')
       .choices([...PRIMITIVES, 'all', 'broken'])
@@ -68,6 +67,7 @@ program
   .option('--seed <number>', 'fixes the schedule (default: random)', wholeNumber(0, 2 ** 32))
   .option('--workers <count>', 'how many processes compete', wholeNumber(2, 32), 3)
   .option('--ack', 'wait for replicas, so that no failover may lose a lock')
+  .option('--no-clock-steps', "leave Redis's clock alone; stepping it needs Linux and cc")
   .option('--history <file>', 'save the history there as JSON')
   .exitOverride(({ exitCode }) => process.exit(exitCode && COULD_NOT_RUN))
   .action(main)

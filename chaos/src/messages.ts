@@ -1,11 +1,13 @@
 import type { Address } from '@leasehold/testkit';
-import type { Alarm, Call, HoldRecord, Stall, Ticket } from './history.js';
+import type { Alarm, Answer, Call, HoldRecord, Stall, Ticket } from './history.js';
 import type { Settings } from './settings.js';
 
 /** A worker's first argument, as JSON. */
 export interface WorkerInput {
   readonly settings: Settings;
   readonly address: Address;
+  /** RedLock's servers. */
+  readonly voters: readonly Address[];
   readonly process: string;
   /** When the run began, on the machine's clock. */
   readonly origin: number;
@@ -36,6 +38,7 @@ export interface Delivery {
 export type FromWorker =
   | { type: 'ready' }
   | { type: 'records'; calls: Call[]; holds: HoldRecord[]; stalls: Stall[]; alarms: Alarm[] }
+  | { type: 'said'; answer: Answer }
   | { type: 'parcel'; parcel: Parcel }
   | { type: 'access'; id: number; access: Access }
   | { type: 'idle'; timers: string[] };

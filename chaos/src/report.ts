@@ -11,9 +11,10 @@ const COLUMNS = ['primitive', 'calls', 'holds', 'lost', 'writes', 'fenced off', 
 export function commandFor(settings: Settings): string {
   const { topology, primitive, duration, calm, workers, seed, acknowledged } = settings;
   return (
-    `npm run chaos -- --topology ${topology} --primitive ${primitive} ` +
+    `npm run chaos -- --topology ${topology} --driver ${settings.driver} --primitive ${primitive} ` +
     `--duration ${duration / 1_000} --calm ${calm / 1_000} --workers ${workers} --seed ${seed}` +
-    (acknowledged ? ' --ack' : '')
+    (acknowledged ? ' --ack' : '') +
+    (settings.clockSteps ? '' : ' --no-clock-steps')
   );
 }
 

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Deployment, startDeployment } from '@leasehold/testkit';
 import { type Clock, clockSince, machineTime } from './clock.js';
 import { Courier } from './courier.js';
 import { COORDINATOR, emptyHistory, type Fault, type History } from './history.js';
 import { findLeftovers, watchForUnexpiringKeys } from './leftovers.js';
+import { Random } from './random.js';
 import { plan, type PlannedFault } from './schedule.js';
 import { ServerFaults } from './server-faults.js';
 import { crewOf, LONGEST_UNRECORDED_GAP, type Settings, TICK } from './settings.js';
+import { setStage, type Stage } from './stage.js';
 import { FencedStore } from './store.js';
 import { WorkerProcess } from './worker-process.js';
 import { WorkerSlot } from './worker-slot.js';
@@ -14,13 +15,18 @@ import { WorkerSlot } from './worker-slot.js';
 /** Plays the schedule, and resolves when its time is up and every fault has healed. */
 async function inflictFaults(
   history: History,
-  deployment: Deployment,
+  stage: Stage,
   slots: WorkerSlot[],
   now: Clock,
 ): Promise<void> {
   const { settings } = history;
   const schedule = plan(settings);
-  const servers = new ServerFaults(deployment, history, now);
+  const servers = new ServerFaults(
+    stage,
+    slots.map(({ proxy }) => proxy),
+    history,
+    now,
+  );
   const start = now();
   const failure = new AbortController();
   const reach = (at: number): Promise<void> =>
@@ -64,7 +70,8 @@ async function recordOwnStalls({ stalls }: History, now: Clock, end: AbortSignal
 /** Starts Redis and the workers, runs them under faults, stops them, and gives the history. */
 export async function run(settings: Settings): Promise<History> {
   const history = emptyHistory(settings);
-  const deployment = await startDeployment(settings.topology, { replicas: true });
+  const stage = await setStage(settings);
+  const { deployment } = stage;
   const slots: WorkerSlot[] = [];
   const end = new AbortController();
   try {
@@ -75,29 +82,40 @@ export async function run(settings: Settings): Promise<History> {
     void recordOwnStalls(history, now, end.signal);
     void watchForUnexpiringKeys(deployment, history.leftovers, end.signal);
     const starts: Promise<void>[] = [];
-    for (const worker of crewOf(settings).keys()) {
+    for (const [worker, primitives] of crewOf(settings).entries()) {
       const { address, proxy } = await deployment.throughProxy();
+      const ways = await Promise.all(stage.voters.map((voter) => voter.throughProxy()));
+      const voters = ways.map((way) => way.address);
       const spawn = (kills: number): WorkerProcess =>
         new WorkerProcess(
-          { settings, address, origin, process: `${worker}.${kills}` },
+          { settings, address, voters, origin, process: `${worker}.${kills}` },
           history,
           store,
           (parcel) => courier.carry(parcel),
         );
-      const slot = new WorkerSlot(proxy, spawn);
+      const aims = new Random(settings.seed, `aims ${worker}`).deal(primitives);
+      const slot = new WorkerSlot(
+        proxy,
+        ways.map((way) => way.proxy),
+        aims,
+        spawn,
+      );
       slots.push(slot);
       starts.push(slot.process.started());
     }
     await Promise.all(starts);
-    await inflictFaults(history, deployment, slots, now);
+    await inflictFaults(history, stage, slots, now);
     await sleep(settings.calm);
     await Promise.all(slots.map(({ process }) => process.finish()));
     history.leftovers.push(...(await findLeftovers(deployment, settings)));
+    for (const voter of stage.voters) {
+      history.leftovers.push(...(await findLeftovers(voter, { ...settings, primitive: 'red' })));
+    }
     await Promise.all(slots.map(({ process }) => process.close()));
     return history;
   } finally {
     end.abort();
-    await Promise.all(slots.flatMap(({ process, proxy }) => [process.kill(), proxy.stop()]));
-    await deployment.stop();
+    await Promise.all(slots.map((slot) => slot.stop()));
+    await stage.stop();
   }
 }

@@ -1,14 +1,20 @@
-import type { Topology } from '@leasehold/testkit';
 import type { ServerFaultKind, WorkerFaultKind } from './history.js';
 import { Random } from './random.js';
-import { crewOf, type Settings, WATCHDOG_TIMEOUT, workersOf } from './settings.js';
+import {
+  crewOf,
+  primitivesOf,
+  type Settings,
+  type Topology,
+  WATCHDOG_TIMEOUT,
+  workersOf,
+} from './settings.js';
 
 export interface PlannedFault<Kind> {
   readonly kind: Kind;
   readonly at: number;
   /** How long a pause, an outage, a silence, a replica's lag or a slot's migration lasts. */
   readonly length: number;
-  /** Chooses among the names that a fault could aim at. */
+  /** Chooses what a fault aims at, or how far a clock steps. */
   readonly pick: number;
 }
 
@@ -22,15 +28,27 @@ const WORKER_FAULTS = ['kill', 'pause', 'cut', 'outage', 'silence', 'drop-reply'
 const LASTING: readonly string[] = ['pause', 'outage', 'silence'];
 const SERVER_FAULTS: Record<Topology, readonly ServerFaultKind[]> = {
   single: ['restart'],
-  sentinel: ['restart', 'failover', 'switchover'],
-  cluster: ['restart', 'failover', 'switchover', 'move-slot'],
+  sharded: ['restart'],
+  sentinel: ['restart', 'failover', 'switchover', 'split-brain'],
+  cluster: ['restart', 'failover', 'switchover', 'move-slot', 'split-brain'],
 };
 // A stall takes seconds, and some of them must pass undisturbed.
 const WORKER_GAPS = { workers: [500, 2_500], stallers: [1_000, 9_000] } as const;
-const LONGEST_SERVER_GAP = 8_000;
 
-export function faultKindsOf(topology: Topology): (WorkerFaultKind | ServerFaultKind)[] {
-  return [...WORKER_FAULTS, 'flush-scripts', ...SERVER_FAULTS[topology]];
+/** Each lane's faults, and its longest gap. */
+function serverLanesOf(settings: Settings): [readonly ServerFaultKind[], number][] {
+  const lanes: ReturnType<typeof serverLanesOf> = [
+    [SERVER_FAULTS[settings.topology], 8_000],
+    [['flush-scripts'], 2_000],
+  ];
+  // Out of step with the first lane, so that some steps meet a loss of data and most do not.
+  if (settings.clockSteps) lanes.push([['clock-step'], 19_000]);
+  if (primitivesOf(settings).includes('red')) lanes.push([['lose-voter'], 6_000]);
+  return lanes;
+}
+
+export function faultKindsOf(settings: Settings): (WorkerFaultKind | ServerFaultKind)[] {
+  return [...WORKER_FAULTS, ...serverLanesOf(settings).flatMap(([deck]) => deck)];
 }
 
 function planWorkers(
@@ -85,9 +103,6 @@ export function plan(settings: Settings): Schedule {
       ...planWorkers(settings, 'workers', crewOf(settings).length - stallers),
       ...planWorkers(settings, 'stallers', stallers),
     ],
-    servers: [
-      planServers(settings, SERVER_FAULTS[settings.topology], LONGEST_SERVER_GAP),
-      planServers(settings, ['flush-scripts'], 2_000),
-    ],
+    servers: serverLanesOf(settings).map(([deck, gap]) => planServers(settings, deck, gap)),
   };
 }

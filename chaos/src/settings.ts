@@ -1,10 +1,15 @@
-import type { Topology } from '@leasehold/testkit';
+export const TOPOLOGIES = ['single', 'sentinel', 'cluster', 'sharded'] as const;
+export type Topology = (typeof TOPOLOGIES)[number];
+
+export const DRIVERS = ['ioredis', 'node-redis'] as const;
 
 export const PRIMITIVES = [
   'lock',
   'fenced',
   'fair',
   'spin',
+  'hot',
+  'hot-fair',
   'write',
   'read-write',
   'permit',
@@ -12,6 +17,13 @@ export const PRIMITIVES = [
   'ticket',
   'deadlock',
   'stall',
+  'token',
+  'red',
+  'sized',
+  'semaphore',
+  'latch',
+  'election',
+  'flight',
 ] as const;
 
 /** `broken` is a lock with a deliberate flaw, which the checker must catch. */
@@ -19,6 +31,9 @@ export type Primitive = (typeof PRIMITIVES)[number] | 'broken';
 
 export interface Settings {
   readonly topology: Topology;
+  readonly driver: (typeof DRIVERS)[number];
+  /** Whether the faults include steps of Redis's clock. */
+  readonly clockSteps: boolean;
   readonly primitive: Primitive | 'all';
   /** In milliseconds. */
   readonly duration: number;
@@ -31,9 +46,15 @@ export interface Settings {
 }
 
 export const WATCHDOG_TIMEOUT = 1_500;
+/** For the hot names: longer than a direct grant's provisional lease, which must then be claimed. */
+export const HOT_WATCHDOG_TIMEOUT = 2_400;
 export const RESPONSE_TIMEOUT = 600;
 export const REPLICA_TIMEOUT = 200;
 export const PERMITS = 2;
+/** RedLock's lock on each of its independent servers. */
+export const VOTES = ['red-a', 'red-b', 'red-c'];
+/** A semaphore that is never refilled, or a latch, is used for so long. Then comes the next. */
+export const GENERATION = { semaphore: 2_000, latch: 1_000 };
 /** How long a lock that is due to be free may keep a waiter out, when nothing is amiss. */
 export const WAKE_UP_TIME = 800;
 
@@ -57,6 +78,13 @@ export function crewOf(settings: Settings): (readonly Primitive[])[] {
   return [...Array.from({ length: workers }, () => others), ['stall'], ['stall']];
 }
 
+/** How many tasks each worker runs. With several, locks also change hands within a process. */
+export function tasksOf(primitive: Primitive): number {
+  // A second staller's wait would stand still with the first, and could not tell when the lock came free.
+  if (primitive === 'stall') return 1;
+  return primitive === 'hot' ? 3 : 2;
+}
+
 /** The numbers of the workers that run a primitive. */
 export function workersOf(settings: Settings, primitive: Primitive): number[] {
   return crewOf(settings).flatMap((own, worker) => (own.includes(primitive) ? worker : []));
@@ -65,6 +93,11 @@ export function workersOf(settings: Settings, primitive: Primitive): number[] {
 /** The worker that a process, call or hold belongs to, given its id. */
 export function workerOf(id: string): number {
   return parseInt(id, 10);
+}
+
+/** One of a primitive's short-lived names. The hash tag keeps them all on one node. */
+export function generationOf(primitive: keyof typeof GENERATION, which: number | string): string {
+  return `{${primitive}}:${which}`;
 }
 
 /** The names in Redis that a primitive locks. Each guards a counter of the same name. */

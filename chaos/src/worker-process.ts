@@ -95,6 +95,8 @@ export class WorkerProcess {
       for (const hold of message.holds) this.holds.set(hold.id, hold);
       this.history.stalls.push(...message.stalls);
       this.history.alarms.push(...message.alarms);
+    } else if (message.type === 'said') {
+      this.history.answers.push(message.answer);
     } else if (message.type === 'parcel') {
       this.onParcel(message.parcel);
     } else {

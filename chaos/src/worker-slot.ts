@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FaultyProxy } from '@leasehold/testkit';
-import { LEASING, LETTING_GO } from './actions.js';
+import { COUNTING, LEASING, LETTING_GO } from './actions.js';
 import type { WorkerFaultKind } from './history.js';
+import type { Primitive } from './settings.js';
 import type { WorkerProcess } from './worker-process.js';
 
-const REPLY_PATIENCE = 2_000;
+const REPLY_PATIENCE = 1_500;
 // Records and notices are scripts too, and would use up the faults that are meant for locks.
-const LOCK_REQUEST = new RegExp(`\\r\\n(${LEASING}|${LETTING_GO})\\w* \\d`);
+const CHANGE = `\\r\\n(${LEASING}|${LETTING_GO}|${COUNTING})\\w* \\d`;
 const NOTHING = /(?!)/;
 
 /** A worker through all its lives, its own way to Redis, and the faults that can befall them. */
@@ -16,6 +17,8 @@ export class WorkerSlot {
 
   constructor(
     readonly proxy: FaultyProxy,
+    private readonly voterProxies: readonly FaultyProxy[],
+    private readonly aims: Generator<Primitive, never>,
     private readonly spawn: (kills: number) => WorkerProcess,
   ) {
     this.process = spawn(0);
@@ -23,7 +26,6 @@ export class WorkerSlot {
 
   /** Resolves once the fault has healed, and says whether it took place. */
   async suffer(kind: WorkerFaultKind, length: number): Promise<boolean> {
-    const { proxy } = this;
     switch (kind) {
       case 'kill':
         await this.process.kill();
@@ -36,24 +38,47 @@ export class WorkerSlot {
         this.process.signal('SIGCONT');
         return true;
       case 'cut':
-        proxy.cut();
+        for (const proxy of this.proxies) proxy.cut();
         return true;
       case 'outage':
-      case 'silence':
-        if (kind === 'outage') proxy.goDown();
-        else proxy.silence();
+      case 'silence': {
+        // Any set of RedLock's servers, so that it keeps a majority or loses it.
+        const voters = this.voterProxies.filter((_, index) => (length >> index) % 2 === 1);
+        for (const proxy of [this.proxy, ...voters]) {
+          if (kind === 'outage') proxy.goDown();
+          else proxy.silence();
+        }
         await sleep(length);
-        proxy.restore();
+        for (const proxy of this.proxies) proxy.restore();
         return true;
-      case 'drop-reply': {
-        const dropped = await Promise.race([
-          proxy.dropReplyTo(LOCK_REQUEST).then(() => true),
-          sleep(REPLY_PATIENCE, false, { ref: false }),
-        ]);
-        // Left armed, it would strike in what the history shows as a calm period.
-        void proxy.dropReplyTo(NOTHING);
-        return dropped;
       }
+      case 'drop-reply':
+        return this.dropReply();
     }
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([this.process.kill(), ...this.proxies.map((proxy) => proxy.stop())]);
+  }
+
+  private get proxies(): FaultyProxy[] {
+    return [this.proxy, ...this.voterProxies];
+  }
+
+  /** It aims at each primitive in turn, or else the busiest would take every one. */
+  private async dropReply(): Promise<boolean> {
+    const aimed = `\\n\\{?${this.aims.next().value}\\b.*${CHANGE}`;
+    return (await this.dropReplyTo(aimed)) || this.dropReplyTo(CHANGE);
+  }
+
+  private async dropReplyTo(request: string): Promise<boolean> {
+    const pattern = new RegExp(request, 's');
+    const dropped = await Promise.race([
+      ...this.proxies.map((proxy) => proxy.dropReplyTo(pattern).then(() => true)),
+      sleep(REPLY_PATIENCE, false, { ref: false }),
+    ]);
+    // Left armed, it would strike in what the history shows as a calm period.
+    for (const proxy of this.proxies) void proxy.dropReplyTo(NOTHING);
+    return dropped;
   }
 }

@@ -2,7 +2,14 @@ import { expect } from 'chai';
 import { faultKindsOf, plan } from '../dist/schedule.js';
 
 describe('the schedule', () => {
-  const settings = { topology: 'cluster', primitive: 'all', duration: 12_000, workers: 3, seed: 1 };
+  const settings = {
+    topology: 'cluster',
+    clockSteps: true,
+    primitive: 'all',
+    duration: 12_000,
+    workers: 3,
+    seed: 1,
+  };
 
   it('depends on the seed and on nothing else', () => {
     expect(plan(settings)).to.deep.equal(plan(settings));
@@ -16,12 +23,12 @@ describe('the schedule', () => {
   });
 
   it('fits every fault into a short run, and never kills the first worker', () => {
-    for (const topology of ['single', 'sentinel', 'cluster']) {
+    for (const topology of ['single', 'sentinel', 'cluster', 'sharded']) {
       for (let seed = 0; seed < 50; seed++) {
         const { workers, servers } = plan({ ...settings, topology, seed });
         const faults = [...workers, ...servers].flat();
         const kinds = new Set(faults.map(({ kind }) => kind));
-        expect([...kinds]).to.have.members(faultKindsOf(topology));
+        expect([...kinds]).to.have.members(faultKindsOf({ ...settings, topology }));
         expect(Math.max(...faults.map(({ at }) => at))).to.be.below(settings.duration);
         expect(workers[0].map(({ kind }) => kind)).not.to.include('kill');
       }

@@ -3,23 +3,59 @@ import { expect } from 'chai';
 import { WireTap } from '../dist/worker/wire-tap.js';
 
 describe('the wire tap', () => {
-  /** Gives the owners that one answered batch counts as a request for. */
-  async function ownersIn(...words) {
-    const tap = new WireTap(() => 7);
-    const sender = { sendCommand: () => undefined };
-    tap.attach(sender);
-    const args = ['sha', '1', 'key', 'publish', ...words];
-    sender.sendCommand({ name: 'evalsha', args, promise: Promise.resolve([]) });
+  let now;
+  let tap;
+  beforeEach(() => (tap = new WireTap(() => now)));
+
+  async function send(at, words, answers) {
+    now = at;
+    const args = ['sha', '3', 'key', 'key', 'key', 'publish', ...words];
+    tap.onCommand('evalsha', args, Promise.resolve(answers));
     await nextTurn();
-    return ['a', 'b', 'c'].filter((owner) => tap.lastRequestFor(owner) === 7);
   }
+
+  const groundOf = (owner) => tap.grounds.of('key', owner, 99);
+  const asked = () => ['a', 'b', 'c'].filter((owner) => groundOf(owner).way === 'asked');
+  const inLine = (at, answer) =>
+    send(at, ['acquireInLine 1 6 1', '', 'channel', 'a 2000', 2_400, 0, 's'], [[answer, 0, 5]]);
+  const tell = () => tap.onMessage('leasehold_turn:{key}:client', 'a 2000');
 
   it('counts a renewal, but not a look that shares its batch', async () => {
     const batch = ['renew 1 2 2', 'a', 1_500, 'b:write', 1_500, 'describe 1 1 1', 'c'];
-    expect(await ownersIn(...batch)).to.deep.equal(['a', 'b']);
+    await send(7, batch, [0, 0, [5, 1, 1]]);
+    expect(asked()).to.deep.equal(['a', 'b']);
+  });
+
+  it('counts neither a refusal nor an error', async () => {
+    await send(7, ['acquire 1 2 3', 'a', 1_500, 'b', 1_500, 'c', 1_500], [-9, 0, 'OOM']);
+    expect(asked()).to.deep.equal(['b']);
   });
 
   it('does not take a note for an action', async () => {
-    expect(await ownersIn('recordHolds 1 3 1', 'renew 1 2 1', 'a', 0)).to.deep.equal([]);
+    await send(7, ['recordHolds 1 3 1', 'renew 1 2 1', 'a', 0], [0]);
+    expect(asked()).to.deep.equal([]);
+  });
+
+  it("dates a direct grant from its place's first request, and a claimed one from the claim", async () => {
+    await inLine(7, -9);
+    await inLine(8, -9);
+    tell();
+    expect(groundOf('a')).to.deep.equal({ way: 'granted', sentAt: 7, term: 2_000, toldAt: 99 });
+    expect(groundOf('b')).to.deep.equal({ way: 'relayed', sentAt: 7, term: 2_000, toldAt: 99 });
+    await inLine(9, 0);
+    expect(groundOf('a')).to.deep.equal({ way: 'asked', sentAt: 9 });
+  });
+
+  it('forgets a grant that a later answer denies', async () => {
+    await inLine(7, -9);
+    tell();
+    await inLine(8, -9);
+    expect(groundOf('a')).to.deep.equal({ way: 'relayed', sentAt: 0 });
+  });
+
+  it('dates a successor from the last swap that found the lock', async () => {
+    await send(7, ['swap 1 5 1', '', 'channel', 'a', 'b', 2_400], [1]);
+    await send(8, ['swap 1 5 1', '', 'channel', 'b', 'c', 2_400], [-1]);
+    expect(groundOf('d')).to.deep.equal({ way: 'relayed', sentAt: 7 });
   });
 });

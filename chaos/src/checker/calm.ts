@@ -1,6 +1,7 @@
 import { COORDINATOR, type Fault, type History, type Span, type Stall } from '../history.js';
 import { WATCHDOG_TIMEOUT } from '../settings.js';
 import { sharedTime } from './findings.js';
+import { setBackIn } from './losses.js';
 
 // A fault's effects outlast it: clients reconnect, and a grant that nobody heard of runs out.
 const AFTERMATH = WATCHDOG_TIMEOUT + 500;
@@ -13,8 +14,8 @@ export class Calm {
   private readonly stalls: Stall[];
 
   constructor({ faults, stalls }: History) {
-    // To load a script again takes one round trip.
-    this.faults = faults.filter(({ kind }) => kind !== 'flush-scripts');
+    // To load a script again takes one round trip, and no check of progress is about RedLock.
+    this.faults = faults.filter(({ kind }) => kind !== 'flush-scripts' && kind !== 'lose-voter');
     this.faults.sort((a, b) => a.from - b.from);
     this.stalls = stalls.filter(({ from, until }) => until - from > NOTABLE_STALL);
   }
@@ -27,7 +28,9 @@ export class Calm {
       if (fault.from > span.until) break;
       if (fault.worker !== undefined && !workers.includes(fault.worker)) continue;
       if (fault.from > from) parts.push({ from, until: fault.from });
-      from = Math.max(from, fault.until + AFTERMATH);
+      // A step back draws out every lease by as much.
+      const step = Math.abs(fault.steps?.[0]?.size ?? 0);
+      from = Math.max(from, fault.until + AFTERMATH + step);
     }
     return from <= span.until ? [...parts, { from, until: span.until }] : parts;
   }
@@ -35,6 +38,14 @@ export class Calm {
   covers(span: Span, workers: readonly number[]): boolean {
     const [first] = this.partsOf(span, workers);
     return first?.from === span.from && first.until === span.until;
+  }
+
+  /** By how much Redis's clock was set back in `span`. */
+  setBackIn(span: Span): number {
+    return setBackIn(
+      this.faults.flatMap(({ steps = [] }) => steps),
+      span,
+    );
   }
 
   /** For how long these processes, or the proxies between them and Redis, stood still in `span`. */

@@ -3,13 +3,20 @@ import { checkDeadlines, checkErrors, checkRecovery } from './calls.js';
 import { Calm } from './calm.js';
 import { findCycles } from './cycles.js';
 import { checkDeadlocks } from './deadlocks.js';
+import { checkEarlyStarts } from './early-starts.js';
+import { checkElections } from './elections.js';
 import { checkExclusion } from './exclusion.js';
 import { checkFencing, checkTokens } from './fencing.js';
 import type { Violation } from './findings.js';
+import { checkFlights } from './flights.js';
+import { checkLatch } from './latch.js';
 import { checkMaxHold, checkStalls } from './long-tasks.js';
 import { checkNotice } from './losses.js';
 import { countSeen } from './seen.js';
+import { checkSemaphore } from './semaphore.js';
+import { checkSizes } from './sizes.js';
 import { checkTickets } from './tickets.js';
+import { checkTokenLock } from './token-lock.js';
 
 export interface Verdict {
   readonly violations: Violation[];
@@ -26,12 +33,19 @@ export function check(history: History): Verdict {
   const violations = [
     ...exclusion.violations,
     ...checkNotice(history),
+    ...checkEarlyStarts(history),
     ...checkFencing(history),
     ...checkTokens(history),
     ...checkStalls(history, calm),
     ...checkMaxHold(history, calm),
     ...checkTickets(history, calm),
     ...checkDeadlocks(history, cycles, calm),
+    ...checkTokenLock(history),
+    ...checkSizes(history),
+    ...checkSemaphore(history, calm),
+    ...checkLatch(history, calm),
+    ...checkElections(history, calm),
+    ...checkFlights(history, calm),
     ...checkDeadlines(history),
     ...checkErrors(history),
     ...checkRecovery(history),

@@ -17,7 +17,7 @@ function stoodAt(cycle: Cycle, moment: number, calm: Calm): boolean {
   const processes = processesIn(cycle);
   const since = { from: Math.min(cycle.until, moment), until: moment };
   const allowed = calm.covers(since, processes.map(workerOf)) ? CALM_STALENESS : STALENESS;
-  return moment - since.from - calm.delayIn(since, processes) <= allowed;
+  return moment - since.from - calm.delayIn(since, processes) <= allowed + calm.setBackIn(since);
 }
 
 function* checkVictims({ calls }: History, cycles: Cycle[], calm: Calm): Generator<string> {

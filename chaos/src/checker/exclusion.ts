@@ -1,7 +1,7 @@
 import type { History, HoldRecord } from '../history.js';
-import { PERMITS } from '../settings.js';
+import { PERMITS, workerOf } from '../settings.js';
 import { describeHold, groupBy, time, type Violation } from './findings.js';
-import { lateNotice, lossesIn, lossInside } from './losses.js';
+import { lateNotice, type Loss, lossesIn, lossInside } from './losses.js';
 
 function conflict(holds: HoldRecord[]): boolean {
   if (holds.some(({ mode }) => mode === 'exclusive')) return holds.length > 1;
@@ -19,6 +19,19 @@ function* overlaps(holds: HoldRecord[]): Generator<{ grant: HoldRecord; valid: H
   }
 }
 
+/** Workers that are stranded together have one server, and must exclude each other as ever. */
+function withoutSplitsAround(holds: HoldRecord[], moment: number, losses: Loss[]): Loss[] {
+  const shared = losses.filter(
+    ({ stranded }) =>
+      stranded &&
+      moment < stranded.until &&
+      holds.every(({ id }) => stranded.workers.includes(workerOf(id))),
+  );
+  return losses.filter(
+    (loss) => !shared.some(({ kind, from }) => kind === loss.kind && from === loss.from),
+  );
+}
+
 /** An overlap is Redis's only if it needs a hold that Redis lost, and whose holder heard in time. */
 export function checkExclusion(history: History): { violations: Violation[]; byRedis: string[] } {
   const losses = lossesIn(history);
@@ -26,8 +39,9 @@ export function checkExclusion(history: History): { violations: Violation[]; byR
   const byRedis: string[] = [];
   for (const { grant, valid } of overlaps(history.holds)) {
     const detail = `${grant.name}: ${valid.map(describeHold).join(' and ')}`;
+    const possible = withoutSplitsAround(valid, grant.from, losses);
     const judged = valid.map((hold) => {
-      const loss = lossInside(losses, hold, grant.from);
+      const loss = lossInside(possible, hold, grant.from);
       return { hold, loss, late: loss && lateNotice(hold, loss) };
     });
     const untouched = judged.filter(({ loss }) => !loss).map(({ hold }) => hold);

@@ -1,5 +1,6 @@
 import type { History, HoldRecord, Write } from '../history.js';
 import { describeHold, groupBy, time, type Violation } from './findings.js';
+import { clockStepsIn, lossesIn, lossInside } from './losses.js';
 
 /** The accepted writes that did not build on the one before, and so wiped it out. */
 export function overwrites({ writes }: History): Write[] {
@@ -23,9 +24,25 @@ export function* checkFencing(history: History): Generator<Violation> {
 
 type Fenced = HoldRecord & { token: number };
 
+/** Whether Redis lost the last token between two grants, while its clock was behind that token. */
+function mayFall(history: History, one: Fenced, other: Fenced): boolean {
+  const requestedAt = Math.min(one.requestedAt, other.requestedAt);
+  const [askedAt, grantedAt] = [
+    Math.max(one.requestedAt, other.requestedAt),
+    Math.max(one.from, other.from),
+  ];
+  const rollbacks = lossesIn(history).filter(({ cut }) => cut === undefined);
+  return (
+    lossInside(rollbacks, { name: one.name, requestedAt }, grantedAt) !== undefined &&
+    clockStepsIn(history).some(
+      ({ from, by, size }) => size < 0 && from <= grantedAt && askedAt <= by - size,
+    )
+  );
+}
+
 /** Tokens are unique, and higher than every token that was granted before they were asked for. */
-export function* checkTokens({ holds }: History): Generator<Violation> {
-  const fenced = holds.filter((hold): hold is Fenced => hold.token !== undefined);
+export function* checkTokens(history: History): Generator<Violation> {
+  const fenced = history.holds.filter((hold): hold is Fenced => hold.token !== undefined);
   for (const [name, ofOneName] of groupBy(fenced, (hold) => hold.name)) {
     let previous: Fenced | undefined;
     let firstGranted: Fenced | undefined;
@@ -33,7 +50,7 @@ export function* checkTokens({ holds }: History): Generator<Violation> {
     for (const hold of ofOneName.sort((a, b) => b.token - a.token)) {
       const outranked = firstGranted && firstGranted.from < hold.requestedAt;
       const rival = outranked ? firstGranted : previous?.token === hold.token && previous;
-      if (rival) {
+      if (rival && !mayFall(history, hold, rival)) {
         const detail =
           `${name}: ${describeHold(hold)} got ${hold.token}, ` +
           `though ${describeHold(rival)} had ${rival.token}`;

@@ -4,12 +4,19 @@ import type { Call, HoldRecord, Span } from '../history.js';
 export const CHECKS = {
   exclusion: 'no two holders were valid at once',
   notice: 'holders heard of a loss in time',
+  earlyStarts: 'a hold began ahead of its answer only where that is safe',
   fencing: 'no fenced write was lost',
   tokens: 'tokens rose',
   stalls: 'a stall kept its hold within maxStall, and freed the lock past it',
   maxHold: 'no hold outlived its maxHold',
   tickets: 'a ticket kept others out, and was good for one claim in time',
   deadlocks: 'every deadlock found was real and had one victim, and none stood long',
+  tokenLock: 'extend and unlock said yes to the token that held the lock, and to no other',
+  sizes: 'each caller kept to the size that it declared',
+  semaphore: 'the counting semaphore neither made nor lost a permit',
+  latch: 'a latch counted each count-down once, and opened at zero',
+  elections: 'the leader was known, and candidates stood until one led',
+  flights: 'a single flight ran once, and shared only a fresh and whole result',
   deadlines: 'every call kept its deadline',
   errors: 'no crash or unexpected error',
   recovery: 'every worker could lock after the last fault',
@@ -31,6 +38,10 @@ export function describeCall({ primitive, action, id, from }: Call): string {
 
 export function describeHold({ id, from, until }: HoldRecord): string {
   return `${id} (valid ${time(from)} to ${time(until)})`;
+}
+
+export function processOf({ id }: { id: string }): string {
+  return id.split('#')[0] as string;
 }
 
 export function sharedTime(a: Span, b: Span): number {

@@ -1,12 +1,10 @@
 import type { History, HoldRecord, Span } from '../history.js';
 import { WAKE_UP_TIME, workerOf, workersOf } from '../settings.js';
 import type { Calm } from './calm.js';
-import { describeHold, time, type Violation } from './findings.js';
+import { describeHold, processOf, time, type Violation } from './findings.js';
 
 // The thread renews every third of a lease, so it can bear to be held up for less than this share.
 const BEARABLE_DELAY = 1 / 3;
-
-const processOf = ({ id }: HoldRecord): string => id.split('#')[0] as string;
 
 /** Whether it blocked the loop for no longer than it may, with nothing else to blame for a loss. */
 export function mustSurvive(hold: HoldRecord, calm: Calm): hold is HoldRecord & { block: Span } {

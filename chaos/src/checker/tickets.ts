@@ -27,17 +27,23 @@ function* intrusions(ticket: Ticket, holds: HoldRecord[], losses: Loss[]): Gener
   }
 }
 
-function* wrongGrants(ticket: Ticket, claims: Call[], losses: Loss[]): Generator<string> {
+function* wrongGrants(
+  ticket: Ticket,
+  claims: Call[],
+  losses: Loss[],
+  calm: Calm,
+): Generator<string> {
   const granted = claims.filter(({ outcome }) => outcome === 'ok');
   // An empty server has no ticket either. Only a replica that missed a claim can bring one back.
-  const revivals = losses.filter(({ kind }) => kind === 'failover');
+  const revivals = losses.filter(({ kind }) => kind === 'failover' || kind === 'split-brain');
   const claimed = { name: ticket.name, requestedAt: Math.min(...granted.map(({ from }) => from)) };
   const last = Math.max(...granted.map(({ until }) => until));
   if (granted.length > 1 && !lossInside(revivals, claimed, last)) {
     yield `was claimed by ${granted.map(({ id }) => id).join(' and ')}`;
   }
-  for (const { id, from } of granted) {
-    if (from > ticket.until + ticket.life + LATE) yield `had run out when ${id} claimed it`;
+  for (const { id, from, until } of granted) {
+    const life = ticket.life + calm.setBackIn({ from: ticket.from, until });
+    if (from > ticket.until + life + LATE) yield `had run out when ${id} claimed it`;
   }
 }
 
@@ -61,7 +67,7 @@ export function* checkTickets(history: History, calm: Calm): Generator<Violation
     const { id, name, from, life } = ticket;
     for (const what of [
       ...intrusions(ticket, holds.get(name) ?? [], losses),
-      ...wrongGrants(ticket, claims.get(id) ?? [], losses),
+      ...wrongGrants(ticket, claims.get(id) ?? [], losses, calm),
       ...wrongRefusal(ticket, claims.get(id) ?? [], calm),
     ]) {
       const detail = `${name}: the ticket ${id}, for ${life} ms from ${time(from)}, ${what}`;

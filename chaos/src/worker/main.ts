@@ -1,55 +1,38 @@
-import { createClient } from '@leasehold/core';
-import { connectTo } from '@leasehold/testkit';
-import { Cluster, Redis } from 'ioredis';
 import { clockSince } from '../clock.js';
 import type { Delivery, FromWorker, Parcel, ToWorker, WorkerInput } from '../messages.js';
 import { Random } from '../random.js';
-import {
-  crewOf,
-  type Primitive,
-  REPLICA_TIMEOUT,
-  RESPONSE_TIMEOUT,
-  WATCHDOG_TIMEOUT,
-  workerOf,
-} from '../settings.js';
+import { crewOf, type Primitive, tasksOf, workerOf } from '../settings.js';
+import { type Clients, openClients } from './clients.js';
+import { ElectionFlow } from './election-flow.js';
+import type { Flow } from './flow.js';
+import { LatchFlow } from './latch-flow.js';
 import { Recorder } from './recorder.js';
+import { SemaphoreFlow } from './semaphore-flow.js';
 import { StoreClient } from './store-client.js';
 import { Task } from './task.js';
 import { tapThreads } from './thread-tap.js';
 import { TimerCensus } from './timers.js';
 import { WireTap } from './wire-tap.js';
-import { WORKLOADS } from './workloads.js';
+import { type Held, WORKLOADS } from './workloads.js';
 
 const input = JSON.parse(process.argv[2] as string) as WorkerInput;
-const { settings, address } = input;
+const { settings } = input;
 const now = clockSince(input.origin);
 const send = (message: FromWorker): void => void process.send?.(message);
 
 const census = new TimerCensus();
 const tap = new WireTap(now);
-for (const { prototype } of [Redis, Cluster]) tap.attach(prototype);
 const recorder = new Recorder(input.process, now, send, tapThreads(input.origin, tap));
 const store = new StoreClient(send);
 const finish = new AbortController();
 
-// On a single server the client opens its own connection; elsewhere it is given one.
-const redis =
-  address.topology === 'single' ? `redis://${address.host}:${address.port}` : connectTo(address);
-const client = createClient({
-  redis,
-  watchdogTimeout: WATCHDOG_TIMEOUT,
-  responseTimeout: RESPONSE_TIMEOUT,
-  onDeadlock: 'reject',
-  replicas: settings.acknowledged ? { count: 1, timeout: REPLICA_TIMEOUT } : undefined,
-});
-client.on('renewalFailed', ({ owner }) => recorder.onRenewalFailed(owner));
-client.on('deadlock', ({ cycle }) => recorder.onDeadlock(cycle));
+const opening = openClients(input, recorder, tap);
 tap.onAnswer = (exchange) => recorder.onAnswer(exchange);
 tap.onRenewal = (exchange) => recorder.onRenewalAnswered(exchange);
 
 const post = (parcel: Parcel): void => send({ type: 'parcel', parcel });
 const surroundings = {
-  topology: settings.topology,
+  settings,
   finish: finish.signal,
   recorder,
   store,
@@ -57,27 +40,46 @@ const surroundings = {
   post,
 };
 
-function newTask(primitive: Primitive, purpose: number | string): Task {
-  const random = new Random(settings.seed, `${input.process} ${primitive} ${purpose}`);
-  return new Task(primitive, WORKLOADS[primitive](client, random), random, surroundings);
+function randomFor(primitive: Primitive, purpose: number | string): Random {
+  return new Random(settings.seed, `${input.process} ${primitive} ${purpose}`);
 }
 
-const claimant = newTask('ticket', 'claims');
+function newTask(clients: Clients, primitive: Held, random: Random): Task {
+  const workload = WORKLOADS[primitive](clients, random, surroundings);
+  return new Task(primitive, workload, random, surroundings);
+}
+
+function newFlow(clients: Clients, primitive: Primitive, number: number): Flow {
+  const { usual } = clients;
+  const random = randomFor(primitive, number);
+  if (primitive === 'semaphore') return new SemaphoreFlow(usual, random, surroundings);
+  if (primitive === 'election') return new ElectionFlow(usual, random, surroundings);
+  if (primitive !== 'latch') return newTask(clients, primitive, random);
+  // The first worker is never killed.
+  return new LatchFlow(usual, random, surroundings, input.process === '0.0' && number === 1);
+}
+
+const claimant = opening.then((clients) =>
+  newTask(clients, 'ticket', randomFor('ticket', 'claims')),
+);
 const claims = new Set<Promise<void>>();
 
 function claim(delivery: Delivery): void {
   if (finish.signal.aborted) return;
-  const claimed = claimant.claim(delivery).finally(() => claims.delete(claimed));
+  const claimed = claimant
+    .then((task) => task.claim(delivery))
+    .finally(() => claims.delete(claimed));
   claims.add(claimed);
 }
 
 async function work(): Promise<void> {
+  const clients = await opening;
   const primitives = crewOf(settings)[workerOf(input.process)] ?? [];
   await Promise.all(
     primitives.map(async (primitive) => {
-      // Two tasks, so that locks also queue and change hands within a process. But a second
-      // staller's wait would stand still with the first, and could not tell when the lock came free.
-      const tasks = (primitive === 'stall' ? [1] : [1, 2]).map((n) => newTask(primitive, n));
+      const tasks = Array.from({ length: tasksOf(primitive) }, (_, n) =>
+        newFlow(clients, primitive, n + 1),
+      );
       await Promise.all(tasks.map((task) => task.runUntilFinish()));
       await tasks[0]?.recover();
     }),
@@ -90,8 +92,7 @@ async function work(): Promise<void> {
 
 /** The process must then end by itself. */
 async function close(): Promise<void> {
-  await client.close();
-  if (typeof redis !== 'string') redis.disconnect();
+  await (await opening).close();
   process.channel?.unref();
 }
 

@@ -1,20 +1,26 @@
 import type { DeadlockStep, Hold } from '@leasehold/core';
+import { type Action, isFor } from '../actions.js';
 import type { Clock } from '../clock.js';
-import type { Alarm, Call, HoldRecord, Stall } from '../history.js';
+import type { Alarm, Answer, Call, HoldRecord, Stall } from '../history.js';
 import type { FromWorker } from '../messages.js';
-import { LONGEST_UNRECORDED_GAP, TICK } from '../settings.js';
-import { concerns, type Exchange } from './wire-tap.js';
+import { LONGEST_UNRECORDED_GAP, RESPONSE_TIMEOUT, TICK } from '../settings.js';
+import { outcomeOf } from './outcomes.js';
+import type { Exchange } from './wire-tap.js';
 
 /** What the recorder reads of a hold or a permit. */
 export type Observable = Pick<Hold, 'isValid' | 'signal'>;
 
 interface Watched {
   readonly hold: Observable;
+  /** For a hold that no single answer confirms. */
+  readonly confirmedAt?: () => number;
   renewalFailedAt: number;
 }
 
 // A killed worker takes at most this much of its history with it.
 const REPORT_INTERVAL = 100;
+
+type CallTerms = Omit<Call, 'id' | 'process' | 'from' | 'until' | 'outcome'>;
 
 /** Keeps a worker's part of the history, and reports it to the coordinator. */
 export class Recorder {
@@ -29,8 +35,8 @@ export class Recorder {
   private readonly ticker = setInterval(() => this.tick(), TICK);
 
   constructor(
-    private readonly process: string,
-    private readonly now: Clock,
+    readonly process: string,
+    readonly now: Clock,
     private readonly send: (message: FromWorker) => void,
     /** Has what the worker thread has seen so far passed to `onAnswer`. */
     private readonly catchUp: () => void,
@@ -38,7 +44,7 @@ export class Recorder {
     this.tickedAt = now();
   }
 
-  begin(terms: Omit<Call, 'id' | 'process' | 'from' | 'until' | 'outcome'>): Call {
+  begin(terms: CallTerms): Call {
     const { process } = this;
     const from = this.now();
     const call = { id: this.newId(), process, ...terms, from, until: from, outcome: 'pending' };
@@ -51,10 +57,33 @@ export class Recorder {
     call.outcome = outcome;
   }
 
+  /** Makes one call, and gives its record once it has settled either way. */
+  async call(terms: CallTerms, make: () => Promise<Call['result'] | void>): Promise<Call> {
+    const call = this.begin(terms);
+    try {
+      call.result = (await make()) ?? undefined;
+      this.end(call, 'ok');
+    } catch (error) {
+      this.end(call, outcomeOf(error));
+    }
+    return call;
+  }
+
+  note(answer: Answer): void {
+    this.send({ type: 'said', answer });
+  }
+
+  /** Reports now rather than soon. */
+  flush(): void {
+    this.reportedAt = -Infinity;
+    this.tick();
+  }
+
   /** Starts to read a hold. One that is invalid from the start gets an id but no record. */
   watch(
     hold: Observable,
     terms: Omit<HoldRecord, 'id' | 'from' | 'until' | 'confirmedAt'>,
+    confirmedAt?: () => number,
   ): HoldRecord {
     const from = this.now();
     const record = {
@@ -62,9 +91,9 @@ export class Recorder {
       ...terms,
       from,
       until: from,
-      confirmedAt: terms.requestedAt,
+      confirmedAt: confirmedAt?.() ?? terms.requestedAt,
     };
-    if (hold.isValid) this.watched.set(record, { hold, renewalFailedAt: -Infinity });
+    if (hold.isValid) this.watched.set(record, { hold, confirmedAt, renewalFailedAt: -Infinity });
     return record;
   }
 
@@ -101,36 +130,43 @@ export class Recorder {
     }
   }
 
-  onAnswer(exchange: Exchange): void {
-    const { sentAt } = exchange;
+  onAnswer({ sentAt, actions }: Exchange): void {
     for (const record of this.watched.keys()) {
-      if (concerns(exchange, record.owner))
-        record.confirmedAt = Math.max(record.confirmedAt, sentAt);
+      // A swap keeps the lock in this process, for whichever of its successors has it by now.
+      const confirms = (action: Action): boolean =>
+        isFor(action, record.owner) ||
+        (action.name === 'swap' && action.key === record.name && record.way === 'relayed');
+      if (sentAt < record.confirmedAt || !actions.some(confirms)) continue;
+      record.confirmedAt = sentAt;
+      record.term = undefined;
     }
   }
 
-  onRenewalAnswered(exchange: Exchange): void {
-    const { sentAt } = exchange;
+  onRenewalAnswered({ sentAt, actions }: Exchange): void {
     for (const [record, { renewalFailedAt }] of this.watched) {
+      const renewal = actions.find((action) => isFor(action, record.owner));
       // An answer that came after the library had given up on it tells the holder nothing.
-      if (!concerns(exchange, record.owner) || renewalFailedAt >= sentAt) continue;
+      if (renewal === undefined || renewalFailedAt >= sentAt) continue;
+      // No event says that it gave up on a swap, so only one counts that cannot have timed out.
+      const age = this.now() - (record.toldAt ?? record.requestedAt);
+      if (renewal.name === 'swap' && age > RESPONSE_TIMEOUT / 2) continue;
       if (this.read(record)) record.renewedAt = sentAt;
     }
   }
 
   stop(): void {
     clearInterval(this.ticker);
-    this.reportedAt = -Infinity;
-    this.tick();
+    this.flush();
   }
 
   /** The clock is read first: a hold is never revived, so if it is valid now, it was then. */
   private read(record: HoldRecord): boolean {
-    const hold = this.watched.get(record)?.hold;
+    const { hold, confirmedAt } = this.watched.get(record) ?? {};
     if (hold === undefined) return false;
     const before = this.now();
     if (hold.isValid) {
       this.catchUp();
+      if (confirmedAt) record.confirmedAt = confirmedAt();
       record.until = before;
       return true;
     }

@@ -1,6 +1,6 @@
 import type { Delivery } from '../messages.js';
 import type { Random } from '../random.js';
-import { namesOf, WAKE_UP_TIME, WATCHDOG_TIMEOUT } from '../settings.js';
+import { HOT_WATCHDOG_TIMEOUT, namesOf, WAKE_UP_TIME, WATCHDOG_TIMEOUT } from '../settings.js';
 
 /** What a task does with one hold. */
 export interface Round {
@@ -50,6 +50,19 @@ export function stalling(random: Random): Variation {
         return { ...round, maxStall, maxHold, manner: 'hang', work: maxHold + OVERTIME };
       }
     }
+  };
+}
+
+/** Brief holds under the watchdog, with enough of the usual ones to follow and be followed. */
+export function hurrying(random: Random): Variation {
+  return (usual) => {
+    const work = random.between(0, 2);
+    if (random.chance(10)) return { ...usual, work };
+    // Long enough to need the lease that it began with, and a renewal.
+    const isLong = random.between(1, 400) === 1;
+    const wait = random.between(500, 3_000);
+    const long = random.between(60, 1.2 * HOT_WATCHDOG_TIMEOUT);
+    return { ...usual, wait, lease: undefined, work: isLong ? long : work, reenters: isLong };
   };
 }
 

@@ -1,42 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LeaseholdError } from '@leasehold/core';
-import type { Topology } from '@leasehold/testkit';
 import type { Call, HoldRecord } from '../history.js';
-import type { Delivery, Parcel } from '../messages.js';
+import type { Delivery } from '../messages.js';
 import type { Random } from '../random.js';
 import { namesOf, type Primitive, WATCHDOG_TIMEOUT } from '../settings.js';
-import type { Recorder } from './recorder.js';
+import { type Flow, RECOVERY_WAIT, type Surroundings } from './flow.js';
+import { outcomeOf } from './outcomes.js';
 import type { Round } from './rounds.js';
-import type { StoreClient } from './store-client.js';
-import type { WireTap } from './wire-tap.js';
 import type { Grant, Workload } from './workloads.js';
 
-// Long enough for every other worker's last hold, and for the leases of the dead to run out.
-const RECOVERY_WAIT = 30_000;
 // Sentinel's failover takes longer than the other leases, which would hide any overlap after it.
 const FAILOVER_LEASE = 3_500;
 // Well past the time in which a cycle must be broken, so that a timeout cannot stand in for that.
 const NESTED_WAIT = 8_000;
 
-export interface Surroundings {
-  readonly topology: Topology;
-  /** Aborts when the faults and the calm after them are over. */
-  readonly finish: AbortSignal;
-  readonly recorder: Recorder;
-  readonly store: StoreClient;
-  readonly tap: WireTap;
-  readonly post: (parcel: Parcel) => void;
-}
-
-function outcomeOf(error: unknown): string {
-  if (!(error instanceof LeaseholdError)) return String(error);
-  return ['REDIS_REFUSED', 'KEY_CONFLICT'].includes(error.code)
-    ? `${error.code}: ${error.message}`
-    : error.code;
-}
-
 /** One flow of an application: lock, read a counter, work, write it back, unlock, and again. */
-export class Task {
+export class Task implements Flow {
   constructor(
     private readonly primitive: Primitive,
     private readonly workload: Workload,
@@ -49,7 +27,7 @@ export class Task {
     while (!this.surroundings.finish.aborted) {
       if (outcome !== 'ok') await this.prepare();
       outcome = await this.play(this.nextRound());
-      await sleep(this.random.between(0, 300));
+      await sleep(this.workload.rest?.() ?? this.random.between(0, 300));
     }
   }
 
@@ -74,7 +52,7 @@ export class Task {
       work: isLong ? random.between(400, 1.4 * WATCHDOG_TIMEOUT) : random.between(1, 30),
       reenters: random.chance(20),
     };
-    const outlastsFailover = this.surroundings.topology === 'sentinel' && random.chance(2);
+    const outlastsFailover = this.surroundings.settings.topology === 'sentinel' && random.chance(2);
     const usual = outlastsFailover
       ? { ...round, lease: FAILOVER_LEASE, work: FAILOVER_LEASE }
       : round;
@@ -109,8 +87,13 @@ export class Task {
     const outcome = await this.workload
       .run(terms, async (grant) => {
         recorder.end(call, 'ok');
+        if (grant.ready) await grant.ready;
         const records = this.watch(grant, round, call);
+        const stop = new AbortController();
+        const alongside = grant.alongside?.(stop.signal);
         await this.update(grant, records, round);
+        stop.abort();
+        if (alongside) await alongside;
         if (later.length > 0) {
           const next = { ...round, names: later, wait: Math.max(wait, NESTED_WAIT) };
           await this.play(next, [...under, ...records.map(({ id }) => id)]);
@@ -127,13 +110,22 @@ export class Task {
     return outcome;
   }
 
-  private watch({ hold, mode, claims }: Grant, round: Round, call: Call): HoldRecord[] {
+  private watch(
+    { hold, mode, claims, size, votes }: Grant,
+    round: Round,
+    call: Call,
+  ): HoldRecord[] {
     const { recorder, tap } = this.surroundings;
-    const { lease = WATCHDOG_TIMEOUT, maxStall, maxHold } = round;
-    const terms = { mode, lease, maxStall, maxHold, ticket: call.ticket };
+    const { lease = this.workload.watchdogTimeout ?? WATCHDOG_TIMEOUT, maxStall, maxHold } = round;
+    const isFixed = round.lease !== undefined;
+    const terms = { mode, size, lease, isFixed, maxStall, maxHold, ticket: call.ticket };
     return claims.map(({ name, owner, token }) => {
-      const requestedAt = tap.lastRequestFor(owner) ?? call.from;
-      return recorder.watch(hold, { name, owner, token, requestedAt, ...terms });
+      if (votes) {
+        const own = { name, owner, way: 'asked', requestedAt: call.from, ...terms } as const;
+        return recorder.watch(hold, own, () => tap.grounds.ofMajority(votes));
+      }
+      const { sentAt: requestedAt, ...ground } = tap.grounds.of(name, owner, tap.now());
+      return recorder.watch(hold, { name, owner, token, requestedAt, ...ground, ...terms });
     });
   }
 
@@ -143,6 +135,7 @@ export class Task {
     if (manner === 'block' || manner === 'block-and-look') {
       return recorder.block(records, work, manner === 'block-and-look');
     }
+    if (work === 0) return;
     const signal = manner === 'hang' ? finish : AbortSignal.any([hold.signal, finish]);
     await sleep(work, undefined, { signal }).catch(() => undefined);
   }

@@ -4,7 +4,8 @@ import { EventEmitter } from 'node:events';
 import threads, { type MessagePort, type WorkerOptions } from 'node:worker_threads';
 import { clockSince } from '../clock.js';
 import { WATCHDOG_TIMEOUT } from '../settings.js';
-import { type Exchange, type Sender, WireTap } from './wire-tap.js';
+import { type Sender, tapIoredis } from './ioredis-tap.js';
+import { type Exchange, WireTap } from './wire-tap.js';
 
 interface Sighting {
   readonly event: 'onAnswer' | 'onRenewal';
@@ -34,7 +35,7 @@ export function tapThisThread(origin: number): void {
     const prototype = Object.getPrototypeOf(this) as Sender;
     if ('sendCommand' in prototype && !tapped.has(prototype)) {
       tapped.add(prototype);
-      tap.attach(prototype);
+      tapIoredis(prototype, tap);
     }
     init.apply(this, options);
   };

@@ -6,13 +6,28 @@ import {
   type LockOptions,
   LeaseholdError,
 } from '@leasehold/core';
+import { machineTime } from '../clock.js';
 import type { Mode } from '../history.js';
 import type { Random } from '../random.js';
-import { namesOf, PERMITS, type Primitive, RESPONSE_TIMEOUT } from '../settings.js';
+import {
+  HOT_WATCHDOG_TIMEOUT,
+  namesOf,
+  PERMITS,
+  type Primitive,
+  RESPONSE_TIMEOUT,
+  VOTES,
+  WATCHDOG_TIMEOUT,
+} from '../settings.js';
+import type { Clients } from './clients.js';
+import { flight } from './flight.js';
+import type { Surroundings } from './flow.js';
 import type { Observable } from './recorder.js';
-import { crossing, handingOff, type Round, stalling } from './rounds.js';
+import { crossing, handingOff, hurrying, type Round, stalling } from './rounds.js';
+import { token } from './token.js';
 
 const THREAD_START_UP = 5_000;
+// After so many rounds a task rests until the next whole second, when they all start together.
+const RUSH = 40;
 
 /** What a task is given, whatever the primitive. */
 export interface Grant {
@@ -20,6 +35,14 @@ export interface Grant {
   readonly mode: Mode;
   /** One for each name that is held. */
   readonly claims: readonly Pick<Hold, 'name' | 'owner' | 'token'>[];
+  /** For a permit: the size that its caller declared. */
+  readonly size?: number;
+  /** For a RedLock: its members' names. */
+  readonly votes?: readonly string[];
+  /** Must have settled before the hold is relied on. */
+  readonly ready?: Promise<void>;
+  /** Runs beside the work until `stop`, and is awaited before the release. */
+  readonly alongside?: (stop: AbortSignal) => Promise<void>;
   readonly reenter?: (inside: () => void) => Promise<void>;
   readonly handOff?: Hold['handOff'];
 }
@@ -30,6 +53,10 @@ export type Terms = LockOptions & { readonly wait: number; readonly name?: strin
 export interface Workload {
   /** How many holds in a hundred are long ones, if not the usual share. */
   readonly percentLong?: number;
+  /** Its client's, if not the usual one. */
+  readonly watchdogTimeout?: number;
+  /** How long to pause after a round, if not as usual. */
+  readonly rest?: () => number;
   /** Sets up what Redis must have first, and may have lost since. */
   readonly prepare?: () => Promise<unknown>;
   /** How much longer than one request that may take. */
@@ -62,6 +89,16 @@ function holding(lock: Lock, mode: Mode = 'exclusive'): Workload {
   };
 }
 
+function hot(lock: Lock, random: Random): Workload {
+  let rounds = 0;
+  return {
+    ...holding(lock),
+    watchdogTimeout: HOT_WATCHDOG_TIMEOUT,
+    vary: hurrying(random),
+    rest: () => (++rounds % RUSH > 0 ? 0 : 1_000 - (machineTime() % 1_000)),
+  };
+}
+
 function readWrite(client: Client, random: Random): Workload {
   const lock = client.getReadWriteLock('read-write');
   const [reading, writing] = [holding(lock.readLock(), 'shared'), holding(lock.writeLock())];
@@ -74,6 +111,33 @@ function permit(client: Client): Workload {
     prepare: () => semaphore.trySetPermits(PERMITS),
     run: (terms, work) =>
       semaphore.withPermit((hold) => work({ hold, mode: 'permit', claims: [hold] }), terms),
+  };
+}
+
+/** Callers declare different sizes, as they do while a deploy changes it. */
+function sized(client: Client, random: Random): Workload {
+  return {
+    run(terms, work) {
+      const size = random.chance(25) ? PERMITS - 1 : PERMITS;
+      return client
+        .getPermitExpirableSemaphore('sized', { permits: size })
+        .withPermit((hold) => work({ hold, mode: 'permit', size, claims: [hold] }), terms);
+    },
+  };
+}
+
+function red({ usual, voters }: Clients): Workload {
+  const lock = usual.getRedLock(...voters.map((voter, at) => voter.getLock(VOTES[at] as string)));
+  const claims = [{ name: 'red', owner: 'a majority', token: undefined }];
+  return {
+    // No lease may outlast the time for which a server stays down.
+    vary: (round) => ({ ...round, lease: round.lease && Math.min(round.lease, WATCHDOG_TIMEOUT) }),
+    run: (terms, work) =>
+      lock.withLock(
+        (hold) =>
+          work({ hold, mode: 'exclusive', claims, votes: VOTES, reenter: reentry(lock, terms) }),
+        terms,
+      ),
   };
 }
 
@@ -134,20 +198,31 @@ function broken(client: Client): Workload {
   };
 }
 
-export const WORKLOADS: Record<Primitive, (client: Client, random: Random) => Workload> = {
-  lock: (client) => holding(client.getLock('lock')),
-  fenced: (client) => holding(client.getFencedLock('fenced')),
-  fair: (client) => holding(client.getFairLock('fair', { fenced: true })),
-  spin: (client) => holding(client.getSpinLock('spin', { fenced: true })),
-  write: (client) => holding(client.getReadWriteLock('write').writeLock()),
-  'read-write': readWrite,
-  permit,
-  multi,
-  ticket: (client, random) => ({
-    ...holding(client.getFencedLock('ticket')),
+/** Those that a task can run. The rest have flows of their own. */
+export type Held = Exclude<Primitive, 'semaphore' | 'latch' | 'election'>;
+
+type Factory = (clients: Clients, random: Random, surroundings: Surroundings) => Workload;
+
+export const WORKLOADS: Record<Held, Factory> = {
+  lock: ({ usual }) => holding(usual.getLock('lock')),
+  fenced: ({ usual }) => holding(usual.getFencedLock('fenced')),
+  fair: ({ usual }) => holding(usual.getFairLock('fair', { fenced: true })),
+  spin: ({ usual }) => holding(usual.getSpinLock('spin', { fenced: true })),
+  hot: ({ patient }, random) => hot(patient.getLock('hot'), random),
+  'hot-fair': ({ patient }, random) => hot(patient.getFairLock('hot-fair'), random),
+  write: ({ usual }) => holding(usual.getReadWriteLock('write').writeLock()),
+  'read-write': ({ usual }, random) => readWrite(usual, random),
+  permit: ({ usual }) => permit(usual),
+  multi: ({ usual }, random) => multi(usual, random),
+  ticket: ({ usual }, random) => ({
+    ...holding(usual.getFencedLock('ticket')),
     vary: handingOff(random),
   }),
-  deadlock,
-  stall,
-  broken,
+  deadlock: ({ usual }, random) => deadlock(usual, random),
+  stall: ({ usual }, random) => stall(usual, random),
+  token: ({ usual }, random, { recorder }) => token(usual, random, recorder),
+  red,
+  sized: ({ usual }, random) => sized(usual, random),
+  flight: ({ usual }, random, { recorder }) => flight(usual, random, recorder),
+  broken: ({ usual }) => broken(usual),
 };

@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { type Address, endpointOf } from './address.js';
 import { BUS_OFFSET } from './ports.js';
 import { FaultyProxy } from './proxy.js';
-import { RedisServer } from './redis-server.js';
+import { type Environment, RedisServer } from './redis-server.js';
 import { isPrimary, PATIENCE, PROMPT_SYNC, swapWithoutLoss, untilInSync } from './replication.js';
 import { SLOT_COUNT, untilClusterIsUp } from './slots.js';
-import { type Deployment, type SlotMove, unsupported } from './types.js';
+import { type Deployment, type SlotMove, type Split, unsupported } from './types.js';
 import { until } from './until.js';
 
 const PRIMARY_COUNT = 3;
@@ -43,15 +43,20 @@ function writeLayout(servers: readonly RedisServer[]): void {
 export class ClusterDeployment implements Deployment {
   readonly address: Address & { topology: 'cluster' };
 
+  /** The old primary of a split, whose view of the cluster counts for nothing. */
+  private stranded: RedisServer | undefined;
+
   private constructor(readonly servers: readonly RedisServer[]) {
     this.address = { topology: 'cluster', nodes: servers.map(endpointOf) };
   }
 
-  static async start(replicas: boolean): Promise<ClusterDeployment> {
-    const servers = await RedisServer.startGroup(PRIMARY_COUNT * (replicas ? 2 : 1), (group) => {
+  static async start(replicas: boolean, environment?: Environment): Promise<ClusterDeployment> {
+    const argumentsFor = (group: RedisServer[]): string[][] => {
       writeLayout(group);
       return group.map(() => [...NODE_ARGUMENTS, ...PROMPT_SYNC]);
-    });
+    };
+    const count = PRIMARY_COUNT * (replicas ? 2 : 1);
+    const servers = await RedisServer.startGroup(count, argumentsFor, environment);
     const cluster = new ClusterDeployment(servers);
     await cluster.untilServing();
     return cluster;
@@ -97,6 +102,23 @@ export class ClusterDeployment implements Deployment {
     await swapWithoutLoss(old, heir, () => this.promote(heir, key));
   }
 
+  async split(key = ''): Promise<Split> {
+    const [old, heir] = [await this.primaryOf(key), await this.replicaOf(key)];
+    // A node ignores the claims of one that it has forgotten, for a minute or until it restarts.
+    await old.call('cluster', 'forget', idOf(heir));
+    this.stranded = old;
+    await this.promote(heir, key);
+    return {
+      depose: () => old.kill(),
+      rejoin: async () => {
+        await old.restart();
+        await until(async () => !(await isPrimary(old)), PATIENCE);
+        this.stranded = undefined;
+        await this.untilServing();
+      },
+    };
+  }
+
   async moveSlot(key: string): Promise<void> {
     await (await this.beginSlotMove(key)).finish();
   }
@@ -132,7 +154,7 @@ export class ClusterDeployment implements Deployment {
   }
 
   private get running(): RedisServer[] {
-    return this.servers.filter((server) => server.isRunning);
+    return this.servers.filter((server) => server.isRunning && server !== this.stranded);
   }
 
   private get witness(): RedisServer {

@@ -1,7 +1,7 @@
 import { endpointOf, type Endpoint } from './address.js';
 import { LOOPBACK } from './ports.js';
 import { FaultyProxy } from './proxy.js';
-import { RedisServer } from './redis-server.js';
+import { type Environment, RedisServer } from './redis-server.js';
 import { addSlots, SLOT_COUNT, untilClusterIsUp } from './slots.js';
 import { Twemproxy } from './twemproxy.js';
 import { type Deployment, unsupported } from './types.js';
@@ -23,25 +23,22 @@ function behind(front: Endpoint, servers: readonly RedisServer[], isProxy = fals
     restartEmpty: async () => void (await Promise.all(servers.map((each) => each.restart()))),
     failOver: unsupported('replica'),
     failOverGracefully: unsupported('replica'),
+    split: unsupported('replica'),
     moveSlot: unsupported('slots'),
     beginSlotMove: unsupported('slots'),
     stop: async () => void (await Promise.all(servers.map((each) => each.stop()))),
   };
 }
 
-export async function startSingle(): Promise<Deployment> {
-  const server = await RedisServer.start();
+export async function startSingle(environment?: Environment): Promise<Deployment> {
+  const server = await RedisServer.start([], environment);
   return behind(server, [server]);
 }
 
 /** A cluster of one node, for a plain client: the shape of a sharded service behind one address. */
-export async function startSharded(): Promise<Deployment> {
-  const server = await RedisServer.start([
-    '--cluster-enabled',
-    'yes',
-    '--cluster-announce-ip',
-    LOOPBACK,
-  ]);
+export async function startSharded(environment?: Environment): Promise<Deployment> {
+  const args = ['--cluster-enabled', 'yes', '--cluster-announce-ip', LOOPBACK];
+  const server = await RedisServer.start(args, environment);
   await addSlots(server, 0, SLOT_COUNT);
   await untilClusterIsUp(server);
   return {

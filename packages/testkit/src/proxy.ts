@@ -72,13 +72,14 @@ export class FaultyProxy {
   private replyToDrop: { pattern: RegExp; onDropped: () => void } | undefined;
   private readonly listeners: Server[] = [];
   private readonly silentPorts = new Set<number>();
+  private readonly diversions = new Map<number, number>();
 
   /** Opens a port for each target. {@link port} leads to the first. */
   static async start(...targets: { port: number }[]): Promise<FaultyProxy> {
     const proxy = new FaultyProxy();
     for (const target of targets) {
       const listener = createServer({ noDelay: true }, (client) =>
-        proxy.accept(client, target.port),
+        proxy.accept(client, proxy.diversions.get(target.port) ?? target.port),
       );
       const port = await listenOnFreePort(listener);
       proxy.listeners.push(listener);
@@ -113,6 +114,22 @@ export class FaultyProxy {
   silenceNode({ port }: { port: number }): void {
     this.silentPorts.add(port);
     for (const link of this.links) if (link.targetPort === port) link.silence();
+  }
+
+  /** Cuts the connections to one target, and leads new ones to another until {@link undivert}. */
+  divert(from: { port: number }, to: { port: number }): void {
+    this.diversions.set(from.port, to.port);
+    this.cutNode(from);
+  }
+
+  /** Connections that were diverted stay where they are. */
+  undivert(): void {
+    this.diversions.clear();
+  }
+
+  /** Like {@link cut}, for the connections that lead to one target. */
+  cutNode({ port }: { port: number }): void {
+    for (const link of this.links) if (link.targetPort === port) link.cut();
   }
 
   restore(): void {

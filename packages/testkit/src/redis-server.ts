@@ -20,19 +20,28 @@ export function hasRedisServer(): boolean {
 /** Gives the arguments for a server. They come first, so the first may be a configuration file. */
 export type ServerArguments = (server: RedisServer) => string[] | Promise<string[]>;
 
+/** Variables that a server has beside this process's. */
+export type Environment = Readonly<Record<string, string>>;
+
 /** A throwaway `redis-server` on a free loopback port, with nothing saved to disk. */
 export class RedisServer {
   readonly host = LOOPBACK;
   readonly directory = mkdtempSync(join(tmpdir(), 'leasehold-redis-'));
   port = 0;
   private args: string[] = [];
+  private environment: Environment | undefined;
   private child: ChildProcess | undefined;
   private admin: Redis | undefined;
 
-  static async start(args: string[] | ServerArguments = []): Promise<RedisServer> {
-    const [server] = await RedisServer.startGroup(1, async ([only]) => [
-      Array.isArray(args) ? args : await args(only as RedisServer),
-    ]);
+  static async start(
+    args: string[] | ServerArguments = [],
+    environment?: Environment,
+  ): Promise<RedisServer> {
+    const [server] = await RedisServer.startGroup(
+      1,
+      async ([only]) => [Array.isArray(args) ? args : await args(only as RedisServer)],
+      environment,
+    );
     return server as RedisServer;
   }
 
@@ -40,6 +49,7 @@ export class RedisServer {
   static async startGroup(
     count: number,
     argumentsFor: (group: RedisServer[]) => string[][] | Promise<string[][]>,
+    environment?: Environment,
   ): Promise<RedisServer[]> {
     for (;;) {
       const group = Array.from({ length: count }, () => new RedisServer());
@@ -51,6 +61,7 @@ export class RedisServer {
       try {
         for (const [index, server] of group.entries()) {
           server.args = args[index] ?? [];
+          server.environment = environment;
           await server.revive();
         }
         return group;
@@ -89,6 +100,7 @@ export class RedisServer {
     const fixed = ['--port', String(this.port), '--bind', this.host, '--dir', this.directory];
     const child = spawn(program, [...this.args, ...moreArgs, ...fixed, '--save', ''], {
       stdio: ['ignore', 'pipe', 'pipe'],
+      env: { ...process.env, ...this.environment },
     });
     this.child = child;
     child.on('exit', () => {

@@ -3,9 +3,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Address, endpointOf } from './address.js';
 import { FaultyProxy } from './proxy.js';
-import { RedisServer } from './redis-server.js';
+import { type Environment, RedisServer } from './redis-server.js';
 import { PATIENCE, PROMPT_SYNC, swapWithoutLoss, untilInSync } from './replication.js';
-import { type Deployment, unsupported } from './types.js';
+import { type Deployment, type Split, unsupported } from './types.js';
 import { until } from './until.js';
 
 const NAME = 'leasehold';
@@ -54,9 +54,9 @@ export class SentinelDeployment implements Deployment {
     this.address = { topology: 'sentinel', name: NAME, sentinels: sentinels.map(endpointOf) };
   }
 
-  static async start(): Promise<SentinelDeployment> {
-    const primary = await RedisServer.start(PROMPT_SYNC);
-    const replica = await RedisServer.start(PROMPT_SYNC);
+  static async start(environment?: Environment): Promise<SentinelDeployment> {
+    const primary = await RedisServer.start(PROMPT_SYNC, environment);
+    const replica = await RedisServer.start(PROMPT_SYNC, environment);
     await replica.call('replicaof', primary.host, primary.port);
     await untilInSync(primary, replica);
     return new SentinelDeployment([primary, replica], await startSentinels(primary, replica));
@@ -103,11 +103,19 @@ export class SentinelDeployment implements Deployment {
   async failOverGracefully(): Promise<void> {
     const [old, heir] = [await this.primaryOf(), await this.replicaOf()];
     await swapWithoutLoss(old, heir, async () => {
-      // It is refused until the sentinel has heard from the replica.
-      await until(() => this.leader.call('sentinel', 'failover', NAME).catch(() => ''), PATIENCE);
-      await this.untilPromoted(heir);
+      await this.promote(heir);
       await old.call('replicaof', heir.host, heir.port);
     });
+  }
+
+  /** The sentinels would depose the old primary themselves after some eight seconds. */
+  async split(): Promise<Split> {
+    const [old, heir] = [await this.primaryOf(), await this.replicaOf()];
+    await this.promote(heir);
+    return {
+      depose: () => old.call('replicaof', heir.host, heir.port),
+      rejoin: () => untilInSync(heir, old).then(() => this.untilSettled(heir)),
+    };
   }
 
   async stop(): Promise<void> {
@@ -132,6 +140,12 @@ export class SentinelDeployment implements Deployment {
         return fact('port') === String(heir.port) && fact('flags') === 'master';
       }, PATIENCE);
     }
+  }
+
+  private async promote(heir: RedisServer): Promise<void> {
+    // It is refused until the sentinel has heard from the replica.
+    await until(() => this.leader.call('sentinel', 'failover', NAME).catch(() => ''), PATIENCE);
+    await this.untilPromoted(heir);
   }
 
   private async untilPromoted(heir: RedisServer): Promise<void> {

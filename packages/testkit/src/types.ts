@@ -1,10 +1,12 @@
 import type { Address } from './address.js';
 import type { FaultyProxy } from './proxy.js';
-import type { RedisServer } from './redis-server.js';
+import type { Environment, RedisServer } from './redis-server.js';
 
 export interface DeploymentOptions {
   /** Gives each primary of a cluster a replica. Sentinel always has one, a single server none. */
   replicas?: boolean;
+  /** For the servers that have data, unless they are behind twemproxy. */
+  environment?: Environment;
 }
 
 /** A slot that is migrating: its old owner answers ASK or TRYAGAIN for keys that it lacks. */
@@ -13,6 +15,14 @@ export interface SlotMove {
   moveKeys(...keys: string[]): Promise<void>;
   /** Moves the remaining keys, and hands the slot over. */
   finish(): Promise<void>;
+}
+
+/** Two primaries for the same keys. The old one does not know, and goes on taking writes. */
+export interface Split {
+  /** Ends the old one's reign. What it took meanwhile is lost. */
+  depose(): Promise<void>;
+  /** Follows `depose`, and resolves once the old one is its heir's replica. */
+  rejoin(): Promise<void>;
 }
 
 /** Real Redis processes on loopback. What a topology cannot do, it rejects. */
@@ -33,6 +43,8 @@ export interface Deployment {
   failOver(key?: string): Promise<void>;
   /** Swaps a key's primary and replica, losing no write and closing no connection to the old one. */
   failOverGracefully(key?: string): Promise<void>;
+  /** Promotes a key's replica behind its primary's back. */
+  split(key?: string): Promise<Split>;
   /** Moves a key's slot, with its keys, to another primary of a cluster. */
   moveSlot(key: string): Promise<void>;
   /** Starts {@link moveSlot}, and stops before any key has moved. */

@@ -20,7 +20,7 @@ export interface LineChannels {
 
 /** What an attempt in line says of its waiter. */
 export interface Standing {
-  /** From an earlier refusal, to keep that place; or 0. */
+  /** From an earlier refusal, to keep that place; or 0; or below 0, how many microseconds ago it came. */
   readonly arrival: number;
   /** Whether a party outside the line has released since the last attempt. */
   readonly heardOutsider: boolean;

@@ -10,5 +10,9 @@ export class Place implements Standing {
   /** When its owner's first request in line was made, on the lease clock. No grant can be older. */
   since = NaN;
 
-  constructor(readonly line: Line) {}
+  constructor(
+    readonly line: Line,
+    /** When it was first asked for, on the lease clock. */
+    readonly askedAt: number,
+  ) {}
 }

@@ -164,7 +164,8 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     const yields = queue?.yields ?? false;
     const isInLine = queue !== undefined && (queue.seat?.isLive || target.keepsOrder || yields);
     if (!isInLine && this.place === undefined) return undefined;
-    const place = (this.place ??= new Place(target.line as Line));
+    const now = this.timers.clock.leaseNow();
+    const place = (this.place ??= new Place(target.line as Line, now));
     if (queue !== undefined) queue.yields = false;
     place.yields = yields;
     const follows = queue !== undefined && !!target.keepsOrder && !queue.isFirst(this);
@@ -172,7 +173,9 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     place.follows = follows;
     place.heardOutsider = !place.follows && !!queue?.seat?.takeOutsiderNews();
     if (!target.keepsOrder) place.arrival ||= queue?.arrival ?? 0;
-    if (Number.isNaN(place.since)) place.since = this.timers.clock.leaseNow();
+    // An outage kept it from Redis. At the back, it would hold up the local waiters behind it.
+    else if (place.arrival <= 0) place.arrival = Math.round((place.askedAt - now) * 1_000);
+    if (Number.isNaN(place.since)) place.since = now;
     this.hasPlaceInRedis ||= this.staying;
     return place;
   }

@@ -74,7 +74,7 @@ function actions.acquireInTurn(keys, suffix, channel, window, place, lease, arri
   if string.find(flags, 's', 1, true) then
     arrival = keepPlace(line, place, arrival, now)
   end
-  arrival = tonumber(arrival)
+  arrival = math.max(tonumber(arrival), 0)
   local first = liveFront(line, now) or place
   if first ~= place then
     if (ttl or pause or not serve(line, first, window)) and first ~= formerFront then

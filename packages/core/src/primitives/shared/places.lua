@@ -57,10 +57,12 @@ local function liveFront(line, now)
 end
 
 -- Joins the queue or stays in it, and returns the arrival. A waiter that knows its arrival from an
--- earlier reply gets its old place back, if that lapsed or Redis lost it.
+-- earlier reply gets its old place back, if that lapsed or Redis lost it. One below 0 counts back from now.
 local function enqueue(line, ticket, arrival, now)
   arrival = tonumber(call('zscore', line.queue, ticket) or arrival)
-  if arrival == 0 then
+  if arrival < 0 then
+    arrival = microseconds() + arrival
+  elseif arrival == 0 then
     local last = call('zrange', line.queue, -1, -1, 'withscores')[2]
     arrival = math.max(microseconds(), tonumber(last or '0') + 1)
   end

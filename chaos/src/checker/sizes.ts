@@ -1,0 +1,21 @@
+import type { History } from '../history.js';
+import { describeHold, type Violation } from './findings.js';
+import { lossesIn, lossInside } from './losses.js';
+
+/** Exclusion holds all to the largest size. This holds each to its own. */
+export function* checkSizes(history: History): Generator<Violation> {
+  const losses = lossesIn(history);
+  const permits = history.holds.filter(({ size }) => size !== undefined);
+  for (const grant of permits) {
+    // Those that were held all the way from its request to its grant.
+    const held = permits.filter(
+      (other) =>
+        other.from < grant.requestedAt &&
+        other.until > grant.from &&
+        !lossInside(losses, other, grant.from),
+    );
+    if (held.length < (grant.size as number) || lossInside(losses, grant, grant.from)) continue;
+    const detail = `${describeHold(grant)} declared ${grant.size}, and got in beside ${held.map(describeHold).join(' and ')}`;
+    yield { check: 'sizes', detail: `${grant.name}: ${detail}` };
+  }
+}

@@ -1,0 +1,27 @@
+import { fails, hold, passes } from './support/histories.mjs';
+
+describe('the check of early starts', () => {
+  const relayed = (more) => hold(201, 210, { way: 'relayed', requestedAt: 160, ...more });
+
+  it("accepts a successor only on a fresh word, and after its own process's renewed hold", () => {
+    passes({ holds: [hold(100, 200), relayed()] });
+    passes({ holds: [hold(100, 200), relayed({ requestedAt: 20, toldAt: 160 })] });
+    fails('earlyStarts', { holds: [hold(100, 200), relayed({ requestedAt: 140 })] });
+    fails('earlyStarts', { holds: [hold(100, 200, { id: '1.0#1' }), relayed()] });
+    fails('earlyStarts', { holds: [hold(100, 200, { isFixed: true }), relayed()] });
+  });
+
+  it('refuses one with a token, a fixed lease or replicas', () => {
+    const granted = (more) => [hold(100, 200, { way: 'granted', ...more })];
+    passes({ holds: granted() });
+    fails('earlyStarts', { holds: granted({ token: 1 }) });
+    fails('earlyStarts', { holds: granted({ isFixed: true }) });
+    fails('earlyStarts', { holds: granted(), acknowledged: true });
+  });
+
+  it('holds a direct grant to its provisional lease until Redis confirms more', () => {
+    const terms = { way: 'granted', confirmedAt: 0, lease: 2_400 };
+    passes({ holds: [hold(100, 2_100, terms)] });
+    fails('notice', { holds: [hold(100, 2_100, { ...terms, term: 2_000 })] });
+  });
+});
