@@ -13,7 +13,7 @@ import { Deadlocks } from './inspection/deadlocks.js';
 import { HoldRecords } from './inspection/hold-records.js';
 import { WaitRecords } from './inspection/wait-records.js';
 import type { Settings } from './options/settings.js';
-import { Names } from './protocol/names.js';
+import { clientIdFrom, Names } from './protocol/names.js';
 import { WorkerStandIn } from './stand-in/worker-stand-in.js';
 import { Connection } from './transport/connection.js';
 import { commandFailure } from './transport/failures.js';
@@ -25,7 +25,7 @@ import { Timers } from './util/timers.js';
 /** Builds the layers of one client, from the bottom up. */
 export function wire(settings: Settings, { clock, random, openDriver, threads }: Runtime) {
   const { responseTimeout, watchdogTimeout, credentials, reentry } = settings;
-  const id = random.uuid();
+  const id = clientIdFrom(random);
   const connectionName = `leasehold:${id}:${process.pid}:${encodeURIComponent(hostname())}`;
   const events = new Events();
   if (reentry === 'explicit' && settings.onDeadlock === 'reject') {

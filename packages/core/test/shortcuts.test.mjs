@@ -266,8 +266,10 @@ describe('a shortcut in a script', () => {
     const line = fc.constantFrom([], [], [['zadd', 'leasehold_line:free', 8, 'other']]);
     const turn = fc.constantFrom('', '0 client :free');
     const answered = await expectSameEffects({
-      parts: [lua('shared/counter'), lua('shared/counter-line'), lua('permits/permits')],
-      shortcut: lua('permits/permits-shortcut'),
+      parts: ['counter-outsiders', 'counter', 'counter-share', 'counter-line']
+        .map((part) => lua(`shared/${part}`))
+        .concat(lua('permits/permits')),
+      shortcut: lua('shared/counter-outsiders') + lua('permits/permits-shortcut'),
       keys: ['free', 'held'],
       setUps: fc.tuple(counter, permits, line).map((commands) => commands.flat()),
       requests: fc.oneof(

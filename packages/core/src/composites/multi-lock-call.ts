@@ -6,14 +6,20 @@ import type { Member } from '../engine/hold/hold-entry.js';
 import { prolongMember } from '../engine/hold/hold-set.js';
 import type { HashLock } from '../lock/hash-lock.js';
 import { unwatchAbort, watchAbort } from '../util/abort-watch.js';
+import { CrossingWatch } from './crossing.js';
 import { giveBack, GroupCall } from './group-call.js';
-import type { Group } from './group.js';
+import { Group, placeOf } from './group.js';
+
+const firstLockOf = (member: AcquirableLock): HashLock =>
+  (member instanceof Group ? member.locks[0] : member) as HashLock;
 
 /** Takes every member in order. If one is lost before the last is granted, it starts over. */
 export class MultiLockCall extends GroupCall<
   Group & { readonly members: readonly AcquirableLock[] }
 > {
   private held: Member[] = [];
+  private order = this.group.members;
+  private crossing: CrossingWatch | undefined;
   private pass = new AbortController();
   private readonly lossWatcher = { cancel: () => this.startOver() };
 
@@ -22,6 +28,7 @@ export class MultiLockCall extends GroupCall<
   }
 
   protected abandon(): readonly Member[] {
+    this.crossing?.stop();
     this.pass.abort();
     return this.handOver();
   }
@@ -32,10 +39,12 @@ export class MultiLockCall extends GroupCall<
   }
 
   private takeNext(context: Context | undefined, signal: AbortSignal): void {
-    const member = this.group.members[this.held.length];
+    const member = this.order[this.held.length];
+    this.crossing?.stop();
     if (member === undefined) return this.refresh(signal);
     // A fixed lease must not run out meanwhile, nor be stretched: it is never shortened again.
     this.held.at(-1)?.keepAlive(this.terms.lease);
+    if (this.held.length > 0 && this.timeLeft > 0) this.watchForCrossing(member);
 
     this.takeMember(member, context, signal, {
       onGranted: (holding: Member) => {
@@ -49,6 +58,23 @@ export class MultiLockCall extends GroupCall<
       },
       onBusy: () => signal.aborted || this.refuse(),
       onFailed: (error) => signal.aborted || this.fail(error),
+    });
+  }
+
+  /**
+   * Rather than wait for Java with members in hand, it starts over from the one that Java has. Out of
+   * the common order it could cross with one of ours too, and then goes back to that order.
+   */
+  private watchForCrossing(member: AcquirableLock): void {
+    const { members } = this.group;
+    const awaited = firstLockOf(member);
+    const isAwaited = (each: AcquirableLock) => placeOf(firstLockOf(each)) === placeOf(awaited);
+    this.crossing = new CrossingWatch(this.timers, awaited, (isHeldByJava) => {
+      if (this.timeLeft === 0 || (!isHeldByJava && this.order === members)) return;
+      this.order = isHeldByJava
+        ? members.toSorted((a, b) => Number(isAwaited(b)) - Number(isAwaited(a)))
+        : members;
+      this.startOver();
     });
   }
 
@@ -70,8 +96,10 @@ export class MultiLockCall extends GroupCall<
   private finish(signal: AbortSignal): void {
     const allStand = this.held.every((member) => member.check());
     if (signal.aborted) return;
-    if (allStand) this.grant(this.handOver());
-    else this.startOver();
+    if (!allStand) return this.startOver();
+    const [held, { members }] = [this.handOver(), this.group];
+    const inOrder = (member: AcquirableLock) => held[this.order.indexOf(member)] as Member;
+    this.grant(this.order === members ? held : members.map(inOrder));
   }
 
   private startOver(): void {

@@ -4,6 +4,12 @@ import { Keys } from './keys.js';
 
 let clientCount = 0;
 
+/** A UUID of version 8, by which java-holder.lua tells our owners from Redisson's. */
+export function clientIdFrom(random: Random): string {
+  const uuid = random.uuid();
+  return `${uuid.slice(0, 14)}8${uuid.slice(15)}`;
+}
+
 /** What one client calls things, in Redis and in its own process. */
 export class Names {
   /** Tells clients apart within the process more briefly than `clientId`. */

@@ -138,7 +138,7 @@ describe('the count-down latch', () => {
   });
 
   describe('beside Redisson', () => {
-    it('publishes 1 when set or deleted and 0 at zero, when the key goes', async () => {
+    it('publishes 1 when set, and 0 at zero or when deleted, when the key goes', async () => {
       const heard = await overhear(t, channel());
       const latch = await withCount(2);
       await latch.countDown();
@@ -149,7 +149,7 @@ describe('the count-down latch', () => {
       expect(await t.redis.get(t.name)).to.equal('4000000000000000');
       expect(await t.redis.pttl(`leasehold_round:{${t.name}}`)).to.be.above(0);
       await latch.delete();
-      expect(await heard()).to.deep.equal(['1', '0', '1', '1']);
+      expect(await heard()).to.deep.equal(['1', '0', '1', '0']);
     });
 
     it('wraps a name with a hash tag in braces too, off a cluster', async () => {

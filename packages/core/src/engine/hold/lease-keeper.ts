@@ -189,7 +189,8 @@ export class LeaseKeeper implements LeaseAgent {
     const hasLostSeat = keep === 0 && !seat && !policy && lease.grant.cameByLine;
     if (hasLostSeat) waits.onWanted(primitive);
     else if (!seat?.isLive) {
-      return transport.send(primitive.release(holder, keep), policy?.standBack(onReply) ?? onReply);
+      transport.send(primitive.release(holder, keep), policy?.standBack(onReply) ?? onReply);
+      return policy && waits.queueOf(primitive)?.followRelease();
     }
     transport.send((primitive.line as Line).release(holder), onReply);
     waits.queueOf(primitive)?.getInLine();

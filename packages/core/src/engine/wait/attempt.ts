@@ -7,6 +7,8 @@ export interface AttemptResult {
   readonly room: number;
   /** Without room, in how many milliseconds it is worth trying again even if nothing is published. */
   readonly retryIn: number;
+  /** Whether those who take no turns, such as Java, want the same permits. */
+  readonly hasOutsiders?: boolean;
   /** Why it is of no use to try again, if that is so. */
   readonly error?: Error;
 }

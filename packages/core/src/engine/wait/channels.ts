@@ -2,16 +2,28 @@ import type { ChannelListener } from '@leasehold/pubsub';
 import type { KeyText } from '../../protocol/keys.js';
 import type { Subscriptions } from '../../transport/subscriptions.js';
 
+const ignore = (): void => undefined;
+
 /** The channels that one queue of waiters listens to. */
 export class Channels {
   /** Set once a channel was wanted where there is no pub/sub. */
   areLacking = false;
   private readonly names: string[] = [];
+  private readonly badge: [string, ChannelListener] | undefined;
 
   constructor(
     private readonly subscriptions: Subscriptions,
     private readonly listener: ChannelListener,
-  ) {}
+    badge?: string,
+  ) {
+    if (badge === undefined || !subscriptions.areOnOffer) return;
+    // First on and last off, so that it is never counted as an outsider.
+    this.badge = [
+      badge,
+      { onMessage: ignore, onStatusChange: ignore, onSubscriptionRefused: ignore },
+    ];
+    subscriptions.subscribe(...this.badge);
+  }
 
   get areLive(): boolean {
     return this.names.every((name) => this.subscriptions.isLive(name));
@@ -42,5 +54,6 @@ export class Channels {
 
   close(): void {
     for (const name of this.names) this.subscriptions.unsubscribe(name, this.listener);
+    if (this.badge !== undefined) this.subscriptions.unsubscribe(...this.badge);
   }
 }

@@ -16,6 +16,8 @@ export interface LineChannels {
   readonly members: string;
   /** Where this client alone hears of a grant, as the owner and a space, or else is woken. */
   readonly own: string;
+  /** Where Java wakes members, if that is not on `lock`. */
+  readonly java?: string;
 }
 
 /** What an attempt in line says of its waiter. */

@@ -42,7 +42,7 @@ export class Seat {
   constructor(
     private readonly timers: Timers,
     private readonly subscriptions: Subscriptions,
-    { lock, members, own }: LineChannels,
+    { lock, members, own, java }: LineChannels,
     private readonly onGone: () => void,
   ) {
     // In this order it is never counted as an outsider.
@@ -51,6 +51,7 @@ export class Seat {
       [own, this.ear((message) => this.waiters?.onTurn(message.split(' ')[0] as string))],
       [lock, this.ear(() => this.onRelease())],
     ];
+    if (java !== undefined) this.ears.push([java, this.ear(() => this.waiters?.wake())]);
     for (const [channel, ear] of this.ears) subscriptions.subscribe(channel, ear);
     this.isLive = this.isSubscribed;
     this.expiry = new Chore(timers.clock, () => this.expire());

@@ -10,6 +10,7 @@ const SPARE_PLACES = 16;
  */
 export class SizedQueue extends WaitQueue {
   private free = 0;
+  private hasOutsiders = false;
   /** What the attempts that are out ask for. */
   private asked = 0;
   /** Built when it is first needed, and again after it has filled up. */
@@ -24,8 +25,14 @@ export class SizedQueue extends WaitQueue {
 
   override onRefused(waiter: Sleeper, result: AttemptResult): void {
     this.free = result.room;
+    this.hasOutsiders ||= result.hasOutsiders === true;
     super.onRefused(waiter, result);
     this.attemptThoseThatFit();
+  }
+
+  /** An attempt right behind it beats outsiders to Redis, which then decides whose turn it is. */
+  override followRelease(): void {
+    if (this.hasOutsiders) this.wake();
   }
 
   override onOutage(waiter: Sleeper): void {

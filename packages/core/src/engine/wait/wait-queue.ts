@@ -161,6 +161,9 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs, Seated {
     if (!this.waiters.first?.keepsPlace) this.wake();
   }
 
+  /** A local release in the open has just been sent. Its message will do for a wake-up. */
+  followRelease(): void {}
+
   onTurn(owner: string): void {
     const { first } = this.waiters;
     const isAsleep = first?.owner === owner && first.wakeUpsSeen < 0;
@@ -273,7 +276,7 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs, Seated {
     if (line !== undefined) this.seat = parts.seats.open(this.key as string, line);
     const { seat } = this;
     if (seat === undefined || seat.isBroken) {
-      this.channels ??= new Channels(parts.subscriptions, this);
+      this.channels ??= new Channels(parts.subscriptions, this, target.badge?.());
       return this.channels.add(target.channels(ticket, result));
     }
     seat.waiters = this;

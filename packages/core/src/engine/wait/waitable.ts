@@ -28,6 +28,8 @@ export interface Waitable<Result extends AttemptResult = AttemptResult> {
   newOwner(): string;
   /** The channels on which any message is reason to try again, given the latest result. */
   channels(ticket: string, result: Result): readonly KeyText[];
+  /** A silent channel to be on meanwhile, by which a script tells our waiters from outsiders. */
+  badge?(): string;
   /** One attempt that never blocks. */
   acquire(attempt: Attempt<Result>): Operation<Result>;
   /** Takes back whatever an attempt by `owner` won. It must be harmless if that was nothing. */

@@ -3,13 +3,14 @@
 -- Keys  the count; the round, which names the request that set it; and for an action that changes
 --       them, a receipt
 
-local AT_ZERO, SET_OR_DELETED = '0', '1'
+-- Java's waiters wake on the first alone, so a deletion sends that too.
+local OPENED, CHANGED = '0', '1'
 -- The round matters only until the waiters of the one before have looked.
 local ROUND_TTL = '3600000'
 
-local function open(keys, channel, message)
+local function open(keys, channel)
   call('del', keys[1], keys[2])
-  publish(channel, message)
+  publish(channel, OPENED)
 end
 
 -- A latch can open and be set again before a waiter looks, which then finds a new round.
@@ -35,7 +36,7 @@ function actions.trySet(keys, channel, count, round)
     if count ~= '0' then
       call('set', keys[1], count)
       call('set', keys[2], round, 'px', ROUND_TTL)
-      publish(channel, SET_OR_DELETED)
+      publish(channel, CHANGED)
     end
     return 1
   end)
@@ -48,7 +49,7 @@ function actions.countDown(keys, channel)
     if count and count > 1 then
       call('decr', keys[1])
     elseif count then
-      open(keys, channel, AT_ZERO)
+      open(keys, channel)
     end
     return 0
   end)
@@ -60,7 +61,7 @@ function actions.delete(keys, channel)
     if not readCounter(keys[1]) then
       return 0
     end
-    open(keys, channel, SET_OR_DELETED)
+    open(keys, channel)
     return 1
   end)
 end
@@ -84,7 +85,7 @@ function actions.expire(keys, channel, ttl)
     call('pexpire', keys[1], ttl)
     call('pexpire', keys[2], digits(math.min(tonumber(ttl), tonumber(ROUND_TTL))))
     -- An expiry publishes nothing, so waiters have to learn when it is due.
-    publish(channel, SET_OR_DELETED)
+    publish(channel, CHANGED)
     return 1
   end)
 end

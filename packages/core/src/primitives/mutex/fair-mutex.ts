@@ -4,15 +4,25 @@ import type { KeyText } from '../../protocol/keys.js';
 import { type Argument, numberAt, Operation, type Reply } from '../../protocol/operation.js';
 import { Script } from '../../protocol/script.js';
 import hashLua from '../shared/hash.lua.js';
+import javaHolderLua from '../shared/java-holder.lua.js';
 import placesLua from '../shared/places.lua.js';
 import { releaseResult, yesOrNo } from '../shared/results.js';
 import fairLua from './fair.lua.js';
+import javaQueueLua from './java-queue.lua.js';
 import { channelsOf, flagsOf, lineResult, offerWindow, placeOf } from './mutex-line.js';
 import { BaseMutex } from './mutex.js';
 import mutexLua from './mutex.lua.js';
 import turnsLua from './turns.lua.js';
 
-const script = new Script(hashLua, mutexLua, placesLua, turnsLua, fairLua).withUndeclaredKeys();
+const script = new Script(
+  hashLua,
+  mutexLua,
+  placesLua,
+  turnsLua,
+  javaHolderLua,
+  javaQueueLua,
+  fairLua,
+).withUndeclaredKeys();
 
 const NEWCOMER: Standing = { arrival: 0, heardOutsider: false, follows: false };
 
@@ -35,7 +45,7 @@ export class FairMutex extends BaseMutex<TurnResult> {
 
   get line(): Line {
     return {
-      channels: (): LineChannels => channelsOf(this, 'queue'),
+      channels: (): LineChannels => ({ ...channelsOf(this, 'queue'), java: this.javaChannel }),
       acquire: (attempt, standing) => this.acquire(attempt, standing),
       release: (holder) => this.release(holder, 0),
       leave: (owner, ttl) => this.inTurn('leaveQueue', [placeOf(owner, ttl)]),
@@ -44,8 +54,8 @@ export class FairMutex extends BaseMutex<TurnResult> {
 
   channels(_ticket: string, { isFirst }: TurnResult): readonly KeyText[] {
     const { own, lock } = channelsOf(this, 'queue');
-    // Java and plain holders know nothing of the queue, and publish on the lock's channel only.
-    return isFirst ? [own, lock] : [own];
+    // Plain holders and Java's know nothing of the queue.
+    return isFirst ? [own, lock, this.javaChannel] : [own];
   }
 
   acquire(attempt: Attempt, standing = NEWCOMER): Operation<TurnResult> {
@@ -71,6 +81,11 @@ export class FairMutex extends BaseMutex<TurnResult> {
     return this.inTurn('forceUnlockInTurn', [this.keys.readWriteChannel], this.newReceipt())
       .giving(yesOrNo)
       .withReceipt();
+  }
+
+  /** Where Java wakes our place in its own queue. See java-queue.lua. */
+  private get javaChannel(): string {
+    return `${this.keys.lockChannel.toString()}:leasehold`;
   }
 
   private inTurn(action: string, args: Argument[], lastKey?: KeyText): Operation {

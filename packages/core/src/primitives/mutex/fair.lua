@@ -1,4 +1,5 @@
--- The fair lock: the mutex's hash behind a queue. Needs turns.lua, which explains most arguments.
+-- The fair lock: the mutex's hash behind a queue. Needs java-queue.lua, and turns.lua, which explains
+-- most arguments.
 --
 -- Every waiter has a place, but only a client's first keeps its place alive. The others follow: they
 -- are in `queue` alone, and one that reaches the front before its client has spoken for it is dropped.
@@ -11,6 +12,7 @@
 local function queueOf(keys, suffix, channel)
   local line = turnsOf(keys[1], suffix, channel, 'queue')
   line.queue, line.alive = keys[2], keys[3]
+  noteJavaQueue(line)
   return line
 end
 
@@ -22,11 +24,12 @@ end
 
 local function onTaken(line, place, lease)
   leave(line, place)
+  leaveJava(line)
   local first = front(line)
   if endsUnnoticed(lease) then
     wake(line, first)
   end
-  if first then
+  if first or line.javaFront then
     resume(line)
     savePace(line)
   else
@@ -61,16 +64,15 @@ end
 function actions.acquireInTurn(keys, suffix, channel, window, place, lease, arrival, flags, tokenTtl)
   local lockKeys, owner = { keys[1], keys[4] }, string.match(place, '%S+')
   local ttl = leaseLeft(keys[1])
-  local formerFront = front({ queue = keys[2] })
-  if not ttl and not formerFront then
+  if not ttl and isUnqueued(keys[2], channel) then
     return actions.acquire(lockKeys, owner, lease, tokenTtl)
   elseif ttl and owns(keys[1], owner) then
     return claim(lockKeys, owner, lease, tokenTtl)
   end
 
   local line = queueOf(keys, suffix, channel)
-  local now = line.now
-  local pause = offerLeft(line, ttl or string.find(flags, 'h', 1, true))
+  local now, formerFront = line.now, front(line)
+  local pause = glanceWithin(line, offerLeft(line, ttl or string.find(flags, 'h', 1, true)))
   if string.find(flags, 's', 1, true) then
     arrival = keepPlace(line, place, arrival, now)
   end
@@ -81,6 +83,9 @@ function actions.acquireInTurn(keys, suffix, channel, window, place, lease, arri
       wake(line, first)
     end
     return { busyFor(untilTick(now)), 0, arrival }
+  end
+  if ttl and string.find(flags, 's', 1, true) then
+    joinJava(line, ttl)
   end
   if ttl or pause then
     return { busyFor(math.min(ttl or pause, untilTick(now))), 1, arrival }
@@ -105,10 +110,12 @@ end
 
 -- Result: as for the mutex's release.
 function actions.releaseInTurn(keys, suffix, channel, window, owner, keep)
-  if keep or call('exists', keys[2]) == 0 then
+  if keep or isUnqueued(keys[2], channel) then
     local heard = actions.release(keys, owner, channel, keep)
     if keep and heard ~= NOT_HELD then
-      moveOn(queueOf(keys, suffix, channel), window)
+      local line = queueOf(keys, suffix, channel)
+      moveOn(line, window)
+      wakeJava(line, true)
     end
     return heard
   end
@@ -119,6 +126,7 @@ function actions.releaseInTurn(keys, suffix, channel, window, owner, keep)
   if (window == '0' or not offerIfDue(line, tonumber(window))) and not moveOn(line, window) then
     announce(line, TICK)
   end
+  wakeJava(line)
   return 0
 end
 
@@ -128,7 +136,11 @@ function actions.leaveQueue(keys, suffix, channel, window, place)
   local wasFirst = front(line) == place
   leave(line, place)
   if actions.releaseInTurn(keys, suffix, channel, window, (string.match(place, '%S+'))) == NOT_HELD and wasFirst then
+    if not front(line) then
+      leaveJava(line)
+    end
     moveOn(line, window)
+    wakeJava(line)
   end
   return 0
 end
@@ -136,6 +148,8 @@ end
 -- The queue stays. Result: 1 if there was a lock, else 0.
 function actions.forceUnlockInTurn(keys, suffix, channel, _, readWriteChannel)
   local freed = actions.forceUnlock({ keys[1], keys[4] }, channel, readWriteChannel)
-  moveOn(queueOf(keys, suffix, channel), '0')
+  local line = queueOf(keys, suffix, channel)
+  moveOn(line, '0')
+  wakeJava(line)
   return freed
 end

@@ -1,4 +1,5 @@
--- The plain lock once it is contended. Needs turns.lua, which explains most arguments.
+-- The plain lock once it is contended. Needs java-holder.lua, and turns.lua, which explains most
+-- arguments.
 --
 -- Each waiting client has one place in a sorted set, by arrival in microseconds. The set outlives
 -- the longest sleep of any member by GRACE. The line is only a way to take turns: where an ACL, a
@@ -72,6 +73,9 @@ local function attempt(line, keys, place, lease, arrival, flags, tokenTtl)
   if pause and not has(flags, 's') then
     call('zrem', line.queue, place)
     return actions.acquire(keys, string.match(place, '%S+'), lease, tokenTtl)
+  end
+  if ttl and line.isLively and line.closes == RUNNING and isHeldByJava(keys[1]) then
+    onOvertaken(line)
   end
   arrival = has(flags, 's') and join(line, place, arrival) or 0
   if not ttl and not pause then

@@ -11,6 +11,7 @@ import type { HashLock } from '../../lock/hash-lock.js';
 import { type Argument, numberAt, type Operation, type Reply } from '../../protocol/operation.js';
 import { Script } from '../../protocol/script.js';
 import hashLua from '../shared/hash.lua.js';
+import javaHolderLua from '../shared/java-holder.lua.js';
 import placesLua from '../shared/places.lua.js';
 import { attemptResult, handOverResult, releaseResult } from '../shared/results.js';
 import lineLua from './line.lua.js';
@@ -23,6 +24,7 @@ export const lineScript = new Script(
   mutexLua,
   placesLua,
   turnsLua,
+  javaHolderLua,
   lineLua,
 ).withUndeclaredKeys();
 

@@ -14,7 +14,7 @@ local LIVELY = 2000
 -- An outsider that polls cannot be seen, and is offered the lock this often.
 local BLIND_STINT = 400
 local LONGEST_STINT = 1000
-local LONGEST_MATCHING_STINT = 50
+local LONGEST_MATCHING_STINT = 500
 local PASSING = 8
 local LONGEST_WINDOW = 256
 local WINDOW_LEVELS = 7
@@ -79,6 +79,12 @@ local function resume(turns)
     turns.level = (turns.level + 1) % WINDOW_LEVELS
   end
   turns.since, turns.closes = turns.now, RUNNING
+end
+
+-- An outsider has won the lock with no offer. Its turn is added to what was left of the stint.
+local function onOvertaken(turns)
+  turns.since, turns.closes = math.min(2 * turns.now - turns.since - turns.stint, turns.now), TAKEN
+  savePace(turns)
 end
 
 local function isOfferDue(turns)

@@ -11,16 +11,19 @@ import { type Argument, Operation } from '../../protocol/operation.js';
 import { Script } from '../../protocol/script.js';
 import type { Transport } from '../../transport/transport.js';
 import counterLineLua from '../shared/counter-line.lua.js';
+import counterOutsidersLua from '../shared/counter-outsiders.lua.js';
+import counterShareLua from '../shared/counter-share.lua.js';
 import counterLua from '../shared/counter.lua.js';
-import { semaphoreChannel, turnOf } from '../shared/counters.js';
+import { badgeOf, semaphoreChannel, turnOf } from '../shared/counters.js';
 import { handOverResult, releaseResult, stillHeld, updateResult } from '../shared/results.js';
 import { SizeWatch } from '../shared/unsized.js';
 import { newIds, splitIds } from './permit-ids.js';
 import permitsShortcutLua from './permits-shortcut.lua.js';
 import permitsLua from './permits.lua.js';
 
-const script = new Script(counterLua, counterLineLua, permitsLua)
+const script = new Script(counterLua, counterShareLua, counterLineLua, permitsLua)
   .withShortcut(permitsShortcutLua)
+  .withShortcut(counterOutsidersLua)
   .withUndeclaredKeys();
 const HOW_TO_SIZE =
   'Call trySetPermits() first, or declare it: getPermitExpirableSemaphore(name, { permits }).';
@@ -118,6 +121,10 @@ export class PermitClaim implements Leasable {
 
   channels(): readonly KeyText[] {
     return [this.pool.channel];
+  }
+
+  badge(): string {
+    return badgeOf(this.pool.keys);
   }
 
   newOwner(): string {

@@ -33,8 +33,9 @@ do
         if type(free) == 'table' then
           return { free.err }
         end
-        if free > 0 then
-          try('publish', ARGV[3], string.format('%d', free))
+        local receivers = free > 0 and try('publish', ARGV[3], string.format('%d', free))
+        if type(receivers) == 'number' and receivers > 0 then
+          noteOutsiders(ARGV[3])
         end
         return { 0 }
       end

@@ -201,7 +201,7 @@ function actions.handOver(keys, channel, holder, ids, lease, turn, size)
   local isFull = old and reap(keys, channel, size) and freeFor(keys, size) == 0
   local expiry = isFull and tonumber(call('zscore', keys[2], old) or '')
   local released
-  if expiry and expiry > now and expiry <= now + lease then
+  if expiry and expiry > now and expiry <= now + lease and mayHandOver(turn) then
     call('zrem', keys[2], old)
     if not failed(redis.pcall('zadd', keys[2], digits(now + lease), membersOf(ids)[1])) then
       fitLife(keys, size)

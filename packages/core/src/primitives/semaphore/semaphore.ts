@@ -10,8 +10,11 @@ import type { Keys, KeyText } from '../../protocol/keys.js';
 import { type Argument, Operation } from '../../protocol/operation.js';
 import { Script } from '../../protocol/script.js';
 import counterLineLua from '../shared/counter-line.lua.js';
+import counterOutsidersLua from '../shared/counter-outsiders.lua.js';
+import counterShareLua from '../shared/counter-share.lua.js';
 import counterLua from '../shared/counter.lua.js';
 import {
+  badgeOf,
   checkChange,
   checkCount,
   checkLife,
@@ -73,7 +76,13 @@ export interface Semaphore extends Expirable {
   releaseIfExists(permits?: number): Promise<boolean>;
 }
 
-const script = new Script(counterLua, counterLineLua, semaphoreLua).withUndeclaredKeys();
+const script = new Script(
+  counterOutsidersLua,
+  counterLua,
+  counterShareLua,
+  counterLineLua,
+  semaphoreLua,
+).withUndeclaredKeys();
 const OPTIONS = ['permits', 'wait', 'signal'] as const;
 const HOW_TO_SIZE = 'Call trySetPermits() first, with 0 if it is to start empty.';
 
@@ -82,6 +91,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
   readonly #requests: Requests;
   readonly #keys: Keys;
   readonly #channel: KeyText;
+  readonly #queue: string;
 
   constructor(parts: WaitParts, name: string) {
     const { names, transport } = parts;
@@ -95,6 +105,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
     this.#requests = requests;
     this.#keys = keys;
     this.#channel = semaphoreChannel(this.#keys);
+    this.#queue = `semaphore ${name}`;
   }
 
   async trySetPermits(permits: number, ttl?: number, unit?: TimeUnit): Promise<boolean> {
@@ -150,6 +161,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
     const count = checkCount(permits, 'permits', this.name);
     // No lease will bring these permits back, and only this request's receipt makes a resend safe.
     const answer = transport.insist(this.#requests.once(action, count, this.#channel));
+    waits.queues.get(this.#queue)?.followRelease();
     waits.loans.remove(this.name, count);
     return answer;
   }
@@ -177,12 +189,13 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
     const { name } = this;
     return {
       name,
-      queue: `semaphore ${name}`,
+      queue: this.#queue,
       size: permits,
       shared: true,
       polls: false,
       newOwner: () => this.#parts.names.newOwner(),
       channels: () => [this.#channel],
+      badge: () => badgeOf(this.#keys),
       acquire: (attempt) => {
         const args = [permits, turnOf(this.#parts, this.#keys, attempt)];
         return this.#operation(action, attempt.owner, args).giving(read).replicated();

@@ -1,5 +1,6 @@
 -- Has the clients that wait for a semaphore take turns. A freed permit is not reserved: a client
 -- that is not at the front is only told to come back, once the front has had time to attempt.
+-- Needs counter-share.lua.
 --
 -- The line is a sorted set of client ids by arrival in microseconds, whose last three bits say how
 -- far that client is from Redis. The pace says until when the front is waited for. Neither is
@@ -16,7 +17,8 @@ local takenFrom = {}
 local function lineOf(turn)
   local distance, more, client, suffix = string.match(turn, '^(%d)(%+?) (%S+) (.*)$')
   local queue, pace = 'leasehold_line' .. suffix, 'leasehold_pace' .. suffix .. ':line'
-  return { distance = distance, wantsMore = more ~= '', client = client, queue = queue, pace = pace }
+  local channel = 'redisson_sc:' .. string.sub(suffix, 2)
+  return { distance = distance, wantsMore = more ~= '', client = client, queue = queue, pace = pace, channel = channel }
 end
 
 local function clock()
@@ -70,11 +72,46 @@ local function waitForOthers(line, spare)
   end
 end
 
+local function clockInMs()
+  return math.floor(clock() / 1000)
+end
+
+local function offerLeftFor(line, share)
+  return offerLeft(share, clockInMs(), NEAREST_WINDOW * 2 ^ line.distance)
+end
+
+local function waitForAll(line, spare)
+  local share = shareOf(line.channel)
+  local offer = share and spare == 0 and offerLeftFor(line, share)
+  if offer then
+    stayInLine(line, offer)
+    return offer
+  end
+  local pause = waitForOthers(line, spare)
+  if share and not pause then
+    onOurTurn(share, clockInMs())
+  end
+  return pause
+end
+
+-- Whether the last permit may pass straight to another caller of the same client.
+local function mayHandOver(turn)
+  local line = turn ~= '' and lineOf(turn)
+  local share = line and noteOutsiders(line.channel) and shareOf(line.channel)
+  if share and offerLeftFor(line, share) then
+    return false
+  elseif share then
+    onOurTurn(share, clockInMs())
+  end
+  return true
+end
+
 -- For an attempt that would leave `spare` permits: how long it must wait for others, or nil.
 local function deferral(turn, spare)
   local line = turn ~= '' and lineOf(turn)
-  if line and redis.pcall('exists', line.queue) == 1 then
-    local ok, pause = pcall(waitForOthers, line, spare)
+  local found = line and redis.pcall('exists', line.queue, shareKey(line.channel))
+  if found == 1 or found == 2 then
+    local ok, pause = pcall(waitForAll, line, spare)
     return ok and pause or nil
   end
 end
@@ -88,11 +125,17 @@ end
 
 -- The result of an attempt that does not fit. While some are free it leaves the line alone: its
 -- client may have a smaller request, which would go to the back each time.
+-- It ends with a 1 if there are outsiders.
 local function refusal(turn, free, pause)
   if free <= 0 and turn ~= '' then
     local line = lineOf(turn)
     pcall(stayInLine, line, pause)
     redis.pcall('del', line.pace)
+    local share = shareOf(line.channel)
+    if share and (share.closes > 0 or redis.pcall('zrank', line.queue, line.client) == 0) then
+      onMissedTurn(share, clockInMs())
+    end
+    return { -pause, 0, free, share and 1 }
   end
   return { -pause, 0, free }
 end

@@ -1,4 +1,5 @@
--- What the semaphores and the latch share: a string that holds an integer.
+-- What the semaphores and the latch share: a string that holds an integer. A semaphore also needs
+-- counter-outsiders.lua.
 
 -- A counter has no lease to wake at, so this bounds the harm of a change that nobody announced.
 local LONGEST_SLEEP = 30000
@@ -37,8 +38,8 @@ end
 -- one command: an ACL that allowed only the second would mint permits by undoing a half-run attempt.
 local function addFree(counter, change, channel)
   local free = call('incrby', counter, digits(change))
-  if change > 0 and free > 0 then
-    publish(channel, digits(free))
+  if change > 0 and free > 0 and publish(channel, digits(free)) > 0 then
+    noteOutsiders(channel)
   end
   return free
 end

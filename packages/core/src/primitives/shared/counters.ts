@@ -42,6 +42,11 @@ export function semaphoreChannel(keys: Keys): KeyText {
   return keys.semaphoreChannel;
 }
 
+/** What counter-outsiders.lua knows our waiters by. */
+export function badgeOf(keys: Keys): string {
+  return `${keys.semaphoreChannel.toString()}:leasehold`;
+}
+
 /** What counter-line.lua needs to give a client its turn. */
 export function turnOf(
   { names, transport }: Pick<WaitParts, 'names' | 'transport'>,

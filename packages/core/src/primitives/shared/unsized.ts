@@ -27,7 +27,8 @@ export class SizeWatch {
       const code = 'LEASEHOLD_UNSIZED_SEMAPHORE';
       process.emitWarning(this.complaint, { type: 'LeaseholdWarning', code });
     }
-    return result.isGranted ? result : { ...result, room: numberAt(reply, 2) };
+    if (result.isGranted) return result;
+    return { ...result, room: numberAt(reply, 2), hasOutsiders: numberAt(reply, 3) === 1 };
   }
 
   timeout(wait: number): LeaseholdError {

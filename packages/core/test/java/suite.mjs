@@ -1,0 +1,232 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { until } from '@leasehold/testkit';
+import { expect } from 'chai';
+import { useRedis } from '../support/fixture.mjs';
+import { holdApart } from '../support/holds.mjs';
+import { KINDS } from './kinds.mjs';
+import { startParty } from './party.mjs';
+import { contend } from './section.mjs';
+
+// Far below what a missed message costs: a tick of the fair lock, or a lease.
+const PROMPT = 250;
+const QUIET = 30;
+const LEAST_SHARE = 0.3;
+const HOLD = 5;
+const EVEN = ['plain lock', 'fenced lock', 'fair lock', 'semaphore', 'expirable semaphore'];
+
+const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+
+/**
+ * What docs/redisson.md says is shared, with the process that `command()` starts as the other party.
+ * A contest has `turns` turns, a wake-up is timed `rounds` times, and `report` is given the figures.
+ */
+export function describeSharing(command, { turns, rounds, report = () => {} }) {
+  const fixture = useRedis();
+  let java;
+  let client;
+
+  before(async () => {
+    java = startParty(command(), fixture.deployment.address);
+    // Until it has started and connected.
+    await java.call('first', 'contend', 'lock', 'warm-up', 0, turns);
+  });
+  after(() => java?.stop());
+  beforeEach(() => void (client = fixture.client()));
+
+  // A failed test can leave a thread blocked, so the next has others.
+  const onThread = (thread, ...words) => java.call(fixture.name + thread, ...words);
+
+  async function open(kind, size = 1) {
+    const name = kind.nameFor?.(fixture.name) ?? fixture.name;
+    await kind.resize?.(client, name, size);
+    const call = (verb, ...args) => onThread('main', verb, kind.theirs, name, ...args);
+    const theirs = {
+      take: () => call('take').then((value) => () => call('give', value)),
+      try: async () => (await call('try')) === 'true',
+    };
+    return { name, call, theirs, ours: kind.open(client, name) };
+  }
+
+  /** A waiter that is still attempting would get in with no message. */
+  async function untilAsleep() {
+    await fixture.untilSubscribed();
+    let [seen, since] = [];
+    await until(async () => {
+      const calls = String((await fixture.redis.info('commandstats')).match(/eval\w*:calls=\d+/g));
+      if (calls !== seen) [seen, since] = [calls, performance.now()];
+      return performance.now() - since > QUIET;
+    });
+  }
+
+  /** The milliseconds from the start of `wake` until `waiting` ends, which must not be earlier. */
+  async function timeWakeUp(waiting, wake, polls = false) {
+    let endedAt;
+    const ended = waiting.then(() => (endedAt = performance.now()));
+    if (!polls) await untilAsleep();
+    expect(endedAt, 'it did not wait').to.equal(undefined);
+    const startedAt = performance.now();
+    await wake();
+    await Promise.race([ended, until(() => endedAt, 5_000)]);
+    return endedAt - startedAt;
+  }
+
+  async function expectPrompt(label, timeOnce) {
+    const times = [];
+    while (times.length < rounds) times.push(await timeOnce());
+    report(`${label}: median ${median(times).toFixed(1)} ms of ${rounds}`);
+    expect(median(times)).to.be.below(PROMPT);
+  }
+
+  /** Gives Java's share of the turns. */
+  async function contest(kind, tasks, size, total) {
+    const { name, ours } = await open(kind, size);
+    const each = (start) => Promise.all(Array.from({ length: tasks }, (_, task) => start(task)));
+    // Neither side starts until the other is there.
+    const gates = await Promise.all(Array.from({ length: size }, ours.take));
+    const theirPart = each((task) => onThread(task, 'contend', kind.theirs, name, HOLD, total));
+    if (!kind.polls) await fixture.untilSubscribed();
+    await Promise.all(gates.map((giveBack) => giveBack()));
+    const ourPart = each(() => contend(fixture.redis, ours.take, name, HOLD, total));
+    const parts = await Promise.all([theirPart, ourPart]);
+    const column = (results, at) => results.map((result) => Number(result.split(' ')[at]));
+    const [javas, nodes] = parts.map((results) => sum(column(results, 0)));
+    expect(Math.max(...column(parts.flat(), 1)), 'holders at once').to.be.at.most(size);
+    if (size === 1) expect(Number(await fixture.redis.get(`value:${name}`))).to.eql(javas + nodes);
+    return javas / (javas + nodes);
+  }
+
+  for (const [label, kind] of Object.entries(KINDS)) {
+    describe(label, () => {
+      for (const [holder, waiter, direction] of [
+        ['ours', 'theirs', 'Node to Java'],
+        ['theirs', 'ours', 'Java to Node'],
+      ]) {
+        it(`excludes, and passes promptly from ${direction}`, async () => {
+          const sides = await open(kind);
+          await expectPrompt(`${label}, ${direction}`, async () => {
+            const giveBack = await sides[holder].take();
+            expect(await sides[waiter].try()).to.equal(false);
+            const taking = sides[waiter].take();
+            const time = await timeWakeUp(taking, giveBack, kind.polls);
+            await taking.then((giveBackToo) => giveBackToo());
+            return time;
+          });
+        });
+      }
+
+      const isEven = EVEN.includes(label);
+      const contests = isEven || kind.nameFor ? [[1], [4]] : [[1]];
+      if (kind.resize) contests.push([4, 3]);
+      for (const [tasks, size = 1] of contests) {
+        const among = `${tasks} a side${size > 1 ? ` for ${size} permits` : ''}`;
+        it(`loses no update${isEven ? ' and is shared evenly' : ''}, with ${among}`, async () => {
+          const share = await contest(kind, tasks, size, (isEven ? turns : turns / 4) * size);
+          report(`${label}, ${among}: Java has ${Math.round(100 * share)}%`);
+          if (isEven) expect(share).to.be.within(LEAST_SHARE, 1 - LEAST_SHARE);
+        });
+      }
+    });
+  }
+
+  it('does not stall multi-locks that each hold what the other wants next', async () => {
+    const [a, between, b] = ['a', 'ab', 'b'].map((end) => fixture.name + end);
+    const ours = KINDS['multi-lock'].open(client, `${a},${between},${b}`);
+    const call = (verb) => onThread('main', verb, 'multi', `${b},${a}`);
+    await expectPrompt('multi-locks that have crossed, until both are served', async () => {
+      const gate = await holdApart(client, client.getLock(between));
+      const ourTurn = ours.take().then((giveBack) => giveBack());
+      await until(() => fixture.redis.exists(a));
+      const theirTurn = call('take').then(() => call('give'));
+      await until(() => fixture.redis.exists(b));
+      return timeWakeUp(Promise.all([ourTurn, theirTurn]), () => gate.release());
+    });
+  });
+
+  it('lets Java in beside a lone task that has never had to wait', async () => {
+    const { theirs, ours } = await open(KINDS['plain lock']);
+    let giveBack = await ours.take();
+    let isServed = false;
+    const theirTurn = theirs.take().then((giveBackToo) => ((isServed = true), giveBackToo()));
+    await untilAsleep();
+    for (let turn = 0; !isServed; turn++) {
+      expect(turn, 'turns before Java had one').to.be.below(15);
+      await giveBack();
+      giveBack = await ours.take();
+      await sleep(10 * HOLD);
+    }
+    await theirTurn;
+  });
+
+  it('lets either side force a lock open, which wakes the other', async () => {
+    const { call, theirs, ours } = await open(KINDS['plain lock']);
+    const force = () => client.getLock(fixture.name).forceUnlock();
+    await onThread('holder', 'take', 'lock', fixture.name);
+    expect(await timeWakeUp(theirs.take(), force)).to.be.below(4 * PROMPT);
+    expect(await timeWakeUp(ours.take(), () => call('force'))).to.be.below(4 * PROMPT);
+  });
+
+  it('draws rising tokens from one counter', async () => {
+    const { call } = await open(KINDS['fenced lock']);
+    const draw = () => client.getFencedLock(fixture.name).withLock(({ token }) => token);
+    const first = await draw();
+    await call('take');
+    const theirs = Number(await call('token'));
+    await call('give');
+    expect(theirs).to.be.above(first);
+    expect(await draw()).to.be.above(theirs);
+  });
+
+  it("releases a permit by the other side's id", async () => {
+    const { call } = await open(KINDS['expirable semaphore']);
+    const semaphore = client.getPermitExpirableSemaphore(fixture.name);
+    await semaphore.release(await call('take'));
+    await call('give', await semaphore.acquire(60_000));
+    expect(await semaphore.availablePermits()).to.equal(1);
+  });
+
+  describe('a downgrade', () => {
+    const call = (verb, side) => onThread('main', verb, side, fixture.name);
+
+    it("of ours wakes Java's reader", async () => {
+      const pair = client.getReadWriteLock(fixture.name);
+      await expectPrompt('downgrade, Node to Java', async () => {
+        const writing = await pair.writeLock().lock();
+        const reading = await pair.readLock().lock();
+        const time = await timeWakeUp(call('take', 'read'), () => writing.release());
+        await Promise.all([reading.release(), call('give', 'read')]);
+        return time;
+      });
+    });
+
+    it("of Java's admits a new reader, and one that is asleep once Java has left", async () => {
+      const readLock = (of) => of.getReadWriteLock(fixture.name).readLock();
+      await call('take', 'write');
+      await call('take', 'read');
+      const time = await timeWakeUp(holdApart(client, readLock(client)), async () => {
+        await call('give', 'write');
+        await readLock(fixture.client()).withLock(() => {}, { wait: 0 });
+        await call('give', 'read');
+      });
+      expect(time).to.be.below(4 * PROMPT);
+    });
+  });
+
+  describe('the latch', () => {
+    const call = (verb) => onThread('main', verb, 'latch', fixture.name);
+
+    for (const verb of ['countDown', 'delete']) {
+      for (const direction of ['Node to Java', 'Java to Node']) {
+        it(`opens on ${verb}, from ${direction}`, async () => {
+          const latch = client.getCountDownLatch(fixture.name);
+          await expectPrompt(`latch ${verb}, ${direction}`, async () => {
+            await latch.trySetCount(1);
+            return direction === 'Node to Java'
+              ? timeWakeUp(call('await'), () => latch[verb]())
+              : timeWakeUp(latch.await(), () => call(verb));
+          });
+        });
+      }
+    }
+  });
+}
