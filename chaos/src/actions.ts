@@ -42,7 +42,7 @@ export function isYes({ name }: Action, answer: unknown): boolean {
 
 // "<owner> <provisional lease>", in a request to wait and in the message that grants.
 const PLACE = /^(\S+) (\d+)$/;
-const WAITS_IN_LINE = /^(acquireIn|handOverIn|follow)/;
+const WAITS_IN_LINE = /^(acquireIn|handOverIn|follow|lead$)/;
 
 export function readPlace(text: string): { owner: string; term: number } | undefined {
   const [, owner, term] = PLACE.exec(text) ?? [];

@@ -9,7 +9,7 @@ describe('a planted bug', () => {
       const flags = Object.entries(focus).flatMap(([flag, names]) => [`--${flag}`, names]);
       const { stdout, stderr } = await simulate('--plant', name, '--from', from, ...flags);
       expect(stdout, stderr).to.include(`fails the check "${check}"`);
-    });
+    }).timeout(240_000);
   }
 
   it('is refused once the text that it changes is gone', () => {

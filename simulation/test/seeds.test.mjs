@@ -10,6 +10,17 @@ describe('the simulation', () => {
     expect(Number(/Grants: (\d+)/.exec(stdout)[1])).to.be.above(1_000);
   });
 
+  it('keeps the order of a fair waiter whose first request met an outage', async () => {
+    const { status, stdout } = await simulate('--seed', 3205);
+    expect(status, stdout).to.equal(0);
+  });
+
+  it('does not poll through a long offer of a permit', async () => {
+    const flags = ['--seed', 858, '--workload', 'permits', '--fault', 'pause'];
+    const { status, stdout } = await simulate(...flags);
+    expect(status, stdout).to.equal(0);
+  });
+
   it('lets small requests for permits past large ones of two clients', async () => {
     const { status, stdout } = await simulate('--seed', 3206);
     expect(status, stdout).to.equal(0);

@@ -6,6 +6,8 @@ import type { Scenario } from './scenario.js';
 const far = { site: 'far', rounds: 3, heats: 1 } as const;
 // Long enough for every client to have several turns, or the fairness would be rounding.
 const shared = { ...far, duration: 800 };
+// In 800 ms each of 32 clients has five turns, and the first of those sets up its subscriptions.
+const MANY_TURNS = 2_000;
 const CLIENTS: Shape = { clients: 32, tasks: 32, work: 'millisecond' };
 
 export const FAR_CYCLES: readonly Scenario[] = [
@@ -42,12 +44,14 @@ export const FAR_CYCLES: readonly Scenario[] = [
   cycling(CLIENTS, {
     ...shared,
     id: 'clients-far',
+    duration: MANY_TURNS,
     title: 'Far: 32 clients of one task, one name, 1 ms of work',
     ...speedTargets(1.15, EVEN_SHARES),
   }),
   cycling(CLIENTS, {
     ...shared,
     id: 'fair-clients-far',
+    duration: MANY_TURNS,
     primitive: 'fair',
     title: 'Far: fair lock against a mutex, 32 clients of one task, 1 ms of work',
     admits: againstMutex,

@@ -15,7 +15,8 @@ describe('a waiter that is refused by an old primary and subscribes on the new o
     const client = fixture.client({ ...options, redis: proxy.url });
     const lock = client.getLock(fixture.name);
     const attempts = [];
-    proxy.onRequest = (text, link) => /evalsha.*acquire(InLine)? /s.test(text) && attempts.push(link);
+    proxy.onRequest = (text, link) =>
+      /evalsha.*acquire(InLine)? /s.test(text) && attempts.push(link);
     await lock.tryLock();
     const [writeLink] = attempts.splice(0);
     primary.port = heir.port;

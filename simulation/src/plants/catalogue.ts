@@ -47,7 +47,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'confirm(lease, sentAt, duration) {\n        if (!lease.watched)',
     focus: { workload: ['permits'], fault: ['pause'] },
     check: 'revival',
-    from: 751,
+    from: 936,
   },
   'renewals-stop': {
     module: 'watchdog/dist/watchdog.js',
@@ -418,7 +418,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'Infinity',
     focus: {},
     check: 'wake-ups',
-    from: 2136,
+    from: 2801,
   },
   'long-hold-released-in-open': {
     module: 'core/dist/engine/hold/lease-keeper.js',

@@ -24,7 +24,12 @@ export function argumentMakers(random) {
     pexpire: () => [anyKey(), one(ttl(), ttl(), '1.5')],
     persist: () => [anyKey()],
     get: () => [key('string')],
-    set: () => [key('string'), one(number(), 'text', '01'), ...maybe('nx'), ...maybe('px', ttl())],
+    set: () => [
+      key('string'),
+      one(number(), 'text', '01'),
+      ...one([], ['nx'], ['xx']),
+      ...one([], ['px', ttl()], ['keepttl']),
+    ],
     incrby: () => [key('string'), one('1', '-2', '0', 'x')],
     decr: () => [key('string')],
     hget: () => [key('hash'), member()],

@@ -28,6 +28,8 @@ import { WriteOrder } from './write-order.js';
 const KEY_HAS_LEFT = /non local key/;
 // See `unfinished` in prelude.lua.
 const UNFINISHED = 'UNFINISHED';
+// One answer that met a busy loop says little of the distance to Redis.
+const RISE = 1.25;
 const FIRST_RETRY_PAUSE = 10;
 const LONGEST_RETRY_PAUSE = 200;
 // After this many failures to connect, closing no longer waits for a batch.
@@ -38,7 +40,7 @@ const isAttempt = ({ operation }: Request): boolean => operation.ghostLife > 0;
 /** Takes each batch to Redis and back, and sees that every request hears once and on time. */
 export class Dispatcher implements Courier {
   readonly timers: Timers;
-  /** How long the latest answered batch took, in milliseconds. */
+  /** How long answered batches have lately taken, in milliseconds. */
   roundTrip = 0;
   private readonly unfinished = new List<Batch>();
   // Held back rather than left in a client's queue, which would run them long after their callers left.
@@ -261,7 +263,8 @@ export class Dispatcher implements Courier {
     batch.isOut = false;
     this.finish(batch);
     this.connectionError = undefined;
-    this.roundTrip = this.timers.clock.leaseNow() - batch.sentAt;
+    const took = this.timers.clock.leaseNow() - batch.sentAt;
+    this.roundTrip = this.roundTrip === 0 ? took : Math.min(took, this.roundTrip * RISE + 0.05);
     let index = 0;
     for (const request of batch.requests) this.answer(batch, request, answers[index++]);
     this.checkIdle();

@@ -42,7 +42,10 @@ class TrackingLink extends EventEmitter implements SubscriberConnection {
     };
     this.started = this.start().catch((failure: Failure) => {
       // A password may be in mid-rotation, or the link that was to listen may just have dropped.
-      if (!isRefusal(failure) || /NOAUTH|WRONGPASS|redirect to does not exist/.test(failure.message)) {
+      if (
+        !isRefusal(failure) ||
+        /NOAUTH|WRONGPASS|redirect to does not exist/.test(failure.message)
+      ) {
         throw new Failure('unknown', failure.cause);
       }
       onRefused();

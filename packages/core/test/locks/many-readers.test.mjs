@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
+import { connect } from 'node:net';
+import { createInterface } from 'node:readline';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { aborted, failsWith, useRedis } from '../support/fixture.mjs';
@@ -31,22 +33,27 @@ describe('10,000 readers of one name', () => {
 
   /** What `action` gives, and how many commands and arguments each of its scripts ran. */
   async function watch(action) {
-    const monitor = await fixture.redis.monitor();
-    fixture.defer(() => monitor.disconnect());
+    // ioredis's own monitor fails if traffic arrives together with its OK.
+    const socket = connect(fixture.deployment.address);
+    fixture.defer(() => socket.destroy());
+    const lines = createInterface({ input: socket });
     const scripts = [];
     const seenAll = new Promise((resolve) => {
-      monitor.on('monitor', (_time, args, source) => {
+      lines.on('line', (line) => {
+        const [, source, command] = /^\S+ \[\d+ (\S+)\] "(\w+)"/.exec(line) ?? [];
         if (source === 'lua') {
           scripts.at(-1).commands++;
-          scripts.at(-1).words += args.length;
-        } else if (args[0] === 'echo') resolve();
-        else if (/^eval/i.test(args[0])) scripts.push({ commands: 0, words: 0 });
+          scripts.at(-1).words += line.split('" "').length;
+        } else if (command === 'echo') resolve();
+        else if (/^eval/i.test(command)) scripts.push({ commands: 0, words: 0 });
       });
     });
+    socket.write('MONITOR\r\n');
+    await once(lines, 'line');
     const result = await action();
     await fixture.redis.echo('end');
     await seenAll;
-    monitor.disconnect();
+    socket.destroy();
     return { result, scripts };
   }
 
@@ -74,7 +81,7 @@ describe('10,000 readers of one name', () => {
   });
 
   it('are put on record in short scripts once they have lasted', async () => {
-    const client = fixture.client();
+    const client = fixture.client({ watchdogTimeout: HOUR });
     const holds = await inShortScripts(async () => {
       const taking = Array.from({ length: READERS }, () => pairOf(client).readLock().lock());
       const taken = await Promise.all(taking);
@@ -87,7 +94,7 @@ describe('10,000 readers of one name', () => {
   });
 
   it('hear in short scripts that they were forced out', async () => {
-    const client = fixture.client();
+    const client = fixture.client({ watchdogTimeout: HOUR });
     const taking = Array.from({ length: READERS }, () => pairOf(client).readLock().lock());
     const signals = (await Promise.all(taking)).map(({ signal }) => signal);
     await inShortScripts(async () => {

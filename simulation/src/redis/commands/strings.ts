@@ -12,16 +12,18 @@ export const stringCommands = {
 
   set: writes(({ store }, key, value, ...options) => {
     let ttl = Infinity;
-    let mustBeNew = false;
+    const flags = new Set<string>();
     while (options.length > 0) {
       const option = options.shift()?.toLowerCase();
       if (option === 'px') ttl = integer(options.shift());
-      else if (option === 'nx') mustBeNew = true;
+      else if (option === 'nx' || option === 'xx' || option === 'keepttl') flags.add(option);
       else throw new NotModelled(`SET ${option}`);
     }
     if (ttl <= 0) throw new CommandError("ERR invalid expire time in 'set' command");
-    if (mustBeNew && store.entry(key) !== undefined) return null;
-    store.put(key, { type: 'string', value, expiresAt: store.now + ttl });
+    const old = store.entry(key);
+    if (flags.has(old === undefined ? 'xx' : 'nx')) return null;
+    const expiresAt = old !== undefined && flags.has('keepttl') ? old.expiresAt : store.now + ttl;
+    store.put(key, { type: 'string', value, expiresAt });
     return OK;
   }),
 

@@ -15,6 +15,10 @@ const FRESH = 50;
 // A release waits this long at most behind an earlier swap, which may never be answered.
 const LONGEST_DELAY = 25;
 
+// A swap costs this process more than a turn that is shorter than this.
+const BRISK = 0.2;
+const GATHERING = 1;
+
 const RELEASED: ReleaseResult = { wasHeld: true, receivers: 0 };
 const GONE: ReleaseResult = { wasHeld: false, receivers: 0 };
 
@@ -45,6 +49,7 @@ export class Relay implements Succession {
   private swaps = 0;
   private isSwapping = false;
   private isReleased = false;
+  private isBrisk = false;
   private delay: Timed | undefined = undefined;
   private policy: HandOverPolicy | undefined = undefined;
 
@@ -90,9 +95,12 @@ export class Relay implements Succession {
 
   /** The successor has its lease. */
   onHeld(holder: HeldLease): void {
+    const turn = holder.startedAt - this.holder.startedAt;
+    // Under fake timers no time passes, and nothing may wait for any.
+    this.isBrisk = turn > 0 && turn < BRISK;
     this.holder = holder;
-    if (!this.isSwapping) this.swap();
-    else this.delay ??= this.timers.after(LONGEST_DELAY, () => this.swap());
+    if (!this.isSwapping) this.swapWhenDue();
+    else this.swapWithin(LONGEST_DELAY);
   }
 
   whenSettled(proceed: OnSettled): void {
@@ -131,6 +139,17 @@ export class Relay implements Succession {
     return ++this.swaps;
   }
 
+  /** While turns fly by and there are waiters to spare, one swap can speak for many releases. */
+  private swapWhenDue(): void {
+    const hasSpare = (this.policy?.backlog ?? 0) > this.releasers.length;
+    if (this.isBrisk && hasSpare && this.waiting.length === 0) this.swapWithin(GATHERING);
+    else this.swap();
+  }
+
+  private swapWithin(delay: number): void {
+    this.delay ??= this.timers.after(delay, () => this.swap());
+  }
+
   private swap(): void {
     const { keeper, holder } = this;
     const { owner } = holder;
@@ -167,7 +186,7 @@ export class Relay implements Succession {
     const answered = this.releasers.splice(0, this.covered);
     const isLast = this.isSettled || (this.isOver && this.releasers.length === 0);
     const waiting = isLast ? this.waiting.splice(0) : [];
-    if (!isLast) this.swap();
+    if (!isLast) this.swapWhenDue();
     for (const proceed of waiting) proceed();
     for (const releaser of answered) releaser(RELEASED, delivery);
   }

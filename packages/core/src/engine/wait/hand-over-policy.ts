@@ -15,6 +15,7 @@ export interface Heirs {
   readonly target: Waitable;
   readonly seat: Seat | undefined;
   readonly heir: Heir | undefined;
+  readonly length: number;
   /**
    * Has the next waiter attempt in the same request as a release: with a `streakEnd` of 0, from the
    * back of the line. False if none is asleep.
@@ -49,6 +50,11 @@ export class HandOverPolicy {
 
   get isInLine(): boolean {
     return this.queue.seat?.isLive ?? false;
+  }
+
+  /** How many local callers wait. */
+  get backlog(): number {
+    return this.queue.length;
   }
 
   newStreakEnd(): number {

@@ -6,7 +6,7 @@ import type { Line, LineChannels } from './line.js';
 
 // A caller that comes straight back should not have to subscribe again.
 const LINGER = 1_000;
-// For this long after an outsider's release, it is taken to want the lock again.
+// Two releases in the open within this long are an outsider's. One may be a member's first.
 const OUTSIDERS_STAY = 250;
 // Beside a longer hold, the round trip that an early start saves counts for nothing.
 const BRIEF_HOLD = 100;
@@ -32,6 +32,8 @@ export class Seat {
   /** Whether this client's latest hold was so short that the next is worth starting early. */
   holdsBriefly = false;
   private neededAt = 0;
+  /** When the latest release in the open was heard, and the one before. */
+  private openAt = -Infinity;
   private outsiderAt = -Infinity;
   private hasOutsiderNews = false;
   /** Whether the next message on the lock's channel is meant for outsiders. */
@@ -120,7 +122,8 @@ export class Seat {
 
   private onRelease(): void {
     if (this.passesOver) return void (this.passesOver = false);
-    this.outsiderAt = this.neededAt = this.timers.now();
+    this.outsiderAt = this.openAt;
+    this.openAt = this.neededAt = this.timers.now();
     this.hasOutsiderNews = true;
     this.waiters?.onMessage();
   }

@@ -23,6 +23,13 @@ export class SizedQueue extends WaitQueue {
     this.attemptThoseThatFit();
   }
 
+  override leave(waiter: Sleeper, areAllLeaving: boolean): void {
+    super.leave(waiter, areAllLeaving);
+    const operation = this.waiters.size === 0 && this.target.leaveLine?.();
+    // No retries: a place whose client does not come is dropped.
+    if (operation) this.parts.transport.cleanUp(operation, 0);
+  }
+
   override onRefused(waiter: Sleeper, result: AttemptResult): void {
     this.free = result.room;
     this.hasOutsiders ||= result.hasOutsiders === true;

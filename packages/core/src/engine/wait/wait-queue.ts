@@ -2,6 +2,7 @@ import type { ChannelListener } from '@leasehold/pubsub';
 import type { Failure } from '../../driver.js';
 import type { OnReply } from '../../transport/batch.js';
 import type { Subscriptions } from '../../transport/subscriptions.js';
+import type { Transport } from '../../transport/transport.js';
 import type { Abortable } from '../../util/abort-watch.js';
 import type { ChurnMap } from '../../util/churn-map.js';
 import { type Linked, List } from '../../util/list.js';
@@ -34,6 +35,7 @@ export interface Sleeper extends Linked<Sleeper>, Attempt, Abortable, Heir {
 /** What a client's queues share. */
 export interface QueueParts {
   readonly timers: Timers;
+  readonly transport: Transport;
   readonly subscriptions: Subscriptions;
   readonly seats: Seats;
   /** Where later waiters find a queue, for as long as it has any. */
@@ -68,7 +70,7 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs, Seated {
   private readonly key: string | undefined;
 
   constructor(
-    private readonly parts: QueueParts,
+    protected readonly parts: QueueParts,
     readonly target: Waitable,
   ) {
     super();
@@ -81,6 +83,10 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs, Seated {
 
   get polls(): boolean {
     return this.target.polls || !!this.channels?.areLacking;
+  }
+
+  get length(): number {
+    return this.waiters.size;
   }
 
   get heir(): Heir | undefined {

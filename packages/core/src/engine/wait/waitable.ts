@@ -38,6 +38,8 @@ export interface Waitable<Result extends AttemptResult = AttemptResult> {
   settle?(owner: string): Operation<unknown>;
   /** Gives up what refused attempts left in Redis to keep their place. */
   withdraw?(ticket: string): Operation<unknown>;
+  /** Gives up the one place that all of this client's waiters have shared. */
+  leaveLine?(): Operation<unknown>;
   /** Releases `holder` and attempts in one step. */
   handOver?(holder: string, attempt: Attempt): Operation<HandOverResult>;
 }

@@ -24,7 +24,7 @@ export class Waits implements QueueParts {
   readonly queues = new ChurnMap<string, WaitQueue>();
 
   constructor(
-    private readonly transport: Transport,
+    readonly transport: Transport,
     readonly subscriptions: Subscriptions,
     readonly calls: OpenCalls,
   ) {

@@ -9,7 +9,8 @@ local OUR_PLACE = 'leasehold'
 -- Java's waiters sleep until the place before theirs lapses, and some versions then sleep without
 -- limit if it has not. So it covers a watchdog's lease, which is what Java loses if we die waiting.
 local LONGEST_COVER = 30000
--- Taking the lock publishes nothing, so while it is on offer to Java we look this often.
+-- Taking the lock publishes nothing, so while it is on offer to Java we look after this long, then
+-- ever less often.
 local GLANCE = 2
 
 local function javaKey(purpose, channel)
@@ -49,7 +50,7 @@ local function wakeJava(line, isKept)
 end
 
 local function glanceWithin(line, pause)
-  return pause and line.javaFront and math.min(pause, GLANCE - 1) or pause
+  return pause and line.javaFront and math.min(pause, math.max(GLANCE - 1, 2 * (line.now - line.since))) or pause
 end
 
 -- Redisson gives these keys no TTL, so they have one only while the place is alone in them.

@@ -12,6 +12,7 @@
 -- An attempt answers with an attempt result, the release's if there was one, and the arrival.
 
 local NO_LINE = -1
+local LOST_PLACE_DELAY = 20
 local UNWANTED, WANTED, WANTED_NOW = 0, 1, 2
 
 local function lineOf(lock, suffix, channel)
@@ -126,8 +127,8 @@ local function passOn(line, window)
     end
   else
     call('del', line.pace)
-    -- Redis may have lost somebody's place.
-    announce(line, 0)
+    -- Redis may have lost somebody's place. At once, it would meet the releaser's next attempt.
+    announce(line, LOST_PLACE_DELAY)
   end
 end
 
@@ -153,10 +154,12 @@ end
 function actions.handOverInLine(keys, suffix, channel, holder, window, place, lease, arrival, flags, tokenTtl)
   local released = dropHolder(keys[1], holder)
   local line = lineOf(keys[1], suffix, channel)
-  if released then
-    -- Long holds outlast the pace, and would never add up to an offer.
-    line.since = line.isLively and line.since or 0
-    offerIfDue(line, tonumber(window))
+  -- Long holds outlast the pace, and would never add up to an offer.
+  if released and not line.isLively and not has(flags, 'n') then
+    line.since = 0
+  end
+  if released and not pcall(offerIfDue, line, tonumber(window)) then
+    publish(channel, '0')
   end
   local ok, result, arrived = pcall(attemptInLine, line, keys, place, lease, arrival, flags, tokenTtl)
   if not ok or arrived == NO_LINE then

@@ -104,7 +104,13 @@ local function offerIfDue(turns, window)
   turns.stint = isSeen and math.min(window * STINT_PER_WINDOW, LONGEST_STINT) or 0
   turns.since, turns.closes = turns.now, turns.now + window
   savePace(turns)
-  announce(turns, window)
+  -- Where nobody is seen to want it, the first member will do to take it back.
+  local first = not isSeen and front(turns)
+  local isAwake = first and (subscribers(channelOf(turns, first)) or 0) > 0
+  announce(turns, isAwake and LIVELY or window)
+  if isAwake then
+    publish(channelOf(turns, first), '0')
+  end
   return true
 end
 

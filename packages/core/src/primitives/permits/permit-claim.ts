@@ -146,6 +146,17 @@ export class PermitClaim implements Leasable {
       .giving(handOverResult);
   }
 
+  leaveLine(): Operation {
+    const { pool } = this;
+    return new Operation(
+      script,
+      'leaveLine',
+      pool.name,
+      [pool.keys.main],
+      [turnOf(pool, pool.keys)],
+    );
+  }
+
   undo(owner: string): Operation {
     return this.pool.operation('release', owner);
   }

@@ -97,7 +97,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
     const { names, transport } = parts;
     const keys = names.keysOf(name);
     const requests: Requests = {
-      operation: (action) => new Operation(script, action, name, [keys.main], []),
+      operation: (action, ...args) => new Operation(script, action, name, [keys.main], args),
       once: (action, ...args) => this.#operation(action, names.newOwner(), args).withReceipt(),
     };
     super(name, transport, requests);
@@ -200,6 +200,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
         const args = [permits, turnOf(this.#parts, this.#keys, attempt)];
         return this.#operation(action, attempt.owner, args).giving(read).replicated();
       },
+      leaveLine: () => this.#requests.operation('leaveLine', turnOf(this.#parts, this.#keys)),
       undo: (owner) => this.#operation('undo', owner, [this.#channel]),
       settle: (owner) => this.#operation('discardReceipt', owner, []),
     };

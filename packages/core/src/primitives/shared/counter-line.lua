@@ -139,3 +139,9 @@ local function refusal(turn, free, pause)
   end
   return { -pause, 0, free }
 end
+
+-- For a client whose last waiter has given up. Result: 0.
+function actions.leaveLine(_, turn)
+  leaveLine(turn)
+  return 0
+end

@@ -17,7 +17,7 @@ local LARGEST_LAG = 64
 local SHARE_LEVELS = 6
 -- What offers to nobody cost, as one part in so many.
 local REST_PER_WINDOW = 8
--- Taking a permit publishes nothing, so an open offer is looked at this often.
+-- Taking a permit publishes nothing, so an open offer is looked at after this long, then ever less often.
 local GLANCE = 2
 local LONGEST_REST = 1000
 -- About what it takes to pass a permit there and back.
@@ -51,7 +51,7 @@ local function offerLeft(share, now, nearestWindow)
   -- Redis's clock may have been set back, so neither time is trusted to be near.
   local rests = share.opens > now and share.opens - now <= LONGEST_REST
   if share.closes > now and share.closes - now <= window then
-    return math.min(share.closes - now, GLANCE)
+    return math.min(share.closes - now, math.max(GLANCE, 2 * (window - share.closes + now)))
   elseif share.closes > 0 then
     -- They may be too far away for this window, or want more than is free.
     share.opens = now + math.min(window * math.min(share.misses, REST_PER_WINDOW), LONGEST_REST)

@@ -5,6 +5,7 @@ import type { Keys, KeyText } from '../../protocol/keys.js';
 import type { WaitParts } from './parts.js';
 
 const FARTHEST = 7;
+const LAST_WAITER = { staying: true, hasCompany: false };
 
 /** Java reads a semaphore's count as an `int`. */
 const MOST_PERMITS = 2 ** 31 - 1;
@@ -51,7 +52,7 @@ export function badgeOf(keys: Keys): string {
 export function turnOf(
   { names, transport }: Pick<WaitParts, 'names' | 'transport'>,
   keys: Keys,
-  { staying, hasCompany }: Attempt,
+  { staying, hasCompany }: Pick<Attempt, 'staying' | 'hasCompany'> = LAST_WAITER,
 ): string {
   if (!staying) return '';
   // Its window is 4 ms, doubled this many times.

@@ -11,7 +11,7 @@ const ABSENT = -2;
 
 /** How to address a script that has the actions `lifeLeft`, `expire`, `persist` and `delete`. */
 export interface Requests {
-  operation(action: string): Operation;
+  operation(action: string, ...args: Argument[]): Operation;
   /** An operation that runs once however often it is sent. */
   once(action: string, ...args: Argument[]): Operation;
 }

@@ -28,14 +28,16 @@ const WAITS = {
     assert.equal(await waiter.getLeaderElection('election').getLeader(), hold.owner);
     return [waiter.getLeaderElection('election').run(() => 'led'), () => hold.release()];
   },
-  semaphore: async (holder, waiter) => [
-    waiter.getSemaphore('semaphore').acquire(),
-    () => holder.getSemaphore('semaphore').release(),
-  ],
-  permit: async (holder, waiter) => [
-    waiter.getPermitExpirableSemaphore('permits').acquire(),
-    () => holder.getPermitExpirableSemaphore('permits').addPermits(1),
-  ],
+  async semaphore(holder, waiter) {
+    const semaphore = holder.getSemaphore('semaphore');
+    await semaphore.trySetPermits(0);
+    return [waiter.getSemaphore('semaphore').acquire(), () => semaphore.addPermits(1)];
+  },
+  async permit(holder, waiter) {
+    const semaphore = holder.getPermitExpirableSemaphore('permit');
+    await semaphore.trySetPermits(0);
+    return [waiter.getPermitExpirableSemaphore('permit').acquire(), () => semaphore.addPermits(1)];
+  },
   async latch(holder, waiter) {
     await holder.getCountDownLatch('latch').trySetCount(1);
     return [
