@@ -19,6 +19,10 @@ export interface ScriptParts {
 // A comment to Redis. Dragonfly otherwise refuses such a script, and reads this only at the top.
 const UNDECLARED_KEYS = '--!df flags=allow-undeclared-keys\n';
 
+// Sent on by an ASK, a script runs on the node that its slot is moving to. It must create no key there
+// that it has not declared: the old node may have that too, and MIGRATE would then refuse to go on.
+const ASKED = -1;
+
 let scriptCount = 0;
 
 /** Lua files joined into one script, which runs a batch of their actions. See prelude.lua. */
@@ -27,7 +31,7 @@ export class Script {
   private opening = voidLua;
   private body: string;
   private flags = '';
-  private readonly textsByDb = new Map<number, ScriptText>();
+  private readonly texts = new Map<number, ScriptText>();
 
   constructor(...parts: string[]) {
     this.body = [preludeLua, ...parts, batchLua].join('\n');
@@ -63,13 +67,15 @@ export class Script {
    * If SELECT is refused on any reconnect, ioredis carries on in db 0, and resends there what was
    * unanswered. So for another db the script selects it itself, which lasts only until it ends.
    */
-  textFor(db: number): ScriptText {
-    let text = this.textsByDb.get(db);
+  textFor(db: number, isAsked: boolean): ScriptText {
+    const variant = isAsked ? ASKED : db;
+    let text = this.texts.get(variant);
     if (text === undefined) {
       const select = db === 0 ? '' : `redis.call('select', ${db})\n`;
-      const source = this.flags + select + this.opening + this.body;
+      const source =
+        this.flags + select + `local isAsked = ${isAsked}\n` + this.opening + this.body;
       text = { source, sha: createHash('sha1').update(source).digest('hex') };
-      this.textsByDb.set(db, text);
+      this.texts.set(variant, text);
     }
     return text;
   }

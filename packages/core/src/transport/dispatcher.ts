@@ -85,7 +85,7 @@ export class Dispatcher implements Courier {
     const isDeclared = !!batch.voiding && this.mayDeclareReceipts && !connection.checksSlots;
     batch.declaredReceipt = isDeclared;
     const guard = batch.voiding && { receipt: batch.voiding.receipt, isDeclared };
-    const { source, sha } = batch.script.textFor(connection.driver.db);
+    const { source, sha } = batch.script.textFor(connection.driver.db, !!batch.askedNode);
     const script = batch.withSource ? source : sha;
     return encodeBatch(script, connection.publishCommand, requests, batch.needsReplicas, guard);
   }

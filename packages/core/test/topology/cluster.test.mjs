@@ -138,6 +138,28 @@ describe('on a cluster', () => {
     await holds[0].release();
   });
 
+  it('makes no second copy of a line on the node that a slot is moving to', async () => {
+    const { name, deployment, redis } = fixture;
+    const hold = await fixture.client().getLock(name).lock();
+    const first = fixture
+      .client()
+      .getLock(name)
+      .withLock(() => 'first');
+    await until(() => redis.exists(`leasehold_line:{${name}}`));
+    const move = await deployment.beginSlotMove(name);
+    await move.moveKeys(name);
+    const { client, proxy } = await fixture.faultyClient();
+    const links = new Set();
+    proxy.onRequest = (text, link) => /acquireInLine \d/.test(text) && links.add(link);
+    const second = client.getLock(name).withLock(() => 'second');
+    await until(() => links.size === 2);
+    expect(await client.getLock(name).tryLock(200)).to.equal(false);
+    // MIGRATE refuses a key that the target already has.
+    await move.finish();
+    await hold.release();
+    expect(await Promise.all([first, second])).to.eql(['first', 'second']);
+  });
+
   it('holds back a call with several keys until the migration ends', async () => {
     const lock = fixture.client({ responseTimeout: 20_000 }).getFencedLock(fixture.name);
     await lock.withLock(() => undefined);

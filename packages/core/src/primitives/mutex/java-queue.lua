@@ -83,7 +83,7 @@ end
 
 -- For a waiter at our front, behind a holder with `ttl` left.
 local function joinJava(line, ttl)
-  if isHeldByJava(line.lock) then
+  if not isAsked and isHeldByJava(line.lock) then
     local life = math.min(ttl, LONGEST_COVER) + GRACE
     pcall(putPlace, javaKey('queue', line.channel), javaKey('timeout', line.channel), line.now, life)
   end

@@ -53,6 +53,7 @@ local function serve(line, own)
 end
 
 local function join(line, place, arrival)
+  assert(not isAsked, 'The slot is moving')
   arrival = arrival == '0' and microseconds() or tonumber(arrival)
   call('zadd', line.queue, digits(arrival), place)
   local expiry = redis.pcall('pexpire', line.queue, math.max(call('pttl', line.queue), GRACE))

@@ -43,7 +43,9 @@ end
 local function savePace(turns)
   local pace = { digits(turns.since), digits(turns.stint), digits(turns.level), digits(turns.closes) }
   turns.isLively = true
-  redis.pcall('set', turns.pace, table.concat(pace, ' '), 'px', LIVELY)
+  if not isAsked then
+    redis.pcall('set', turns.pace, table.concat(pace, ' '), 'px', LIVELY)
+  end
 end
 
 -- PUBLISH's own count would not do: it leaves out replicas' subscribers, who hear it all the same.
@@ -95,7 +97,7 @@ end
 -- For a lock that a member has just freed. Says whether it is now on offer.
 local function offerIfDue(turns, window)
   resume(turns)
-  if not isOfferDue(turns) then
+  if isAsked or not isOfferDue(turns) then
     return false
   end
   local isSeen = hasOutsiders(turns)

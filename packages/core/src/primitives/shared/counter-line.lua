@@ -27,6 +27,7 @@ local function clock()
 end
 
 local function stayInLine(line, pause)
+  assert(not isAsked, 'The slot is moving')
   local arrival = tonumber(call('zscore', line.queue, line.client) or clock())
   call('zadd', line.queue, digits(arrival - arrival % DISTANCES + line.distance), line.client)
   if not pcall(prolong, line.queue, digits(pause + LINE_GRACE)) then
@@ -36,6 +37,7 @@ end
 
 -- How much longer the front is waited for. One that has not come in its time is dropped.
 local function frontsWindow(line)
+  assert(not isAsked, 'The slot is moving')
   local front = call('zrange', line.queue, 0, 0, 'withscores')
   local now, window = math.floor(clock() / 1000), NEAREST_WINDOW * 2 ^ (front[2] % DISTANCES)
   local who, closes = string.match(call('get', line.pace) or '', '^(%S+) (%d+)$')

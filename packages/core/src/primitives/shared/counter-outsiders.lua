@@ -8,7 +8,7 @@ end
 -- Says whether there are any, and if so keeps counter-share.lua at work for ten seconds more.
 local function noteOutsiders(channel)
   local counts = redis.pcall('pubsub', ARGV[1] == 'publish' and 'numsub' or 'shardnumsub', channel, channel .. ':leasehold')
-  if not counts[4] or counts[2] <= counts[4] then
+  if isAsked or not counts[4] or counts[2] <= counts[4] then
     return false
   end
   if redis.pcall('pexpire', shareKey(channel), '10000') == 0 then
