@@ -67,7 +67,7 @@ export class Script {
    * If SELECT is refused on any reconnect, ioredis carries on in db 0, and resends there what was
    * unanswered. So for another db the script selects it itself, which lasts only until it ends.
    */
-  textFor(db: number, isAsked: boolean): ScriptText {
+  textFor(db: number, isAsked = false): ScriptText {
     const variant = isAsked ? ASKED : db;
     let text = this.texts.get(variant);
     if (text === undefined) {

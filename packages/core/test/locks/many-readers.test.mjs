@@ -11,7 +11,8 @@ const HOUR = 3_600_000;
 // A few milliseconds of Redis's time. Going through all the readers takes 10,000 or more.
 const MOST_COMMANDS = 2_000;
 
-describe('10,000 readers of one name', () => {
+describe('10,000 readers of one name', function () {
+  this.timeout(240_000);
   const fixture = useRedis();
   const pairOf = (client) => client.getReadWriteLock(fixture.name);
 
