@@ -63,7 +63,7 @@ describe('a shortcut in a script', () => {
     }
 
     const general = new Script(...parts).textFor(0).source;
-    const alone = `${shortcut}\nreturn { '${FELL_THROUGH}' }`;
+    const alone = `local isAsked = false\n${shortcut}\nreturn { '${FELL_THROUGH}' }`;
     const nothing = `return { '${FELL_THROUGH}' }`;
     const answered = new Set();
     const ways = fc.record({
