@@ -390,7 +390,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
   },
   'outsiders-get-no-offer': {
     module: 'core/dist/primitives/mutex/turns.lua.js',
-    replace: 'if not isOfferDue(turns) then',
+    replace: 'if isAsked or not isOfferDue(turns) then',
     by: 'if true then',
     focus: HOT,
     check: 'shares',
