@@ -41,7 +41,8 @@ export class WireTap {
       const exchange = { sentAt: this.now(), actions: actionsIn(args) };
       for (const action of exchange.actions) this.grounds.onSent(action, exchange.sentAt);
       reply.then(
-        (answers) => this.report(exchange, Array.isArray(answers) ? answers : [answers], wasResent()),
+        (answers) =>
+          this.report(exchange, Array.isArray(answers) ? answers : [answers], wasResent()),
         () => undefined,
       );
     }
