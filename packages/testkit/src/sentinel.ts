@@ -12,7 +12,8 @@ const NAME = 'leasehold';
 const SENTINEL_COUNT = 3;
 // Long enough that a busy machine does not cause a failover that nobody asked for.
 const DOWN_AFTER = 10_000;
-const DOWN_AFTER_A_CRASH = 300;
+// A replica that seems cut off for ten times this long is never promoted, and a step of its clock counts.
+const DOWN_AFTER_A_CRASH = 700;
 
 function following({ host, port }: RedisServer): string[] {
   return ['--replicaof', host, String(port)];
