@@ -94,6 +94,8 @@ export interface HoldRecord extends Span {
    * the one that won it, the first that asked for its place in line, or its predecessors' latest.
    */
   readonly requestedAt: number;
+  /** With a `size`: when a copy of that request was sent that got no answer. Redis may have granted it. */
+  readonly firstAskedAt?: number;
   /** If it rests on a direct grant, its own or a predecessor's: by when that had been heard of. */
   readonly toldAt?: number;
   /** When the last request for it was sent that Redis confirmed. Its lease counts from no later. */

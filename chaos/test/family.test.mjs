@@ -45,6 +45,8 @@ describe('the check of declared sizes', () => {
     passes({ holds: [permit(100, 1), permit(200, 2)] });
     fails('sizes', { holds: [permit(100, 2), permit(200, 1)] });
     passes({ holds: [permit(100, 2), permit(200, 1, { requestedAt: 90 })] });
+    passes({ holds: [permit(100, 2), permit(200, 1, { firstAskedAt: 90 })] });
+    fails('sizes', { holds: [permit(100, 2), permit(200, 1, { firstAskedAt: 110 })] });
     passes({ holds: [permit(100, 2), permit(200, 1)], faults: [crash('restart', 150)] });
   });
 });

@@ -53,6 +53,15 @@ describe('the wire tap', () => {
     expect(groundOf('a')).to.deep.equal({ way: 'relayed', sentAt: 0 });
   });
 
+  it('knows when a request was first sent, though only its copy was answered', async () => {
+    const request = ['acquire 1 2 1', 'a', 1_500];
+    await send(5, request, [-9]);
+    await send(7, request, new Promise(() => {}));
+    await send(9, request, [0]);
+    expect(groundOf('a').sentAt).to.equal(9);
+    expect(tap.grounds.firstAskedBy('a')).to.equal(7);
+  });
+
   it('dates a successor from the last swap that found the lock', async () => {
     await send(7, ['swap 1 5 1', '', 'channel', 'a', 'b', 2_400], [1]);
     await send(8, ['swap 1 5 1', '', 'channel', 'b', 'c', 2_400], [-1]);

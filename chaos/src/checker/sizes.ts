@@ -7,10 +7,11 @@ export function* checkSizes(history: History): Generator<Violation> {
   const losses = lossesIn(history);
   const permits = history.holds.filter(({ size }) => size !== undefined);
   for (const grant of permits) {
+    const requestedAt = grant.firstAskedAt ?? grant.requestedAt;
     // Those that were held all the way from its request to its grant.
     const held = permits.filter(
       (other) =>
-        other.from < grant.requestedAt &&
+        other.from < requestedAt &&
         other.until > grant.from &&
         !lossInside(losses, other, grant.from),
     );

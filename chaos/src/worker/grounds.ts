@@ -22,24 +22,32 @@ const REMEMBERED = 256;
 // Far more than can come and go while one waits.
 const REMEMBERED_PLACES = 20_000;
 
+function keepLatest<Key>(entries: Map<Key, unknown>, count: number): void {
+  if (entries.size > count) entries.delete(entries.keys().next().value as Key);
+}
+
 /** Knows from the wire alone what reason a new holder has to think that the lock is its own. */
 export class Grounds {
   private readonly confirmed: { action: Action; sentAt: number }[] = [];
   private readonly places = new Map<string, Place>();
   private readonly byKey = new Map<string, Ground>();
   private readonly grantedAfter = new Map<string, number>();
+  private readonly unanswered = new Map<Action, number>();
 
   onSent(action: Action, sentAt: number): void {
+    if (action.name === 'acquire' || action.name === 'handOver') {
+      this.unanswered.set(action, sentAt);
+      keepLatest(this.unanswered, REMEMBERED);
+    }
     const owner = waiterIn(action);
     // A message may be of any age, so it shows only that the grant came after the first request.
     if (owner === undefined || this.places.has(owner)) return;
     this.places.set(owner, { key: action.key, sentAt });
-    if (this.places.size > REMEMBERED_PLACES) {
-      this.places.delete(this.places.keys().next().value as string);
-    }
+    keepLatest(this.places, REMEMBERED_PLACES);
   }
 
   onAnswered(action: Action, sentAt: number, isConfirmed: boolean): void {
+    this.unanswered.delete(action);
     const place = this.places.get(waiterIn(action) ?? '');
     if (place) place.term = undefined;
     if (!isConfirmed) return;
@@ -66,6 +74,11 @@ export class Grounds {
     const ground = { way: 'granted', sentAt, term, toldAt: now } as const;
     this.byKey.set(key, ground);
     return ground;
+  }
+
+  /** When an owner first sent a request for permits that got no answer, if it did. */
+  firstAskedBy(owner: string): number | undefined {
+    return [...this.unanswered].find(([action]) => isFor(action, owner))?.[1];
   }
 
   /** The latest time after which a majority of these locks had each been this process's. */

@@ -25,8 +25,7 @@ export class Task implements Flow {
   async runUntilFinish(): Promise<void> {
     let outcome = '';
     while (!this.surroundings.finish.aborted) {
-      if (outcome !== 'ok') await this.prepare();
-      outcome = await this.play(this.nextRound());
+      if (outcome === 'ok' || (await this.prepare())) outcome = await this.play(this.nextRound());
       await sleep(this.workload.rest?.() ?? this.random.between(0, 300));
     }
   }
@@ -125,7 +124,9 @@ export class Task implements Flow {
         return recorder.watch(hold, own, () => tap.grounds.ofMajority(votes));
       }
       const { sentAt: requestedAt, ...ground } = tap.grounds.of(name, owner, tap.now());
-      return recorder.watch(hold, { name, owner, token, requestedAt, ...ground, ...terms });
+      const firstAskedAt = size && tap.grounds.firstAskedBy(owner);
+      const own = { name, owner, token, requestedAt, firstAskedAt };
+      return recorder.watch(hold, { ...own, ...ground, ...terms });
     });
   }
 

@@ -63,6 +63,18 @@ describe('a semaphore with a declared size', () => {
     expect(await t.redis.exists(held())).to.equal(0);
   });
 
+  it('keeps a grant whose reply was lost, though a larger size has let another in since', async () => {
+    const { client, proxy } = await t.faultyClient({ responseTimeout: 20_000 });
+    const dropped = proxy.dropReplyTo(/\r\nacquire /);
+    const first = sized(1, client).tryAcquire(0, MINUTE);
+    await dropped;
+    proxy.silence();
+    expect(await sized(2).tryAcquire(0, MINUTE)).to.be.a('string');
+    proxy.restore();
+    expect(await first).to.be.a('string');
+    expect(await t.redis.zcard(held())).to.equal(2);
+  });
+
   it('keeps the key through renewals and hand-overs', async () => {
     const semaphore = sized(1, t.client({ watchdogTimeout: 1_500 }));
     const first = await semaphore.acquire();
