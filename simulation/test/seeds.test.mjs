@@ -26,6 +26,12 @@ describe('the simulation', () => {
     expect(status, stdout).to.equal(0);
   });
 
+  it('wakes a writer that stood back for a reader whose short lease then runs out', async () => {
+    const flags = ['--workload', 'stalling', '--fault', 'worker-crash,congestion,partition'];
+    const { status, stdout } = await simulate('--seed', 115, ...flags);
+    expect(status, stdout).to.equal(0);
+  });
+
   it('gives a seed the same trace in any process, alone or after other seeds', async () => {
     const batch = hashesIn(await simulate('--from', 101, '--seeds', 12, '--hash'));
     expect(new Set(batch.map((line) => line.split(' ').at(-1))).size).to.equal(12);

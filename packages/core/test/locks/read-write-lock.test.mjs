@@ -272,6 +272,22 @@ describe('the read-write lock', () => {
       await second;
     });
 
+    it('tells a writer that stood back of a reader whose lease is shorter than its sleep', async () => {
+      const first = await write(fixture.client());
+      const reader = read(fixture.client(), { lease: 900 });
+      await untilExists('due');
+      const second = write(fixture.client());
+      await untilExists('writers');
+      const heard = [];
+      const listener = fixture.connect().on('message', (_, message) => heard.push(message));
+      await listener.subscribe(`redisson_rwlock:{${fixture.name}}`);
+      await first.release();
+      await reader;
+      await listener.ping();
+      expect(heard.slice(0, 2)).to.eql(['1', '0']);
+      await (await second).release();
+    });
+
     it('admits the readers it held back when a waiting writer gives up', async () => {
       const [a, b] = [fixture.client(), fixture.client()];
       const reader = await read(a);

@@ -78,9 +78,9 @@ local function refuseReader(line, ticket, staying, pause, mode)
   return { busyFor(pause), 0, mode == 'plain' and 1 or 0 }
 end
 
--- `writer` is the field of the caller's own write hold, or empty.
+-- `writer` is the field of the caller's own write hold, or empty. `channel` comes with a short lease.
 -- Result: an attempt result; if refused, then 0, and 1 if a plain lock is in the way.
-function actions.acquireRead(keys, prefix, owner, lease, ticket, staying, newest, writer)
+function actions.acquireRead(keys, prefix, owner, lease, ticket, staying, newest, writer, channel)
   local lock = keys[1]
   local mode, left = currentMode(keys, prefix)
   if mode and readCount(lock, prefix, owner) > 0 then
@@ -99,6 +99,10 @@ function actions.acquireRead(keys, prefix, owner, lease, ticket, staying, newest
   end
   addReader(keys, prefix, owner, lease)
   call('srem', keys[4], ticket)
+  -- Writers that stood back for this reader know of no lease.
+  if channel and not mode and endsUnnoticed(lease) and writersWait(keys[3]) then
+    publish(channel, WAKE_ONE)
+  end
   return 0
 end
 

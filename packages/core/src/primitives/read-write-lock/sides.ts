@@ -63,6 +63,8 @@ function sideResult(reply: Reply): SideResult {
 }
 
 const CLOCK_DRIFT = 0.01;
+// As in places.lua.
+const TICK = 1_000;
 
 /** The requests that both sides of a read-write lock make. See readwrite.lua. */
 abstract class LockSide extends HashLock<SideResult> {
@@ -82,19 +84,20 @@ abstract class LockSide extends HashLock<SideResult> {
   }
 
   /** What an attempt passes after the arguments that both sides have. */
-  protected abstract attemptDetails(refusal: SideResult | undefined): Argument[];
+  protected abstract attemptDetails(attempt: Attempt<SideResult>): Argument[];
 
   channels(_ticket: string, { isPlainLock }: SideResult): readonly KeyText[] {
     return isPlainLock ? this.bothChannels : [this.keys.readWriteChannel];
   }
 
-  acquire({ owner, ttl, ticket, staying, refusal }: Attempt<SideResult>): Operation<SideResult> {
+  acquire(attempt: Attempt<SideResult>): Operation<SideResult> {
+    const { owner, ttl, ticket, staying } = attempt;
     const args = [
       this.fieldOf(owner),
       ttl,
       ticket,
       Number(staying),
-      ...this.attemptDetails(refusal),
+      ...this.attemptDetails(attempt),
     ];
     return this.operation('acquire', args, this.waitKeys).giving(sideResult).replicated();
   }
@@ -201,9 +204,10 @@ export class ReadSide extends LockSide {
     return this.renew(owner, Math.max(Math.ceil(left * (1 + CLOCK_DRIFT)), 1));
   }
 
-  protected attemptDetails(): string[] {
+  protected attemptDetails({ ttl }: Attempt<SideResult>): Argument[] {
     // Every local reader that is waiting by now has an older ticket than this.
-    return [this.newOwner(), this.writer];
+    const details = [this.newOwner(), this.writer];
+    return ttl < TICK ? [...details, this.keys.readWriteChannel] : details;
   }
 }
 
@@ -228,7 +232,7 @@ export class WriteSide extends LockSide {
     void read.levels.alreadyHeld(message).then((error) => outcome.onFailed(error));
   }
 
-  protected attemptDetails(refusal: SideResult | undefined): Argument[] {
+  protected attemptDetails({ refusal }: Attempt<SideResult>): Argument[] {
     return [refusal?.arrival ?? 0, this.keys.readWriteChannel];
   }
 }
