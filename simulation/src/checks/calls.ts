@@ -9,6 +9,8 @@ import { type Check, ms } from './check.js';
 
 // What the first call with `maxStall` may take on top, besides one more `responseTimeout`.
 const WORKER_START = 5_000;
+// A timer is set in whole milliseconds.
+const ROUNDING = 1;
 
 /** A call settles within `wait + responseTimeout`, and at once if it is aborted. */
 export const deadlines: Check = ({ events, ledger, loop, plan }, fail) => {
@@ -21,8 +23,11 @@ export const deadlines: Check = ({ events, ledger, loop, plan }, fail) => {
         fail(`${nameOf(call)} has outlived its abort`);
       // A wait that ends during a pause has its last attempt after it.
       const waitEnd = Math.max(call.startedAt + call.wait / (1 - DRIFT), resumedAt);
-      const extra = call.isBehindWorker?.() ? responseTimeout + WORKER_START : 0;
-      if (loop.now > waitEnd + (responseTimeout + extra) / (1 - DRIFT) + TIMER_LATENESS) {
+      const extra = call.isBehindFirstWorker?.() ? responseTimeout + WORKER_START : 0;
+      if (
+        loop.now >
+        waitEnd + (responseTimeout + extra + ROUNDING) / (1 - DRIFT) + TIMER_LATENESS
+      ) {
         fail(`${nameOf(call)} is still open after ${ms(loop.now - call.startedAt)}`);
       }
     }

@@ -23,6 +23,8 @@ export interface Call {
   readonly maxHold?: number | undefined;
   /** Whether it has had to wait for a worker thread to start, or still does. */
   readonly isBehindWorker?: () => boolean;
+  /** The same for its client's first. */
+  readonly isBehindFirstWorker?: () => boolean;
   /** The ticket that it claims. */
   readonly ticket?: Ticket | undefined;
 }

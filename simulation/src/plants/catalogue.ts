@@ -221,6 +221,14 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     focus: { workload: ['stalling'], fault: ['script-flush'] },
     check: 'wedges',
   },
+  'new-worker-overruns': {
+    module: 'core/dist/engine/hold/holds.js',
+    replace: 'keeper.standIn?.wasEverReady',
+    by: 'false',
+    focus: { workload: ['stalling'], fault: ['worker-crash', 'late-reply'] },
+    check: 'deadlines',
+    from: 43,
+  },
   'worker-ignores-max-hold': {
     module: 'core/dist/stand-in/renewer.js',
     replace: 'this.postedAt + job.endIn',

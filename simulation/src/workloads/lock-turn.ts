@@ -73,10 +73,10 @@ export async function takeTurn(task: Task, target: Target, outer: Hold[] = []): 
 
   const { wait = 0, signal, lease, maxStall, maxHold } = options;
   const isBranch = outer.length > 0 && plan.habits.includes('branches');
-  const isBehindWorker = (): boolean =>
+  const isBehind = (moment: 'readyAt' | 'firstReadyAt'): boolean =>
     maxStall !== undefined &&
     resources.some(
-      (each) => (task.application.threads.get(each.deployment)?.readyAt ?? 0) >= call.startedAt,
+      (each) => (task.application.threads.get(each.deployment)?.[moment] ?? 0) >= call.startedAt,
     );
   const call: Call = ledger.begin({
     thread: task,
@@ -88,7 +88,8 @@ export async function takeTurn(task: Task, target: Target, outer: Hold[] = []): 
     isBranch,
     maxStall,
     maxHold,
-    isBehindWorker,
+    isBehindWorker: () => isBehind('readyAt'),
+    isBehindFirstWorker: () => isBehind('firstReadyAt'),
     ticket,
   });
   const body: Body = async (hold, release) => {

@@ -23,6 +23,8 @@ export class SimulatedThreads implements Threads {
   readonly clock: SharedClock;
   /** When the client heard that its present worker has reached Redis. */
   readyAt = Infinity;
+  /** The same for its first worker that did. */
+  firstReadyAt = Infinity;
   /** Ends the present worker, as an error in it would. */
   crashWorker: (() => void) | undefined;
   private started = 0;
@@ -47,6 +49,7 @@ export class SimulatedThreads implements Threads {
       outbox.send(() => {
         if (message.type === 'connected' && thread.state !== 'dead')
           this.readyAt = Math.min(this.readyAt, world.loop.now);
+        this.firstReadyAt = Math.min(this.firstReadyAt, this.readyAt);
         listener.onMessage(message);
       });
     const receive = (message: ToWorker): void => {
@@ -72,7 +75,11 @@ export class SimulatedThreads implements Threads {
     };
     this.crashWorker = () => {
       end();
-      outbox.send(() => listener.onExit('it has crashed'));
+      outbox.send(() => {
+        // A blocked loop hears late, and only then starts another.
+        world.workerWeather.trouble();
+        listener.onExit('it has crashed');
+      });
     };
     return {
       post(message) {

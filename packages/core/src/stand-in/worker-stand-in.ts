@@ -40,6 +40,7 @@ interface Covered {
 
 /** The main thread's side of the worker that renews under `maxStall`. */
 export class WorkerStandIn implements StandIn {
+  wasEverReady = false;
   private isConnected = false;
   private route: string | undefined;
   private credentials: Settings['credentials'];
@@ -162,7 +163,7 @@ export class WorkerStandIn implements StandIn {
     }
     // Holds that an earlier worker covered.
     if (!this.isConnected) for (const id of this.covered.keys()) this.postJob(id);
-    this.isConnected = true;
+    this.isConnected = this.wasEverReady = true;
     this.onStarted?.();
   }
 

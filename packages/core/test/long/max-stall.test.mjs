@@ -215,6 +215,53 @@ describe('maxStall', () => {
     expect(await patient).to.equal('granted');
   });
 
+  it('keeps the deadline of a call that finds its worker gone and the next one slow', async () => {
+    const client = fixture.client({ responseTimeout: 1_000 });
+    const lock = client.getLock(fixture.name);
+    const first = nextWorker();
+    await lock.withLock(() => undefined, { maxStall });
+    const error = new Promise((resolve) => client.once('error', resolve));
+    await (await first).terminate();
+    await error;
+
+    const stop = new AbortController();
+    const next = nextWorker();
+    const late = [0, 50].map((wait) =>
+      failsWith('REDIS_UNAVAILABLE', lock.tryLock({ wait, maxStall })),
+    );
+    const stopped = lock.tryLock({ maxStall, signal: stop.signal }).catch((reason) => reason);
+    const worker = await next;
+    const unheard = [];
+    worker.emit = (...event) => unheard.push(event);
+    stop.abort('stopped');
+    expect(await stopped).to.equal('stopped');
+    for (const { message } of await Promise.all(late)) {
+      expect(message).to.include('within 1000 ms, in which a new worker thread for maxStall');
+    }
+    expect(await fixture.keys()).to.deep.equal([]);
+
+    const patient = lock.withLock(() => 'granted', { maxStall });
+    delete worker.emit;
+    for (const event of unheard) worker.emit(...event);
+    expect(await patient).to.equal('granted');
+  });
+
+  it('starts another worker for a single attempt, and for a re-entry', async () => {
+    const client = fixture.client({ watchdogTimeout });
+    const lock = client.getLock(fixture.name);
+    const work = () => blockFor(2 * watchdogTimeout);
+    async function thenLoseWorker(call) {
+      const worker = nextWorker();
+      await call();
+      const error = new Promise((resolve) => client.once('error', resolve));
+      await (await worker).terminate();
+      await error;
+    }
+    await thenLoseWorker(() => lock.withLock(() => undefined, { maxStall }));
+    await thenLoseWorker(() => lock.withLock(work, { wait: 0, maxStall }));
+    await lock.withLock(() => lock.withLock(work, { wait: 0, maxStall }));
+  });
+
   it('ends a call that is waiting for the worker on an abort, or on close', async () => {
     const client = fixture.client();
     const stop = new AbortController();

@@ -13,6 +13,7 @@ import { Acquisition, type AcquisitionParts } from './acquisition.js';
 import type { HoldEntry } from './hold-entry.js';
 import type { Leasable } from './leasable.js';
 import type { LeaseKeeper } from './lease-keeper.js';
+import { Overtime } from './overtime.js';
 import { type Reenterable, Reentry } from './reentry.js';
 
 const LASTING_WAIT = 1_000;
@@ -48,9 +49,7 @@ export class Holds implements AcquisitionParts {
     way: Waitable = primitive,
   ): void {
     if (this.lacksStandIn(terms)) {
-      // A closure would cost every call an allocation.
-      const again = this.acquire.bind(this, primitive, terms, context, outcome, way);
-      return this.startStandIn(primitive, terms, outcome, again);
+      return this.acquireWithStandIn(primitive, terms, context, outcome, way);
     }
     const call = new Acquisition(this, ++this.callCount, primitive, terms, context, outcome);
     if (this.events.wants('acquiring')) this.events.emit('acquiring', call.event);
@@ -66,10 +65,7 @@ export class Holds implements AcquisitionParts {
   ): void {
     if (findHold(context, lock.lockId) === undefined)
       return lock.takeAfresh(terms, context, outcome);
-    if (this.lacksStandIn(terms)) {
-      const again = this.take.bind(this, lock, terms, context, outcome);
-      return this.startStandIn(lock, terms, outcome, again);
-    }
+    if (this.lacksStandIn(terms)) return this.takeWithStandIn(lock, terms, context, outcome);
     const { calls, lines, writingReentries } = this;
     new Reentry(calls.timers, lines, writingReentries, lock, terms, context, outcome).start();
   }
@@ -85,26 +81,59 @@ export class Holds implements AcquisitionParts {
     return task.maxStall > 0 && this.keeper.standIn?.isReady === false;
   }
 
+  // These two stand apart, since a closure would cost every call an allocation.
+  private acquireWithStandIn(
+    primitive: Leasable,
+    terms: Terms,
+    context: Context | undefined,
+    outcome: Outcome<HoldEntry>,
+    way: Waitable,
+  ): void {
+    this.startStandIn(primitive, terms, outcome, (nextTerms, nextOutcome) =>
+      this.acquire(primitive, nextTerms, context, nextOutcome, way),
+    );
+  }
+
+  private takeWithStandIn(
+    lock: Reenterable,
+    terms: Terms,
+    context: Context | undefined,
+    outcome: Outcome<HoldEntry>,
+  ): void {
+    this.startStandIn(lock, terms, outcome, (nextTerms, nextOutcome) =>
+      this.take(lock, nextTerms, context, nextOutcome),
+    );
+  }
+
   /** Before the attempt, since the caller may block the loop as soon as it has the lock. */
   private startStandIn(
     primitive: Leasable,
     terms: Terms,
     outcome: Outcome<HoldEntry>,
-    proceed: () => void,
+    proceed: (terms: Terms, outcome: Outcome<HoldEntry>) => void,
   ): void {
     const { calls, keeper } = this;
     const { name, lockId } = primitive;
     const isAdmitted = (): boolean => calls.admits(terms, lockId);
     if (terms.signal?.aborted) return outcome.onFailed(terms.signal.reason);
     if (!isAdmitted()) return outcome.onFailed(clientClosed(name));
+    const { connection } = keeper.transport;
+    const left = (): number => terms.deadline - calls.timers.now();
+    // The first start has a limit of its own, which lets it say what is wrong with the set-up.
+    const patience =
+      keeper.standIn?.wasEverReady && !(outcome instanceof Overtime) ? left() : Infinity;
+    if (patience <= 0) {
+      const overtime = new Overtime(connection, name, terms, outcome);
+      return proceed(overtime.terms, overtime);
+    }
+    const again = (): void => proceed(terms, outcome);
     calls
-      .race(keeper.standIn?.start(primitive), Infinity, terms.signal, isAdmitted)
-      .then(proceed, async (error: LeaseholdError) => {
-        const left = terms.deadline - calls.timers.now();
-        const mayPass = isTransient(error) && keeper.transport.connection.everConnected;
-        if (!mayPass || left <= 0) return outcome.onFailed(error);
-        await calls.race(undefined, Math.min(RETRY_PAUSE, left), terms.signal, isAdmitted);
-        proceed();
+      .race(keeper.standIn?.start(primitive), patience, terms.signal, isAdmitted)
+      .then(again, async (error: LeaseholdError) => {
+        const mayPass = isTransient(error) && connection.everConnected;
+        if (!mayPass || left() <= 0) return outcome.onFailed(error);
+        await calls.race(undefined, Math.min(RETRY_PAUSE, left()), terms.signal, isAdmitted);
+        again();
       });
   }
 }

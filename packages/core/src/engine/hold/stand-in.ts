@@ -5,6 +5,7 @@ import type { Leasable } from './leasable.js';
 /** Renews leases while this thread's event loop is blocked. */
 export interface StandIn {
   readonly isReady: boolean;
+  readonly wasEverReady: boolean;
   /** Settles within a bounded time, with the reason if it cannot get ready. */
   start(primitive: Leasable): Promise<void>;
   /** Starts to renew a lease as it is now, for up to `maxStall` after the loop last ran. */
