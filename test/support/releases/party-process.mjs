@@ -1,11 +1,17 @@
 // Does what a `Party` asks, with the release whose entry is its first argument.
 import { createRequire } from 'node:module';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { connectTo } from '@leasehold/testkit';
+import { makeLaggable } from './lag.mjs';
 import { PRIMITIVES } from './primitives.mjs';
 import { makeTimersStoppable } from './stoppable-timers.mjs';
 
+// Longer than a turn's requests, so that shares count time and not which release is the quicker.
+const HOLD = 1;
+
 const [entry, addresses] = process.argv.slice(2);
 const timers = makeTimersStoppable();
+const lag = makeLaggable();
 const { createClient } = createRequire(import.meta.url)(entry);
 
 // A busy machine must not look like an outage.
@@ -40,7 +46,8 @@ const orders = {
    * Takes turns in `tasks` loops, each adding one to a counter by reading and writing it, until that
    * reaches `total`. Nothing counts until both parties have had a turn. Gives its share.
    */
-  async compete(kind, name, tasks, total) {
+  async compete(kind, name, tasks, total, lagInMs) {
+    lag.ms = lagInMs;
     const redis = connectTo(JSON.parse(addresses)[0]);
     const [parties, counter] = [`{${name}}:parties`, `{${name}}:count`];
     let [share, count, hasBegun] = [0, 0, false];
@@ -48,13 +55,18 @@ const orders = {
       const grant = await primitive(kind, name).take({ lease: undefined });
       hasBegun ||= (await redis.sadd(parties, process.pid).then(() => redis.scard(parties))) === 2;
       count = Number(await redis.get(counter));
+      await sleep(HOLD);
       if (hasBegun && count < total) share += await redis.set(counter, count + 1).then(() => 1);
       await grant.release();
+      await lag.pass();
     }
     const loop = async () => {
       while (count < total) await client.thread(turn);
     };
-    await Promise.all(Array.from({ length: tasks }, loop)).finally(() => redis.disconnect());
+    await Promise.all(Array.from({ length: tasks }, loop)).finally(() => {
+      lag.ms = 0;
+      redis.disconnect();
+    });
     return share;
   },
 

@@ -57,12 +57,12 @@ export function itSharesLocksWith(commit, topology) {
   for (const kind of ['plain lock', 'fair lock', 'expirable permit']) {
     for (const tasks of [1, 8]) {
       it(`both get a fair share of a ${kind}, with ${tasks} a side, and no update is lost`, async () => {
-        const [name, total] = [randomUUID(), 1_500];
-        const shares = await Promise.all(
-          [parties.old, parties.new].map((party) => party.ask('compete', kind, name, tasks, total)),
-        );
+        const [name, total] = [randomUUID(), 600];
+        const compete = (party, lag) => party.ask('compete', kind, name, tasks, total, lag);
+        // With a lag it loses every race, so that its share is what we leave it and not a matter of luck.
+        const shares = await Promise.all([compete(parties.old, 2), compete(parties.new, 0)]);
         expect(shares[0] + shares[1]).to.equal(total);
-        expect(Math.min(...shares), shares.join()).to.be.above(total / 8);
+        expect(Math.min(...shares), shares.join()).to.be.above(total / 5);
       });
     }
   }
