@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { WireTap } from '../dist/worker/wire-tap.js';
 
@@ -24,6 +25,15 @@ describe('the wire tap', () => {
     const batch = ['renew 1 2 2', 'a', 1_500, 'b:write', 1_500, 'describe 1 1 1', 'c'];
     await send(7, batch, [0, 0, [5, 1, 1]]);
     expect(asked()).to.deep.equal(['a', 'b']);
+  });
+
+  it('does not take a renewal for no time as one', async () => {
+    const renewed = [];
+    tap.onRenewal = ({ actions }) => renewed.push(...actions.map(({ args }) => args[0]));
+    await send(7, ['renew 1 2 2', 'a', 0, 'b', 1_500], [0, 0]);
+    await until(() => renewed.length > 0);
+    expect(renewed).to.deep.equal(['b']);
+    expect(asked()).to.deep.equal(['b']);
   });
 
   it('counts neither a refusal nor an error', async () => {

@@ -12,6 +12,8 @@ export interface Exchange {
 // A look at a lock names its owner too, but gives no reason to trust it for longer.
 const SETS_LEASE = new RegExp(`^(${LEASING})`);
 const RENEWS = /^(renew|swap)/;
+/** A renewal for no time only asks whether the hold stands. No other argument of one can be 0. */
+const isLook = ({ name, args }: Action): boolean => name.startsWith('renew') && args.includes('0');
 
 /**
  * Is shown what a Redis client sends and hears, and changes neither. The checker thereby knows when
@@ -56,13 +58,13 @@ export class WireTap {
     const { sentAt } = exchange;
     const confirmed: Action[] = [];
     for (const [index, action] of exchange.actions.entries()) {
-      if (!SETS_LEASE.test(action.name)) continue;
+      if (!SETS_LEASE.test(action.name) || isLook(action)) continue;
       const isConfirmed = isYes(action, answers[index]);
       this.grounds.onAnswered(action, sentAt, isConfirmed);
       if (isConfirmed) confirmed.push(action);
     }
     if (confirmed.length > 0) this.onAnswer?.({ sentAt, actions: confirmed });
-    const renewals = exchange.actions.filter(({ name }) => RENEWS.test(name));
+    const renewals = exchange.actions.filter((each) => RENEWS.test(each.name) && !isLook(each));
     // The library takes no answer from a copy that ioredis resent. It asks again, and that counts.
     if (renewals.length === 0 || wasResent) return;
     await nextTurn();
