@@ -14,6 +14,13 @@ const SENTINEL_COUNT = 3;
 const DOWN_AFTER = 10_000;
 // A replica that seems cut off for ten times this long is never promoted, and a step of its clock counts.
 const DOWN_AFTER_A_CRASH = 700;
+// How often a sentinel asks each server for its role. Before Redis 7 that is fixed at ten seconds.
+const INFO_PERIOD = 1_000;
+
+/** Reads one field of a reply that alternates names and values. */
+function factOf(facts: readonly string[], name: string): string | undefined {
+  return facts[facts.indexOf(name) + 1];
+}
 
 function following({ host, port }: RedisServer): string[] {
   return ['--replicaof', host, String(port)];
@@ -60,7 +67,11 @@ export class SentinelDeployment implements Deployment {
     const replica = await RedisServer.start(PROMPT_SYNC, environment);
     await replica.call('replicaof', primary.host, primary.port);
     await untilInSync(primary, replica);
-    return new SentinelDeployment([primary, replica], await startSentinels(primary, replica));
+    const sentinels = await startSentinels(primary, replica);
+    await Promise.allSettled(
+      sentinels.map((sentinel) => sentinel.call('sentinel', 'debug', 'info-period', INFO_PERIOD)),
+    );
+    return new SentinelDeployment([primary, replica], sentinels);
   }
 
   async primaries(): Promise<RedisServer[]> {
@@ -71,8 +82,15 @@ export class SentinelDeployment implements Deployment {
     return this.primaryNamedBy(this.leader);
   }
 
+  /** Waits until every sentinel has seen it as one. Any that has not would undo its promotion. */
   async replicaOf(): Promise<RedisServer> {
     const primary = await this.primaryOf();
+    for (const sentinel of this.sentinels) {
+      await until(async () => {
+        const [facts = []] = await sentinel.call<string[][]>('sentinel', 'replicas', NAME);
+        return factOf(facts, 'role-reported') === 'slave' && factOf(facts, 'runid') !== '';
+      }, PATIENCE);
+    }
     return this.servers.find((server) => server !== primary) as RedisServer;
   }
 
@@ -137,8 +155,7 @@ export class SentinelDeployment implements Deployment {
     for (const sentinel of this.sentinels) {
       await until(async () => {
         const facts = await sentinel.call<string[]>('sentinel', 'master', NAME);
-        const fact = (name: string): string | undefined => facts[facts.indexOf(name) + 1];
-        return fact('port') === String(heir.port) && fact('flags') === 'master';
+        return factOf(facts, 'port') === String(heir.port) && factOf(facts, 'flags') === 'master';
       }, PATIENCE);
     }
   }

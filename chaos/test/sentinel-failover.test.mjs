@@ -1,4 +1,4 @@
-import { startDeployment, SteppedClock } from '@leasehold/testkit';
+import { startDeployment, SteppedClock, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { Redis } from 'ioredis';
 
@@ -10,6 +10,7 @@ describe('a failover of Sentinel', () => {
     listener?.disconnect();
     await deployment?.stop();
     clock?.discard();
+    clock = undefined;
   });
 
   it('takes place though a step of its clock makes the replica seem long cut off', async () => {
@@ -28,5 +29,19 @@ describe('a failover of Sentinel', () => {
     await deployment.failOver();
     expect(await deployment.primaryOf()).to.equal(replica);
     expect(refusals).to.deep.equal([]);
+  });
+
+  it('is not begun while a sentinel still takes the replica for a primary', async () => {
+    deployment = await startDeployment('sentinel');
+    listener = new Redis(deployment.address.sentinels[2]);
+    const roleSeen = async () => {
+      const [facts] = await listener.call('sentinel', 'replicas', deployment.address.name);
+      return facts?.[facts.indexOf('role-reported') + 1];
+    };
+    const split = await deployment.split();
+    await until(async () => (await roleSeen()) === 'master');
+    await split.depose();
+    await deployment.replicaOf();
+    expect(await roleSeen()).to.equal('slave');
   });
 });
