@@ -10,6 +10,8 @@ export interface Action {
   readonly name: string;
   /** Its first key, which is the lock's. */
   readonly key: string;
+  /** The key that keeps its answer for any later copy, if it has one. */
+  readonly receipt?: string;
   readonly args: readonly string[];
 }
 
@@ -24,8 +26,9 @@ export function actionsIn(args: readonly unknown[]): Action[] {
   while (words.length > 0) {
     const [, name, keysEach, each, count] = HEADER.exec(words.shift() as string) ?? [];
     for (let left = Number(count); name !== undefined && left > 0; left--) {
-      const [key = ''] = keys.splice(0, Number(keysEach));
-      actions.push({ name, key, args: words.splice(0, Number(each)) });
+      const [key = '', ...others] = keys.splice(0, Number(keysEach));
+      const receipt = others.find((other) => other.startsWith('leasehold_receipt'));
+      actions.push({ name, key, receipt, args: words.splice(0, Number(each)) });
     }
   }
   return actions;

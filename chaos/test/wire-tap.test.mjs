@@ -36,6 +36,20 @@ describe('the wire tap', () => {
     expect(asked()).to.deep.equal(['b']);
   });
 
+  it('dates an answer that may come from a receipt by the first copy', async () => {
+    const extend = async (at, receipt, reply) => {
+      now = at;
+      const keys = ['key', 'taker', `leasehold_receipt:${receipt}`];
+      tap.onCommand('evalsha', ['sha', '3', ...keys, 'publish', 'extend 3 2 1', 'a', 900], reply);
+      await nextTurn();
+    };
+    await extend(5, 'one', new Promise(() => {}));
+    await extend(7, 'one', Promise.resolve([1]));
+    expect(groundOf('a').sentAt).to.equal(5);
+    await extend(9, 'two', Promise.resolve([1]));
+    expect(groundOf('a').sentAt).to.equal(9);
+  });
+
   it('counts neither a refusal nor an error', async () => {
     await send(7, ['acquire 1 2 3', 'a', 1_500, 'b', 1_500, 'c', 1_500], [-9, 0, 'OOM']);
     expect(asked()).to.deep.equal(['b']);

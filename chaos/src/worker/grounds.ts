@@ -33,8 +33,13 @@ export class Grounds {
   private readonly byKey = new Map<string, Ground>();
   private readonly grantedAfter = new Map<string, number>();
   private readonly unanswered = new Map<Action, number>();
+  private readonly firstSentAt = new Map<string, number>();
 
   onSent(action: Action, sentAt: number): void {
+    if (action.receipt !== undefined && !this.firstSentAt.has(action.receipt)) {
+      this.firstSentAt.set(action.receipt, sentAt);
+      keepLatest(this.firstSentAt, REMEMBERED);
+    }
     if (action.name === 'acquire' || action.name === 'handOver') {
       this.unanswered.set(action, sentAt);
       keepLatest(this.unanswered, REMEMBERED);
@@ -46,7 +51,9 @@ export class Grounds {
     keepLatest(this.places, REMEMBERED_PLACES);
   }
 
-  onAnswered(action: Action, sentAt: number, isConfirmed: boolean): void {
+  onAnswered(action: Action, copySentAt: number, isConfirmed: boolean): void {
+    // An answer from a receipt is as old as the first copy.
+    const sentAt = this.firstSentAt.get(action.receipt ?? '') ?? copySentAt;
     this.unanswered.delete(action);
     const place = this.places.get(waiterIn(action) ?? '');
     if (place) place.term = undefined;
