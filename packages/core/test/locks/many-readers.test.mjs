@@ -14,6 +14,8 @@ const MOST_COMMANDS = 2_000;
 describe('10,000 readers of one name', function () {
   this.timeout(240_000);
   const fixture = useRedis();
+  // MONITOR slows Redis down, which must not look like an outage.
+  const patientClient = (options) => fixture.client({ responseTimeout: 120_000, ...options });
   const pairOf = (client) => client.getReadWriteLock(fixture.name);
 
   /** Writes readers as Java would. Those that have `lapsed` have a field and no timeout key. */
@@ -66,7 +68,7 @@ describe('10,000 readers of one name', function () {
   }
 
   it('cost one more reader, and a writer that is refused, no more than 100 do', async () => {
-    const pair = pairOf(fixture.client());
+    const pair = pairOf(patientClient());
     const commands = async () => {
       const { scripts } = await watch(async () => {
         await pair.readLock().withLock(() => undefined);
@@ -82,7 +84,7 @@ describe('10,000 readers of one name', function () {
   });
 
   it('are put on record in short scripts once they have lasted', async () => {
-    const client = fixture.client({ watchdogTimeout: HOUR });
+    const client = patientClient({ watchdogTimeout: HOUR });
     const holds = await inShortScripts(async () => {
       const taking = Array.from({ length: READERS }, () => pairOf(client).readLock().lock());
       const taken = await Promise.all(taking);
@@ -95,11 +97,11 @@ describe('10,000 readers of one name', function () {
   });
 
   it('hear in short scripts that they were forced out', async () => {
-    const client = fixture.client({ watchdogTimeout: HOUR });
+    const client = patientClient({ watchdogTimeout: HOUR });
     const taking = Array.from({ length: READERS }, () => pairOf(client).readLock().lock());
     const signals = (await Promise.all(taking)).map(({ signal }) => signal);
     await inShortScripts(async () => {
-      await pairOf(fixture.client()).readLock().forceUnlock();
+      await pairOf(patientClient()).readLock().forceUnlock();
       await Promise.all(signals.map(aborted));
     });
   });
@@ -107,14 +109,14 @@ describe('10,000 readers of one name', function () {
   describe('that have lapsed together', () => {
     it('let a writer in at its only attempt', async () => {
       await addReaders({ lapsed: true });
-      const lock = pairOf(fixture.client()).writeLock();
+      const lock = pairOf(patientClient()).writeLock();
       expect(await inShortScripts(() => lock.tryLock())).to.equal(true);
       expect(await fixture.redis.hlen(fixture.name)).to.equal(2);
     });
 
     it('hold up no other request of the same batch', async () => {
       await addReaders({ lapsed: true });
-      const client = fixture.client();
+      const client = patientClient();
       const order = [];
       const ask = async (name) =>
         order.push([name, await client.getReadWriteLock(name).readLock().isLocked()]);
@@ -129,13 +131,13 @@ describe('10,000 readers of one name', function () {
     it('do not hide the one that still reads', async () => {
       const [reader] = await addReaders({ count: 1 });
       await addReaders({ lapsed: true });
-      const lock = pairOf(fixture.client()).writeLock();
+      const lock = pairOf(patientClient()).writeLock();
       expect(await inShortScripts(() => lock.tryLock())).to.equal(false);
       expect(await fixture.redis.hget(fixture.name, reader)).to.equal('1');
     });
 
     it('go with the last reader, whose release is published', async () => {
-      const hold = await pairOf(fixture.client()).readLock().lock();
+      const hold = await pairOf(patientClient()).readLock().lock();
       await addReaders({ lapsed: true });
       const subscriber = fixture.connect();
       await subscriber.subscribe(`redisson_rwlock:{${fixture.name}}`);
@@ -146,7 +148,7 @@ describe('10,000 readers of one name', function () {
     });
 
     it('do not take a live reader with them at a release', async () => {
-      const hold = await pairOf(fixture.client()).readLock().lock();
+      const hold = await pairOf(patientClient()).readLock().lock();
       const [reader] = await addReaders({ count: 1 });
       await addReaders({ lapsed: true });
       await inShortScripts(() => hold.release());
@@ -155,7 +157,7 @@ describe('10,000 readers of one name', function () {
 
     it('are no lock to force open', async () => {
       await addReaders({ lapsed: true });
-      const lock = pairOf(fixture.client()).readLock();
+      const lock = pairOf(patientClient()).readLock();
       expect(await inShortScripts(() => lock.forceUnlock())).to.equal(false);
     });
   });
@@ -166,9 +168,9 @@ describe('10,000 readers of one name', function () {
   })) {
     it(`are forced out through the ${kind} lock, which wakes a writer`, async () => {
       await addReaders();
-      const writing = pairOf(fixture.client()).writeLock().lock();
+      const writing = pairOf(patientClient()).writeLock().lock();
       await fixture.untilSubscribed();
-      const lock = lockOf(fixture.client());
+      const lock = lockOf(patientClient());
       expect(await inShortScripts(() => lock.forceUnlock())).to.equal(true);
       await writing;
     });
@@ -178,7 +180,7 @@ describe('10,000 readers of one name', function () {
     const fields = Array.from({ length: 1_000 }, (_, index) => [`user:${index}`, 'data']);
     await fixture.redis.hset(fixture.name, 'mode', 'read', ...fields.flat());
     await fixture.redis.pexpire(fixture.name, HOUR);
-    const client = fixture.client();
+    const client = patientClient();
     await failsWith('KEY_CONFLICT', client.getLock(fixture.name).forceUnlock());
     await failsWith('KEY_CONFLICT', pairOf(client).readLock().forceUnlock());
     await failsWith('KEY_CONFLICT', client.inspect(fixture.name));
@@ -188,7 +190,7 @@ describe('10,000 readers of one name', function () {
   it('are all shown by inspect and list, without those that have lapsed', async () => {
     const readers = await addReaders();
     await addReaders({ count: 1_000, lapsed: true });
-    const client = fixture.client();
+    const client = patientClient();
     const found = await inShortScripts(async () => {
       const locks = [await client.inspect(fixture.name)];
       for await (const lock of client.list(fixture.name)) locks.push(lock);
