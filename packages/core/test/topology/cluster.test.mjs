@@ -140,17 +140,20 @@ describe('on a cluster', () => {
 
   it('makes no second copy of a line on the node that a slot is moving to', async () => {
     const { name, deployment, redis } = fixture;
+    // Before Redis 7 a cluster has no line, and the same callers must still be served.
+    const hasLine = await hasShardedChannels(deployment.servers[0]);
     const hold = await fixture.client().getLock(name).lock();
     const first = fixture
       .client()
       .getLock(name)
       .withLock(() => 'first');
-    await until(() => redis.exists(`leasehold_line:{${name}}`));
+    if (hasLine) await until(() => redis.exists(`leasehold_line:{${name}}`));
     const move = await deployment.beginSlotMove(name);
     await move.moveKeys(name);
     const { client, proxy } = await fixture.faultyClient();
     const links = new Set();
-    proxy.onRequest = (text, link) => /acquireInLine \d/.test(text) && links.add(link);
+    const attempt = hasLine ? /acquireInLine \d/ : /acquire \d/;
+    proxy.onRequest = (text, link) => attempt.test(text) && links.add(link);
     const second = client.getLock(name).withLock(() => 'second');
     await until(() => links.size === 2);
     expect(await client.getLock(name).tryLock(200)).to.equal(false);

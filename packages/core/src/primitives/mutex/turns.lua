@@ -50,6 +50,10 @@ end
 
 -- PUBLISH's own count would not do: it leaves out replicas' subscribers, who hear it all the same.
 local function subscribers(...)
+  -- A cluster before Redis 7 has no count, and asking for one would show in its ACL log.
+  if ARGV[1] == 'auto' and not redis.REDIS_VERSION_NUM then
+    return nil
+  end
   local counts = redis.pcall('pubsub', ARGV[1] == 'publish' and 'numsub' or 'shardnumsub', ...)
   return counts[2], counts[4]
 end

@@ -7,6 +7,10 @@ end
 
 -- Says whether there are any, and if so keeps counter-share.lua at work for ten seconds more.
 local function noteOutsiders(channel)
+  -- A cluster before Redis 7 has no count, and asking for one would show in its ACL log.
+  if ARGV[1] == 'auto' and not redis.REDIS_VERSION_NUM then
+    return false
+  end
   local counts = redis.pcall('pubsub', ARGV[1] == 'publish' and 'numsub' or 'shardnumsub', channel, channel .. ':leasehold')
   if isAsked or not counts[4] or counts[2] <= counts[4] then
     return false
