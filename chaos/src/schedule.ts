@@ -1,3 +1,4 @@
+import { canSplitClusters } from '@leasehold/testkit';
 import type { ServerFaultKind, WorkerFaultKind } from './history.js';
 import { Random } from './random.js';
 import {
@@ -37,8 +38,10 @@ const WORKER_GAPS = { workers: [500, 2_500], stallers: [1_000, 9_000] } as const
 
 /** Each lane's faults, and its longest gap. */
 function serverLanesOf(settings: Settings): [readonly ServerFaultKind[], number][] {
+  const { topology } = settings;
+  const canSplit = topology !== 'cluster' || canSplitClusters();
   const lanes: ReturnType<typeof serverLanesOf> = [
-    [SERVER_FAULTS[settings.topology], 8_000],
+    [SERVER_FAULTS[topology].filter((kind) => canSplit || kind !== 'split-brain'), 8_000],
     [['flush-scripts'], 2_000],
   ];
   // Out of step with the first lane, so that some steps meet a loss of data and most do not.

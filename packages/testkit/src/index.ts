@@ -2,7 +2,12 @@ export { type Address, connectTo, type Endpoint, type Topology } from './address
 export { startDeployment } from './deployment.js';
 export { freePort, listen, LOOPBACK } from './ports.js';
 export { FaultyProxy, ProxiedLink } from './proxy.js';
-export { hasRedisServer, RedisServer, type ServerArguments } from './redis-server.js';
+export {
+  canSplitClusters,
+  hasRedisServer,
+  RedisServer,
+  type ServerArguments,
+} from './redis-server.js';
 export { SteppedClock } from './stepped-clock.js';
 export { startWithTls, type TlsServers } from './tls.js';
 export { Twemproxy } from './twemproxy.js';

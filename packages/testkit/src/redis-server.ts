@@ -17,6 +17,11 @@ export function hasRedisServer(): boolean {
   return spawnSync(program, ['--version']).status === 0;
 }
 
+/** From 7.2 on, a node passes CLUSTER FORGET on to the rest, and so cannot be made deaf to one alone. */
+export function canSplitClusters(): boolean {
+  return / v=(6\.|7\.0\.)/.test(String(spawnSync(program, ['--version']).stdout));
+}
+
 /** Gives the arguments for a server. They come first, so the first may be a configuration file. */
 export type ServerArguments = (server: RedisServer) => string[] | Promise<string[]>;
 
