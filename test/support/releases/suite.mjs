@@ -54,15 +54,25 @@ export function itSharesLocksWith(commit, topology) {
     return lists.flat().length > 0;
   }
 
+  /** A cluster needs sharded channels for one. Without it, races decide the shares. */
+  async function hasLine() {
+    const [spublish] = await deployments[0].servers[0].call('command', 'info', 'spublish');
+    return topology !== 'cluster' || spublish !== null;
+  }
+
   for (const kind of ['plain lock', 'fair lock', 'expirable permit']) {
     for (const tasks of [1, 8]) {
       it(`both get a fair share of a ${kind}, with ${tasks} a side, and no update is lost`, async () => {
         const [name, total] = [randomUUID(), 600];
         const compete = (party, lag) => party.ask('compete', kind, name, tasks, total, lag);
+        const isPromised = kind === 'fair lock' || (await hasLine());
         // With a lag it loses every race, so that its share is what we leave it and not a matter of luck.
-        const shares = await Promise.all([compete(parties.old, 2), compete(parties.new, 0)]);
+        const shares = await Promise.all([
+          compete(parties.old, isPromised ? 2 : 0),
+          compete(parties.new, 0),
+        ]);
         expect(shares[0] + shares[1]).to.equal(total);
-        expect(Math.min(...shares), shares.join()).to.be.above(total / 5);
+        if (isPromised) expect(Math.min(...shares), shares.join()).to.be.above(total / 5);
       });
     }
   }
