@@ -9,14 +9,14 @@ import { makeTimersStoppable } from './stoppable-timers.mjs';
 // Longer than a turn's requests, so that shares count time and not which release is the quicker.
 const HOLD = 1;
 
-const [entry, addresses] = process.argv.slice(2);
+const [entry, addresses, options] = process.argv.slice(2);
 const timers = makeTimersStoppable();
 const lag = makeLaggable();
 const { createClient } = createRequire(import.meta.url)(entry);
 
 // A busy machine must not look like an outage.
 const clients = JSON.parse(addresses).map((address) =>
-  createClient({ redis: connectTo(address), responseTimeout: 30_000 }),
+  createClient({ redis: connectTo(address), responseTimeout: 30_000, ...JSON.parse(options) }),
 );
 const [client] = clients;
 const grants = new Map();

@@ -11,8 +11,10 @@ export class Party {
   #lastId = 0;
 
   /** The first of `addresses` is where it locks. A RedLock spans them all. */
-  constructor(entry, addresses) {
-    this.#child = fork(PROGRAM, [entry, JSON.stringify(addresses)], { execArgv: [] });
+  constructor(entry, addresses, options = {}) {
+    this.#child = fork(PROGRAM, [entry, JSON.stringify(addresses), JSON.stringify(options)], {
+      execArgv: [],
+    });
     this.#child.on('message', ({ id, result, error }) => {
       const { resolve, reject } = this.#open.get(id);
       this.#open.delete(id);

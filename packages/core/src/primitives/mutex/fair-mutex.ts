@@ -1,7 +1,7 @@
 import type { Line, LineChannels, LineResult, Standing } from '../../engine/wait/line.js';
 import type { Attempt, ReleaseResult } from '../../engine/wait/waitable.js';
 import type { KeyText } from '../../protocol/keys.js';
-import { type Argument, numberAt, Operation, type Reply } from '../../protocol/operation.js';
+import { type Argument, Operation } from '../../protocol/operation.js';
 import { Script } from '../../protocol/script.js';
 import hashLua from '../shared/hash.lua.js';
 import javaHolderLua from '../shared/java-holder.lua.js';
@@ -26,17 +26,8 @@ const script = new Script(
 
 const NEWCOMER: Standing = { arrival: 0, heardOutsider: false, follows: false };
 
-interface TurnResult extends LineResult {
-  /** After a refusal, whether the waiter is at the front. */
-  readonly isFirst: boolean;
-}
-
-function turnResult(reply: Reply): TurnResult {
-  return { ...lineResult(reply), isFirst: numberAt(reply, 1) === 1 };
-}
-
 /** The mutex behind a queue in Redis, where each waiter has its own place. See fair.lua. */
-export class FairMutex extends BaseMutex<TurnResult> {
+export class FairMutex extends BaseMutex<LineResult> {
   readonly kind = 'fair';
   readonly queue = `fair ${this.lockId}`;
   readonly polls = false;
@@ -52,25 +43,26 @@ export class FairMutex extends BaseMutex<TurnResult> {
     };
   }
 
-  channels(_ticket: string, { isFirst }: TurnResult): readonly KeyText[] {
+  channels(): readonly KeyText[] {
     const { own, lock } = channelsOf(this, 'queue');
-    // Plain holders and Java's know nothing of the queue.
-    return isFirst ? [own, lock, this.javaChannel] : [own];
+    // Plain holders and Java's know nothing of the queue, and the first release nothing of `own`.
+    // So a waiter can reach the front unawares, and must listen from further back too.
+    return [own, lock, this.javaChannel];
   }
 
-  acquire(attempt: Attempt, standing = NEWCOMER): Operation<TurnResult> {
+  acquire(attempt: Attempt, standing = NEWCOMER): Operation<LineResult> {
     const { owner, ttl } = attempt;
     const place = placeOf(owner, ttl);
     // An attempt would take another connection than the release, which could overtake it.
     if (standing.isPromoted && this.transport.connection.replicas !== undefined) {
       const args = [place, standing.arrival];
-      return new Operation(script, 'lead', this.name, this.queueKeys, args).giving(turnResult);
+      return new Operation(script, 'lead', this.name, this.queueKeys, args).giving(lineResult);
     }
     const args = [place, ttl, standing.arrival, flagsOf(attempt, standing), this.traits.tokenTtl];
     const operation = standing.follows
       ? new Operation(script, 'follow', this.name, this.queueKeys, [place])
       : this.inTurn('acquireInTurn', args, this.fenced ? this.keys.fencingToken : undefined);
-    return operation.giving(turnResult).replicated();
+    return operation.giving(lineResult).replicated();
   }
 
   release(owner: string, keep: number): Operation<ReleaseResult> {

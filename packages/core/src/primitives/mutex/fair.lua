@@ -60,7 +60,7 @@ local function moveOn(line, window)
   return true
 end
 
--- Result: an attempt result; if refused, then 1 if this waiter is at the front, and the arrival.
+-- Result: an attempt result; if refused, then 0 in place of a release's result, and the arrival.
 function actions.acquireInTurn(keys, suffix, channel, window, place, lease, arrival, flags, tokenTtl)
   local lockKeys, owner = { keys[1], keys[4] }, string.match(place, '%S+')
   local ttl = leaseLeft(keys[1])
@@ -88,7 +88,7 @@ function actions.acquireInTurn(keys, suffix, channel, window, place, lease, arri
     joinJava(line, ttl)
   end
   if ttl or pause then
-    return { busyFor(math.min(ttl or pause, untilTick(now))), 1, arrival }
+    return { busyFor(math.min(ttl or pause, untilTick(now))), 0, arrival }
   end
 
   local token = actions.acquire(lockKeys, owner, lease, tokenTtl)
