@@ -1,6 +1,7 @@
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { Redisson } from 'node-redisson';
+import sinon from 'sinon';
 import { useRedis } from './support/fixture.mjs';
 
 describe('beside node-redisson', () => {
@@ -12,6 +13,14 @@ describe('beside node-redisson', () => {
     const { host, port } = fixture.deployment.address;
     const redisson = new Redisson({ redis: { options: { host, port } } });
     fixture.defer(() => redisson.quit());
+    // It never clears a wait's timer, which would throw in whatever test runs ten minutes later.
+    const timers = sinon.spy(globalThis, 'setTimeout');
+    fixture.defer(() => {
+      timers.restore();
+      for (const { args, returnValue } of timers.getCalls()) {
+        if (args[1] > lease / 2) clearTimeout(returnValue);
+      }
+    });
     ours = fixture.client().getLock(fixture.name);
     theirs = redisson.getLock(fixture.name);
   });
