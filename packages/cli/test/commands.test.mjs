@@ -18,7 +18,11 @@ describe('leasehold list, inspect and unlock', () => {
       .getFairLock(name)
       .lock()
       .catch(() => undefined);
-    await fixture.untilSubscribed();
+    // Both are put on record once they have lasted, and until then two looks can differ.
+    await until(async () => {
+      const { owners, waiters } = await client.inspect(name);
+      return owners[0].since !== null && waiters.processes.length > 0;
+    });
 
     const { stdout } = await fixture.cli('inspect', name);
     const here = `${hostname()} pid ${process.pid}`;
