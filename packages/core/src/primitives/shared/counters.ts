@@ -53,9 +53,13 @@ export function turnOf(
   { names, transport }: Pick<WaitParts, 'names' | 'transport'>,
   keys: Keys,
   { staying, hasCompany }: Pick<Attempt, 'staying' | 'hasCompany'> = LAST_WAITER,
-): string {
+): KeyText {
   if (!staying) return '';
   // Its window is 4 ms, doubled this many times.
   const distance = Math.min(Math.ceil(Math.log2(1 + transport.roundTrip / 2)), FARTHEST);
-  return `${distance}${hasCompany ? '+' : ''} ${names.clientId} ${keys.ownSuffix.toString()}`;
+  const client = `${distance}${hasCompany ? '+' : ''} ${names.clientId}`;
+  const { ownSuffix } = keys;
+  // Spelt before the endpoint is known, it could name keys in another slot than the request's own.
+  const spell = (): string => `${client} ${ownSuffix.toString()}`;
+  return typeof ownSuffix === 'string' ? spell() : { toString: spell };
 }
