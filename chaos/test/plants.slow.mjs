@@ -17,9 +17,9 @@ describe('a bug planted in the library', () => {
     file: core('engine/hold/relay'),
     from: 'FRESH = 50',
     to: 'FRESH = Infinity',
-    primitive: 'lock',
+    primitive: 'hot',
     workers: 2,
-    calm: 8_000,
+    calm: 15_000,
     failing: 'earlyStarts',
   });
 
@@ -96,7 +96,7 @@ describe('a bug planted in the library', () => {
 
   itCatches('a latch opens without a word', {
     file: core('primitives/latch/latch.lua'),
-    from: 'publish(channel, message)',
+    from: 'publish(channel, OPENED)',
     to: '',
     primitive: 'latch',
     calm: 5_000,
