@@ -1,9 +1,9 @@
 // The layers of core, top first. A file imports from its own layer's folder and from those below.
 const LAYERS = [
-  ['index.ts', 'internal.ts', 'locked.ts', 'worker.ts'],
+  ['index.ts', 'internal.ts', 'locked.ts', 'worker.ts', 'worker-renewer.ts'],
   ['client.ts'],
   ['wiring.ts', 'client-options.ts'],
-  ['stand-in/'],
+  ['watchdog-thread/'],
   ['composites/', 'inspection/'],
   ['primitives/'],
   ['lock/'],

@@ -14,28 +14,34 @@ function licenceOf(folder) {
   return `${name} (${license})\n${file ? readFileSync(join(path, file), 'utf8') : ''}`;
 }
 
-const { outputFiles, metafile } = buildSync({
-  absWorkingDir: root,
-  entryPoints: ['packages/core/src/worker.ts'],
-  alias: {
-    '@leasehold/pubsub': './packages/pubsub/src/index.ts',
-    '@leasehold/watchdog': './packages/watchdog/src/index.ts',
-  },
-  bundle: true,
-  platform: 'node',
-  target: 'node20',
-  minify: true,
-  keepNames: true,
-  // The `debug` package colours its output if it finds this.
-  external: ['supports-color'],
-  write: false,
-  metafile: true,
-});
-const packages = Object.keys(metafile.inputs).flatMap(
-  (input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? [],
-);
-const licences = [...new Set(packages)].sort().map(licenceOf).join('\n').replaceAll('*/', '* /');
+/** @param {string} entry */
+function programOf(entry) {
+  const { outputFiles, metafile } = buildSync({
+    absWorkingDir: root,
+    entryPoints: [`packages/core/src/${entry}`],
+    alias: {
+      '@leasehold/pubsub': './packages/pubsub/src/index.ts',
+      '@leasehold/watchdog': './packages/watchdog/src/index.ts',
+    },
+    bundle: true,
+    platform: 'node',
+    target: 'node20',
+    minify: true,
+    keepNames: true,
+    // The `debug` package colours its output if it finds this.
+    external: ['supports-color'],
+    write: false,
+    metafile: true,
+  });
+  const packages = Object.keys(metafile.inputs).flatMap(
+    (input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? [],
+  );
+  const licences = [...new Set(packages)].sort().map(licenceOf).join('\n').replaceAll('*/', '* /');
+  return JSON.stringify(`${outputFiles[0]?.text}/*\n${licences}*/\n`);
+}
+
 writeIfChanged(
   join(root, 'packages/core/src/drivers/worker-source.ts'),
-  `export default ${JSON.stringify(`${outputFiles[0]?.text}/*\n${licences}*/\n`)} as string;\n`,
+  `export const watcherSource = ${programOf('worker.ts')} as string;\n` +
+    `export const renewerSource = ${programOf('worker-renewer.ts')} as string;\n`,
 );

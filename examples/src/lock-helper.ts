@@ -1,7 +1,6 @@
 // A helper class that locks and unlocks by name, as Java teams write it.
 //
-// A hold normally belongs to the function that awaited it, which here would be the helper's own
-// method. `client.thread` marks out a thread, anywhere in which the hold can be unlocked by name.
+// A helper that locks before its first `await` passes the right to unlock to its caller.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, LeaseholdError, TimeUnit } from 'leasehold';
 import { runExample } from './support/stage.js';
@@ -33,18 +32,15 @@ runExample(async ({ client, redis }) => {
     }
   }
 
-  // In a web server, this is one middleware: (request, response, next) => client.thread(next).
-  await Promise.all(Array.from({ length: 20 }, () => client.thread(handleRequest)));
+  await Promise.all(Array.from({ length: 20 }, handleRequest));
   console.log(`20 requests counted ${await redis.get('visits')} visits`);
 
-  await client.thread(async () => {
-    await locks.tryLock('visits', 20, 10);
-    try {
-      await client.thread(() => locks.unlock('visits'));
-    } catch (error) {
-      if (!(error instanceof LeaseholdError)) throw error;
-      console.log(`Another thread cannot unlock it: ${error.code}`);
-    }
-    await locks.unlock('visits');
-  });
+  await locks.tryLock('visits', 20, 10);
+  try {
+    await client.thread(() => locks.unlock('visits'));
+  } catch (error) {
+    if (!(error instanceof LeaseholdError)) throw error;
+    console.log(`Another thread cannot unlock it: ${error.code}`);
+  }
+  await locks.unlock('visits');
 });

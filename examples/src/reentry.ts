@@ -1,4 +1,5 @@
-// Nested calls re-enter the lock that their caller holds. Everyone else waits.
+// A call that the holder awaits re-enters its lock. Everyone else waits.
+import { EventEmitter } from 'node:events';
 import { runExample } from './support/stage.js';
 
 runExample(async ({ client, redis }) => {
@@ -27,4 +28,14 @@ runExample(async ({ client, redis }) => {
   // Three threads: the deposit and its fee stay together.
   await Promise.all([depositWithFee('alice', 100), add('alice', 5), depositWithFee('alice', 20)]);
   console.log(`Balance: ${await redis.get('alice')}`);
+
+  // The listener starts under the hold, but the holder does not await it, so it waits its turn.
+  const events = new EventEmitter();
+  const bonus = new Promise((resolve) => events.once('opened', () => resolve(add('bob', 5))));
+  await accountLock('bob').withLock(async () => {
+    events.emit('opened');
+    await add('bob', 50);
+  });
+  await bonus;
+  console.log(`Balance: ${await redis.get('bob')}`);
 });

@@ -1,5 +1,5 @@
-// `maxStall` keeps a lock through work that blocks the event loop, `maxHold` takes it from work that
-// hangs, and `note` tells whoever is kept out what it is held for.
+// The watchdog keeps a lock through work that blocks the event loop, `maxHold` takes it from work
+// that hangs, and `note` tells whoever is kept out what it is held for.
 import { once } from 'node:events';
 import { LeaseholdError } from 'leasehold';
 import { runExample } from './support/stage.js';
@@ -21,15 +21,12 @@ runExample(async (stage) => {
   const lock = stage.newClient({ watchdogTimeout: LEASE }).getLock('report');
   const rival = stage.client.getLock('report');
 
-  await lock.withLock(
-    (hold) => {
-      compute(1.5 * LEASE);
-      console.log(
-        `After a stall longer than its lease, the hold is ${hold.isValid ? 'valid' : 'lost'}`,
-      );
-    },
-    { maxStall: 10_000 },
-  );
+  await lock.withLock((hold) => {
+    compute(1.5 * LEASE);
+    console.log(
+      `After a stall longer than its lease, the hold is ${hold.isValid ? 'valid' : 'lost'}`,
+    );
+  });
 
   // This task hangs: it never releases.
   const hung = await lock.lock({ maxHold: 3_000, note: 'report 42' });

@@ -10,6 +10,9 @@ describe('the re-entry example', () => {
       'add(20) at depth 2',
       'add(-1) at depth 2',
       'Balance: 123',
+      'add(50) at depth 2',
+      'add(5) at depth 1',
+      'Balance: 55',
     ]);
   });
 

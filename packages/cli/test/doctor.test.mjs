@@ -1,4 +1,4 @@
-import { until } from '@leasehold/testkit';
+import { RedisServer, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { jsonOf, urlOf, useCli } from './support/cli.mjs';
 
@@ -56,6 +56,24 @@ describe('leasehold doctor', () => {
     expect(found['pub/sub']).to.match(/^fail: .*NOPERM/);
     expect(found.server).to.match(/^warn: .*unchecked/);
     expect(found.inspection).to.match(/^warn: .*PUBSUB/);
+  });
+
+  it('says whether grants wait for a replica', async () => {
+    const { redis, deployment } = fixture;
+    const replica = await RedisServer.start();
+    fixture.defer(() => replica.stop());
+    await redis.config('SET', 'repl-diskless-sync-delay', 0);
+    await replica.call('replicaof', deployment.address.host, deployment.address.port);
+    await until(async () => (await redis.wait(1, 200)) === 1, 30_000);
+    expect((await fixture.cli('doctor')).stdout).to.match(/^ok +replicas .*A grant counts once/m);
+
+    const withoutWait = await troubles(0, ...(await asUser('-wait')));
+    expect(withoutWait).to.have.keys('replicas');
+    expect(withoutWait.replicas).to.match(/^warn: 1 connected.*do not wait.*NOPERM/);
+    const withoutInfo = await troubles(0, ...(await asUser('-info')));
+    expect(withoutInfo.replicas).to.match(/^warn: .*found with WAIT/);
+    const withNeither = await troubles(0, ...(await asUser('-info', '-wait')));
+    expect(withNeither.replicas).to.match(/^warn: .*do not wait.*NOPERM/);
   });
 
   it('cleans up when it is interrupted', async () => {

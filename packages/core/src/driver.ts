@@ -76,11 +76,11 @@ export interface DriverListener {
   readonly onError: (failure: Failure) => void;
 }
 
-export interface Directions {
-  /** It can be cloned. */
-  readonly data: unknown;
-  /** How the user's client gets its password, if by a function. */
-  readonly credentials?: ClientSettings['credentials'];
+/** A function of the user's that gives passwords. */
+export interface Logins {
+  /** Whether the latest did not say when it expires, so that nothing else will ask for the next. */
+  readonly isOpenEnded: boolean;
+  ask(): Promise<unknown>;
 }
 
 /** One client's way to Redis. On a cluster, every command goes over a link. */
@@ -122,10 +122,11 @@ export interface Driver extends Commander {
   onSilence?(): void;
   /** The address is a proxy, which wants a plain greeting, or a cluster, which needs only links. */
   adaptTo?(endpoint: 'proxy' | 'cluster'): void;
-  /** Throws if another thread cannot be told how to reach the same Redis. */
-  describe?(clusterNodes: string[]): Directions;
-  /** Changes when what `describe` gave no longer leads to the primary. */
+  /** How another thread can reach the same Redis and log in, as data. Throws if it cannot be told. */
+  describe?(clusterNodes: string[]): unknown;
+  /** Changes when what `describe` gave no longer leads to the primary, or has an old password. */
   readonly route?: string;
+  readonly logins?: Logins | undefined;
   /** Closes what it opened, but for links. */
   close(): void;
 }
@@ -150,13 +151,11 @@ export interface WorkerPort {
   stop(): Promise<unknown>;
 }
 
+/** Clients that are given the same object share a worker. */
 export interface Threads {
   readonly clock: SharedClock;
-  /** Starts a thread that serves a `Renewer`, on a driver's Redis. It keeps no process alive. */
-  start(
-    directions: unknown,
-    listener: { onMessage(message: unknown): void; onExit(why: string): void },
-  ): WorkerPort;
+  /** Starts a thread that runs a `StallWatcher`, or throws. It keeps no process alive. */
+  start(listener: { onMessage(message: unknown): void; onExit(why: string): void }): WorkerPort;
 }
 
 /** All that a client is given of the world outside it. */

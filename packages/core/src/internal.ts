@@ -22,8 +22,6 @@ export {
 } from './drivers/ioredis/clients.js';
 export { linkOver } from './drivers/ioredis/commands.js';
 export { parseRedisUrl } from './drivers/ioredis/url.js';
-export type { FromWorker, ToWorker } from './stand-in/messages.js';
-export { Renewer } from './stand-in/renewer.js';
 export {
   CLUSTER,
   type Endpoint,
@@ -31,6 +29,9 @@ export {
   SERVER,
   UNKNOWN,
 } from './transport/endpoint.js';
+export type { FromWorker, ToWorker } from './watchdog-thread/messages.js';
+export { Renewer } from './watchdog-thread/renewer.js';
+export { StallWatcher } from './watchdog-thread/stall-watcher.js';
 
 /** Finds out what is behind the address that `open` connects to. */
 export function probeWith(

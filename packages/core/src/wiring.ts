@@ -7,20 +7,20 @@ import { LeaseKeeper } from './engine/hold/lease-keeper.js';
 import { LossWatch } from './engine/hold/loss-watch.js';
 import { OpenCalls } from './engine/wait/open-calls.js';
 import { Waits } from './engine/wait/waits.js';
-import { Announcer } from './inspection/announcer.js';
 import { Blame } from './inspection/blame.js';
 import { Deadlocks } from './inspection/deadlocks.js';
 import { HoldRecords } from './inspection/hold-records.js';
+import { lastingHolds } from './inspection/suspect.js';
 import { WaitRecords } from './inspection/wait-records.js';
 import type { Settings } from './options/settings.js';
 import { clientIdFrom, Names } from './protocol/names.js';
-import { WorkerStandIn } from './stand-in/worker-stand-in.js';
 import { Connection } from './transport/connection.js';
 import { commandFailure } from './transport/failures.js';
 import { KeyChanges } from './transport/key-changes.js';
 import { Subscriptions } from './transport/subscriptions.js';
 import { Transport } from './transport/transport.js';
 import { Timers } from './util/timers.js';
+import { ThreadGuard } from './watchdog-thread/thread-guard.js';
 
 /** Builds the layers of one client, from the bottom up. */
 export function wire(settings: Settings, { clock, random, openDriver, threads }: Runtime) {
@@ -28,11 +28,6 @@ export function wire(settings: Settings, { clock, random, openDriver, threads }:
   const id = clientIdFrom(random);
   const connectionName = `leasehold:${id}:${process.pid}:${encodeURIComponent(hostname())}`;
   const events = new Events();
-  if (reentry === 'explicit' && settings.onDeadlock === 'reject') {
-    const message =
-      "Under reentry: 'explicit', onDeadlock does not see the holds of withLock. Give nested calls a wait.";
-    process.emitWarning(message, { code: 'LEASEHOLD_DEADLOCKS_UNSEEN' });
-  }
   const timers = new Timers(clock, random);
   const report = (failure: Failure): void =>
     events.emit('error', commandFailure(driver.address, undefined, failure));
@@ -50,11 +45,9 @@ export function wire(settings: Settings, { clock, random, openDriver, threads }:
   const calls = new OpenCalls(timers);
   const waits = new Waits(transport, subscriptions, calls);
   const client = { id, connectionName };
-  const standIn =
-    threads && new WorkerStandIn({ threads, transport, settings, client, timers, events });
-  const keeper = new LeaseKeeper(transport, waits, events, standIn, watchdogTimeout);
+  const guard = threads && new ThreadGuard({ threads, connection, settings, client, events });
+  const keeper = new LeaseKeeper(transport, waits, events, guard, watchdogTimeout);
   const holds = new Holds(waits, keeper, events, reentry === 'explicit');
-  const announcer = new Announcer(transport, keeper.held, client);
   const channels = new Subscriptions(connection, true);
   const lossWatch = new LossWatch(keeper, new KeyChanges(connection), channels);
   const holdRecords = new HoldRecords(transport, client);
@@ -62,6 +55,7 @@ export function wire(settings: Settings, { clock, random, openDriver, threads }:
   const deadlocks = new Deadlocks(transport, events, client, settings.onDeadlock === 'reject');
   keeper.signalObserver = lossWatch;
   keeper.held.ageing.observers.push(lossWatch, holdRecords);
+  if (holds.isExplicit) keeper.held.ageing.observers.push(lastingHolds);
   holds.waiting.observers.push(waitRecords, deadlocks);
 
   async function shutDown(drainTime: number, release: boolean): Promise<void> {
@@ -70,8 +64,8 @@ export function wire(settings: Settings, { clock, random, openDriver, threads }:
     waits.seats.close();
     subscriptions.close();
     holds.close(release);
-    for (const part of [announcer, lossWatch, holdRecords, waitRecords, deadlocks]) part.close();
-    await Promise.all([transport.close(), standIn?.close()]);
+    for (const part of [lossWatch, holdRecords, waitRecords, deadlocks]) part.close();
+    await Promise.all([transport.close(), guard?.close()]);
     timers.clear();
   }
 

@@ -1,20 +1,27 @@
-// The entry of the thread that renews under `maxStall`. The build turns it into drivers/worker-source.ts.
+// The entry of the watchdog's worker thread. The build turns it, and worker-renewer.ts, into text in
+// drivers/worker-source.ts.
+import { compileFunction } from 'node:vm';
 import { type MessagePort, parentPort, workerData } from 'node:worker_threads';
-import type { Runtime } from './driver.js';
-import { IoredisDriver } from './drivers/ioredis/ioredis-driver.js';
-import { type Portable, sourceFrom } from './drivers/ioredis/portable.js';
-import { sharedClock } from './drivers/shared-clock.js';
-import { system } from './drivers/system.js';
-import type { ToWorker } from './stand-in/messages.js';
-import { Renewer } from './stand-in/renewer.js';
+import { sharedClock, workerClock } from './drivers/shared-clock.js';
+import type { ToWorker } from './watchdog-thread/messages.js';
+import { StallWatcher } from './watchdog-thread/stall-watcher.js';
+import type * as RenewerModule from './worker-renewer.js';
 
 const port = parentPort as MessagePort;
-const runtime: Runtime = {
-  ...system,
-  openDriver: (options) => new IoredisDriver(sourceFrom(workerData as Portable), options),
-};
+let loaded: typeof RenewerModule | undefined;
 
-port.once('message', (setUp: ToWorker & { type: 'setUp' }) => {
-  const renewer = new Renewer(setUp, runtime, sharedClock, (message) => port.postMessage(message));
-  port.on('message', (message: ToWorker) => renewer.receive(message));
+/** It has a whole Redis client in it, whose memory a process that never stalls is spared. */
+function loadRenewer(): typeof RenewerModule {
+  const module = { exports: {} };
+  compileFunction(workerData as string, ['module', 'require']).call(undefined, module, require);
+  return module.exports as typeof RenewerModule;
+}
+
+const watcher = new StallWatcher({
+  clock: workerClock,
+  sharedClock,
+  send: (message) => port.postMessage(message),
+  openRenewer: (briefing) => (loaded ??= loadRenewer()).openRenewer(briefing),
 });
+port.on('message', (message: ToWorker) => watcher.receive(message));
+process.on('uncaughtException', (error) => watcher.recover(String(error)));

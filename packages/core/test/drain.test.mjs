@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { failsWith, useRedis } from './support/fixture.mjs';
@@ -29,6 +29,82 @@ describe('close({ drain })', () => {
     await semaphore.release();
     await closed;
     expect(await fixture.redis.get(fixture.name)).to.equal('3');
+  });
+
+  it('waits for permits that drainPermits() took, but not if it took none', async () => {
+    const [client, late] = [fixture.client(), fixture.client()];
+    const semaphore = client.getSemaphore(fixture.name);
+    await semaphore.trySetPermits(3);
+    expect(await semaphore.drainPermits()).to.equal(3);
+    expect(await late.getSemaphore(fixture.name).drainPermits()).to.equal(0);
+    await late.close({ drain });
+    const { closed } = await startClosing(client);
+    await semaphore.release(3);
+    await closed;
+    expect(await fixture.redis.get(fixture.name)).to.equal('3');
+  });
+
+  it('waits for a release that an outage holds up for longer than any lease', async () => {
+    const { client, proxy } = await fixture.faultyClient({
+      responseTimeout: 300,
+      watchdogTimeout: 300,
+    });
+    const semaphore = client.getSemaphore(fixture.name);
+    await fixture.redis.set(fixture.name, 1);
+    await until(() => semaphore.tryAcquire().catch(() => false));
+    proxy.goDown();
+    await failsWith('REDIS_UNAVAILABLE', semaphore.release());
+    const closed = client.close({ drain });
+    await sleep(1_500);
+    proxy.restore();
+    await closed;
+    expect(await fixture.redis.get(fixture.name)).to.equal('1');
+  });
+
+  it('waits for a token lock that it has extended, though another client took it', async () => {
+    const token = await fixture.client().getTokenLock(fixture.name).lock(drain);
+    const client = fixture.client();
+    await client.getTokenLock(fixture.name).extend(token, drain);
+    const { closed } = await startClosing(client);
+    expect(await client.getTokenLock(fixture.name).unlock(token)).to.equal(true);
+    await closed;
+  });
+
+  it('waits for permits that it has given a new lease, whoever acquired them', async () => {
+    const open = (client) => client.getPermitExpirableSemaphore(fixture.name, { permits: 3 });
+    const client = fixture.client();
+    const semaphore = open(client);
+    const ids = [await open(fixture.client()).acquire(drain)];
+    ids.push(...(await semaphore.acquire({ permits: 2 })));
+    for (const id of ids) await semaphore.updateLeaseTime(id, drain);
+    let closed;
+    for (const id of ids.toReversed()) {
+      ({ closed } = await startClosing(client));
+      await semaphore.release(id);
+    }
+    await closed;
+    expect(await open(fixture.client()).acquiredPermits()).to.equal(0);
+  });
+
+  it('still waits for a permit after thousands of token locks have run out', async () => {
+    const client = fixture.client({ responseTimeout: 60_000 });
+    const semaphore = client.getSemaphore(fixture.name);
+    await semaphore.release();
+    await semaphore.acquire();
+    const tryLock = (name) =>
+      client
+        .getTokenLock(name)
+        .tryLock(0, 500)
+        .catch(() => null);
+    for (let taken = 0, round = 0; taken <= 10_000; round++) {
+      const names = Array.from({ length: 250 }, (_, at) => `token ${round} ${at}`);
+      taken += (await Promise.all(names.map(tryLock))).filter(Boolean).length;
+      if (round === 10) await sleep(500);
+    }
+    await sleep(500);
+    const { closed } = await startClosing(client);
+    await semaphore.release();
+    await closed;
   });
 
   it('waits for an expirable permit and a token lock, whose releases work', async () => {

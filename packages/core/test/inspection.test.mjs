@@ -206,23 +206,51 @@ describe('inspection', () => {
     expect(waiters.queued.map(({ clientId }) => clientId)).to.deep.equal([writer.id]);
   });
 
-  it("announces a user's own connection without renaming it, until the client closes", async () => {
+  it("finds the process behind a user's connection, for short holds too, until it closes", async () => {
     const { name } = fixture;
     const redis = fixture.connect({ connectionName: 'mine' });
     const [named, own] = [fixture.client(), fixture.client({ redis, keyPrefix: 'app:' })];
-    await named.getLock(name).lock(LEASE);
-    await own.getLock(name).lock(LEASE);
+    const recordsOf = ({ id }) => redis.hkeys(`leasehold_holds:{${id}}`);
+    const lock = own.getLock(name);
+    // Holds that overlap, so that there always is one, and none lasts.
+    const turn = (client, suffix) => client.thread(() => client.getLock(name + suffix).lock(LEASE));
+    let [holds, count] = [[], 0];
+    await until(async () => {
+      const next = await Promise.all([named, own].map((client) => turn(client, count++)));
+      await Promise.all(holds.map((hold) => hold.release()));
+      holds = next;
+      return (await recordsOf(own)).length > 0;
+    });
+    await Promise.all(holds.map((hold) => hold.release()));
 
-    await until(() => redis.exists(`leasehold_client:{${own.id}}`));
-    // As if the holder were an older release, which has only the announcement.
-    await redis.del(`leasehold_holds:{${own.id}}`);
-    const info = await named.inspect(`app:${name}`);
-    expect(info.owners[0].process).to.deep.equal(HERE);
+    await lock.withLock(() => undefined, { minHold: LEASE });
+    expect((await named.inspect(`app:${name}`)).owners[0].process).to.deep.equal(HERE);
     expect(await redis.client('GETNAME')).to.equal('mine');
-    expect(await redis.pttl(`leasehold_client:{${own.id}}`)).to.be.within(1, 60_000);
-    expect(await redis.exists(`leasehold_client:{${named.id}}`)).to.equal(0);
-    await own.close();
-    expect(await redis.exists(`leasehold_client:{${own.id}}`)).to.equal(0);
+    expect(await redis.pttl(`leasehold_holds:{${own.id}}`)).to.be.above(0);
+    await Promise.all([own.close(), named.close()]);
+    expect([await recordsOf(own), await recordsOf(named)]).to.eql([[], []]);
+  });
+
+  it("still names a user's process once it has handed a lasting hold off", async () => {
+    const { name, redis } = fixture;
+    const [client, own] = [fixture.client(), fixture.client({ redis: fixture.connect() })];
+    const hold = await own.getLock(name).lock();
+    await untilInspected(client, name, ({ owners }) => owners[0].since);
+    await hold.handOff(LEASE);
+    await until(async () => (await redis.hlen(`leasehold_holds:{${own.id}}`)) < 2);
+    expect((await client.inspect(name)).owners[0]).to.deep.include({
+      handedOff: true,
+      process: HERE,
+    });
+  });
+
+  it('reads the process where format 1 kept it', async () => {
+    const { name, redis } = fixture;
+    const id = randomUUID();
+    await redis.multi().hset(name, `${id}:1`, 1).pexpire(name, LEASE).exec();
+    await redis.set(`leasehold_client:{${id}}`, `leasehold:${id}:7:web-1`, 'PX', LEASE);
+    const { owners } = await fixture.client().inspect(name);
+    expect(owners[0].process).to.deep.equal({ host: 'web-1', pid: 7 });
   });
 
   it('still answers when the ACL forbids CLIENT LIST and PUBSUB', async () => {

@@ -36,6 +36,7 @@ describe('threads', () => {
   const take = async (key) => {
     await client.getLock(key).lock();
   };
+  const takeApart = () => client.thread(() => lock.lock());
   const give = async (key) => {
     await client.getLock(key).unlock();
   };
@@ -126,10 +127,8 @@ describe('threads', () => {
       expect(section).to.include({ most: 1, runs: 12 });
     });
 
-    it("does not leak a hold to the holder's caller", async () => {
+    it("does not let a helper's caller re-enter", async () => {
       await take(name);
-      expect(lock.hold).to.equal(undefined);
-      expect(await lock.isHeldByCurrentThread()).to.equal(false);
       expect(await lock.tryLock()).to.equal(false);
     });
 
@@ -154,7 +153,7 @@ describe('threads', () => {
     });
 
     it('binds nothing when the lock is refused', async () => {
-      await take(name);
+      await takeApart();
       expect(await lock.tryLock()).to.equal(false);
       expect(lock.hold).to.equal(undefined);
       await failsWith('LOCK_NOT_HELD', lock.unlock());
@@ -262,37 +261,12 @@ describe('threads', () => {
       expect(await counts()).to.deep.equal([1]);
     });
 
-    it('works through the object that took the hold, time after time', async () => {
-      for (let round = 0; round < 3; round++) {
-        await Promise.race([lock.lock()]);
-        await lock.unlock();
-        expect(await counts()).to.deep.equal([]);
-      }
-    });
-
-    it('stops working for good once two threads have overlapped on the object', async () => {
-      const [hold] = await Promise.all([lock.lock()]);
-      expect(await lock.tryLock()).to.equal(false);
-      await failsWith('LOCK_NOT_HELD', lock.unlock());
-      await hold.release();
-      await Promise.all([lock.lock()]);
-      await failsWith('LOCK_NOT_HELD', lock.unlock());
-    });
-
-    it('counts an object as in use after its hold was lost', async () => {
-      const [stale] = await Promise.all([lock.lock(200)]);
-      await aborted(stale.signal);
-      await Promise.all([lock.lock()]);
-      await failsWith('LOCK_NOT_HELD', lock.unlock());
-      expect(await counts()).to.deep.equal([1]);
-    });
-
-    it('explains the direct await only when this client holds the name', async () => {
+    it('explains who may unlock or re-enter only when this client holds the name', async () => {
       expect((await failsWith('LOCK_NOT_HELD', give(name))).message).to.not.include('await');
-      await take(name);
+      await takeApart();
       expect((await failsWith('LOCK_NOT_HELD', give(name))).message).to.include('direct `await`');
       const timeout = await failsWith('LOCK_TIMEOUT', lock.lock({ wait: 10 }));
-      expect(timeout.message).to.include('direct `await`');
+      expect(timeout.message).to.include('{ hold }');
     });
   });
 
@@ -338,14 +312,15 @@ describe('threads', () => {
     it('fails branches that wait for their turn', async () => {
       await lock.lock();
       await take(name);
-      const waiting = failsWith('LOCK_LOST', lock.lock());
-      await fixture.redis.del(name);
-      expect(await lock.getHoldCount()).to.equal(0);
-      await waiting;
+      async function lose() {
+        await fixture.redis.del(name);
+        expect(await lock.getHoldCount()).to.equal(0);
+      }
+      await Promise.all([failsWith('LOCK_LOST', lock.lock()), lose()]);
     });
   });
 
-  describe('inheritance', () => {
+  describe('lock.hold', () => {
     it('reaches a timer started under a hold, unless client.thread wraps it', async () => {
       const tick = (wrap) =>
         new Promise((resolve) => wrap(() => setTimeout(() => resolve(lock.hold))));

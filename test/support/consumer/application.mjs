@@ -4,7 +4,7 @@ import { instrument } from 'leasehold/opentelemetry';
 
 async function main() {
   const [client, rival] = [1, 2].map(() =>
-    createClient({ redis: process.argv[2], watchdogTimeout: 900 }),
+    createClient({ redis: process.argv[2], watchdogTimeout: 1_500 }),
   );
   instrument(client);
   const lock = client.getFencedLock('bundled');
@@ -16,7 +16,7 @@ async function main() {
   const next = wanted.withLock(({ token }) => token);
   await hold.release();
 
-  const stall = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1_200);
+  const stall = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1_800);
   const tokenRose = (await next) > hold.token;
 
   console.log(
@@ -24,7 +24,7 @@ async function main() {
       depth,
       refusal: [refusal.name, refusal.code, refusal instanceof LeaseholdError],
       tokenRose,
-      stalled: await lock.withLock(stall, { maxStall: 10_000 }),
+      stalled: await lock.withLock(stall),
     }),
   );
   await Promise.all([client.close(), rival.close()]);

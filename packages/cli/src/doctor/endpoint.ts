@@ -10,7 +10,7 @@ const VERDICTS: Record<Exclude<EndpointKind, 'sentinel'>, Verdict> = {
   sharded: ok('A sharded service behind one address. Only names in one slot share a script call.'),
   proxy: risk(
     `A proxy, such as twemproxy or Envoy. ${ONE_NAME_A_CALL} Waiters poll. There is no list, ` +
-      'no replicas option and no db but 0. It must never move a name to another server: turn ' +
+      'no wait for replicas and no db but 0. It must never move a name to another server: turn ' +
       'off the ejection of hosts.',
   ),
   unproven: risk(`It answers as one server does, but cannot prove to be one. ${ONE_NAME_A_CALL}`),

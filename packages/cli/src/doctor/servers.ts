@@ -3,14 +3,11 @@ import { Cluster, type Redis } from 'ioredis';
 import { EXIT, Failure, messageOf } from '../failure.js';
 import type { Session } from '../session.js';
 import { examine, fault, type Finding, ok, risk, type Verdict } from './finding.js';
+import { type Info, judgeReplicas, judgeWithoutInfo, whyNoWait } from './replicas.js';
 
 const PINGS = 5;
 const SHARD_SAMPLES = 64;
 const SLOW_ROUND_TRIP = 50;
-// In seconds. A healthy replica reports every second.
-const STALE_REPLICA = 5;
-
-type Info = Record<string, string | undefined>;
 
 function judgeVersion(info: Info): Verdict {
   const version = info.redis_version ?? 'of unknown version';
@@ -26,25 +23,6 @@ function judgeEviction({ maxmemory_policy: policy, maxmemory }: Info): Verdict {
   return maxmemory === '0'
     ? risk(`${policy} will evict held locks once maxmemory is set. ${advice}`)
     : fault(`${policy} evicts held locks when memory is short. ${advice}`);
-}
-
-function judgeReplicas(info: Info, failsOver: boolean): Verdict {
-  if (info.role === 'slave') return fault('This server is a replica. Locks need the primary.');
-  const replicas = Object.keys(info)
-    .filter((key) => /^slave\d+$/.test(key))
-    .map((key) => new URLSearchParams(info[key]?.replaceAll(',', '&')));
-  if (replicas.length === 0) {
-    return failsOver
-      ? risk('None. Nothing can take over if this primary fails.')
-      : ok('None, so no failover can lose a lock.');
-  }
-  const behind = replicas.filter(
-    (replica) => replica.get('state') !== 'online' || Number(replica.get('lag')) > STALE_REPLICA,
-  );
-  return risk(
-    `${replicas.length} connected, ${behind.length} behind. A failover can lose a lock that ` +
-      'a replica lacks: use the `replicas` option, or fence your writes.',
-  );
 }
 
 async function judgeRoundTrip(session: Session, node: Redis): Promise<Verdict> {
@@ -86,15 +64,18 @@ async function examineNode(session: Session, node: Redis): Promise<Finding[]> {
   } catch (error) {
     if (!(error instanceof Failure) || error.exitCode !== EXIT.refused)
       return [{ check: 'server', ...fault(messageOf(error)) }];
-    const unchecked = risk(`Version, eviction and replicas are unchecked. ${error.message}`);
-    return [{ check: 'server', ...unchecked }, await roundTrip()];
+    const unchecked = risk(`Version and eviction are unchecked. ${error.message}`);
+    const replicas = await examine('replicas', () => judgeWithoutInfo(session, node));
+    return [{ check: 'server', ...unchecked }, replicas, await roundTrip()];
   }
   const failsOver = node !== session.redis || options.sentinel !== undefined;
+  const hasReplicas = infos.some((info) => info.slave0 !== undefined);
+  const noWait = hasReplicas ? await whyNoWait(session, node).catch(messageOf) : undefined;
   const findings = infos.flatMap((info, index) =>
     labelled(isProxy ? `Shard ${index + 1} of ${infos.length}, port ${info.tcp_port}: ` : '', [
       { check: 'server', ...judgeVersion(info) },
       { check: 'eviction', ...judgeEviction(info) },
-      { check: 'replicas', ...judgeReplicas(info, failsOver) },
+      { check: 'replicas', ...judgeReplicas(info, failsOver, noWait) },
     ]),
   );
   return [...findings, await roundTrip()];

@@ -4,8 +4,8 @@ import type { TimeUnit } from './time-unit.js';
 /** What a call says of the work that it will do. Times are milliseconds. */
 export interface TaskOptions {
   /**
-   * Has a worker thread renew the hold while the event loop is blocked, for up to this long after
-   * the loop last ran. It cannot be combined with `lease`.
+   * For how long a blocked event loop may keep the hold, which a worker thread renews meanwhile.
+   * Absent, it is the client's, which has no limit by default. 0 turns that off. Not with `lease`.
    */
   maxStall?: number;
   /** Ends the hold after this long: its signal aborts, and then it is freed. For work that may hang. */

@@ -36,12 +36,20 @@ export interface ClientSettings {
   /** How long one request may go unanswered. The default is 3,000. */
   responseTimeout?: number;
   /**
+   * For how long a hold under the watchdog is kept while the event loop is blocked. The default is
+   * no limit. With 0, no worker thread is started, and such a hold runs out.
+   */
+  maxStall?: number;
+  /**
    * The default, 'auto', is sharded on a cluster of Redis 7 or later and classic elsewhere, as in
    * Redisson 3.22 and later. Every client of a name must use the same kind.
    */
   pubsub?: PubSubMode;
-  /** Makes an acquire or a renewal count only once replicas have it. The default is not to wait. */
-  replicas?: ReplicaOptions;
+  /**
+   * With the default, 'auto', a grant counts once a replica has it, wherever the primary has one
+   * online. `false` never waits. A count is required of every grant and renewal.
+   */
+  replicas?: 'auto' | false | ReplicaOptions;
   /**
    * With 'explicit', a call re-enters only through its `hold` option, so no queue or emitter can
    * pass one caller's hold to another. The default is 'implicit'.

@@ -107,6 +107,7 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
     const { lease, leastTtl, hold, caller, task, isDispensable } = this.terms;
     const terms = new Terms(member.clock, this.timeLeft, lease, signal, 0, leastTtl, hold, caller);
     terms.task = task.maxHold > 0 ? { ...task, maxHold: 0 } : task;
+    terms.resolver = this.terms.resolver;
     terms.isDispensable = isDispensable || this.hasMembersToSpare;
     this.scope.runInAsyncScope(() => member.take(terms, context, outcome));
   }
@@ -130,7 +131,6 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
     this.decided = true;
     this.stopWatching();
     this.outcome.onGranted(holding);
-    holding.shareScope();
     return holding;
   }
 

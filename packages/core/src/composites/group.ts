@@ -19,11 +19,12 @@ export abstract class Group implements AcquirableLock {
   readonly responseTimeout: number;
   readonly isExplicit: boolean;
   readonly clock: Clock;
+  private related: readonly string[] | undefined;
 
   constructor(
     readonly holds: Holds,
     kind: 'multi' | 'red',
-    members: readonly AcquirableLock[],
+    private readonly parts: readonly AcquirableLock[],
     /** Every single lock in it, however nested. */
     readonly locks: readonly HashLock[],
     /** How many members make a hold. */
@@ -31,7 +32,7 @@ export abstract class Group implements AcquirableLock {
   ) {
     this.clock = holds.clock;
     this.name = [...new Set(locks.map((lock) => lock.name))].join(', ');
-    this.lockId = kind + JSON.stringify(members.map((member) => member.lockId));
+    this.lockId = kind + JSON.stringify(parts.map((member) => member.lockId));
     this.isExplicit = holds.isExplicit || locks.some((lock) => lock.isExplicit);
     this.responseTimeout = locks.reduce(
       (longest, lock) => Math.max(longest, lock.responseTimeout),
@@ -41,8 +42,10 @@ export abstract class Group implements AcquirableLock {
 
   abstract take(terms: Terms, context: Context | undefined, outcome: Outcome<ContextHold>): void;
 
-  concerns(lockId: string): boolean {
-    return this.locks.some((lock) => lock.concerns(lockId));
+  get relatedIds(): readonly string[] {
+    return (this.related ??= [
+      ...new Set([this.lockId, ...this.parts.flatMap((member) => member.relatedIds)]),
+    ]);
   }
 
   async blame(): Promise<string> {

@@ -1,9 +1,9 @@
 import { type LeaseholdError, lockNotHeld } from '../api/errors.js';
 import type { Hold } from '../api/locks.js';
 import type { ListItem } from '../util/list.js';
+import type { Holder } from './await-chain.js';
 
 const NO_MEMBERS: readonly ContextHold[] = [];
-const doNothing = (): void => undefined;
 
 let holdCount = 0;
 
@@ -22,15 +22,20 @@ export abstract class ContextHold {
   scoped = false;
   thread: HoldLedger | undefined = undefined;
   threadEntry: ListItem<ContextHold> | undefined = undefined;
-  objectUse: HoldLedger | undefined = undefined;
-  objectEntry: ListItem<ContextHold> | undefined = undefined;
-  awaitedGrant: { stopLooking(): void; finish(): void } | undefined = undefined;
-  /** How many live levels re-entered under this one without being given it. */
-  heirs = 0;
+  /** The function whose calls re-enter it. */
+  holder: Holder | undefined = undefined;
+  /** The function that has it now: the holder, or a caller that the holder has returned to. */
+  unlocker: object | undefined = undefined;
+  /** Whether it has a fixed lease, and so ends even if nobody unlocks it. */
+  endsByItself = false;
+  /** Whether a call has started under it that its holder was not awaiting. */
+  hasStrangers = false;
+  /** Whether nothing can re-enter it any more. */
+  isOver = false;
+  bareCall: { finish(): void } | undefined = undefined;
+  stopFollowing: (() => void) | undefined = undefined;
   /** What the user is given, once that has been asked for. */
   handle: Hold | undefined = undefined;
-  /** Set once it has entered a context, to end the guard that keeps it off shared handles. */
-  unguard: (() => void) | undefined = undefined;
 
   /** Equal for all lock objects through which it can be re-entered or unlocked. */
   abstract readonly lockId: string;
@@ -51,6 +56,9 @@ export abstract class ContextHold {
   /** Gives the level up, and must call `onReleased` before it returns. Does nothing again. */
   abstract release(): Promise<void>;
 
+  /** Its holder wants to hear of a loss at once. A group always does. */
+  listenForLoss(): void {}
+
   /** Holds that the thread gains along with this one, as with a multi-lock. */
   get members(): readonly ContextHold[] {
     return NO_MEMBERS;
@@ -67,11 +75,28 @@ export abstract class ContextHold {
     return (this.signal.reason as LeaseholdError | undefined) ?? lockNotHeld(this.name);
   }
 
+  setHolder(holder: Holder): void {
+    this.holder = holder;
+    for (const member of this.members) member.setHolder(holder);
+  }
+
+  setUnlocker(unlocker: object): void {
+    this.unlocker = unlocker;
+    for (const member of this.members) member.setUnlocker(unlocker);
+  }
+
+  /** Says how it was asked for. Members must know of a `withLock`, so that a lost one is not won afresh. */
+  setScope(scoped: boolean, endsByItself: boolean): void {
+    this.scoped = scoped;
+    this.endsByItself = endsByItself;
+    for (const member of this.members) member.setScope(scoped, endsByItself);
+  }
+
   /** Nothing can re-enter it from now on. */
   onOver(): void {
-    this.unguard?.();
-    this.unguard = doNothing;
-    this.awaitedGrant?.stopLooking();
+    this.isOver = true;
+    this.stopFollowing?.();
+    this.stopFollowing = undefined;
   }
 
   /** Hides it from lookups by name, which lets contexts and threads drop it. */
@@ -79,11 +104,11 @@ export abstract class ContextHold {
     this.findable = false;
     this.thread?.remove(this);
     this.onOver();
-    this.awaitedGrant?.finish();
+    this.bareCall?.finish();
   }
 
   protected onReleased(): void {
     this.forget();
-    this.objectUse?.remove(this);
+    this.holder = this.unlocker = this.bareCall = undefined;
   }
 }

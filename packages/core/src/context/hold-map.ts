@@ -1,9 +1,12 @@
 import type { ContextHold } from './context-hold.js';
 
+/** What the map needs to know of a hold, or of the record of a call. */
+export type Mappable = Pick<ContextHold, 'lockId' | 'findable' | 'claimsThread' | 'identity'>;
+
 /** A lock's holds, innermost first. */
-interface Stack {
-  readonly hold: ContextHold;
-  outer: Stack | undefined;
+export interface Stack<T = ContextHold> {
+  readonly hold: T;
+  outer: Stack<T> | undefined;
 }
 
 /**
@@ -11,10 +14,10 @@ interface Stack {
  * Lookups and additions cost the logarithm of what is held. An addition takes over the first node
  * on its path whose holds have ended, so the tree does not grow with history.
  */
-export interface HoldMap {
-  readonly stack: Stack;
-  readonly zero: HoldMap | undefined;
-  readonly one: HoldMap | undefined;
+export interface HoldMap<T = ContextHold> {
+  readonly stack: Stack<T>;
+  readonly zero: HoldMap<T> | undefined;
+  readonly one: HoldMap<T> | undefined;
 }
 
 function hashOf(lockId: string): number {
@@ -23,7 +26,9 @@ function hashOf(lockId: string): number {
   return hash ^ (hash >>> 15);
 }
 
-function firstFindable(stack: Stack | undefined): Stack | undefined {
+export function firstFindable<T extends Mappable>(
+  stack: Stack<T> | undefined,
+): Stack<T> | undefined {
   let found = stack;
   while (found !== undefined && !found.hold.findable) found = found.outer;
   // Spares the next lookup the same walk. What has ended has ended for every context.
@@ -31,7 +36,10 @@ function firstFindable(stack: Stack | undefined): Stack | undefined {
   return found;
 }
 
-function stackOf(map: HoldMap | undefined, lockId: string): Stack | undefined {
+export function stackOf<T extends Mappable>(
+  map: HoldMap<T> | undefined,
+  lockId: string,
+): Stack<T> | undefined {
   // Most flows hold one lock at a time, and need no hash.
   let path = map?.zero === undefined && map?.one === undefined ? 0 : hashOf(lockId);
   for (let node = map; node !== undefined; path >>>= 1) {
@@ -42,17 +50,23 @@ function stackOf(map: HoldMap | undefined, lockId: string): Stack | undefined {
   return undefined;
 }
 
-export function lookUp(map: HoldMap | undefined, lockId: string): ContextHold | undefined {
+export function lookUp<T extends Mappable>(
+  map: HoldMap<T> | undefined,
+  lockId: string,
+): T | undefined {
   return stackOf(map, lockId)?.hold;
 }
 
-export function someHold(map: HoldMap | undefined, test: (each: ContextHold) => boolean): boolean {
+export function someHold<T extends Mappable>(
+  map: HoldMap<T> | undefined,
+  test: (each: T) => boolean,
+): boolean {
   if (map === undefined) return false;
   const hold = firstFindable(map.stack)?.hold;
   return (hold && test(hold)) || someHold(map.zero, test) || someHold(map.one, test);
 }
 
-export function withHold(map: HoldMap | undefined, hold: ContextHold): HoldMap {
+export function withHold<T extends Mappable>(map: HoldMap<T> | undefined, hold: T): HoldMap<T> {
   let outer = stackOf(map, hold.lockId);
   // A lease that ran out is replaced, or a loop that never unlocks would pile them up.
   while (outer !== undefined && !outer.hold.claimsThread) {
@@ -63,7 +77,19 @@ export function withHold(map: HoldMap | undefined, hold: ContextHold): HoldMap {
   return insert(map, { hold, outer }, undefined);
 }
 
-function insert(node: HoldMap | undefined, stack: Stack, path: number | undefined): HoldMap {
+/** Replaces what the map has for that lock. */
+export function withStack<T extends Mappable>(
+  map: HoldMap<T> | undefined,
+  stack: Stack<T>,
+): HoldMap<T> {
+  return insert(map, stack, undefined);
+}
+
+function insert<T extends Mappable>(
+  node: HoldMap<T> | undefined,
+  stack: Stack<T>,
+  path: number | undefined,
+): HoldMap<T> {
   const { lockId } = stack.hold;
   const occupant = firstFindable(node?.stack);
   if (node === undefined || occupant === undefined || occupant.hold.lockId === lockId) {

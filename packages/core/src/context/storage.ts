@@ -1,17 +1,26 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 // eslint-disable-next-line no-restricted-imports -- The storage is the process's, and when it stops changes no result.
 import { realClock } from '@leasehold/watchdog';
-import type { HoldMap } from './hold-map.js';
+import type { ContextHold } from './context-hold.js';
+import type { HoldMap, Mappable } from './hold-map.js';
 import type { Thread } from './thread.js';
-import type { Visits } from './visits.js';
 
-/** What a flow of async calls holds. It is immutable, so a flow never sees what another adds. */
+/** A `lock()` or `tryLock()` of a flow's own, as its `unlock()` must take it into account. */
+export interface CallRecord extends Mappable {
+  readonly granted: ContextHold | undefined;
+  /** If the call failed, the hold that it had started under. */
+  readonly barred: ContextHold | undefined;
+  /** Whether that hold's function was not awaiting the call. */
+  readonly isStranger: boolean;
+}
+
+/** The holds that a flow of async calls has started under. It is immutable, so a flow never sees what another adds. */
 export interface Context {
   /** The enclosing `client.thread`, if any. */
   readonly thread: Thread | undefined;
   readonly holds: HoldMap | undefined;
-  /** The lock objects that the flow last awaited calls on. */
-  readonly visits: Visits | undefined;
+  /** Its calls that have failed under a hold. Where there are no promise hooks, all of its calls. */
+  readonly calls: HoldMap<CallRecord> | undefined;
 }
 
 // One for all clients, because before Node 24 each storage taxes every promise in the process.
@@ -29,10 +38,10 @@ let isStopDue = false;
 function turnOn(): void {
   if (isOn) return;
   isOn = true;
-  storage.run({ thread: undefined, holds: undefined, visits: undefined }, () => undefined);
+  storage.run({ thread: undefined, holds: undefined, calls: undefined }, () => undefined);
 }
 
-/** Keeps the storage on for good, for what has no known end: a thread, or a flow's visits. */
+/** Keeps the storage on for good, as threads and implicit re-entry need it. */
 export function pinStorage(): void {
   isPinned = true;
   turnOn();

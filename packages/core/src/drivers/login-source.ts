@@ -1,7 +1,7 @@
 import type { Clock, Timer } from '@leasehold/watchdog';
 import type { Credentials } from '../api/settings.js';
 import { runNeutral } from '../context/neutral.js';
-import { Failure } from '../driver.js';
+import { Failure, type Logins } from '../driver.js';
 import { quote } from '../util/quote.js';
 
 // An `expiresAt` below this, in 1973, was meant as seconds or as a duration.
@@ -13,6 +13,10 @@ export interface Login {
   readonly password: string;
   /** In epoch milliseconds, or Infinity. */
   readonly expiresAt: number;
+}
+
+function noAnswerWithin(time: number): string {
+  return `the credentials function gave no answer within ${Math.round(time)} ms`;
 }
 
 /** No message shows a value, since the password may be in the wrong field. */
@@ -32,9 +36,11 @@ function checkLogin(result: unknown): Login {
 }
 
 /** The user's `credentials` function: bounded in time, checked, and shared by those who ask at once. */
-export class LoginSource {
+export class LoginSource implements Logins {
+  latest: Login | undefined;
   /** Why the latest call gave nothing, until one does. */
-  failure: Failure | undefined;
+  private lastFailure: Failure | undefined;
+  private askedAt = 0;
   private pending: Promise<Login> | undefined;
   private timer: Timer | undefined;
   private passwords: string[] = [];
@@ -44,6 +50,20 @@ export class LoginSource {
     private readonly timeout: number,
     private readonly clock: Clock,
   ) {}
+
+  get isOpenEnded(): boolean {
+    return this.latest?.expiresAt === Infinity;
+  }
+
+  /**
+   * Why there is no login. A request can run out of time before the function does, if it was asked
+   * late, so the function is also named once it has used half of its own time.
+   */
+  get failure(): Failure | undefined {
+    const waited = this.pending ? this.clock.now() - this.askedAt : 0;
+    if (this.lastFailure || waited < this.timeout / 2) return this.lastFailure;
+    return new Failure('not sent', noAnswerWithin(waited));
+  }
 
   ask(): Promise<Login> {
     return (this.pending ??= this.call().finally(() => {
@@ -57,8 +77,9 @@ export class LoginSource {
   }
 
   private async call(): Promise<Login> {
+    this.askedAt = this.clock.now();
     const silence = new Promise<never>((_, reject) => {
-      const message = `the credentials function gave no answer within ${Math.round(this.timeout)} ms`;
+      const message = noAnswerWithin(this.timeout);
       // After a stall, timers run before sockets are read: give the answer that turn.
       const giveUp = (): void => this.clock.setImmediate(() => reject(new Error(message)));
       this.timer = this.clock.setTimeout(giveUp, this.timeout);
@@ -73,10 +94,10 @@ export class LoginSource {
         0,
         PASSWORDS_REMEMBERED,
       );
-      this.failure = undefined;
-      return login;
+      this.lastFailure = undefined;
+      return (this.latest = login);
     } catch (error) {
-      this.failure = new Failure('not sent', error as Error);
+      this.lastFailure = new Failure('not sent', error as Error);
       throw error;
     }
   }

@@ -16,6 +16,20 @@ export function parseNode(node: string): { host: string; port: number } {
   return { host: node.slice(0, colon), port: Number(node.slice(colon + 1)) };
 }
 
+/** What an address map has answered, as data: a map that is a function cannot go to another thread. */
+export class Locations {
+  private readonly answers: Record<string, NodeAddress> = {};
+
+  note(announced: string, located: string): string {
+    this.answers[announced] = parseNode(located);
+    return located;
+  }
+
+  tableFor(map: AddressMap | undefined): AddressMap | undefined {
+    return typeof map === 'function' ? this.answers : map;
+  }
+}
+
 export function locateIn(map: AddressMap | undefined, node: string): string {
   const mapped = typeof map === 'function' ? map(node) : map?.[node];
   return mapped ? nameOf(mapped) : node;

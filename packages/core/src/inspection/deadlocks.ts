@@ -14,7 +14,7 @@ import { Board } from './board.js';
 import { type Edge, WaitGraph } from './cycles.js';
 import { processIn } from './directory.js';
 import { type Identity, readClock } from './script.js';
-import { type Suspect, suspectIn } from './suspect.js';
+import { findAwaitingHolds, type Suspect, suspectIn } from './suspect.js';
 
 const ROUND = 1_200;
 // For new waits, and while a cycle is in sight.
@@ -28,7 +28,7 @@ const MOST_KEYS_FOLLOWED = 10_000;
 interface Notice extends Omit<Edge, 'from'> {
   readonly owner: string;
   readonly note: string | undefined;
-  /** Whether the wait runs under the hold. If not, it may be another branch's, and fails no wait. */
+  /** Whether the holder awaits it. If not, it may be another branch's, and fails no wait. */
   readonly isUnder: boolean;
   readonly connectionName: string;
   /** When it was last known to be waiting. */
@@ -45,6 +45,11 @@ const signatureOf = (cycle: Step[] = []): string => String(cycle.map((s) => s.wa
 
 const victimsAmong = (steps: Step[]) => new WaitGraph(steps.filter((s) => s.isUnder)).victims();
 
+function withinBound(suspects: Suspect[]): Suspect[] {
+  let notices = 0;
+  return suspects.filter(({ leases }) => (notices += leases.size) - leases.size < MOST_NOTICES);
+}
+
 /** The steps are read one after another, but this shows that there was a time when all of them stood. */
 function isProven(cycle: Step[]): boolean {
   const closedAt = cycle.reduce((latest, { since }) => Math.max(latest, since), 0);
@@ -52,7 +57,7 @@ function isProven(cycle: Step[]): boolean {
 }
 
 /**
- * Finds cycles of holders that wait for each other. Each lasting wait under a hold is posted beside
+ * Finds cycles of holders that wait for each other. Each lasting wait of a holder is posted beside
  * the lock that is held, and each client follows those notices from the locks that it waits for.
  */
 export class Deadlocks implements AgeObserver<Acquisition> {
@@ -83,15 +88,30 @@ export class Deadlocks implements AgeObserver<Acquisition> {
     const suspect = this.suspects.get(call);
     this.suspects.delete(call);
     if (this.suspects.size === 0) this.rounds.cancel();
-    if (suspect?.since === undefined) return;
-    for (const lease of suspect.leases.keys()) {
-      const operation = blockedBoard.unpost(lockOf(lease).keys, this.noticeId(suspect, lease));
-      this.transport.cleanUp(operation, ROUND);
-    }
+    if (suspect !== undefined) this.unpost(suspect, [...suspect.leases.keys()]);
   }
 
   close(): void {
     this.rounds.close();
+  }
+
+  /** A holder can come to await a call, or give up on it, at any time. */
+  private async review(suspect: Suspect): Promise<void> {
+    const leases = await findAwaitingHolds(suspect.call, this.timers.clock);
+    if (!this.suspects.has(suspect.call)) return;
+    const dropped = [...suspect.leases.keys()].filter((lease) => !leases.has(lease));
+    this.unpost(suspect, dropped);
+    suspect.leases = leases;
+    // Most waits are under no hold, and one look at each is enough.
+    if (leases.size === 0 && !suspect.startedUnderHold) this.suspects.delete(suspect.call);
+  }
+
+  private unpost(suspect: Suspect, leases: HeldLease[]): void {
+    if (suspect.since === undefined) return;
+    for (const lease of leases) {
+      const operation = blockedBoard.unpost(lockOf(lease).keys, this.noticeId(suspect, lease));
+      this.transport.cleanUp(operation, ROUND);
+    }
   }
 
   private noticeId({ waitId }: Suspect, lease: HeldLease): string {
@@ -102,12 +122,14 @@ export class Deadlocks implements AgeObserver<Acquisition> {
     if (this.isInRound) return this.rounds.within(QUICK_ROUND);
     this.isInRound = true;
     this.roundAt = this.timers.now();
-    let notices = 0;
-    const suspects = [...this.suspects.values()].filter(
-      ({ leases }) => (notices += leases.size) - leases.size < MOST_NOTICES,
+    const oldest = withinBound([...this.suspects.values()]);
+    await Promise.all(oldest.map((suspect) => this.review(suspect)));
+    // Only a review shows how many notices a new wait has.
+    const suspects = withinBound(oldest).filter(
+      ({ leases, call }) => leases.size > 0 && this.suspects.has(call),
     );
     // After an outage or a refusal, the next round starts afresh.
-    await this.postAndSearch(suspects).catch(() => undefined);
+    if (suspects.length > 0) await this.postAndSearch(suspects).catch(() => undefined);
     this.isInRound = false;
     if (this.suspects.size === 0) return this.rounds.cancel();
     const dueAt = suspects.reduce((first, each) => Math.min(first, each.dueAt), Infinity);

@@ -1,8 +1,10 @@
 import { unescape } from 'node:querystring';
 import type { ClientProcess } from '../api/events.js';
+import { Keys } from '../protocol/keys.js';
+import { Operation } from '../protocol/operation.js';
 import type { Transport } from '../transport/transport.js';
-import { onAnnouncement } from './announcer.js';
-import type { Identity } from './script.js';
+import { onHolds } from './hold-records.js';
+import { type Identity, recordsScript } from './script.js';
 
 const CONNECTION_NAME = /(?:^| name=)leasehold:([\da-f-]+):(\d+):(\S*)/g;
 
@@ -37,11 +39,19 @@ export class Directory {
   }
 
   private async lookUp(clientId: string): Promise<ClientProcess | null> {
-    const [connected, announced] = await Promise.all([
+    const keyOfFormat1 = new Keys('', clientId, { checksSlots: true }).own('client').toString();
+    const readings = [
+      onHolds('readHold', clientId, ['']),
+      new Operation(recordsScript, 'readClient', clientId, [keyOfFormat1], []),
+    ].map((reading) => {
+      const last = reading.giving((reply) => String((reply as string[]).at(-1)));
+      return this.transport.call(last).catch(() => '');
+    });
+    const [connected, ...stored] = await Promise.all([
       (this.connected ??= this.readConnectionNames()),
-      this.transport.call(onAnnouncement('announcement', clientId).giving(String)).catch(() => 0),
+      ...readings,
     ]);
-    return connected.get(clientId) ?? processIn(String(announced));
+    return connected.get(clientId) ?? processIn(stored.find(Boolean) ?? '');
   }
 
   private async readConnectionNames(): Promise<Map<string, ClientProcess>> {

@@ -14,7 +14,7 @@ export const REFRESH_INTERVAL = 20_000;
 export const RECORD_MARGIN = 2 * REFRESH_INTERVAL;
 const RETRY_PAUSE = 1_000;
 const ERASE_DELAY = 50;
-const HOLDS_PER_REQUEST = 250;
+export const HOLDS_PER_REQUEST = 250;
 
 const threadOf = (owner: string): string => owner.slice(owner.indexOf(':') + 1);
 
@@ -38,11 +38,16 @@ function* inParts<T>(items: Set<T>): Iterable<T[]> {
   while (items.size > 0) yield takeFrom(items, HOLDS_PER_REQUEST);
 }
 
-/** Puts on record since when, and for what, this client has each of its lasting locks. */
+/**
+ * Puts on record since when, and for what, this client has each of its lasting locks, and where it
+ * runs. If CLIENT LIST cannot tell that, it stays on record for its short holds too.
+ */
 export class HoldRecords implements AgeObserver<HeldLease> {
   private readonly lasting = new Set<HeldLease>();
   private readonly unwritten = new Set<HeldLease>();
   private readonly ended = new Set<string>();
+  /** When the process was last written, if that was not only to go with the holds. */
+  private processKeptAt: number | undefined;
   private readonly writing: Chore;
   private readonly refreshing: Chore;
 
@@ -75,19 +80,31 @@ export class HoldRecords implements AgeObserver<HeldLease> {
     this.writing.within(ERASE_DELAY);
   }
 
+  onBusy(): void {
+    const { isNamed, timers } = this.transport.connection;
+    if (isNamed || timers.now() < (this.processKeptAt ?? -Infinity) + REFRESH_INTERVAL) return;
+    this.record([], [], false);
+  }
+
   close(): void {
     this.writing.close();
     this.refreshing.close();
-    if (this.transport.connection.isReady) this.write();
+    if (!this.transport.connection.isReady) return;
+    this.write();
+    if (this.processKeptAt !== undefined) this.erase([], false);
   }
 
   private write(): void {
-    const { transport, client } = this;
-    for (const threads of inParts(this.ended)) {
-      transport.cleanUp(onHolds('eraseHolds', client.id, threads), transport.patience);
-    }
+    for (const threads of inParts(this.ended))
+      this.erase(threads, this.processKeptAt !== undefined);
     const hadRecords = this.lasting.size > this.unwritten.size;
     for (const leases of inParts(this.unwritten)) this.record(leases, leases, hadRecords);
+  }
+
+  private erase(threads: string[], keepsProcess: boolean): void {
+    const { transport, client } = this;
+    const erasing = onHolds('eraseHolds', client.id, [Number(keepsProcess), ...threads]);
+    transport.cleanUp(erasing, threads.length > 0 ? transport.patience : 0);
   }
 
   private refresh(): void {
@@ -96,7 +113,9 @@ export class HoldRecords implements AgeObserver<HeldLease> {
   }
 
   private record(leases: HeldLease[], toOutlast: Iterable<HeldLease>, hadRecords: boolean): void {
-    const { clock } = this.transport.connection.timers;
+    const { isNamed, timers } = this.transport.connection;
+    const { clock } = timers;
+    if (!isNamed) this.processKeptAt = clock.now();
     let deadline = clock.leaseNow();
     for (const lease of toOutlast) deadline = Math.max(deadline, lease.deadline);
     const holders = leases.map((lease) => lease.holderAt(clock.now()));
@@ -105,7 +124,9 @@ export class HoldRecords implements AgeObserver<HeldLease> {
       (wasThere) => wasThere === 0 && hadRecords && this.writeAgain(this.lasting),
       // A refusal is not reported: locks work without this.
       (error: LeaseholdError) => {
-        if (isTransient(error)) this.writeAgain(leases.length > 0 ? leases : this.lasting);
+        if (!isTransient(error)) return;
+        if (this.processKeptAt !== undefined) this.processKeptAt = -Infinity;
+        this.writeAgain(leases.length > 0 ? leases : this.lasting);
       },
     );
   }

@@ -1,4 +1,4 @@
--- Looks at locks of every kind without changing them, and keeps the clients' announcements.
+-- Looks at locks of every kind without changing them.
 
 local UUID = '%x+%-%x+%-%x+%-%x+%-%x+'
 -- Reading the whole of a larger hash in one call would stall Redis.
@@ -166,21 +166,4 @@ function actions.moreFields(keys, timeoutPrefix, cursor)
   end
   table.insert(fields, 1, following)
   return fields
-end
-
--- Keys: announcement. Result: 0.
-function actions.announce(keys, connectionName, ttl)
-  call('set', keys[1], connectionName, 'px', ttl)
-  return 0
-end
-
--- Keys: announcement. Result: its text, alone in an array, or 0.
-function actions.announcement(keys)
-  local text = call('get', keys[1])
-  return text and { text } or 0
-end
-
--- Keys: announcement. Result: 1 if there was one, else 0.
-function actions.retract(keys)
-  return call('del', keys[1])
 end

@@ -14,7 +14,8 @@ end
 
 -- Keys: holds. Then come the thread id, age and note of each. Result: 1 if the key was there, else 0.
 function actions.recordHolds(keys, process, ttl, ...)
-  local given, now = { ... }, milliseconds()
+  local given = { ... }
+  local now = #given > 0 and milliseconds()
   local wasThere = call('exists', keys[1])
   local fields = { 'process', process }
   for at = 1, #given, 3 do
@@ -26,10 +27,12 @@ function actions.recordHolds(keys, process, ttl, ...)
   return wasThere
 end
 
--- Keys: holds. Result: 0.
-function actions.eraseHolds(keys, ...)
-  call('hdel', keys[1], ...)
-  if call('hlen', keys[1]) == 1 then
+-- Keys: holds. The process goes with the last hold, unless `keepsProcess` is 1. Result: 0.
+function actions.eraseHolds(keys, keepsProcess, ...)
+  if ... then
+    call('hdel', keys[1], ...)
+  end
+  if keepsProcess == '0' and call('hlen', keys[1]) == 1 then
     call('del', keys[1])
   end
   return 0
@@ -38,6 +41,11 @@ end
 -- Keys: holds. Result: the time, the hold's record and the process, which may be empty.
 function actions.readHold(keys, thread)
   return { digits(milliseconds()), call('hget', keys[1], thread) or '', call('hget', keys[1], 'process') or '' }
+end
+
+-- Keys: where format 1 kept a client's process. Result: that, which may be empty, alone in an array.
+function actions.readClient(keys)
+  return { call('get', keys[1]) or '' }
 end
 
 -- Keys: lock, slip. Result: as for readHold.

@@ -1,18 +1,26 @@
+import type { Clock } from '@leasehold/watchdog';
+import { type AwaitChain, nameOf, readAwaitChain } from '../context/await-chain.js';
 import type { ContextHold } from '../context/context-hold.js';
-import { someHold } from '../context/hold-map.js';
+import { holdsAny } from '../context/context.js';
+import { someHold, stackOf } from '../context/hold-map.js';
 import type { Acquisition } from '../engine/hold/acquisition.js';
 import type { HeldLease } from '../engine/hold/held-lease.js';
 import { HoldEntry } from '../engine/hold/hold-entry.js';
-import { isKeptAsHash } from '../engine/hold/leasable.js';
+import { isKeptAsHash, type KeptAsHash, type Leasable } from '../engine/hold/leasable.js';
+import { findAwaiting, nameHolders } from '../lock/inherited-holds.js';
+import type { AgeObserver } from '../util/ageing.js';
 
-/** A lasting wait by a flow that holds locks. */
+/** Each is true if its holder awaits the wait, and false if it is only the same `client.thread`'s. */
+type Leases = ReadonlyMap<HeldLease, boolean>;
+
+/** A lasting wait that a holder may be awaiting. */
 export interface Suspect {
   readonly call: Acquisition;
   readonly waitId: string;
   /** The key that it waits for. */
   readonly wanted: string;
-  /** Each is true if the wait runs under it, and false if it is only the same `client.thread`'s. */
-  readonly leases: ReadonlyMap<HeldLease, boolean>;
+  readonly startedUnderHold: boolean;
+  leases: Leases;
   /** The cycles through it that have been told of. */
   readonly reported: Set<string>;
   /** When it began, by Redis's clock. It is set with its first notice. */
@@ -21,23 +29,96 @@ export interface Suspect {
   dueAt: number;
 }
 
+/** Under explicit re-entry no context has a `withLock`'s hold, so it is found by its holder's name. */
+class LastingHolds implements AgeObserver<HeldLease> {
+  private readonly unnamed = new Set<HeldLease>();
+  private readonly names = new Map<HeldLease, string>();
+  private readonly byName = new Map<string | null, Set<HeldLease>>();
+
+  get isEmpty(): boolean {
+    return this.unnamed.size + this.names.size === 0;
+  }
+
+  onLasting(lease: HeldLease): void {
+    if (isKeptAsHash(lease.primitive)) this.unnamed.add(lease);
+  }
+
+  onEnded(lease: HeldLease): void {
+    const name = this.names.get(lease) ?? null;
+    const leases = this.byName.get(name);
+    this.unnamed.delete(lease);
+    this.names.delete(lease);
+    if (leases?.delete(lease) && leases.size === 0) this.byName.delete(name);
+  }
+
+  /** A group's member has no holder until the whole group is granted, so this is done late. */
+  nameHolders(): void {
+    for (const lease of this.unnamed) {
+      const holder = (lease.dependant as { first?: ContextHold } | undefined)?.first?.holder;
+      if (holder === undefined) continue;
+      const name = nameOf(holder);
+      this.unnamed.delete(lease);
+      this.names.set(lease, name);
+      this.byName.set(name, (this.byName.get(name) ?? new Set()).add(lease));
+    }
+  }
+
+  in(chain: AwaitChain): HeldLease[] {
+    return [...chain].flatMap((name) => [...(this.byName.get(name) ?? [])]);
+  }
+}
+
+/** One for the process, since a holder can await a call on another client. */
+export const lastingHolds = new LastingHolds();
+
 /** Nothing for a wait that cannot be shown to be part of a deadlock. */
 export function suspectIn(call: Acquisition, clientId: string): Suspect | undefined {
   const { primitive, terms, context } = call;
   // Any one of a semaphore's holders, or a RedLock's other members, could end such a wait.
   if (!isKeptAsHash(primitive) || terms.isDispensable) return undefined;
+  const startedUnderHold = [terms.caller, context].some((each) => holdsAny(each, () => true));
+  if (!startedUnderHold && lastingHolds.isEmpty) return undefined;
+  const waitId = `${clientId}:${call.callId}`;
+  const wanted = primitive.keys.main;
+  return {
+    call,
+    waitId,
+    wanted,
+    startedUnderHold,
+    leases: new Map(),
+    reported: new Set(),
+    dueAt: 0,
+  };
+}
+
+/** The holds on the same server that cannot end before this wait does. */
+export async function findAwaitingHolds(call: Acquisition, clock: Clock): Promise<Leases> {
+  const { caller, resolver } = call.terms;
+  const { server } = call.primitive as Leasable & KeptAsHash;
   const leases = new Map<HeldLease, boolean>();
-  const collect = (hold: ContextHold, isUnder = true): false => {
-    const lease = hold instanceof HoldEntry ? hold.lease : undefined;
-    if (lease && isKeptAsHash(lease.primitive) && lease.primitive.server === primitive.server) {
-      leases.set(lease, isUnder);
-    }
+  const add = (lease: HeldLease, isAwaiting: boolean): void => {
+    const { primitive } = lease;
+    if (isKeptAsHash(primitive) && primitive.server === server) leases.set(lease, isAwaiting);
+  };
+  const collect = (hold: ContextHold | undefined, isAwaiting = true): false => {
+    if (hold instanceof HoldEntry) add(hold.lease, isAwaiting);
     return false;
   };
-  // A `withLock` that the wait is not under is another branch's, which goes on without it.
-  terms.caller?.thread?.some((hold) => !hold.scoped && collect(hold, false));
-  for (const each of [terms.caller, context]) someHold(each?.holds, collect);
-  if (leases.size === 0) return undefined;
-  const waitId = `${clientId}:${call.callId}`;
-  return { call, waitId, wanted: primitive.keys.main, leases, reported: new Set(), dueAt: 0 };
+  const stackFor = ({ lockId }: ContextHold) => stackOf(caller?.holds, lockId);
+
+  someHold(caller?.holds, (hold) => {
+    nameHolders(stackFor(hold));
+    return false;
+  });
+  lastingHolds.nameHolders();
+  const chain = await new Promise<AwaitChain>((report) =>
+    resolver ? readAwaitChain(clock, resolver, report) : report(new Set()),
+  );
+  // A `withLock` that does not await the call is another branch's, which goes on without it.
+  caller?.thread?.some((hold) => !hold.scoped && collect(hold, false));
+  someHold(caller?.holds, (hold) => collect(findAwaiting(stackFor(hold), chain)?.hold));
+  for (const lease of lastingHolds.in(chain)) add(lease, true);
+  // What the call was given, and what its group has gathered so far.
+  someHold(call.context?.holds, (hold) => collect(hold));
+  return leases;
 }

@@ -44,15 +44,19 @@ export function termsFromOptions(
   const given = checkOptions(options, known, name);
   const { wait, lease, signal, minHold, hold } = given;
   const leastTtl = checkTtl(minHold, 'minHold', name);
+  // A call that waited out another's minHold would run the same tick again. A claim has no rival.
+  const guardsTick = leastTtl > 0 && !('ticket' in given);
+  const usualWait = guardsTick ? 0 : defaultWait;
   const terms = new Terms(
     clock,
-    wait === undefined ? defaultWait : checkTime(wait, 'wait', name),
+    wait === undefined ? usualWait : checkTime(wait, 'wait', name),
     checkLease(lease, 'lease', name),
     checkSignal(signal, name),
     leastTtl,
     leastTtl,
     checkHold(hold, name),
   );
+  if (wait !== undefined) terms.hasNoWait = false;
   terms.task = checkTask(given, terms.lease, name);
   // A ticket that went missing on its way must not turn a claim into a plain wait.
   if ('ticket' in given) terms.ticket = checkTicket(given.ticket, hold, name);
@@ -79,7 +83,9 @@ export function tryLockTerms(
   const skipsLease = args[2] === undefined && isTimeUnit(args[1]);
   const unit = checkUnit(args[skipsLease ? 1 : 2], name);
   const wait = checkTime(args[0], 'wait', name, unit);
-  return new Terms(clock, wait, skipsLease ? 0 : checkLease(args[1], 'lease', name, unit));
+  const terms = new Terms(clock, wait, skipsLease ? 0 : checkLease(args[1], 'lease', name, unit));
+  terms.hasNoWait = false;
+  return terms;
 }
 
 /** `(lease?, unit?)` or `(options)`. */

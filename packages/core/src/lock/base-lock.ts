@@ -1,14 +1,20 @@
 import { lockNotHeld } from '../api/errors.js';
 import type { Hold, Lockable, LockOptions } from '../api/locks.js';
-import { AwaitedGrant } from '../context/awaited-grant.js';
+import { BareCall } from '../context/bare-call.js';
 import type { ContextHold } from '../context/context-hold.js';
-import { currentContext, runWithHold } from '../context/context.js';
-import { ObjectUse } from '../context/object-use.js';
+import { currentContext } from '../context/context.js';
+import { NativePromise } from '../context/tapped-promises.js';
 import type { AcquirableLock } from '../engine/hold/acquirable.js';
 import { checkFunction } from '../options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../options/surplus.js';
 import { lockTerms, termsFromOptions, tryLockTerms } from './arguments.js';
-import { resolveCaller, selfWaitHint } from './caller.js';
+import {
+  holdOfCaller,
+  holdOfThread,
+  holdToUnlock,
+  isUnlockInDoubt,
+  notHeldHint,
+} from './caller.js';
 import { isHeldInRedis } from './hold-count.js';
 import { handleOf } from './hold-handle.js';
 import { type CallForm, LockCall } from './lock-call.js';
@@ -28,7 +34,6 @@ const WITH_LOCK: CallForm<ContextHold> = {
 export class BaseLock<H extends Hold = Hold> implements Lockable<H> {
   readonly name: string;
   readonly #lock: AcquirableLock;
-  readonly #objectUse = new ObjectUse();
 
   constructor(lock: AcquirableLock) {
     this.name = lock.name;
@@ -41,7 +46,7 @@ export class BaseLock<H extends Hold = Hold> implements Lockable<H> {
   }
 
   get hold(): H | undefined {
-    const entry = this.callersEntry();
+    const entry = holdOfCaller(this.#lock, currentContext());
     return entry && (handleOf(entry) as H);
   }
 
@@ -50,7 +55,7 @@ export class BaseLock<H extends Hold = Hold> implements Lockable<H> {
   }
 
   async isHeldByCurrentThread(): Promise<boolean> {
-    const entry = this.callersEntry();
+    const entry = await this.threadsEntry();
     return entry !== undefined && isHeldInRedis(entry);
   }
 
@@ -66,58 +71,43 @@ export class BaseLock<H extends Hold = Hold> implements Lockable<H> {
     return this.#call(WITH_LOCK, [fn, options], undefined).then((entry) => {
       const hold = handleOf(entry) as H;
       // Code that ran since the grant may have ended the hold. The release rejects if it was lost.
-      if (!hold.isValid) return entry.release().then(() => Promise.reject(lockNotHeld(this.name)));
+      if (!entry.check()) return entry.release().then(() => Promise.reject(lockNotHeld(this.name)));
       // A lazy thenable, such as a query, starts when it is resolved: that too is under the hold.
       const start = (): Promise<Awaited<T>> => Promise.resolve(fn(hold));
-      const { ownCall } = this.#objectUse;
-      const work = this.#lock.isExplicit ? start : () => runWithHold(entry, ownCall, start);
-      return runThenRelease(work, entry, this.#lock.holds.events);
+      return runThenRelease(start, entry, this.#lock.isExplicit, this.#lock.holds.events);
     });
   }
 
   unlock(): Promise<void> {
-    const found = resolveCaller(this.#lock, currentContext(), this.#objectUse);
-    if (found === undefined)
-      return Promise.reject(lockNotHeld(this.name, selfWaitHint(this.#lock)));
-    const { hold, through } = found;
-    if (through === 'flow') return hold.unlockTarget.release();
-    if (through === 'object') return this.#releaseForHelper(hold);
-    // In a `client.thread` the oldest goes first, which is no sign of a leak.
-    for (const each of [hold, ...hold.members]) each.heirs = 0;
-    return hold.release();
+    const hold = holdToUnlock(this.#lock, currentContext());
+    if (hold === undefined || !isUnlockInDoubt(hold)) return this.#release(hold);
+    return this.threadsEntry().then((own) => this.#release(own && hold));
   }
 
-  /** Its promise must reach the user as it is: an `async` wrapper would be given the hold instead. */
+  /** Its promise must reach the user as it is: an `async` wrapper would be the holder instead. */
   protected acquireForCaller<R>(form: CallForm<R>, args: readonly unknown[]): Promise<R> {
-    const awaitedGrant = new AwaitedGrant(this.#lock.isExplicit);
-    const promise = this.#call(form, args, awaitedGrant);
-    awaitedGrant.watch(promise);
+    const { lockId, isExplicit } = this.#lock;
+    const bareCall = new BareCall(lockId, isExplicit, currentContext());
+    const promise = this.#call(form, args, bareCall);
+    bareCall.watch(promise);
     return promise;
   }
 
-  /** What the calling flow holds, or else what was taken anywhere in its `client.thread`. */
-  protected callersEntry(): ContextHold | undefined {
-    return resolveCaller(this.#lock, currentContext())?.hold;
+  protected threadsEntry(): Promise<ContextHold | undefined> {
+    return holdOfThread(this.#lock, currentContext());
   }
 
-  /** The flow that awaits this is marked, so that a second `unlock()` cannot free the next hold. */
-  #releaseForHelper(entry: ContextHold): Promise<void> {
-    if (this.#objectUse.isReentered) return entry.release();
-    const awaited = new AwaitedGrant(false);
-    const released = entry
-      .release()
-      .finally(() => awaited.settle(this.#objectUse.newHelperVisit()));
-    awaited.watch(released);
-    return released;
+  #release(hold: ContextHold | undefined): Promise<void> {
+    return hold?.release() ?? Promise.reject(lockNotHeld(this.name, notHeldHint(this.#lock)));
   }
 
   #call<R>(
     form: CallForm<R>,
     args: readonly unknown[],
-    awaitedGrant: AwaitedGrant | undefined,
+    bareCall: BareCall | undefined,
   ): Promise<R> {
-    return new Promise((resolve, reject) => {
-      new LockCall(this.#lock, this.#objectUse, form, awaitedGrant, resolve, reject).start(args);
+    return new NativePromise((resolve, reject) => {
+      new LockCall(this.#lock, form, bareCall, resolve, reject).start(args);
     });
   }
 }

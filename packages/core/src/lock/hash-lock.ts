@@ -156,18 +156,15 @@ export abstract class HashLock<Result extends AttemptResult = AttemptResult>
     return hold?.claimsThread ? (hold as HoldEntry) : undefined;
   }
 
-  concerns(lockId: string): boolean {
-    return this.lockIdsOfName.includes(lockId);
-  }
-
   isHeldHere(): boolean {
-    return this.lockIdsOfName.some((lockId) => this.holds.keeper.held.has(lockId));
+    return this.relatedIds.some((lockId) => this.holds.keeper.held.has(lockId));
   }
 
   /** Its own, and on a read-write lock the other side's. */
-  private get lockIdsOfName(): string[] {
-    const sides: Side[] = this.side === 'mutex' ? ['mutex'] : ['read', 'write'];
-    return sides.map((side) => this.names.lockId(side, this.name));
+  get relatedIds(): readonly string[] {
+    const { names, name } = this;
+    if (this.side === 'mutex') return [this.lockId];
+    return [names.lockId('read', name), names.lockId('write', name)];
   }
 
   protected newReceipt(): KeyText {

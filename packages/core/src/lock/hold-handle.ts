@@ -43,6 +43,7 @@ export class HoldHandle implements Hold {
   }
 
   get isValid(): boolean {
+    this.#entry.listenForLoss();
     return this.#entry.check();
   }
 
@@ -65,7 +66,7 @@ export class HoldHandle implements Hold {
   }
 
   [inspect.custom](): object {
-    return { name: this.name, owner: this.owner, token: this.token, isValid: this.isValid };
+    return { name: this.name, owner: this.owner, token: this.token, isValid: this.#entry.check() };
   }
 }
 

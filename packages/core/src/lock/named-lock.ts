@@ -56,7 +56,7 @@ export class NamedLock<H extends Hold = Hold> extends BaseLock<H> implements Loc
   }
 
   async getHoldCount(): Promise<number> {
-    const entry = this.callersEntry() as HoldEntry | undefined;
+    const entry = (await this.threadsEntry()) as HoldEntry | undefined;
     return entry === undefined ? 0 : holdCountOf(entry);
   }
 

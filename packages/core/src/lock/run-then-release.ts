@@ -1,28 +1,36 @@
 import { isLoss } from '../api/errors.js';
 import type { ContextHold } from '../context/context-hold.js';
+import { runWithHold } from '../context/context.js';
 import type { Events } from '../context/events.js';
 
-/** Runs `work`, then releases. Rejects with the work's error, or else if the hold was lost. */
-export async function runThenRelease<T>(
+/** Runs `work` as the holder, then releases. Rejects with its error, or else if the hold was lost. */
+export function runThenRelease<T>(
   work: () => T,
-  hold: Pick<ContextHold, 'release'>,
+  hold: ContextHold,
+  isExplicit: boolean,
   events: Events,
+  releaser: Pick<ContextHold, 'release'> = hold,
 ): Promise<Awaited<T>> {
-  let result: Awaited<T>;
-  try {
-    result = await work();
-  } catch (error) {
-    await hold
-      .release()
-      .catch((failure: Error) => isLoss(failure) || events.emit('error', failure));
-    throw error;
-  }
-  try {
-    await hold.release();
-  } catch (failure) {
-    if (isLoss(failure)) throw failure;
-    // The work was done, and under the lock. Rejecting would invite the caller to do it again.
-    events.emit('error', failure as Error);
-  }
-  return result;
+  // A function of this hold's own, by which await-chain.ts tells what the holder awaits.
+  const marker = async (): Promise<Awaited<T>> => {
+    let result: Awaited<T>;
+    try {
+      result = await (isExplicit ? work() : runWithHold(hold, work));
+    } catch (error) {
+      await releaser
+        .release()
+        .catch((failure: Error) => isLoss(failure) || events.emit('error', failure));
+      throw error;
+    }
+    try {
+      await releaser.release();
+    } catch (failure) {
+      if (isLoss(failure)) throw failure;
+      // The work was done, and under the lock. Rejecting would invite the caller to do it again.
+      events.emit('error', failure as Error);
+    }
+    return result;
+  };
+  hold.setHolder({ marker, isRunning: true });
+  return marker();
 }

@@ -119,7 +119,7 @@ export function checkLease(value: unknown, argument: string, lockName?: string, 
 export function checkFixedLease(
   value: unknown,
   argument: string,
-  lockName: string,
+  lockName: string | undefined,
   unit = 1,
 ): number {
   const lease = checkLease(value, argument, lockName, unit);

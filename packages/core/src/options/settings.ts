@@ -6,14 +6,17 @@ import type {
   ReplicaOptions,
 } from '../api/settings.js';
 import { checkChoice, checkOptions, checkTtl, invalid, isRecord, mustBe } from './checks.js';
+import { checkMaxStall } from './task.js';
 
 export interface Settings {
   readonly credentials: ClientSettings['credentials'];
   readonly keyPrefix: string;
   readonly watchdogTimeout: number;
   readonly responseTimeout: number;
+  /** Undefined if it was not asked for, which means no limit. */
+  readonly maxStall: number | undefined;
   readonly pubsub: PubSubMode;
-  readonly replicas: ReplicaOptions | undefined;
+  readonly replicas: 'auto' | false | ReplicaOptions;
   readonly reentry: ReentryMode;
   readonly onDeadlock: DeadlockMode;
 }
@@ -24,6 +27,7 @@ const CLIENT_OPTIONS = [
   'keyPrefix',
   'watchdogTimeout',
   'responseTimeout',
+  'maxStall',
   'pubsub',
   'replicas',
   'reentry',
@@ -39,10 +43,18 @@ function checkRange(value: unknown, argument: string, least: number, most = Infi
   return time;
 }
 
-function checkReplicas(value: unknown, responseTimeout: number): ReplicaOptions | undefined {
-  if (value === undefined) return undefined;
-  if (!isRecord(value)) mustBe('replicas', 'an object with count and timeout', value);
-  const { count, timeout } = checkOptions(value, ['count', 'timeout']);
+/** Settings often come from the environment, where a number is text. */
+function numberIn(value: unknown): unknown {
+  return typeof value === 'string' && /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) : value;
+}
+
+function checkReplicas(value: unknown, responseTimeout: number): Settings['replicas'] {
+  const word = typeof value === 'string' ? value.trim().toLowerCase() : value;
+  if (word === 'auto') return word;
+  if (word === false || word === 'false') return false;
+  if (!isRecord(value)) mustBe('replicas', "'auto', false or { count, timeout }", value);
+  const given = checkOptions(value, ['count', 'timeout']);
+  const [count, timeout] = [given.count, given.timeout].map(numberIn);
   if (typeof count !== 'number' || !Number.isSafeInteger(count) || count < 1) {
     mustBe('replicas.count', 'a whole number, at least 1', count);
   }
@@ -59,8 +71,9 @@ export function checkSettings(options: unknown): Settings {
     keyPrefix = '',
     watchdogTimeout = 30_000,
     responseTimeout = 3_000,
+    maxStall,
     pubsub = 'auto',
-    replicas,
+    replicas = 'auto',
     reentry = 'implicit',
     onDeadlock = 'report',
   } = checkOptions(options, CLIENT_OPTIONS);
@@ -75,6 +88,7 @@ export function checkSettings(options: unknown): Settings {
     keyPrefix,
     watchdogTimeout: checkRange(watchdogTimeout, 'watchdogTimeout', SHORTEST_WATCHDOG_TIMEOUT),
     responseTimeout: patience,
+    maxStall: checkMaxStall(maxStall),
     pubsub: checkChoice(pubsub, 'pubsub', ['auto', 'classic', 'sharded']),
     replicas: checkReplicas(replicas, patience),
     reentry: checkChoice(reentry, 'reentry', ['implicit', 'explicit']),

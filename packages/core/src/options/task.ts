@@ -4,14 +4,16 @@ const LONGEST_NOTE = 1024;
 
 export const TASK_OPTIONS = ['maxStall', 'maxHold', 'note'] as const;
 
-/** What a call says of the work that it will do. A time of 0 is none. */
+/** What a call says of the work that it will do. */
 export interface Task {
-  readonly maxStall: number;
+  /** Undefined leaves it to the client, and 0 turns the worker thread off. */
+  readonly maxStall: number | undefined;
+  /** 0 is none. */
   readonly maxHold: number;
   readonly note: string | undefined;
 }
 
-export const NO_TASK: Task = { maxStall: 0, maxHold: 0, note: undefined };
+export const NO_TASK: Task = { maxStall: undefined, maxHold: 0, note: undefined };
 
 function checkNote(note: unknown, name: string): string | undefined {
   if (note === undefined || note === '') return undefined;
@@ -21,17 +23,24 @@ function checkNote(note: unknown, name: string): string | undefined {
   throw invalid(`note must be at most ${LONGEST_NOTE} bytes, but has ${size}. Shorten it.`, name);
 }
 
+/** 0 turns the worker thread off, and `Infinity` sets no limit. */
+export function checkMaxStall(value: unknown, name?: string): number | undefined {
+  if (value === undefined || value === 0 || value === Infinity) return value;
+  return checkFixedLease(value, 'maxStall', name);
+}
+
 export function checkTask(
   { maxStall, maxHold, note }: Partial<Record<keyof Task, unknown>>,
   lease: number,
   name: string,
 ): Task {
   if (maxStall === undefined && maxHold === undefined && note === undefined) return NO_TASK;
-  if (maxStall !== undefined && lease > 0) {
+  const stall = checkMaxStall(maxStall, name);
+  if (stall && lease > 0) {
     throw invalid('maxStall is for a hold that the watchdog renews. Leave out lease.', name);
   }
   return {
-    maxStall: maxStall === undefined ? 0 : checkFixedLease(maxStall, 'maxStall', name),
+    maxStall: stall,
     maxHold: maxHold === undefined ? 0 : checkFixedLease(maxHold, 'maxHold', name),
     note: checkNote(note, name),
   };

@@ -7,7 +7,8 @@ let clientCount = 0;
 /** A UUID of version 8, by which java-holder.lua tells our owners from Redisson's. */
 export function clientIdFrom(random: Random): string {
   const uuid = random.uuid();
-  return `${uuid.slice(0, 14)}8${uuid.slice(15)}`;
+  // Unlike `+`, this gives one flat string, which is quicker to copy into every request.
+  return [uuid.slice(0, 14), '8', uuid.slice(15)].join('');
 }
 
 /** What one client calls things, in Redis and in its own process. */

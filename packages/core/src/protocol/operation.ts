@@ -19,6 +19,8 @@ export class Operation<Result = number> {
   decode = firstNumber as (reply: Reply) => Result;
   /** Set if the write wins or extends a hold, and so counts only once replicas have it. */
   needsReplicas = false;
+  /** Told, at most once, of a winning answer that is being held back because it does not count yet. */
+  onUnacknowledged: ((reply: Reply) => void) | undefined = undefined;
   receipt: KeyText | undefined = undefined;
   /** For an attempt to acquire: how long a grant would last that nobody knew of. */
   ghostLife = 0;

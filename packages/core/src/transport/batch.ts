@@ -62,12 +62,25 @@ export class Batch extends Timeout implements Delivery, Linked<Batch> {
   redirections = 0;
   /** The node that an ASK has sent it to. */
   askedNode: string | undefined = undefined;
-  /** The answers to `requests`, while they wait for replicas. */
+  /** Whether a request in it wins or extends a hold, and so must pass the `GrantGate`. */
+  hasGrants = false;
+  /** The cluster node that its grants were last meant for. */
+  node = '';
+  /** Whether a WAIT follows its latest copy. */
+  needsReplicas = false;
+  /** Whether it is held back because the primary has just lost its last replica. */
+  isPaused = false;
+  /** Whether the ordinary batches that it must not overtake have finished. */
+  isInOrder = false;
+  /** The answers to `requests`, while they do not count yet. */
   answersOnHold: unknown[] | undefined = undefined;
+  /** The connection's count of reconnects when those answers came. */
+  reconnectsSeen = 0;
+  /** Whether an earlier copy won, with an answer that could not count. */
+  isRerun = false;
 
   constructor(
     readonly script: Script,
-    readonly needsReplicas: boolean,
     /** The endpoint on which its requests are known to belong together, if any. */
     public groupedFor: Endpoint | undefined,
     private readonly courier: Courier,
@@ -95,16 +108,21 @@ export class Batch extends Timeout implements Delivery, Linked<Batch> {
   async writeToLink(link: NodeLink): Promise<unknown[] | undefined> {
     await link.ready;
     if (this.finished) return undefined;
+    return answersIn(await this.writeToOpenLink(link));
+  }
+
+  writeToOpenLink(link: NodeLink): Promise<unknown> {
     if (this.askedNode !== undefined) link.send('asking', []).catch(() => undefined);
-    return answersIn(await this.writeTo(link));
+    return this.writeTo(link);
   }
 
   /** A batch of some of the requests, as far along as this one. */
   partOf(requests: Request[], groupedFor: Endpoint): Batch {
     const { sentAt, mayHaveBeenResent, timeout, deadline, isPastHalfTime, setbacks } = this;
     const progress = { sentAt, mayHaveBeenResent, timeout, deadline, isPastHalfTime, setbacks };
-    const part = new Batch(this.script, this.needsReplicas, groupedFor, this.courier);
-    return Object.assign(part, progress, { requests });
+    const hasGrants = this.hasGrants && requests.some(({ operation }) => operation.needsReplicas);
+    const part = new Batch(this.script, groupedFor, this.courier);
+    return Object.assign(part, progress, { requests, hasGrants, isRerun: this.isRerun });
   }
 
   protected get timers(): Timers {
@@ -122,6 +140,8 @@ export interface RouteListener {
   readonly onAnswers: (batch: Batch, answers: unknown[] | undefined) => void;
   /** Follows `onAnswers` for a batch that has answers on hold. */
   readonly onReplicated: (batch: Batch, replicas: number) => void;
+  /** Takes the place of `onReplicated` once there is no replica to wait for. */
+  readonly onReplicaGone: (batch: Batch) => void;
   /** `isRerouted` says that the next copy would take another way. */
   readonly onFailure: (batch: Batch, failure: Failure, isRerouted: boolean) => void;
 }

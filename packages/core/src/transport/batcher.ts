@@ -18,6 +18,8 @@ export class Batcher {
     private readonly dispatcher: Dispatcher,
     private readonly connection: Connection,
     private readonly batchSize: number,
+    /** False if its requests count without replicas, however their operations are marked. */
+    private readonly carriesGrants: boolean,
   ) {}
 
   send(request: Request, timeout: number): void {
@@ -27,20 +29,20 @@ export class Batcher {
     // Until the endpoint is known, all go together, to be parted when they are written.
     const groupedFor = endpoint.kind === 'unknown' ? undefined : endpoint;
     const group = groupedFor ? this.connection.groupOf(operation.mainKey) : 0;
-    const needsReplicas = operation.needsReplicas && this.connection.replicas !== undefined;
-    const sort = script.id * 2 + (needsReplicas ? 1 : 0);
-    const lane = typeof group === 'number' ? sort * SLOT_COUNT + group : `${sort} ${group}`;
+    const { id } = script;
+    const lane = typeof group === 'number' ? id * SLOT_COUNT + group : `${id} ${group}`;
 
     // With one caller there is no company to wait for, and Node's work can overlap the round trip.
     const goesAlone = this.lastFlushSize === 1 && this.dispatcher.isIdle;
     let batch = this.open.get(lane);
     // Closing fails even a batch that is still open.
     if (batch === undefined || batch.finished) {
-      batch = this.dispatcher.createBatch(script, needsReplicas, groupedFor);
+      batch = this.dispatcher.createBatch(script, groupedFor);
       this.open.set(lane, batch);
     }
     if (batch.groupedFor !== groupedFor) batch.groupedFor = undefined;
     if (timeout < batch.timeout) batch.timeout = timeout;
+    if (operation.needsReplicas && this.carriesGrants) batch.hasGrants = true;
     batch.requests.push(request);
     batch.weight += 1 + Math.floor(operation.args.length / ARGUMENTS_PER_REQUEST);
 

@@ -13,6 +13,8 @@ type SlotRange = [first: number, last: number, ...nodes: [host: string | null, p
 export interface ClusterAccess {
   readonly open: (node: string) => NodeLink;
   readonly onLoaded: () => void;
+  /** A node serves slots that served none before, as after a failover. */
+  readonly onNewPrimary: (node: string) => void;
   readonly onFailed: (failure: Failure) => void;
 }
 
@@ -21,6 +23,7 @@ export class ClusterMap {
   /** Empty until a node has answered. */
   nodes: string[] = [];
   private slots: string[] = [];
+  private knownPrimaries = new Set<string>();
   private readonly asking = new Set<NodeLink>();
   private timer: Timer | undefined;
   private looks = 0;
@@ -52,13 +55,14 @@ export class ClusterMap {
 
   /** Where to reach a node that another, `from`, has named. An empty host means the same host. */
   locate(announced: string, from: string): string {
-    const node = announced.startsWith(':') ? from.replace(/:\d+$/, announced) : announced;
+    const node = /^:\d+$/.test(announced) ? from.replace(/:\d+$/, announced) : announced;
     return this.driver.locate?.(node) ?? node;
   }
 
   onMoved(slot: number, node: string): void {
     this.slots[slot] = node;
     this.refresh();
+    if (!this.knownPrimaries.has(node)) this.access.onNewPrimary(node);
   }
 
   /** Looks again now, or as soon as the last look is old enough. */
@@ -107,12 +111,16 @@ export class ClusterMap {
     if ((ranges as unknown[]).length === 0) return;
     this.answered = look;
     this.slots = new Array<string>(SLOT_COUNT);
+    const former = this.knownPrimaries;
+    this.knownPrimaries = new Set();
     const all = (ranges as SlotRange[]).flatMap(([first, last, ...servers]) => {
       const nodes = servers.map(([host, port]) => this.locate(`${host ?? ''}:${port}`, node));
       this.slots.fill(nodes[0] as string, first, last + 1);
+      this.knownPrimaries.add(nodes[0] as string);
       return nodes;
     });
     this.nodes = [...new Set(all)];
+    for (const each of this.knownPrimaries) if (!former.has(each)) this.access.onNewPrimary(each);
     this.access.onLoaded();
     if (look >= this.wanted) for (const resolve of this.awaitingFresh.splice(0)) resolve();
   }

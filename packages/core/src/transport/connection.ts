@@ -6,6 +6,8 @@ import type { Timers } from '../util/timers.js';
 import { ClusterMap } from './cluster-map.js';
 import { CLUSTER, type Endpoint, SERVER, SHARDED, UNKNOWN } from './endpoint.js';
 import { NodeLink } from './node-link.js';
+import { Reconnects } from './reconnects.js';
+import { ReplicaWatch } from './replica-watch.js';
 import { Survey } from './survey.js';
 
 /** What prelude.lua publishes with. */
@@ -18,7 +20,9 @@ export class Connection {
   endpoint: Endpoint = UNKNOWN;
   cluster: ClusterMap | undefined;
   readonly keyPrefix: string;
+  /** Undefined unless a count was asked for. */
   readonly replicas: ReplicaOptions | undefined;
+  readonly reconnects: Reconnects = new Reconnects(this);
   readonly address: string;
   /** Whether Redis has ever been reached. Until then a failure suggests a wrong address. */
   everConnected = false;
@@ -28,9 +32,14 @@ export class Connection {
   lacksShardedChannels = false;
   /** Called when the address has turned out to be a cluster's node. */
   readonly onClusterFound: (() => void)[] = [];
+  /** Called when a look at a primary's replicas has ended, or a pause has. */
+  onReplicaNews: (() => void) | undefined;
   private readonly links = new Map<string, NodeLink>();
+  /** For each node, or undefined unless `replicas` is 'auto'. */
+  private readonly replicaWatches: Map<string, ReplicaWatch> | undefined;
   private survey: Survey | undefined;
   private listener: DriverListener | undefined;
+  private closed = false;
 
   constructor(
     readonly driver: Driver,
@@ -40,7 +49,9 @@ export class Connection {
     const { topology } = driver;
     this.keyPrefix = driver.keyPrefix + settings.keyPrefix;
     this.address = driver.address;
-    this.replicas = topology === 'memory' ? undefined : settings.replicas;
+    const replicas = topology !== 'memory' && settings.replicas;
+    this.replicas = typeof replicas === 'object' ? replicas : undefined;
+    this.replicaWatches = replicas === 'auto' ? new Map() : undefined;
     if (topology === 'cluster') this.useClusterMap();
     else if (topology === 'address') this.survey = this.createSurvey();
     else this.endpoint = SERVER;
@@ -95,13 +106,35 @@ export class Connection {
   /** The option that this endpoint cannot honour, if there is one. */
   get unsupported(): string | undefined {
     if (this.endpoint.kind !== 'proxy') return undefined;
-    if (this.replicas !== undefined) return 'the replicas option';
+    if (this.replicas !== undefined) return 'a count of replicas';
     return this.driver.db === 0 ? undefined : 'a db other than 0';
   }
 
   /** Whether requests can be written now. Asking may start a probe of the address. */
   admitsRequests(): boolean {
     return this.isReady && (this.survey?.clears(this.driver.socket) ?? true);
+  }
+
+  /** Whether a grant of this key may have to wait for replicas, and so cannot go unasked. */
+  awaitsReplicas(key: string): boolean {
+    const node = this.nodeOf(key);
+    const watch = this.replicaWatchOf(node);
+    if (watch === undefined) return this.replicas !== undefined;
+    const channel = this.cluster ? this.links.get(node) : this.driver.socket;
+    const hasEnded = channel instanceof NodeLink && channel.endedAt !== undefined;
+    return hasEnded || !watch.isKnownToNeedNothing(channel, this.timers.now());
+  }
+
+  /** What is known of a primary's replicas. There is none unless it is for this client to find out. */
+  replicaWatchOf(node: string): ReplicaWatch | undefined {
+    const watches = this.replicaWatches;
+    // A proxy carries no WAIT.
+    if (watches === undefined || this.endpoint.kind === 'proxy') return undefined;
+    let watch = watches.get(node);
+    if (watch === undefined) {
+      watches.set(node, (watch = new ReplicaWatch(this, node, () => this.onReplicaNews?.())));
+    }
+    return watch;
   }
 
   /** Equal for the keys that may share a script call. */
@@ -138,8 +171,16 @@ export class Connection {
 
   /** The link that commands for a cluster's node share. */
   linkTo(node: string): NodeLink {
-    let link = this.links.get(node);
-    if (link === undefined || link.isSpent) this.links.set(node, (link = this.openLink(node)));
+    const former = this.links.get(node);
+    if (former !== undefined && !former.isSpent) return former;
+    const link = this.openLink(node);
+    this.links.set(node, link);
+    link.onEnded = () => {
+      link.onEnded = undefined;
+      if (link.wasReady) this.reconnects.report(node);
+    };
+    // It would tell of its end only after this one has been used.
+    former?.onEnded?.();
     return link;
   }
 
@@ -156,13 +197,17 @@ export class Connection {
       silence,
     );
     if (isBackground) link.unref();
+    // What closing cuts short may still ask for a link, which nobody would ever end.
+    if (this.closed) link.end();
     return link;
   }
 
   close(): void {
+    this.closed = true;
     this.survey?.close();
     this.cluster?.close();
     for (const link of this.links.values()) link.end();
+    for (const watch of this.replicaWatches?.values() ?? []) watch.close();
     this.driver.close();
   }
 
@@ -221,6 +266,7 @@ export class Connection {
     this.cluster = new ClusterMap(this.driver, this.timers.clock, {
       open: (node) => this.openLink(node),
       onLoaded: this.onChange,
+      onNewPrimary: (node) => this.reconnects.report(node),
       onFailed: (failure) => this.listener?.onError(failure),
     });
   }

@@ -3,9 +3,10 @@ import { detach } from '../context/context.js';
 import { Failure } from '../driver.js';
 import { encodeBatch, numberAt, type Reply } from '../protocol/operation.js';
 import type { Script } from '../protocol/script.js';
+import { groupBy } from '../util/groups.js';
 import { List } from '../util/list.js';
 import { soon, type Timers } from '../util/timers.js';
-import { Batch, type Courier, type Request } from './batch.js';
+import { Batch, type Courier, type Delivery, type Request } from './batch.js';
 import type { Connection } from './connection.js';
 import type { Endpoint } from './endpoint.js';
 import {
@@ -15,10 +16,12 @@ import {
   isRefusal,
   isReplyError,
   isUpstreamFailure,
+  notAcknowledged,
   notThroughProxy,
   replicationFailed,
   unavailable,
 } from './failures.js';
+import { GrantGate } from './grant-gate.js';
 import { remedyFor } from './remedy.js';
 import { Router } from './router.js';
 import { Voiding } from './voiding.js';
@@ -36,6 +39,28 @@ const LONGEST_RETRY_PAUSE = 200;
 const SETBACKS_OF_AN_OUTAGE = 3;
 
 const isAttempt = ({ operation }: Request): boolean => operation.ghostLife > 0;
+const isGrant = ({ operation }: Request): boolean => operation.needsReplicas;
+/** A hand-over is a release too, and says so by asking to hear of its answer early. */
+const isOnlyGrant = (request: Request): boolean =>
+  isGrant(request) && request.operation.onUnacknowledged === undefined;
+
+/** A client can be set to give integers as text too. Any other text is an error. */
+function replyIn(answer: unknown): Reply | string {
+  return typeof answer === 'string' && /^-?\d+$/.test(answer) ? Number(answer) : (answer as Reply);
+}
+
+/** A refusal or an error won nothing. */
+function hasWon(request: Request, answer: unknown): boolean {
+  const reply = replyIn(answer);
+  return isGrant(request) && typeof reply !== 'string' && numberAt(reply, 0) >= 0;
+}
+
+/** For a request whose earlier copy did something that its last answer may not show. */
+const doubted = ({ sentAt }: Batch): Delivery => ({
+  sentAt,
+  mayHaveBeenResent: true,
+  isInDoubt: true,
+});
 
 /** Takes each batch to Redis and back, and sees that every request hears once and on time. */
 export class Dispatcher implements Courier {
@@ -46,7 +71,9 @@ export class Dispatcher implements Courier {
   // Held back rather than left in a client's queue, which would run them long after their callers left.
   private readonly parked = new Set<Batch>();
   private readonly router: Router;
-  private readonly order: WriteOrder | undefined;
+  private readonly gate: GrantGate;
+  /** Made for the first batch that waits for replicas. */
+  private order: WriteOrder | undefined;
   // Dragonfly wants a receipt declared. An ACL for the names alone would then refuse the batch.
   private mayDeclareReceipts = true;
   private connectionError: Failure | undefined;
@@ -60,10 +87,17 @@ export class Dispatcher implements Courier {
     private readonly onDoubt: (voiding: Voiding) => void,
   ) {
     this.timers = connection.timers;
-    this.order = connection.replicas && new WriteOrder(this.timers.clock);
+    this.gate = new GrantGate(connection, (batch) =>
+      batch.answersOnHold === undefined ? this.send(batch) : this.judgeAnswers(batch),
+    );
+    connection.onReplicaNews = () => {
+      this.router.onReplicaNews();
+      this.gate.wakeAll();
+    };
     this.router = new Router(connection, {
       onAnswers: (batch, answers) => this.onAnswers(batch, answers),
       onReplicated: (batch, replicas) => this.onReplicated(batch, replicas),
+      onReplicaGone: (batch) => this.rerun(batch),
       onFailure: (batch, failure, isRerouted) => this.onFailure(batch, failure, isRerouted),
     });
   }
@@ -90,8 +124,8 @@ export class Dispatcher implements Courier {
     return encodeBatch(script, connection.publishCommand, requests, batch.needsReplicas, guard);
   }
 
-  createBatch(script: Script, needsReplicas: boolean, groupedFor: Endpoint | undefined): Batch {
-    const batch = new Batch(script, needsReplicas, groupedFor, this);
+  createBatch(script: Script, groupedFor: Endpoint | undefined): Batch {
+    const batch = new Batch(script, groupedFor, this);
     this.unfinished.push(batch);
     return batch;
   }
@@ -99,12 +133,8 @@ export class Dispatcher implements Courier {
   dispatch(batch: Batch): void {
     if (this.closed) return soon(() => this.fail(batch, clientClosed));
     batch.deadline = this.timers.now() + batch.timeout;
-    if (batch.needsReplicas) {
-      this.order?.whenClear(batch, () => this.send(batch));
-    } else {
-      this.order?.onDispatched(batch);
-      this.send(batch);
-    }
+    if (!batch.hasGrants) this.order?.onDispatched(batch);
+    this.send(batch);
     // Last, so that it overlaps the round trip.
     if (!batch.finished) batch.startClock();
   }
@@ -115,8 +145,9 @@ export class Dispatcher implements Courier {
     });
   }
 
-  /** Calls back once, when nothing is unanswered that could be answered soon. */
+  /** Begins to close. Calls back once, when nothing is unanswered that could be answered soon. */
   whenIdle(onIdle: () => void): void {
+    for (const batch of this.unfinished.toArray()) this.failAttemptsOnHold(batch);
     this.onIdle = onIdle;
     this.checkIdle();
   }
@@ -152,7 +183,8 @@ export class Dispatcher implements Courier {
 
   private writeParked(): void {
     if (!this.canWrite) return;
-    for (const batch of [...this.parked]) {
+    // Not a copy, since writing a grant can add the checks that it must wait for.
+    for (const batch of this.parked) {
       this.unpark(batch);
       this.write(batch);
     }
@@ -170,8 +202,41 @@ export class Dispatcher implements Courier {
       return soon(() => this.fail(batch, (name) => notThroughProxy(address, name, unsupported)));
     }
     if (batch.groupedFor !== endpoint && endpoint.kind !== 'server' && batch.requests.length > 1) {
-      for (const part of this.divide(batch, (key) => connection.groupOf(key))) this.write(part);
-    } else this.router.send(batch);
+      const groupOf = ({ operation }: Request): unknown => connection.groupOf(operation.mainKey);
+      for (const part of this.divide(batch, groupOf)) this.write(part);
+    } else if (batch.hasGrants && !connection.hasEnded) this.writeGrants(batch);
+    else this.router.send(batch);
+  }
+
+  private writeGrants(batch: Batch): void {
+    const obstacle = this.gate.beforeWriting(batch);
+    batch.needsReplicas = obstacle === 'acknowledgement';
+    batch.isPaused = obstacle === 'pause';
+    if (obstacle === 'nothing') return this.router.send(batch);
+
+    // A release is never held up by the grants that share its batch.
+    const isAffected = batch.isPaused ? isOnlyGrant : isGrant;
+    if (!batch.requests.some(isAffected)) return this.router.send(batch);
+    if (!batch.requests.every(isAffected)) {
+      for (const part of this.divide(batch, isAffected)) this.write(part);
+    } else if (!batch.needsReplicas) this.gate.hold(batch);
+    else if (batch.isInOrder) this.router.send(batch);
+    else {
+      this.writeOrder.whenClear(batch, () => {
+        batch.isInOrder = true;
+        this.send(batch);
+      });
+    }
+  }
+
+  private get writeOrder(): WriteOrder {
+    if (this.order !== undefined) return this.order;
+    const order = (this.order = new WriteOrder(this.timers.clock));
+    for (const batch of this.unfinished.toArray()) {
+      // One that is still being gathered has no deadline yet.
+      if (!batch.hasGrants && batch.deadline !== Infinity) order.onDispatched(batch);
+    }
+    return order;
   }
 
   private onFailure(batch: Batch, given: Failure, isRerouted: boolean): void {
@@ -189,17 +254,13 @@ export class Dispatcher implements Courier {
     if (remedy === 'pause') return this.retry(batch, failure);
     if (remedy === 'add source') batch.withSource = true;
     if (remedy === 'undeclare receipt') this.mayDeclareReceipts = false;
-    const next = remedy === 'split' ? this.divide(batch, (_, index) => index) : [batch];
+    const next = remedy === 'split' ? this.divide(batch, (request) => request) : [batch];
     for (const each of next) this.send(each);
   }
 
   /** Ends a batch, and gives one for each group of its requests. */
-  private divide(batch: Batch, groupOf: (key: string, index: number) => unknown): Batch[] {
-    const groups = new Map<unknown, Request[]>();
-    for (const [index, request] of batch.requests.entries()) {
-      const group = groupOf(request.operation.mainKey, index);
-      groups.set(group, [...(groups.get(group) ?? []), request]);
-    }
+  private divide(batch: Batch, groupOf: (request: Request) => unknown): Batch[] {
+    const groups = groupBy(batch.requests, groupOf);
     const parts = [...groups.values()].map((requests) => this.separate(batch, requests));
     this.finish(batch);
     return parts;
@@ -210,7 +271,7 @@ export class Dispatcher implements Courier {
     const part = batch.partOf(requests, this.connection.endpoint);
     this.unfinished.push(part);
     part.startClock();
-    if (!part.needsReplicas) this.order?.onDispatched(part);
+    if (!part.hasGrants) this.order?.onDispatched(part);
     return part;
   }
 
@@ -225,18 +286,64 @@ export class Dispatcher implements Courier {
     if (batch.finished || given === undefined) return this.reportLateReply(batch);
     batch.isOut = false;
     const answers = given.includes(UNFINISHED) ? this.resumeUnfinished(batch, given) : given;
-    if (!batch.needsReplicas) return this.deliver(batch, answers);
-    // A refusal or an error won nothing, so it need not wait for replicas.
+    if (!batch.hasGrants || batch.requests.length === 0) return this.deliver(batch, answers);
+    if (batch.needsReplicas) return this.putOnHold(batch, answers);
+    if (this.gate.beforeCounting(batch) === 'nothing') return this.deliver(batch, answers);
+    this.putOnHold(batch, answers);
+    if (!batch.finished) this.judgeAnswers(batch);
+  }
+
+  /** Keeps back the answers that won something, and gives the rest. */
+  private putOnHold(batch: Batch, answers: unknown[]): void {
     const { requests } = batch;
-    const isGrant = (_: unknown, index: number): boolean =>
-      typeof answers[index] !== 'string' && numberAt(answers[index] as Reply, 0) >= 0;
-    batch.requests = requests.filter(isGrant);
-    batch.answersOnHold = answers.filter(isGrant);
+    const wins = requests.map((request, index) => hasWon(request, answers[index]));
+    batch.requests = requests.filter((_, index) => wins[index]);
+    batch.answersOnHold = answers.filter((_, index) => wins[index]);
+    batch.reconnectsSeen = this.connection.reconnects.count;
     if (batch.requests.length === 0) this.finish(batch);
     for (const [index, request] of requests.entries()) {
-      if (!isGrant(request, index)) this.answer(batch, request, answers[index]);
+      const { operation } = request;
+      const { onUnacknowledged } = operation;
+      if (!wins[index]) this.answer(batch, request, answers[index]);
+      else if (onUnacknowledged !== undefined) {
+        operation.onUnacknowledged = undefined;
+        onUnacknowledged(replyIn(answers[index]) as Reply);
+      }
     }
+    if (this.onIdle !== undefined) this.failAttemptsOnHold(batch);
     this.checkIdle();
+  }
+
+  /**
+   * A closing client wants no grant. Waiting for a replica that lags would use up the time that is
+   * left to give it back.
+   */
+  private failAttemptsOnHold(batch: Batch): void {
+    const { requests, answersOnHold } = batch;
+    if (answersOnHold === undefined || batch.finished) return;
+    batch.requests = requests.filter((request) => !isAttempt(request));
+    batch.answersOnHold = answersOnHold.filter((_, at) => !isAttempt(requests[at] as Request));
+    if (batch.requests.length === 0) this.finish(batch);
+    for (const { operation, onReply } of requests.filter(isAttempt)) {
+      onReply(clientClosed(operation.name), doubted(batch));
+    }
+  }
+
+  /** Decides on answers that are on hold, and that no WAIT follows. */
+  private judgeAnswers(batch: Batch): void {
+    const obstacle = this.gate.beforeCounting(batch);
+    // What is learnt after a reconnect may be of another server than the one that answered.
+    if (batch.reconnectsSeen !== this.connection.reconnects.count) this.rerun(batch);
+    else if (obstacle === 'nothing') this.deliver(batch, batch.answersOnHold as unknown[]);
+    else if (obstacle === 'look' || obstacle === 'check') this.gate.hold(batch);
+    else this.rerun(batch);
+  }
+
+  /** Drops answers that cannot count, and asks again. A grant that stands is simply found again. */
+  private rerun(batch: Batch): void {
+    batch.answersOnHold = undefined;
+    batch.isRerun = true;
+    this.send(batch);
   }
 
   /** Moves the requests that need another call to a new batch. Gives the answers to the rest. */
@@ -251,18 +358,23 @@ export class Dispatcher implements Courier {
 
   private onReplicated(batch: Batch, replicas: number): void {
     if (batch.finished) return;
-    if (replicas >= this.wantedReplicas) this.deliver(batch, batch.answersOnHold as unknown[]);
-    else this.fail(batch, (name) => replicationFailed(name, this.wantedReplicas, replicas));
+    if (replicas < (this.connection.replicas?.count ?? 1)) this.failReplication(batch, replicas);
+    else if (this.gate.awaitsCheck(batch)) this.rerun(batch);
+    else this.deliver(batch, batch.answersOnHold as unknown[]);
   }
 
-  private get wantedReplicas(): number {
-    return this.connection.replicas?.count ?? 0;
+  private failReplication(batch: Batch, replicas?: number): void {
+    const wanted = this.connection.replicas?.count;
+    this.fail(batch, (name) =>
+      wanted ? replicationFailed(name, wanted, replicas) : notAcknowledged(name, batch.isPaused),
+    );
   }
 
   private deliver(batch: Batch, answers: unknown[]): void {
     batch.isOut = false;
     this.finish(batch);
     this.connectionError = undefined;
+    if (batch.hasGrants) this.connection.reconnects.onGrant?.();
     const took = this.timers.clock.leaseNow() - batch.sentAt;
     this.roundTrip = this.roundTrip === 0 ? took : Math.min(took, this.roundTrip * RISE + 0.05);
     let index = 0;
@@ -272,21 +384,22 @@ export class Dispatcher implements Courier {
 
   private answer(batch: Batch, request: Request, answer: unknown): void {
     const { operation, onReply } = request;
-    if (typeof answer !== 'string') onReply(operation.decode(answer as Reply) as never, batch);
-    // A client can be set to give integers as text too.
-    else if (/^-?\d+$/.test(answer)) onReply(operation.decode(Number(answer)) as never, batch);
-    else if (KEY_HAS_LEFT.test(answer)) {
+    const reply = replyIn(answer);
+    // An attempt that wins again has accounted for its first copy.
+    const isPlain = !batch.isRerun || (isAttempt(request) && hasWon(request, reply));
+    const delivery = isPlain ? batch : doubted(batch);
+    if (typeof reply !== 'string') onReply(operation.decode(reply) as never, delivery);
+    else if (KEY_HAS_LEFT.test(reply)) {
       const single = this.separate(batch, [request]);
       single.mayHaveBeenResent = true;
-      this.retry(single, new Failure('unknown', answer));
-    } else onReply(actionFailure(this.connection.address, operation.name, answer), batch);
+      this.retry(single, new Failure('unknown', reply));
+    } else onReply(actionFailure(this.connection.address, operation.name, reply), delivery);
   }
 
   onTimeout(batch: Batch): void {
     if (batch.finished) return;
-    if (batch.answersOnHold !== undefined) {
-      return this.fail(batch, (name) => replicationFailed(name, this.wantedReplicas));
-    }
+    const isUnacknowledged = batch.needsReplicas && batch.answersOnHold !== undefined;
+    if (isUnacknowledged || (batch.isPaused && !batch.isOut)) return this.failReplication(batch);
     const { cluster, driver } = this.connection;
     if (cluster !== undefined) cluster.refresh();
     else driver.onSilence?.();
@@ -309,7 +422,9 @@ export class Dispatcher implements Courier {
   private fail(batch: Batch, errorFor: (name: string) => LeaseholdError): void {
     if (batch.finished) return;
     this.finish(batch);
-    for (const { operation, onReply } of batch.requests) onReply(errorFor(operation.name), batch);
+    const delivery = batch.isRerun ? doubted(batch) : batch;
+    for (const { operation, onReply } of batch.requests)
+      onReply(errorFor(operation.name), delivery);
     this.checkIdle();
   }
 
@@ -324,6 +439,7 @@ export class Dispatcher implements Courier {
     this.timers.cancel(batch);
     this.unfinished.remove(batch);
     this.unpark(batch);
+    this.gate.forget(batch);
     this.order?.onFinished(batch);
     // Before its callers hear, so that it precedes what they send to undo their attempts.
     if (batch.voiding && batch.isInDoubt && !this.closed) this.onDoubt(batch.voiding);

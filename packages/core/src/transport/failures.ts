@@ -25,6 +25,11 @@ export function isRefusal(error: Error): boolean {
   return isReplyError(error) && !PASSING.test(error.message);
 }
 
+/** Whether it is the command that is refused or unknown, rather than the login. */
+export function refusesCommand(error: Error): boolean {
+  return isRefusal(error) && !/NOAUTH|WRONGPASS/.test(error.message) && !isUpstreamFailure(error);
+}
+
 /** Whether the server has become a replica since we connected to it. */
 export function isDemotion(error: Error): boolean {
   return /^READONLY|^UNBLOCKED|with replica instances/.test(error.message);
@@ -68,6 +73,16 @@ export function replicationFailed(name: string, wanted: number, got?: number): L
   const message =
     `The write for ${quote(name)} needs ${wanted} replica${wanted === 1 ? '' : 's'}, but ` +
     `${got ?? 'too few'} acknowledged it in time. Check the replicas, or raise replicas.timeout.`;
+  return new LeaseholdError('REPLICATION_FAILED', message, name);
+}
+
+/** The error under `replicas: 'auto'`. */
+export function notAcknowledged(name: string, hasLostReplica: boolean): LeaseholdError {
+  const message = hasLostReplica
+    ? `The primary for ${quote(name)} has just lost its last replica, as it would in a failover, ` +
+      'and grants nothing for 2 s. Try again, or give the call a wait.'
+    : `No replica acknowledged the write for ${quote(name)} in time, though the primary has one ` +
+      'online. Check the replicas for lag or a stall.';
   return new LeaseholdError('REPLICATION_FAILED', message, name);
 }
 

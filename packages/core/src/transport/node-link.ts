@@ -18,8 +18,8 @@ export class NodeLink implements Commander {
   endedAt: number | undefined = undefined;
   onMessage: LinkListener['onMessage'] | undefined;
   onEnded: (() => void) | undefined;
+  wasReady = false;
   private link: Link | undefined;
-  private wasReady = false;
   private readonly unanswered = new List<ListItem<OnFailure>>();
   private heardAt = 0;
   private silenceTimer: Timer | undefined;

@@ -4,6 +4,8 @@ import { isDemotion, isRefusal } from './failures.js';
 
 // These refuse a whole script because of one key in it.
 const BLAMES_ONE_KEY = /NOPERM|TRYAGAIN|CROSSSLOT/;
+// A link can log in with a password that was changed a moment ago. The next one asks for it anew.
+const LOGIN_RETRIES = 2;
 
 export type Remedy = 'resend' | 'add source' | 'undeclare receipt' | 'split' | 'pause' | 'give up';
 
@@ -24,6 +26,8 @@ export function remedyFor(
     if (batch.declaredReceipt && /^NOPERM.* keys?\b/.test(message)) return 'undeclare receipt';
     if (batch.requests.length > 1 && BLAMES_ONE_KEY.test(message)) return 'split';
   }
+  const isLoginRefused = route.isOverLink && message.startsWith('WRONGPASS');
+  if (isLoginRefused && batch.setbacks < LOGIN_RETRIES) return 'pause';
   // The next link may lead to another server. The shared connection does only after a demotion.
   return (route.isOverLink ? !isRefusal(failure) : isDemotion(failure)) ? 'pause' : 'give up';
 }

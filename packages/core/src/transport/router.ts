@@ -24,7 +24,16 @@ export class Router {
   constructor(
     private readonly connection: Connection,
     private readonly listener: RouteListener,
-  ) {}
+  ) {
+    // The new socket may lead to another primary than the one that these links reach.
+    connection.reconnects.onNewSocket = () => {
+      for (const pool of this.pools.values()) pool.endLinks();
+    };
+  }
+
+  onReplicaNews(): void {
+    for (const pool of this.pools.values()) pool.onReplicaNews();
+  }
 
   usesLink(batch: Batch): boolean {
     return batch.needsReplicas || this.connection.cluster !== undefined;

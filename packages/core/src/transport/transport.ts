@@ -1,4 +1,4 @@
-import { isTransient, LeaseholdError } from '../api/errors.js';
+import { LeaseholdError } from '../api/errors.js';
 import { detach } from '../context/context.js';
 import type { Failure } from '../driver.js';
 import type { KeyText } from '../protocol/keys.js';
@@ -43,8 +43,10 @@ export class Transport {
     this.cleanUps = new CleanUps(connection, connection.timers, (...request) =>
       this.send(...request),
     );
-    this.requests = new Batcher(this.dispatcher, connection, BATCH_SIZE);
-    this.renewals = new Batcher(this.dispatcher, connection, RENEWAL_BATCH_SIZE);
+    this.requests = new Batcher(this.dispatcher, connection, BATCH_SIZE, true);
+    // Under 'auto', a slow replica must not cost a hold that stands.
+    const isAcknowledged = connection.replicas !== undefined;
+    this.renewals = new Batcher(this.dispatcher, connection, RENEWAL_BATCH_SIZE, isAcknowledged);
     this.timeout = connection.settings.responseTimeout * TIMEOUT_SHARE;
   }
 
@@ -87,16 +89,6 @@ export class Transport {
       this.send(operation, (result) =>
         result instanceof LeaseholdError ? reject(result) : resolve(result),
       );
-    });
-  }
-
-  /** Like `call`, but after an outage has failed it, it goes on as a clean-up. */
-  insist<R>(operation: Operation<R>): Promise<R> {
-    return this.call(operation).catch((error: LeaseholdError) => {
-      // The first copy may yet arrive, so its receipt must stay.
-      operation.receipt = undefined;
-      if (isTransient(error)) this.cleanUp(operation, this.patience);
-      throw error;
     });
   }
 

@@ -13,6 +13,8 @@ export interface AgeObserver<T> {
   onLasting(item: T): void;
   /** Also called, alone, for one that came of age while the event loop was blocked. */
   onEnded(item: T): void;
+  /** Short ones have kept coming for as long as it takes one to come of age. */
+  onBusy?(): void;
 }
 
 /** Tells of the holds or waits that last, on one timer, so that short ones cost only a list entry. */
@@ -80,6 +82,8 @@ export class Ageing<T extends Aged<T>> {
       for (const observer of this.observers) observer.onLasting(item);
     }
     this.timer = undefined;
-    if (this.oldest !== undefined) this.sweepFor(this.oldest);
+    if (this.oldest === undefined) return;
+    this.sweepFor(this.oldest);
+    for (const observer of this.observers) observer.onBusy?.();
   };
 }

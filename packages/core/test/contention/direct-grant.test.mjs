@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
-import { aborted, blockFor, failsWith, useRedis } from '../support/fixture.mjs';
+import { blockFor, failsWith, useRedis } from '../support/fixture.mjs';
 import { expectEveryKeyToExpire } from '../support/holds.mjs';
 import { holdBack, placesIn, take, untilInLine, untilListening, watched } from './support.mjs';
 
@@ -54,33 +54,6 @@ for (const [factory, purpose] of KINDS) {
       await untilListening(fixture, 1);
       await untilWaiting(1);
       return child;
-    }
-
-    /** Has a waiter's client take brief turns until it is granted one that it starts at once. */
-    async function earlyStart() {
-      const { client, proxy } = await fixture.faultyClient({
-        watchdogTimeout,
-        responseTimeout: 20_000,
-      });
-      const other = newClient();
-      let held = await hold(other);
-      return until(async () => {
-        const call = hold(client);
-        await untilWaiting(1);
-        let action;
-        proxy.onRequest = (text, link) => {
-          action = /(renew|acquireIn\w+) \d/.exec(text)?.[1];
-          if (action !== undefined) proxy.onRequest = undefined;
-          if (action === 'renew') link.requests.hold();
-        };
-        await held.release();
-        const granted = await call;
-        if ((await until(() => action)) === 'renew') return { granted, proxy };
-        const back = hold(other);
-        await untilWaiting(1);
-        await granted.release();
-        held = await back;
-      });
     }
 
     it('serves clients in order of arrival, and gives each its whole lease', async () => {
@@ -152,20 +125,6 @@ for (const [factory, purpose] of KINDS) {
       expect(await call).to.equal('aborted');
       const { owner } = await next;
       expect(await owners()).to.eql([owner]);
-    });
-
-    it('trusts an early start no longer than its short lease, until that is claimed', async () => {
-      const { granted } = await earlyStart();
-      expect(await fixture.redis.pttl(fixture.name)).to.be.at.most(2_000);
-      await until(async () => (await owners()).length === 0);
-      expect(granted.isValid).to.equal(false);
-    });
-
-    it('tells an early starter if its claim finds the lock gone', async () => {
-      const { granted, proxy } = await earlyStart();
-      await fixture.redis.del(fixture.name);
-      proxy.restore();
-      expect((await aborted(granted.signal)).message).to.include('Redis no longer has it');
     });
 
     it("has a client's first turn claimed first, so that it may block the loop", async () => {

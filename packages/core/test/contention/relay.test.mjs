@@ -12,12 +12,14 @@ describe('a hand-over that does not wait for Redis', () => {
    * Lines up a holder and its waiters, and releases the holder with what follows held back. An early
    * start needs an answer under 50 ms old, so where a busy machine gives none it lines up afresh.
    */
-  async function relay({ waiters = 1, options, lane = 'requests' } = {}) {
+  async function relay({ waiters = 1, options, terms, lane = 'requests' } = {}) {
     const { client, proxy } = await fixture.faultyClient({ responseTimeout: 20_000, ...options });
     const lock = client.getLock(fixture.name);
     await Promise.all(Array.from({ length: 8 }, () => lock.withLock(() => 1)));
     return until(async () => {
-      const [first, ...calls] = Array.from({ length: waiters + 1 }, () => take(client, lock));
+      const [first, ...calls] = Array.from({ length: waiters + 1 }, () =>
+        take(client, lock, terms),
+      );
       const predecessor = await first;
       const heldBack = holdBack(proxy, /swap|handOver|release/, lane);
       let hasStarted = false;
@@ -127,6 +129,31 @@ describe('a hand-over that does not wait for Redis', () => {
     expect([hold.isValid, await owners()]).to.eql([false, []]);
   });
 
+  it('is used under maxStall too', async () => {
+    const { link, predecessor, release, hold } = await relay({ terms: { maxStall: 60_000 } });
+    expect(await owners()).to.eql([predecessor.owner]);
+    link.resume();
+    await Promise.all([release, hold.release()]);
+  });
+
+  it('hands on no fixed lease that a nested call has put under the watchdog', async () => {
+    const client = fixture.client();
+    const lock = client.getLock(fixture.name);
+    let [isReleasing, earlyStarts] = [false, 0];
+    client.on('acquired', () => (earlyStarts += isReleasing ? 1 : 0));
+    for (let round = 0; round < 10; round++) {
+      const [first, next] = [take(client, lock, { lease: 5_000 }), take(client, lock)];
+      const outer = await first;
+      const inner = await take(client, lock, { hold: outer });
+      await outer.release();
+      isReleasing = true;
+      const release = inner.release();
+      isReleasing = false;
+      await Promise.all([release, (await next).release()]);
+    }
+    expect(earlyStarts).to.equal(0);
+  });
+
   it('starts nobody on an answer that is more than 50 ms old', async () => {
     const { link, hold, later } = await relay({ waiters: 2 });
     blockFor(60);
@@ -148,7 +175,6 @@ describe('a hand-over that does not wait for Redis', () => {
     ['a fenced lock', (client, name) => client.getFencedLock(name), {}],
     ['a fair lock', (client, name) => client.getFairLock(name), {}],
     ['a fixed lease', (client, name) => client.getLock(name), { lease: 60_000 }],
-    ['maxStall', (client, name) => client.getLock(name), { maxStall: 60_000 }],
   ]) {
     it(`is not used for ${what}`, async () => {
       const client = fixture.client();

@@ -35,9 +35,11 @@ export function losses(fixture, each) {
   );
 
   each(
-    'is invalid on the line after the event loop was blocked past the lease',
+    'is invalid on the line after the event loop was blocked past the lease, with maxStall 0',
     async (subject) => {
-      const hold = await subject.lockOf(fixture.client({ watchdogTimeout: 1_500 })).lock({});
+      const hold = await subject
+        .lockOf(fixture.client({ watchdogTimeout: 1_500, maxStall: 0 }))
+        .lock({});
       await subject.together(() => {
         blockFor(1_600);
       });

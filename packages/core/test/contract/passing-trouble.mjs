@@ -69,9 +69,11 @@ export function passingTrouble(fixture, each) {
     'does not run a tick again for an attempt that an outage held up past minHold',
     async (subject) => {
       const { client, proxy } = await warmClient(subject, { responseTimeout: 30_000 });
+      // Connecting can take longer than so short a minHold allows.
+      const other = await warmClient(subject);
       proxy.silence();
       const late = subject.lockOf(client).tryLock({ minHold: 400 });
-      const punctual = await subject.lockOf(fixture.client()).lock({ minHold: 400 });
+      const punctual = await subject.lockOf(other.client).lock({ minHold: 400 });
       await punctual.release();
       await subject.untilFree();
       proxy.restore();

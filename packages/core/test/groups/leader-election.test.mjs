@@ -127,7 +127,7 @@ describe('leader election', () => {
   });
 
   it('campaigns again if the lead is lost before its function starts', async () => {
-    const client = fixture.client({ watchdogTimeout: 1_000 });
+    const client = fixture.client({ watchdogTimeout: 1_000, maxStall: 0 });
     let grants = 0;
     client.on('acquired', () => {
       if (++grants === 1) blockFor(1_000);

@@ -80,6 +80,8 @@ for (const topology of ['single', 'sentinel', 'cluster']) {
     for (const [what, [fault, message]] of Object.entries(faults)) {
       it(`name a function that ${what}, and recover with it`, async () => {
         let credentials = fault;
+        // Until a user's sentinel object has found its primary, there is nothing to log in to.
+        await fixture.untilReachable(fixture.client());
         const client = fixture.client({ credentials: () => credentials(), responseTimeout: 1_000 });
         const events = [];
         client.on('error', (error) => events.push(error));
@@ -88,6 +90,21 @@ for (const topology of ['single', 'sentinel', 'cluster']) {
         credentials = () => ({ username, password });
         await fixture.untilReachable(client);
         expect(shown([error, events, client])).to.not.include('hunter2');
+      });
+    }
+
+    if (topology === 'single') {
+      it('name a function that begins to hang in the middle of a call', async () => {
+        const { address, proxy } = await fixture.deployment.throughProxy();
+        fixture.defer(() => proxy.stop());
+        proxy.goDown();
+        // Too late for the function's own time to run out before the call's.
+        const hangsFrom = Date.now() + 1_300;
+        const credentials = () =>
+          Date.now() < hangsFrom ? { username, password } : new Promise(() => undefined);
+        const client = fixture.client({ credentials, responseTimeout: 6_000 }, address);
+        const error = await failsWith('REDIS_UNAVAILABLE', client.getLock(fixture.name).lock());
+        expect(error.message).to.include('credentials function gave no answer');
       });
     }
 

@@ -154,7 +154,12 @@ describe('the read-write lock', () => {
       expect(await fixture.redis.hlen(fixture.name)).to.be.below(20);
     });
 
+    /** The least of three, since records of holds and looks for replicas can fall into any one. */
     async function commandsForOneRead(client) {
+      return Math.min(await count(client), await count(client), await count(client));
+    }
+
+    async function count(client) {
       await fixture.redis.config('RESETSTAT');
       await canRead(client);
       const calls = (await fixture.redis.info('commandstats')).matchAll(/:calls=(\d+)/g);

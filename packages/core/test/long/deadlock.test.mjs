@@ -121,6 +121,46 @@ describe('deadlock detection', () => {
     expect(message).to.include(`the holder of "${fixture.name}" waits for "${fixture.name}"`);
   });
 
+  for (const reentry of ['implicit', 'explicit']) {
+    it(`breaks a cycle of withLock and one of bare locks, under ${reentry} re-entry`, async () => {
+      const lock = locksOf(fixture.client({ onDeadlock: 'reject', reentry }));
+      async function bare(held, wanted) {
+        await held.lock();
+        try {
+          await until(() => wanted.isLocked());
+          return await wanted.withLock(() => 'granted');
+        } catch (error) {
+          return error.code;
+        } finally {
+          await held.unlock();
+        }
+      }
+      const bareFlows = [bare(lock('a'), lock('b')), bare(lock('b'), lock('a'))];
+      for (const flows of [cross(ring([lock, lock])), bareFlows]) {
+        expect(await Promise.all(flows)).to.have.members(['DEADLOCK', 'granted']);
+      }
+    });
+
+    it(`takes no wait that its holder does not await for a cycle, under ${reentry} re-entry`, async () => {
+      const client = fixture.client({ onDeadlock: 'reject', reentry });
+      const [cycles, lock] = [cyclesOf(client), locksOf(client)];
+      const waits = [];
+      const crossing = (held, wanted) =>
+        lock(held).withLock(async () => {
+          await until(() => lock(wanted).isLocked());
+          waits.push(
+            lock(wanted)
+              .withLock(() => 'granted')
+              .catch(({ code }) => code),
+          );
+          // A cycle is reported within about three seconds.
+          await sleep(4_000);
+        });
+      await Promise.all([crossing('a', 'b'), crossing('b', 'a')]);
+      expect([await Promise.all(waits), cycles]).to.deep.equal([['granted', 'granted'], []]);
+    });
+  }
+
   it("sees a multi-lock's earlier members", async () => {
     const client = fixture.client({ onDeadlock: 'reject' });
     const lock = locksOf(client);

@@ -44,7 +44,7 @@ for (const topology of ['single', 'cluster', 'twemproxy']) {
         expect(claims.map(({ reason }) => reason?.code)).to.have.members([undefined, 'LOCK_LOST']);
         const second = claims.find(({ value }) => value).value;
         if (kind === 'fenced') expect(second.token).to.be.above(first.token);
-        expect((await third.inspect(name)).ttl).to.be.at.most(30_000);
+        await until(async () => (await third.inspect(name)).ttl <= 30_000);
         order.push('claimant');
         await second.release();
         await waited;
@@ -181,7 +181,7 @@ describe('handOff', () => {
     const [write, read] = [KINDS.write, KINDS.read].map((lockOf) => lockOf(client, fixture.name));
     const writing = await write.lock();
     proxy.onRequest = (text, link) => text.includes('acquireRead ') && link.replies.hold();
-    const reading = read.lock();
+    const reading = read.lock({ hold: writing });
     await until(async () => Object.keys(await stored()).length === 3);
     const refused = failsWith('REDIS_REFUSED', writing.handOff(60_000));
     proxy.onRequest = undefined;
@@ -207,6 +207,7 @@ describe('handOff', () => {
     const droppedAgain = proxy.dropReplyTo(/claim/);
     const hold = await claim(client, client.getLock(fixture.name), ticket);
     await droppedAgain;
+    await until(async () => (await fixture.redis.pttl(fixture.name)) <= 30_000);
     expect(await stored()).to.deep.equal({ [hold.owner]: '1' });
   });
 

@@ -98,8 +98,9 @@ describe('the options of a long task', () => {
   const fixture = useRedis();
   const bad = [
     ...['maxStall', 'maxHold'].flatMap((option) =>
-      [-1, 0, NaN, Infinity, '5000', null].map((value) => [{ [option]: value }, option]),
+      [-1, NaN, '5000', null].map((value) => [{ [option]: value }, option]),
     ),
+    ...[0, Infinity].map((maxHold) => [{ maxHold }, 'maxHold']),
     [{ maxStall: 1_000, lease: 1_000 }, 'Leave out lease'],
     [{ note: 'x'.repeat(1_025) }, 'at most 1024 bytes'],
     [{ note: 'é'.repeat(513) }, 'has 1026'],

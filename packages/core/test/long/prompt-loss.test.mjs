@@ -160,11 +160,9 @@ describe('a prompt loss', () => {
     for (const end = performance.now() + 1_200; performance.now() < end;) {
       await lock.withLock(({ signal }) => sleep(5, 0, { signal }), { note: 'short' });
     }
-    expect(
-      commands.filter(
-        (each) => !/ (acquire|release) |^(pttl|hset|pexpire|hdel|publish|exists) /.test(each),
-      ),
-    ).to.deep.equal([]);
+    const usual =
+      / (acquire|release) |^(pttl|hset|pexpire|hdel|publish|exists) |^info replication$/;
+    expect(commands.filter((each) => !usual.test(each))).to.deep.equal([]);
     expect(commands.join()).not.to.include('short');
     await lasting(client);
     expect(commands.join()).not.to.match(/tracking|subscribe/);

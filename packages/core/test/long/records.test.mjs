@@ -10,8 +10,13 @@ const NOTE = ' "]] \u001b[2J\n€ 5 %s';
 for (const topology of ['single', 'cluster', 'twemproxy']) {
   describe(`who, since when and why, on ${topology}`, () => {
     const fixture = useRedis(topology);
-    const ownKeys = async () =>
-      (await fixture.onPrimaries((redis) => redis.keys('leasehold_[hw]*'))).flat();
+    /** A client that CLIENT LIST does not name keeps its process on record until it closes. */
+    async function keysOn(redis) {
+      const keys = await redis.keys('leasehold_[hw]*');
+      const fields = await Promise.all(keys.map((key) => redis.hkeys(key)));
+      return keys.filter((_, at) => fields[at].join() !== 'process');
+    }
+    const ownKeys = async () => (await fixture.onPrimaries(keysOn)).flat();
 
     it('shows each holder, and leaves nothing behind', async () => {
       const [client, observer] = [fixture.client(), fixture.client()];
@@ -28,6 +33,10 @@ for (const topology of ['single', 'cluster', 'twemproxy']) {
       };
       await Promise.all(Object.entries(KINDS).map(check));
       await until(async () => (await ownKeys()).length === 0);
+      await client.close();
+      expect((await fixture.onPrimaries((redis) => redis.keys(`*${client.id}*`))).flat()).to.eql(
+        [],
+      );
     });
 
     it('shows the waiters of each process, and follows them as they leave', async () => {

@@ -31,8 +31,8 @@ export async function commandsOn(fixture) {
   fixture.defer(() => socket.destroy());
   const commands = [];
   const lines = createInterface({ input: socket }).on('line', (line) => {
-    // A user's own client says where it runs, whatever its holds do.
-    if (line !== '+OK' && !line.includes('leasehold_client'))
+    // A user's own client says where it runs, in a record with no hold, whatever its holds do.
+    if (line !== '+OK' && !/"recordHolds 1 2 1"|"leasehold_holds:\S+ "process" \S+$/.test(line))
       commands.push(line.replace(/^.*?\] /, '').replaceAll('"', ''));
   });
   socket.write('MONITOR\r\n');

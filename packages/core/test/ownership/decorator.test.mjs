@@ -1,11 +1,14 @@
+import { EventEmitter } from 'node:events';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { compileFunction } from 'node:vm';
 import { Locked } from '@leasehold/core';
 import { expect } from 'chai';
+import PQueue from 'p-queue';
 import ts from 'typescript';
 import { failsWith, useRedis } from '../support/fixture.mjs';
 import { holdApart } from '../support/holds.mjs';
+import { AWAITED, HIDDEN } from './support/nestings.mjs';
 
 const source = fileURLToPath(new URL('support/decorated.ts', import.meta.url));
 
@@ -40,6 +43,50 @@ describe('@Locked and the hold option', () => {
   it('refuses a hold option that is no function as the class loads', async () => {
     const error = await failsWith('INVALID_ARGUMENT', () => Locked('name', { hold: {} }));
     expect(error.message).to.include('hold must be');
+  });
+
+  describe('with no option set', () => {
+    let service, inner;
+    beforeEach(() => {
+      service = new compiled.Service(t.client(), t.name);
+      inner = () => service.owner(t.name).catch(({ code }) => code);
+    });
+
+    it('lets in a decorated call that the method awaits', async () => {
+      for (const what of ['a returned promise', 'a loop', '.then', 'Promise.race']) {
+        await service.run(t.name, async () => {
+          expect(await AWAITED[what](inner), what).to.equal(Locked.hold().owner);
+        });
+      }
+    });
+
+    it('lets in a decorated call that a bare holder awaits', async () => {
+      const { owner } = await service.leasehold.getLock(t.name).lock();
+      expect(await inner()).to.equal(owner);
+    });
+
+    it('keeps out a listener, a queued job and a timer, though they see Locked.hold()', async () => {
+      const starts = [
+        (job) => new EventEmitter().on('job', job).emit('job'),
+        (job) => new PQueue().add(job),
+        (job) => setTimeout(job),
+      ];
+      for (const start of starts) {
+        await service.run(t.name, async () => {
+          const seen = await new Promise((resolve) => {
+            start(async () => resolve([await inner(), Locked.hold()]));
+          });
+          expect(seen).to.deep.equal(['LOCK_TIMEOUT', Locked.hold()]);
+        });
+      }
+    });
+
+    it('needs the hold behind a hidden link', () =>
+      service.run(t.name, async () => {
+        const [link, hold] = [HIDDEN['p-retry 6'], Locked.hold()];
+        expect(await link(inner)).to.equal('LOCK_TIMEOUT');
+        expect(await link(() => service.owner(t.name, hold))).to.equal(hold.owner);
+      }));
   });
 
   for (const reentry of ['implicit', 'explicit']) {

@@ -103,7 +103,7 @@ describe('explicit re-entry', () => {
 
     it('uses no storage and no hook for withLock, a Hold or an election', async () => {
       expect(await report('withLock', 'explicit')).to.deep.equal([]);
-      expect(await report('withLock', 'implicit')).to.include.members(['storage', 'async hook']);
+      expect(await report('withLock', 'implicit')).to.include('storage');
     });
 
     it('hooks promises for a bare lock() only until it is released', async () => {

@@ -1,9 +1,11 @@
 // Needs PostgreSQL, so only `npm run test:pg` runs it.
 import { once } from 'node:events';
+import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import pg from 'pg';
 import { useRedis } from '../support/fixture.mjs';
 import { POOL_SIZE, testFlashSale } from './support/flash-sale.mjs';
+import { FORMS } from './support/forms.mjs';
 import { anotherFlow, reenters } from './support/kinds.mjs';
 import { usePostgres } from './support/postgres.mjs';
 
@@ -29,24 +31,23 @@ describe('pg', () => {
 
   describe('in a flash sale', () => testFlashSale(t, openPool));
 
-  for (const [reentry, inherits] of [
-    ['implicit', true],
-    ['explicit', false],
-  ]) {
-    it(`${inherits ? 'passes a' : 'passes no'} hold to a queued pool.connect(callback), under ${reentry} re-entry`, async () => {
+  for (const [how, form] of Object.entries(FORMS)) {
+    it(`keeps out a queued pool.connect(callback) that a holder under ${how} sets off`, async () => {
       const pool = openPool(1);
-      const lock = t.client({ reentry }).getLock(t.name);
+      const lock = t.client().getLock(t.name);
       const elsewhere = anotherFlow();
-      await lock.withLock(async (hold) => {
+      await form(lock, async (hold) => {
         const client = await pool.connect();
-        const look = (resolve) =>
+        const look = (resolve, reject) =>
           pool.connect((_error, _client, release) => {
-            resolve(reenters(lock, hold));
+            reenters(lock, hold).then(resolve, reject);
             release();
           });
-        const queued = elsewhere(() => new Promise(look));
+        let gotIn;
+        void elsewhere(async () => (gotIn = await new Promise(look)));
         client.release();
-        expect(await queued).to.equal(inherits);
+        await until(() => gotIn !== undefined);
+        expect(gotIn).to.equal(false);
       });
     });
   }

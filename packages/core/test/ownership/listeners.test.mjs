@@ -11,10 +11,12 @@ describe("listeners and the application's own stores", () => {
   after(() => requests.disable());
 
   /** Gives the distinct `event:store` pairs that listeners have seen. */
-  function watch(client, events) {
+  function watch(clients, events) {
     const seen = new Set();
-    for (const event of events) {
-      client.on(event, () => seen.add(`${event}:${requests.getStore() ?? 'none'}`));
+    for (const client of [clients].flat()) {
+      for (const event of events) {
+        client.on(event, () => seen.add(`${event}:${requests.getStore() ?? 'none'}`));
+      }
     }
     return () => [...seen];
   }
@@ -38,8 +40,9 @@ describe("listeners and the application's own stores", () => {
         });
 
         it('show `lost` and abort listeners none', async () => {
-          const { client, lock } = await openInRequest();
-          const seen = watch(client, ['lost']);
+          const { clients, lock } = await openInRequest();
+          // A RedLock is lost with whichever member runs out first.
+          const seen = watch(clients, ['lost']);
           const hold = await requests.run('second', () => lock.lock(300));
           let onAbort;
           hold.signal.addEventListener('abort', () => (onAbort = requests.getStore() ?? 'none'));

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import {
@@ -50,8 +51,12 @@ describe('single flight', () => {
       await untilAsleep(t);
       second.finish('second');
       expect(await late.result).to.equal('second');
-      for (const key of await t.keys())
-        expect(await t.redis.pttl(key), key).to.be.within(1, 30_000);
+      for (const key of await t.keys()) {
+        // A call whose first refusal comes after its wait never shows that it has heard, and so
+        // stays in `joined` for the runner's lease as well.
+        const life = key.includes('joined') ? 60_000 : 30_000;
+        expect(await t.redis.pttl(key), key).to.be.within(1, life);
+      }
     });
 
     it('not a caller after keep, although the result stays for waiters', async () => {
@@ -111,14 +116,22 @@ describe('single flight', () => {
       ['Function at "next"', { next() {} }],
       ['Promise at "0"', [Promise.resolve()]],
       ['undefined at "1"', [1, undefined]],
+      ['no price yet', { toJSON: () => expect.fail('no price yet') }],
       [`at most 1 MiB of JSON, but has ${MIB + 2} bytes`, 'é'.repeat(MIB / 2)],
     ]) {
-      it(`a result fails its own caller, and the next runs: ${cause}`, async () => {
+      it(`a result fails every caller, and nobody runs again: ${cause}`, async () => {
         const runner = await takeOff(open(), { keep });
-        const next = await waiter(() => 'fit');
+        const next = await waiter();
         runner.finish(value);
-        expect((await failsWith('INVALID_ARGUMENT', runner.result)).message).to.include(cause);
-        expect(await promptly(next.result)).to.equal('fit');
+        const errors = await Promise.all([
+          failsWith('INVALID_ARGUMENT', runner.result),
+          failsWith('INVALID_ARGUMENT', promptly(next.result)),
+        ]);
+        errors.push(await failsWith('INVALID_ARGUMENT', open().run(mustNotRun)));
+        for (const { message } of errors) expect(message).to.include(cause);
+        // A reader that knows only JSON must not take it for a result.
+        const stored = await t.redis.get(`leasehold_result:{${t.name}}`);
+        expect(() => JSON.parse(stored)).to.throw(SyntaxError);
       });
     }
 
@@ -212,6 +225,34 @@ describe('single flight', () => {
         expect((await t.keys()).filter((key) => !key.includes('receipt'))).to.eql([]);
       });
     }
+
+    it('gives the result to a waiter whose first refusal was lost as the run ended', async () => {
+      const runner = await takeOff(open());
+      const { client, proxy } = await t.faultyClient({ responseTimeout: 20_000 });
+      const other = await waiter();
+      const hasUnheardRefusal = () => t.redis.exists(`leasehold_joined:{${t.name}}`);
+      await until(async () => !(await hasUnheardRefusal()));
+      const result = withRepliesHeld(proxy, () => open(client).run(mustNotRun));
+      await until(hasUnheardRefusal);
+      runner.finish('done');
+      await Promise.all([runner.result, other.result]);
+      proxy.cut();
+      expect(await promptly(result)).to.equal('done');
+    });
+
+    it('keeps the result of a long run for a waiter of whom all word has lapsed', async () => {
+      const runner = await takeOff(open(t.client({ watchdogTimeout: 5_000 })));
+      const { client, proxy } = await t.faultyClient({ responseTimeout: 20_000 });
+      const { result } = await waiter(mustNotRun, client);
+      await untilAsleep(t);
+      proxy.silence();
+      await sleep(5_000);
+      await t.redis.del(`leasehold_awaited:{${t.name}}`);
+      runner.finish('done');
+      await runner.result;
+      proxy.restore();
+      expect(await promptly(result)).to.equal('done');
+    });
 
     it('gives the runner its result in an outage, and shares it afterwards', async () => {
       const { client, proxy } = await t.faultyClient({ responseTimeout: 300 });

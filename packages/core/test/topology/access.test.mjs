@@ -31,7 +31,16 @@ describe('the published ACL', () => {
       lua.join().matchAll(/(?:call|try)[(,] ?'(\w+)'/g),
       ([, command]) => command,
     );
-    const connection = ['eval', 'evalsha', 'info', 'ping', 'publish', 'subscribe', 'unsubscribe'];
+    const connection = [
+      'eval',
+      'evalsha',
+      'info',
+      'wait',
+      'ping',
+      'publish',
+      'subscribe',
+      'unsubscribe',
+    ];
     const granted = RULES.filter((rule) => rule.startsWith('+')).map((rule) => /\w+/.exec(rule)[0]);
     // The rules for sharded pub/sub are listed apart.
     expect([...granted, 'spublish']).to.have.members([...new Set([...used, ...connection])]);
@@ -45,9 +54,7 @@ describe('the published ACL', () => {
         it(`serves every primitive, with ${version}`, async () => {
           const { servers } = fixture.deployment;
           const isCluster = topology === 'cluster';
-          const extras = isCluster
-            ? ['A cluster']
-            : ['A db other than 0', 'Replica acknowledgement'];
+          const extras = isCluster ? ['A cluster'] : ['A db other than 0'];
           if (isCluster && (await hasShardedChannels(servers[0]))) extras.push('Sharded pub/sub');
           for (const server of servers) {
             await server.call('acl', 'log', 'reset');

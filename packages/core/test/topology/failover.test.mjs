@@ -62,8 +62,11 @@ for (const topology of ['sentinel', 'cluster']) {
         const isSharded = await hasShardedChannels(heir);
         const untilHeardOn = (server) =>
           until(async () => !isSharded || (await server.call('pubsub', 'shardchannels')).length);
-        // Without news of the failover, the client subscribes at the old primary again.
-        proxy.onRequest = (text, link) => /\n(evalsha|slots)\r/i.test(text) && link.replies.hold();
+        // Without news of the failover, the client subscribes at the old primary again. The news
+        // could come in the answer to any script, even one that is already on its way.
+        for (const link of proxy.links) if (!link.isSubscriber) link.replies.hold();
+        proxy.onRequest = (text, link) =>
+          /\n(eval|evalsha|slots)\r/i.test(text) && link.replies.hold();
         await deployment.failOverGracefully(name);
         await untilHeardOn(old);
         proxy.onRequest = undefined;
@@ -111,7 +114,7 @@ for (const topology of ['sentinel', 'cluster']) {
       await fixture.client({ replicas }).getLock(`{${name}}2`).lock({ wait: 20_000 });
       const firstExpiry = Date.now() + (await primary.call('pttl', kept.name));
       await cutOff(primary, heir);
-      const lost = await client.getLock(name).lock();
+      const lost = await client.getLock(name).lock({ wait: 20_000 });
       await deployment.failOver(name);
       await allowReplication(heir);
       const expiry = async () => Date.now() + (await heir.call('pttl', kept.name));

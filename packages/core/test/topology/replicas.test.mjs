@@ -1,35 +1,19 @@
 import { createClient } from '@leasehold/core';
-import { RedisServer, until } from '@leasehold/testkit';
+import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import RedisMock from 'ioredis-mock';
 import { aborted, failsWith, useRedis } from '../support/fixture.mjs';
+import { useReplica } from '../support/replica.mjs';
 import { PRIMITIVES } from './support.mjs';
 
 describe('replica acknowledgement', () => {
   const fixture = useRedis();
   const patient = { replicas: { count: 1, timeout: 10_000 }, responseTimeout: 25_000 };
   const hasty = { replicas: { count: 1, timeout: 100 } };
-  let primary, replica;
-
-  before(async () => {
-    primary = await fixture.deployment.primaryOf();
-    await primary.call('config', 'set', 'repl-diskless-sync-delay', 0);
-    replica = await RedisServer.start(['--replicaof', primary.host, String(primary.port)]);
-    await until(async () => (await primary.call('info', 'replication')).includes('state=online'));
-  });
-  after(() => replica.stop());
-
-  /** The replica stays connected and has everything so far, but takes nothing more. */
-  async function freezeReplica() {
-    await primary.call('incr', 'barrier');
-    expect(await primary.call('wait', 1, 20_000)).to.equal(1);
-    replica.signal('SIGSTOP');
-    fixture.defer(thaw);
-  }
-  const thaw = () => replica.signal('SIGCONT');
-  const untilWaiting = () =>
-    until(async () => /blocked_clients:[1-9]/.test(await primary.call('info', 'clients')));
-  const untilFree = () => until(async () => (await primary.call('exists', fixture.name)) === 0);
+  const pair = useReplica(fixture);
+  const { freezeReplica, thaw, untilWaitingForReplica } = pair;
+  const untilFree = () =>
+    until(async () => (await pair.primary.call('exists', fixture.name)) === 0);
 
   it('works for every primitive', async () => {
     const client = fixture.client(patient);
@@ -45,13 +29,13 @@ describe('replica acknowledgement', () => {
     const locking = client.getLock(fixture.name).lock();
     void locking.then(() => (granted = true));
     expect(await client.getLock(taken.name).tryLock(), 'in the same batch').to.equal(false);
-    await untilWaiting();
+    await untilWaitingForReplica();
     expect(await client.getLock(taken.name).tryLock(), 'during the WAIT').to.equal(false);
     await redis.ping();
     expect(granted).to.equal(false);
     thaw();
     const { owner } = await locking;
-    expect(await replica.call('hget', fixture.name, owner)).to.equal('1');
+    expect(await pair.replica.call('hget', fixture.name, owner)).to.equal('1');
   });
 
   it("gives nobody a single flight's kept result until the replica has it", async () => {
@@ -93,7 +77,7 @@ describe('replica acknowledgement', () => {
     const calls = [];
     for (let index = 0; index < 40; index++) {
       calls.push(failsWith('REPLICATION_FAILED', client.getLock(fixture.name + index).tryLock()));
-      await primary.call('ping');
+      await pair.primary.call('ping');
     }
     await Promise.all(calls);
   });
@@ -116,7 +100,7 @@ describe('replica acknowledgement', () => {
   });
 
   it('covers an acquire that meets NOSCRIPT', async () => {
-    await primary.call('script', 'flush');
+    await pair.primary.call('script', 'flush');
     await freezeReplica();
     await failsWith('REPLICATION_FAILED', fixture.client(hasty).getLock(fixture.name).tryLock());
   });
@@ -124,7 +108,7 @@ describe('replica acknowledgement', () => {
   it('leaves no expiry on a counter when the ACL forbids PERSIST', async () => {
     const client = await fixture.clientWithout('persist', patient);
     const semaphore = client.getSemaphore(fixture.name);
-    await semaphore.trySetPermits(1);
+    await fixture.client({ replicas: false }).getSemaphore(fixture.name).trySetPermits(1);
     await failsWith('REDIS_REFUSED', semaphore.tryAcquire());
     expect(await fixture.redis.pttl(fixture.name)).to.equal(-1);
     await until(async () => (await semaphore.availablePermits()) === 1);
@@ -160,15 +144,17 @@ describe('replica acknowledgement', () => {
   });
 
   it('refuses bad options', async () => {
-    const { url } = primary;
+    const { url } = pair.primary;
     for (const [argument, options] of [
       ['replicas', { replicas: 1 }],
+      ['replicas', { replicas: 'always' }],
+      ['replicas.count', { replicas: { count: 'one', timeout: 1 } }],
       ['replicas.count', { replicas: { count: 0, timeout: 1 } }],
       ['replicas.count', { replicas: { count: 1.5, timeout: 1 } }],
       ['replicas.timeout', { replicas: { count: 1 } }],
       ['replicas.timeout', { replicas: { count: 1, timeout: 3_000 } }],
       ['pubsub', { pubsub: 'shard' }],
-      ['redis.db', { redis: { port: primary.port, db: NaN } }],
+      ['redis.db', { redis: { port: pair.primary.port, db: NaN } }],
       ['redis.db', { redis: `${url}?db=x` }],
     ]) {
       const error = await failsWith('INVALID_ARGUMENT', () =>

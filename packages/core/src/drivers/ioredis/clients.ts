@@ -33,6 +33,8 @@ export const ONE_LIFE = {
   reconnectOnError: null,
   retryStrategy: () => null,
   sentinelRetryStrategy: () => null,
+  // ioredis leaks the detector's sockets if this one is ended as it connects. Links follow the shared connection instead.
+  failoverDetector: false,
   commandTimeout: undefined,
   socketTimeout: undefined,
   disconnectTimeout: 0,

@@ -1,4 +1,4 @@
-import { type Command, Redis } from 'ioredis';
+import { type Command, Redis, ReplyError } from 'ioredis';
 import {
   CLOSED,
   Failure,
@@ -16,7 +16,9 @@ export function failureOf(
 ): Failure {
   // A cluster's own error says only that every node failed.
   const error = given.lastNodeError ?? given;
-  const outcome = error.name === 'ReplyError' ? 'rejected' : otherwise;
+  // A minifier renames the class, and the user's ioredis may be another copy than ours.
+  const isReply = error.name === 'ReplyError' || error instanceof ReplyError;
+  const outcome = isReply ? 'rejected' : otherwise;
   if (!('command' in error)) return new Failure(outcome, error);
   return new Failure(outcome, withoutArguments(error));
 }

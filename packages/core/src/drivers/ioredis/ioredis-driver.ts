@@ -2,7 +2,6 @@ import type { EventEmitter } from 'node:events';
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import {
   CLOSED,
-  type Directions,
   type Driver,
   type DriverListener,
   type DriverOptions,
@@ -10,10 +9,11 @@ import {
   type Link,
   type LinkListener,
   type LinkOptions,
+  type Logins,
 } from '../../driver.js';
 import { Authenticator } from '../authenticator.js';
 import { CLIENT_IS_CLOSED } from '../messages.js';
-import { locateIn, nameOf } from '../nodes.js';
+import { locateIn, Locations, nameOf } from '../nodes.js';
 import {
   addressOf,
   copyOf,
@@ -26,7 +26,7 @@ import {
   towards,
 } from './clients.js';
 import { failureOf, linkOver, write } from './commands.js';
-import { portableOf } from './portable.js';
+import { loginOptionsOf, type Portable, portableOf } from './portable.js';
 import { adopt } from './logins.js';
 import { SilenceWatch } from './silence-watch.js';
 
@@ -47,6 +47,7 @@ export class IoredisDriver implements Driver {
   /** Every client that we opened for commands. The last may be the one in use. */
   private readonly owned = new Set<Redis>();
   private readonly authenticator: Authenticator | undefined;
+  private readonly locations = new Locations();
   private silenceWatch: SilenceWatch | undefined;
   private listener: DriverListener | undefined;
   private isWanted = true;
@@ -135,7 +136,7 @@ export class IoredisDriver implements Driver {
     if (listener !== undefined) this.relayEvents('on');
   }
 
-  openLink({ node, db, isPlain, isBackground }: LinkOptions, listener: LinkListener): Link {
+  openLink({ node, db, isPlain }: LinkOptions, listener: LinkListener): Link {
     const known = this.nodes;
     const template = known.find((each) => nameOf(each.options) === node) ?? known[0];
     if (template === undefined) throw new Failure('not sent', 'no node of the cluster is known');
@@ -144,7 +145,6 @@ export class IoredisDriver implements Driver {
       connectionName: this.options.connectionName,
       db,
       ...(isPlain && PLAIN_HANDSHAKE),
-      ...(isBackground && { failoverDetector: false }),
       ...(node !== '' && towards(node, template.options)),
     });
     return linkOver(copy, listener);
@@ -155,7 +155,7 @@ export class IoredisDriver implements Driver {
   }
 
   locate(node: string): string {
-    return locateIn(this.redis.options.natMap, node);
+    return this.locations.note(node, locateIn(this.redis.options.natMap, node));
   }
 
   /** The user's client stays as it is. */
@@ -187,8 +187,17 @@ export class IoredisDriver implements Driver {
     }
   }
 
-  describe(clusterNodes: string[]): Directions {
-    return { data: portableOf(this.redis, clusterNodes) };
+  get logins(): Logins | undefined {
+    return this.authenticator?.source;
+  }
+
+  get route(): string {
+    const { password } = this.authenticator?.source.latest ?? loginOptionsOf(this.redis);
+    return `${this.db} ${password}`;
+  }
+
+  describe(clusterNodes: string[]): Portable {
+    return portableOf(this.redis, clusterNodes, this.locations, this.authenticator?.source.latest);
   }
 
   close(): void {

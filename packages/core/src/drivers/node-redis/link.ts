@@ -1,6 +1,7 @@
 import { isIP } from 'node:net';
 import { CLOSED, Failure, type Link, type LinkListener } from '../../driver.js';
 import { authArguments, type Authenticator, type Session } from '../authenticator.js';
+import type { Password } from '../ioredis/portable.js';
 import type { Login } from '../login-source.js';
 import { withoutArguments } from '../messages.js';
 import { parseNode } from '../nodes.js';
@@ -36,6 +37,8 @@ export interface LinkTarget {
   readonly name?: string | undefined;
   readonly isBackground?: boolean | undefined;
   readonly onDemoted?: (() => void) | undefined;
+  /** Hears of each login that the template's `credentialsProvider` gives. */
+  readonly onProvided: (login: Password) => void;
 }
 
 function towards(node: string, seed: SocketOptions = {}): SocketOptions {
@@ -59,7 +62,7 @@ export class NodeRedisLink implements Link, Session {
   private hasShardedChannels = false;
 
   constructor(
-    { template, node, db, name, isBackground, onDemoted }: LinkTarget,
+    { template, node, db, name, isBackground, onDemoted, onProvided }: LinkTarget,
     private readonly listener: LinkListener,
     private readonly authenticator: Authenticator | undefined,
   ) {
@@ -70,7 +73,7 @@ export class NodeRedisLink implements Link, Session {
       database: db,
       // In RESP3, what client tracking tells does not come as a message.
       ...(isBackground && { RESP: 2 }),
-      credentialsProvider: this.providerFor(options),
+      credentialsProvider: this.providerFor(options, onProvided),
       socket: {
         ...towards(node, options.socket),
         socketTimeout: undefined,
@@ -81,7 +84,8 @@ export class NodeRedisLink implements Link, Session {
       },
     });
     this.client.on('error', this.onError).on('sharded-channel-moved', () => this.end());
-    this.client.connect().then(() => {
+    const greeted = this.client.connect().then(() => onDemoted && this.endIfReplica());
+    greeted.then(() => {
       if (this.hasEnded) return;
       if (name !== undefined) this.send('client', ['setname', name]).catch(() => undefined);
       listener.onReady();
@@ -139,6 +143,17 @@ export class NodeRedisLink implements Link, Session {
     return this.ending.signal.aborted;
   }
 
+  /**
+   * A sentinel object goes on naming a primary that has come back as an empty replica. That would
+   * answer every script that only reads, and say that each hold is gone.
+   */
+  private async endIfReplica(): Promise<void> {
+    const hello = await this.send('hello', []).catch(() => undefined);
+    if (!Array.isArray(hello) || hello[hello.indexOf('role') + 1] !== 'replica') return;
+    this.onDemoted?.();
+    this.end(new Failure('not sent', 'the server that the sentinels named is now a replica'));
+  }
+
   private ask(request: () => Promise<unknown>): Promise<unknown> {
     if (this.hasEnded) return Promise.reject(new Failure('not sent', CLOSED));
     // node-redis reports a broken connection before it rejects the commands on it.
@@ -168,7 +183,10 @@ export class NodeRedisLink implements Link, Session {
     else this.end(new Failure('unknown', error));
   };
 
-  private providerFor({ credentialsProvider: given, username }: Options): object | undefined {
+  private providerFor(
+    { credentialsProvider: given, username }: Options,
+    onProvided: LinkTarget['onProvided'],
+  ): object | undefined {
     const { authenticator } = this;
     if (authenticator !== undefined) {
       const credentials = async (): Promise<object> => {
@@ -178,11 +196,18 @@ export class NodeRedisLink implements Link, Session {
       };
       return { type: 'async-credentials-provider', credentials };
     }
+    const noted = (login: Password): Password => (onProvided(login), login);
+    if (given?.type === 'async-credentials-provider') {
+      return { type: given.type, credentials: async () => noted(await given.credentials()) };
+    }
     if (given?.type !== 'streaming-credentials-provider') return given;
     // Version 5 would stay subscribed to a provider that answers after the link has ended.
     const subscribe: typeof given.subscribe = async (listener) => {
-      const [credentials, subscription] = await given.subscribe(listener);
-      if (!this.hasEnded) return [credentials, subscription];
+      const [credentials, subscription] = await given.subscribe({
+        ...listener,
+        onNext: (next) => listener.onNext(noted(next)),
+      });
+      if (!this.hasEnded) return [noted(credentials), subscription];
       subscription.dispose();
       throw new Error(CLOSED);
     };

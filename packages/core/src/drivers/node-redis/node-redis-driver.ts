@@ -1,17 +1,20 @@
 import { detach } from '../../context/context.js';
+import { runNeutral } from '../../context/neutral.js';
 import {
   CLOSED,
-  type Directions,
   type Driver,
   type DriverListener,
   type DriverOptions,
   Failure,
   type LinkListener,
   type LinkOptions,
+  type Logins,
 } from '../../driver.js';
 import type { Timed } from '../../util/timers.js';
 import { Authenticator } from '../authenticator.js';
+import { completed, type Password, type Portable } from '../ioredis/portable.js';
 import { CLIENT_IS_CLOSED, CLIENT_IS_NOT_OPEN, CLIENT_WAS_NEVER_CONNECTED } from '../messages.js';
+import { Locations } from '../nodes.js';
 import { NodeRedisLink } from './link.js';
 import type { Origin } from './origins.js';
 import { portableOf } from './portable.js';
@@ -31,7 +34,10 @@ export class NodeRedisDriver implements Driver {
   /** The server that `socket` leads to. */
   private primary = '';
   private readonly authenticator: Authenticator | undefined;
+  private readonly locations = new Locations();
   private listener: DriverListener | undefined;
+  /** The latest login from the `credentialsProvider` of the user's client. */
+  private provided: Password | undefined;
   private fixedDb: number | undefined;
   private nextLook: Timed | undefined;
   private looks = 0;
@@ -124,6 +130,7 @@ export class NodeRedisDriver implements Driver {
       name,
       isBackground,
       onDemoted,
+      onProvided: this.onProvided,
     };
     return detach(() => new NodeRedisLink(target, listener, this.authenticator));
   }
@@ -133,7 +140,7 @@ export class NodeRedisDriver implements Driver {
   }
 
   locate(node: string): string {
-    return this.origin.locate?.(node) ?? node;
+    return this.locations.note(node, this.origin.locate?.(node) ?? node);
   }
 
   leavePrimary(socket: unknown): void {
@@ -153,21 +160,23 @@ export class NodeRedisDriver implements Driver {
     }
   }
 
-  /** A sentinel object does not show its sentinels, so another thread is led to its primary. */
+  /** Where a sentinel object does not show its sentinels, another thread is led to its primary. */
   get route(): string {
-    return this.origin.primary();
+    const password = this.login?.password ?? this.origin.template()?.options?.password;
+    return `${this.origin.primary()} ${password}`;
   }
 
-  describe(clusterNodes: string[]): Directions {
+  get logins(): Logins | undefined {
+    if (this.authenticator !== undefined) return this.authenticator.source;
     const provider = this.origin.template()?.options?.credentialsProvider;
-    if (provider?.type === 'streaming-credentials-provider' && this.authenticator === undefined) {
-      throw new Error(
-        "a streaming credentialsProvider cannot be cloned. Give Leasehold's credentials.",
-      );
-    }
-    const isAsked = provider?.type === 'async-credentials-provider';
-    const data = portableOf(this.origin, this.db, clusterNodes);
-    return { data, credentials: isAsked ? () => provider.credentials() : undefined };
+    if (provider?.type !== 'async-credentials-provider') return undefined;
+    const ask = async (): Promise<void> =>
+      this.onProvided(await runNeutral(() => provider.credentials()));
+    return { isOpenEnded: true, ask };
+  }
+
+  describe(clusterNodes: string[]): Portable {
+    return completed(portableOf(this.origin, this.db, clusterNodes, this.locations), this.login);
   }
 
   close(): void {
@@ -175,6 +184,10 @@ export class NodeRedisDriver implements Driver {
     if (this.nextLook !== undefined) this.options.timers.cancel(this.nextLook);
     this.authenticator?.close();
     this.socket?.close();
+  }
+
+  private get login(): Password | undefined {
+    return this.authenticator?.source.latest ?? this.provided;
   }
 
   private openSocket(): void {
@@ -190,6 +203,10 @@ export class NodeRedisDriver implements Driver {
       { onReady, onMessage: () => undefined, onEnd: this.onEnd },
     );
   }
+
+  private readonly onProvided = (login: Password): void => {
+    this.provided = login;
+  };
 
   private readonly onLook = (): void => {
     this.nextLook = undefined;

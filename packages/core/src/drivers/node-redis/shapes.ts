@@ -8,15 +8,22 @@ export interface SocketOptions extends NodeAddress {
   readonly servername?: string;
 }
 
+interface BasicAuth {
+  readonly username?: string;
+  readonly password?: string;
+}
+
 interface StreamingProvider {
   readonly type: 'streaming-credentials-provider';
-  subscribe(listener: unknown): Promise<[credentials: unknown, { dispose(): void }]>;
+  subscribe(listener: {
+    onNext(credentials: BasicAuth): void;
+  }): Promise<[credentials: BasicAuth, { dispose(): void }]>;
   onReAuthenticationError(error: Error): void;
 }
 
 interface AsyncProvider {
   readonly type: 'async-credentials-provider';
-  credentials(): Promise<{ username?: string; password: string }>;
+  credentials(): Promise<BasicAuth>;
 }
 
 export interface Options {

@@ -14,9 +14,9 @@ export interface AcquirableLock {
   readonly holds: Holds;
   /** Whether only the `hold` option re-enters it. */
   readonly isExplicit: boolean;
-  /** Whether a hold of that lock has a bearing on a call for this. */
-  concerns(lockId: string): boolean;
-  /** Acquires for the thread of `context`, or re-enters. Binding the hold is the caller's job. */
+  /** The locks whose holds have a bearing on a call for this, its own included. */
+  readonly relatedIds: readonly string[];
+  /** Re-enters what `context` has, or else acquires. Binding the hold is the caller's job. */
   take(terms: Terms, context: Context | undefined, outcome: Outcome<ContextHold>): void;
   /** Whether any thread of the client holds it, for the text of errors. */
   isHeldHere(): boolean;

@@ -4,7 +4,7 @@ import type { Context } from '../../context/storage.js';
 import type { Abortable } from '../../util/abort-watch.js';
 import type { Aged, Ageing } from '../../util/ageing.js';
 import type { Lines } from '../wait/lines.js';
-import type { Terms } from '../wait/terms.js';
+import { REENTERS_INSTEAD, type Terms } from '../wait/terms.js';
 import type { Grant, Outcome } from '../wait/waitable.js';
 import { HeldLease } from './held-lease.js';
 import { type HoldEntry, Levels } from './hold-entry.js';
@@ -62,14 +62,20 @@ export class Acquisition implements Outcome<Grant>, Aged<Acquisition> {
     const entry = new Levels(lease, keeper, lines).enter(terms.lease === 0);
     entry.keepFor(terms.minHold);
     keeper.watchdog.watch(lease, grant.sentAt, grant.term, entry.wantsWatchdog);
-    if (lease.relay !== undefined) lease.relay.onHeld(lease);
-    else if (grant.term < this.term) keeper.claim(lease);
+    lease.relay?.onHeld(lease);
     entry.takeOn(terms.task);
     keeper.held.add(lease);
     if (events.wants('acquired')) {
       events.emit('acquired', { ...lease.event, waited: now - this.startedAt });
     }
+    const refusal = this.refusal();
+    if (refusal !== undefined) return this.giveBack(entry, refusal);
     this.outcome.onGranted(entry);
+  }
+
+  /** What keeps the worker from its job may have come to light during the wait. */
+  refusal(): Error | undefined {
+    return this.parts.keeper.refusalOf(this.terms, this.primitive.name);
   }
 
   onBusy(): void {
@@ -78,8 +84,15 @@ export class Acquisition implements Outcome<Grant>, Aged<Acquisition> {
   }
 
   onFailed(error: unknown): void {
-    this.end({ error });
+    this.end(error === REENTERS_INSTEAD ? {} : { error });
     this.outcome.onFailed(error);
+  }
+
+  private giveBack(entry: HoldEntry, refusal: Error): void {
+    const fail = (): void => this.outcome.onFailed(refusal);
+    // Nothing has run under it, so its `minHold` must not keep others from the work.
+    entry.lease.keepUntil = 0;
+    entry.release().then(fail, fail);
   }
 
   private end(detail: { error?: unknown; shared?: true }): void {

@@ -52,8 +52,8 @@ export class HeldLease extends Lease implements Aged<HeldLease> {
   previous: HeldLease | undefined = undefined;
   next: HeldLease | undefined = undefined;
   stage: Aged<HeldLease>['stage'] = undefined;
-  /** Whether another thread has ever been told of it. */
-  wasCovered = false;
+  /** Whether the worker thread has seen it in a stall, and so may have put it on record. */
+  isKnownToWorker = false;
   readonly owner: string;
   /** The fencing token, or 0. */
   token: number;
@@ -64,6 +64,8 @@ export class HeldLease extends Lease implements Aged<HeldLease> {
   ending: Ending | undefined = undefined;
   /** Its levels, which hear of a loss after the holder's listeners. */
   dependant: { onLost(): void } | undefined = undefined;
+  /** Whether its holder listens for a loss, through `signal` or `isValid`. */
+  isSignalInUse = false;
   private error: LeaseholdError | undefined = undefined;
   private controller: AbortController | undefined = undefined;
 
@@ -91,13 +93,15 @@ export class HeldLease extends Lease implements Aged<HeldLease> {
     if (this.controller === undefined) {
       this.controller = new AbortController();
       if (this.ending !== undefined) this.controller.abort(this.lossError);
-      else if (this.stage === 'lasting') this.agent.onSignalInUse(this);
+      else this.listenForLoss();
     }
     return this.controller.signal;
   }
 
-  get isSignalInUse(): boolean {
-    return this.controller !== undefined;
+  listenForLoss(): void {
+    if (this.isSignalInUse) return;
+    this.isSignalInUse = true;
+    if (this.stage === 'lasting') this.agent.onSignalInUse(this);
   }
 
   get event(): HoldEvent {

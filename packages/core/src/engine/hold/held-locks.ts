@@ -4,7 +4,6 @@ import { ChurnMap } from '../../util/churn-map.js';
 import type { HeldLease } from './held-lease.js';
 
 export interface HeldObserver {
-  onHoldBegan?(): void;
   onNothingHeld(): void;
 }
 
@@ -41,17 +40,14 @@ export class HeldLocks {
   }
 
   remove(lease: HeldLease): void {
-    this.ageing.remove(lease, lease.wasCovered);
+    this.ageing.remove(lease, lease.isKnownToWorker);
     this.change(lease.primitive.lockId, -1);
   }
 
   private change(lockId: string, by: 1 | -1): void {
     this.count += by;
     this.index(lockId, by);
-    for (const observer of this.observers) {
-      if (by > 0) observer.onHoldBegan?.();
-      else if (this.count === 0) observer.onNothingHeld();
-    }
+    if (this.count === 0) for (const observer of this.observers) observer.onNothingHeld();
   }
 
   private index(lockId: string, by: number): void {

@@ -1,13 +1,12 @@
 import { LeaseholdError, lockNotHeld } from '../../api/errors.js';
 import { ContextHold } from '../../context/context-hold.js';
-import { warnOfLeak } from '../../context/leak-warning.js';
 import { checkWithinLimit, type Task } from '../../options/task.js';
 import type { OnReply } from '../../transport/batch.js';
 import { type Linked, List } from '../../util/list.js';
 import type { Lines } from '../wait/lines.js';
 import { handOff, planHandOff } from './hand-off.js';
 import type { HeldLease } from './held-lease.js';
-import { meansGone, type UpdateResult } from './leasable.js';
+import { type Leasable, meansGone, type UpdateResult } from './leasable.js';
 import type { LeaseKeeper } from './lease-keeper.js';
 
 // So that a late timer still aborts the signal by the end of a `maxHold`.
@@ -71,26 +70,31 @@ export class Levels extends List<HoldEntry> {
     this.remove(entry);
     const isLast = this.size === 0;
     if (entry.wantsWatchdog && --this.watchdogLevels === 0 && !isLast) this.setRenewal();
-    if (!isLast && entry.hasBounds) this.applyBounds();
+    if (!isLast && (entry.hasBounds || this.watchdogLevels === 0)) this.applyBounds();
     if (stands) return isLast ? keeper.release(lease) : this.update(0, 0);
     // A renewal may have landed after the deadline, and nobody is using the lock any more.
     if (isLast && lease.ending?.reason === 'expired') keeper.releaseInBackground(lease);
     return Promise.reject(lease.lossError);
   }
 
-  /** The earliest `maxHold` and the longest `maxStall` among the levels are the lease's. */
+  /**
+   * The lease gets the earliest `maxHold` among the levels, and the longest `maxStall` that any has
+   * asked for. The worker thread is given its renewal as that is now.
+   */
   applyBounds(): void {
     const { lease, keeper } = this;
     if (!lease.watched) return;
-    const entries = this.toArray();
-    const limit = entries.reduce((least, entry) => Math.min(least, entry.limit), Infinity);
-    const maxStall = entries.reduce((most, entry) => Math.max(most, entry.maxStall), 0);
-    keeper.watchdog.setLimit(lease, limit);
-    keeper.watchdog.setCover(
-      lease,
-      maxStall > 0 ? keeper.standIn?.cover(lease, maxStall) : undefined,
-    );
-    lease.wasCovered ||= maxStall > 0;
+    let limit = Infinity;
+    let asked: number | undefined;
+    for (let entry = this.first; entry !== undefined; entry = entry.next) {
+      limit = Math.min(limit, entry.limit);
+      if (entry.maxStall !== undefined) asked = Math.max(asked ?? 0, entry.maxStall);
+    }
+    const { watchdog, guard } = keeper;
+    if (limit !== lease.limit) watchdog.setLimit(lease, limit);
+    const maxStall = asked ?? guard?.maxStall ?? Infinity;
+    const isCovered = this.watchdogLevels > 0 && lease.renewed && maxStall > 0;
+    watchdog.setCover(lease, isCovered ? guard?.cover(lease, maxStall) : undefined);
   }
 
   /** One more level is kept alive for `term`, or with 0, one fewer. */
@@ -100,11 +104,20 @@ export class Levels extends List<HoldEntry> {
     this.setRenewal();
   }
 
-  /** Writes the hold count, and makes the hold last at least `term` and the key at least `ttl`. */
-  update(term: number, ttl: number, through = this.lease.primitive): Promise<void> {
+  /**
+   * Writes the hold count, and makes the hold last at least `term` and the key at least `ttl`.
+   * `through` is the object that a re-entry came by.
+   */
+  update(term: number, ttl: number, through?: Leasable): Promise<void> {
     const { lease, keeper } = this;
     const sequence = ++this.updatesSent;
-    const operation = through.update(lease.owner, this.size, ttl, through.fenced && !lease.token);
+    const primitive = through ?? lease.primitive;
+    const drawsToken = primitive.fenced && !lease.token;
+    const operation = primitive.update(lease.owner, this.size, ttl, drawsToken);
+    // A re-entry that asks for no more than the watchdog gives anyway is only a renewal.
+    const isRenewal =
+      through !== undefined && !drawsToken && lease.renewed && ttl <= keeper.watchdog.duration;
+    const awaitsReplicas = term > 0 && (!isRenewal || keeper.transport.connection.replicas);
     // A resend can make one update overtake another, which then leaves an old count behind.
     const repairCount = (): void => {
       if (sequence > this.latestUpdateAnswered) this.latestUpdateAnswered = sequence;
@@ -123,7 +136,7 @@ export class Levels extends List<HoldEntry> {
         if (lease.ending === undefined) resolve();
         else reject(lease.lossError);
       };
-      keeper.send(lease, term > 0 ? operation.replicated() : operation, onReply, repairCount);
+      keeper.send(lease, awaitsReplicas ? operation.replicated() : operation, onReply, repairCount);
     });
   }
 
@@ -157,11 +170,9 @@ export class Levels extends List<HoldEntry> {
 export class HoldEntry extends ContextHold implements Linked<HoldEntry>, Member {
   previous: HoldEntry | undefined = undefined;
   next: HoldEntry | undefined = undefined;
-  /** The level that it re-entered without being given it. */
-  private inherited: HoldEntry | undefined = undefined;
   /** When its `maxHold` is over, on the lease clock. */
   limit = Infinity;
-  maxStall = 0;
+  maxStall: number | undefined = undefined;
   private isKeptAlive = false;
   private released = false;
 
@@ -216,6 +227,10 @@ export class HoldEntry extends ContextHold implements Linked<HoldEntry>, Member 
     return this.levels.check() && !this.released;
   }
 
+  override listenForLoss(): void {
+    this.lease.listenForLoss();
+  }
+
   async extend(lease: number): Promise<void> {
     if (this.released) throw lockNotHeld(this.name);
     if (!this.check()) throw this.lease.lossError;
@@ -240,13 +255,13 @@ export class HoldEntry extends ContextHold implements Linked<HoldEntry>, Member 
   }
 
   get hasBounds(): boolean {
-    return this.maxStall > 0 || this.limit !== Infinity;
+    return this.maxStall !== undefined || this.limit !== Infinity;
   }
 
   takeOn({ maxStall, maxHold }: Task): void {
-    this.maxStall = maxStall;
+    if (this.wantsWatchdog) this.maxStall = maxStall;
     if (maxHold > 0) this.limitTo(maxHold);
-    else if (maxStall > 0) this.levels.applyBounds();
+    else if (this.hasBounds || this.lease.cover === undefined) this.levels.applyBounds();
   }
 
   limitTo(maxHold: number): void {
@@ -282,16 +297,8 @@ export class HoldEntry extends ContextHold implements Linked<HoldEntry>, Member 
     return left;
   }
 
-  inherit(outer: HoldEntry): void {
-    this.inherited = outer;
-    outer.heirs++;
-  }
-
   private giveUp(): void {
     this.released = true;
-    if (this.inherited !== undefined) this.inherited.heirs--;
-    this.inherited = undefined;
-    if (this.heirs > 0) warnOfLeak(this.name);
     this.keepAlive(0);
     this.onReleased();
   }

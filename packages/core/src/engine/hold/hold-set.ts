@@ -95,19 +95,12 @@ export class HoldSet extends ContextHold implements Member, Abortable {
   /** Adds a member, which may have been granted after the group was. */
   adopt(member: Member): void {
     this.held.push(member);
-    member.scoped = this.scoped;
+    member.setScope(this.scoped, this.hasFixedLease);
+    member.holder = this.holder;
     member.keepFor(this.keepUntil - this.group.clock.now());
     member.keepAlive(this.keptTerm);
     if (this.limit !== Infinity) member.limitTo(Math.max(this.limit - this.group.clock.now(), 1));
     watchAbort(member.signal, this);
-  }
-
-  /** Tells the members whether a `withLock` relies on them, so that a lost one is not won afresh. */
-  shareScope(): void {
-    for (const member of this.held) {
-      member.scoped = this.scoped;
-      if (member instanceof HoldSet) member.shareScope();
-    }
   }
 
   keepFor(minHold: number): void {

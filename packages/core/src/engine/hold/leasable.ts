@@ -2,7 +2,7 @@ import type { LeaseholdError } from '../../api/errors.js';
 import type { PrimitiveKind } from '../../api/events.js';
 import type { Keys } from '../../protocol/keys.js';
 import type { Operation } from '../../protocol/operation.js';
-import type { AttemptResult, Grant, ReleaseResult, Waitable } from '../wait/waitable.js';
+import type { AttemptResult, ReleaseResult, Waitable } from '../wait/waitable.js';
 
 /** Whether an error means that the hold is gone: its key has become other data. */
 export function meansGone(error: LeaseholdError): boolean {
@@ -51,8 +51,6 @@ export interface Leasable<Result extends AttemptResult = AttemptResult> extends 
   /** Whether a grant's value is a fencing token. */
   readonly fenced: boolean;
 
-  /** Whether a grant is another's result, which leaves the caller nothing to hold. */
-  isAnswer?(grant: Grant): boolean;
   /** Makes the hold last at least `ttl`, and answers whether the owner still has it. */
   renew(owner: string, ttl: number): Operation<boolean>;
   /** Restores a lease that another holder may have cut short, and adds nothing to it. */

@@ -8,13 +8,14 @@ import type { Delivery, OnReply } from '../../transport/batch.js';
 import type { Transport } from '../../transport/transport.js';
 import type { AgeObserver } from '../../util/ageing.js';
 import type { Line } from '../wait/line.js';
+import type { Terms } from '../wait/terms.js';
 import type { ReleaseResult } from '../wait/waitable.js';
 import type { Waits } from '../wait/waits.js';
 import type { Ending, HeldLease, LeaseAgent } from './held-lease.js';
 import { HeldLocks } from './held-locks.js';
 import { meansGone } from './leasable.js';
 import { Relay } from './relay.js';
-import type { StandIn } from './stand-in.js';
+import type { StallGuard } from './stall-guard.js';
 
 const UNSENT: Delivery = { sentAt: NaN, mayHaveBeenResent: false, isInDoubt: false };
 
@@ -31,7 +32,7 @@ export class LeaseKeeper implements LeaseAgent {
     readonly transport: Transport,
     private readonly waits: Waits,
     private readonly events: Events,
-    readonly standIn: StandIn | undefined,
+    readonly guard: StallGuard | undefined,
     watchdogTimeout: number,
   ) {
     this.clock = waits.clock;
@@ -62,15 +63,10 @@ export class LeaseKeeper implements LeaseAgent {
     });
   }
 
-  /** Asks for the whole term of a lease that has started early, before its holder's code runs. */
-  claim(lease: HeldLease): void {
-    const { watchdog } = this;
-    const operation = lease.primitive.renew(lease.owner, watchdog.duration);
-    this.transport.send(operation, (result, { sentAt }) => {
-      if (result === true) watchdog.confirm(lease, sentAt, watchdog.duration);
-      else if (result === false) this.lose(lease, { reason: 'gone' });
-      else watchdog.renewNow(lease);
-    });
+  /** The error for a call that asked for `maxStall`, itself or through its client, and cannot have it. */
+  refusalOf({ lease, task }: Terms, name: string): LeaseholdError | undefined {
+    const { guard } = this;
+    return lease === 0 && (task.maxStall ?? guard?.maxStall) ? guard?.refusal(name) : undefined;
   }
 
   /** Sends a request in a lease's name. */

@@ -9,6 +9,7 @@ import { groupBy } from '../../util/groups.js';
 import type { HeldLease } from './held-lease.js';
 import { meansGone } from './leasable.js';
 import type { LeaseKeeper } from './lease-keeper.js';
+import { ReconnectCheck } from './reconnect-check.js';
 
 // A key that others keep changing, such as a busy read lock's, is looked at no more often than this.
 const PAUSE = 25;
@@ -59,6 +60,7 @@ export class LossWatch implements AgeObserver<HeldLease> {
   private readonly watchers = new Map<string, Watcher>();
   private readonly due = new Set<Watcher>();
   private readonly looking: Chore;
+  private readonly reconnectCheck: ReconnectCheck;
 
   constructor(
     private readonly keeper: LeaseKeeper,
@@ -66,9 +68,12 @@ export class LossWatch implements AgeObserver<HeldLease> {
     private readonly channels: Subscriptions,
   ) {
     this.looking = new Chore(keeper.watchdog.clock, () => this.lookAtDue());
+    this.reconnectCheck = new ReconnectCheck(keeper);
   }
 
   onLasting(lease: HeldLease): void {
+    // A lock that was granted by a message began with no answer to a request.
+    this.reconnectCheck.startLooking();
     if (!lease.isSignalInUse) return;
     const { key } = witnessOf(lease);
     const known = this.watchers.get(key);
@@ -109,6 +114,7 @@ export class LossWatch implements AgeObserver<HeldLease> {
 
   close(): void {
     this.looking.close();
+    this.reconnectCheck.close();
     this.changes.close();
     this.channels.close();
   }

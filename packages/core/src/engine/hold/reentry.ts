@@ -73,7 +73,6 @@ export class Reentry extends Timed implements InLine {
     if (primitive.shared || outer.next === undefined) {
       this.level = levels.enter(terms.lease === 0);
       this.level.findable = false;
-      if (terms.hold === undefined) this.level.inherit(outer);
       this.writing.add(this);
       return this.write(this.level);
     }

@@ -5,8 +5,8 @@ import type { Delivery, OnReply } from '../../transport/batch.js';
 import type { Transport } from '../../transport/transport.js';
 import type { Timed } from '../../util/timers.js';
 import type { HandOverPolicy } from '../wait/hand-over-policy.js';
-import { provisionalLease } from '../wait/line.js';
 import type { ReleaseResult } from '../wait/waitable.js';
+import { mayStartUnasked } from '../wait/whole-lease.js';
 import type { Ending, HeldLease, OnSettled, Succession } from './held-lease.js';
 import { type Demand, type Leasable, meansGone } from './leasable.js';
 
@@ -32,12 +32,15 @@ export interface RelayParts {
 /**
  * A run of local holders, each of whom starts as the last releases. Redis has the lock in the name
  * of one of them throughout, and a swap that follows behind moves it to the latest. A successor
- * inherits the deadline, and a releaser hears once Redis has answered.
+ * inherits the deadline, which must be a whole watchdog term, and a releaser hears once Redis has
+ * answered. A swap does not wait for replicas: one that lags has the lock in an earlier name of ours.
  */
 export class Relay implements Succession {
   streakEnd: number;
   /** The owners of which Redis has one, unless the lock is gone. */
   private owners: string[];
+  /** The latest holder that is among them. */
+  private named: HeldLease;
   private sentAt: number;
   private term: number;
   private freshAt: number;
@@ -59,6 +62,7 @@ export class Relay implements Succession {
   ) {
     const { owner, sentAt, term, freshAt, streakEnd } = holder.grant;
     this.owners = [owner];
+    this.named = holder;
     this.sentAt = sentAt;
     this.term = term;
     this.freshAt = freshAt;
@@ -67,18 +71,20 @@ export class Relay implements Succession {
 
   /** What a release must name, to free the lock whichever swaps have run. */
   get holders(): string {
-    const { owners, holder } = this;
-    return (owners.includes(holder.owner) ? owners : [...owners, holder.owner]).join(' ');
+    const { owners, holder, named } = this;
+    const text = owners.length === 1 ? (owners[0] as string) : owners.join(' ');
+    return holder === named ? text : `${text} ${holder.owner}`;
   }
 
   /** Starts the next local waiter in the holder's place, if that is safe. */
   pass(policy: HandOverPolicy, onRelease: OnReply<ReleaseResult>): boolean {
     const { watchdog, transport } = this.keeper;
     const now = watchdog.clock.leaseNow();
-    const term = Math.min(this.term, watchdog.duration);
+    const term = watchdog.duration;
     const isSafe =
       now - this.freshAt < FRESH &&
-      this.sentAt + term - now > provisionalLease(watchdog.duration) / 2 &&
+      this.term >= term &&
+      mayStartUnasked(now - this.sentAt, term) &&
       this.waiting.length === 0;
     this.streakEnd ||= policy.newStreakEnd();
     const heir = isSafe ? policy.heirWithin(this.streakEnd) : undefined;
@@ -126,7 +132,7 @@ export class Relay implements Succession {
   }
 
   get isSettled(): boolean {
-    return this.owners.length === 1 && this.owners[0] === this.holder.owner;
+    return this.owners.length === 1 && this.named === this.holder;
   }
 
   private get isOver(): boolean {
@@ -161,6 +167,7 @@ export class Relay implements Succession {
     const isInLine = this.policy?.isInLine ?? false;
     const operation = primitive.swap(former.join(' '), owner, keeper.watchdog.duration, isInLine);
     this.owners = [...former, owner];
+    this.named = holder;
     this.covered = this.releasers.length;
     this.isSwapping = true;
     keeper.transport.send(operation, (result, delivery) => {
@@ -198,6 +205,7 @@ export class Relay implements Succession {
     // The lease has ended here first, and its own release may be what the swap has met.
     const result = this.isOver ? RELEASED : GONE;
     this.owners = [this.holder.owner];
+    this.named = this.holder;
     this.freshAt = -Infinity;
     this.keeper.lose(this.holder, { reason: 'gone' });
     for (const proceed of waiting) proceed();

@@ -73,7 +73,6 @@ export class HandOverPolicy {
   /** Returns whether the lock is being passed on, so that it needs no release of its own. */
   handOver(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): boolean {
     const { connection } = this.transport;
-    if (connection.replicas !== undefined) return false;
     streakEnd ||= this.newStreakEnd();
     if (connection.timers.now() < streakEnd) return this.queue.passOn(holder, streakEnd, onRelease);
     return this.isInLine && this.queue.passOn(holder, 0, onRelease);

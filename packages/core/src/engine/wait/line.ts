@@ -1,10 +1,10 @@
 import type { Operation } from '../../protocol/operation.js';
 import type { Attempt, AttemptResult, HandOverResult, ReleaseResult } from './attempt.js';
 
-/** What a waiter that is frozen or cut off costs the others. One that has exited costs nothing. */
+/** What a waiter that is frozen or cut off costs the others. turns.lua has the same number. */
 const PROVISIONAL_LEASE = 2_000;
 
-/** The lease that a direct grant comes with, until its owner asks for the whole `ttl`. */
+/** The lease of a direct grant that its owner must claim, with an attempt, before its code starts. */
 export function provisionalLease(ttl: number): number {
   return Math.min(ttl, PROVISIONAL_LEASE);
 }
@@ -14,7 +14,7 @@ export interface LineChannels {
   readonly lock: string;
   /** Where members hear within how long to attempt, in place of the next message on `lock`. */
   readonly members: string;
-  /** Where this client alone hears of a grant, as the owner and a space, or else is woken. */
+  /** Where this client alone hears of a grant, as "<owner> <lease>", or else is woken. */
   readonly own: string;
   /** Where Java wakes members, if that is not on `lock`. */
   readonly java?: string;
@@ -22,6 +22,8 @@ export interface LineChannels {
 
 /** What an attempt in line says of its waiter. */
 export interface Standing {
+  /** The longest lease that a release may grant it. With the owner, it names the place. */
+  readonly lease: number;
   /** From an earlier refusal, to keep that place; or 0; or below 0, how many microseconds ago it came. */
   readonly arrival: number;
   /** Whether a party outside the line has released since the last attempt. */
@@ -43,6 +45,8 @@ export type HandOverInLine = HandOverResult & LineResult;
 
 /** A queue of waiters in Redis, to the first of which a release grants the lock directly. */
 export interface Line {
+  /** The lock's key. */
+  readonly key: string;
   channels(): LineChannels;
   /** It also claims a grant, and is the only attempt that may be made for an owner with a place. */
   acquire(attempt: Attempt, standing: Standing): Operation<LineResult>;
@@ -55,5 +59,5 @@ export interface Line {
   ): Operation<HandOverInLine>;
   release(holder: string): Operation<ReleaseResult>;
   /** Gives up a place, and whatever was granted to it. */
-  leave(owner: string, ttl: number): Operation<unknown>;
+  leave(owner: string, standing: Standing): Operation<unknown>;
 }

@@ -21,13 +21,14 @@ export class Loans {
   add(key: string, count: number, lease = Infinity, owner?: string): void {
     const before = lease === Infinity ? (this.out.get(key)?.count ?? 0) : 0;
     this.out.set(key, { count: before + count, until: this.clock.now() + lease, owner });
-    if (this.out.size > REMEMBERED) this.out.delete(this.out.keys().next().value as string);
+    if (this.out.size > REMEMBERED) this.makeRoom();
   }
 
-  /** Has one that is out end no sooner than `lease` from now. */
+  /** Has it end no sooner than `lease` from now. One that another client took is ours from now on. */
   prolong(key: string, lease: number): void {
     const loan = this.out.get(key);
-    if (loan !== undefined) loan.until = Math.max(loan.until, this.clock.now() + lease);
+    if (loan === undefined) this.add(key, 1, lease);
+    else loan.until = Math.max(loan.until, this.clock.now() + lease);
   }
 
   find(key: string): Readonly<Loan> | undefined {
@@ -48,5 +49,15 @@ export class Loans {
       this.out.delete(key);
     }
     return undefined;
+  }
+
+  /** Those that have ended go first, then the oldest. A tenth at a time keeps this search rare. */
+  private makeRoom(): void {
+    const now = this.clock.now();
+    for (const [key, { until }] of this.out) if (until <= now) this.out.delete(key);
+    for (const key of this.out.keys()) {
+      if (this.out.size <= REMEMBERED * 0.9) return;
+      this.out.delete(key);
+    }
   }
 }

@@ -15,8 +15,8 @@ const MOST_DEBTS = 1_024;
 
 /** The local waiters, as their seat steers them. */
 export interface Seated {
-  /** The lock may have been granted to `owner`. */
-  onTurn(owner: string): void;
+  /** The lock may have been granted to `owner`, for `lease`. */
+  onTurn(owner: string, lease: number): void;
   onMessage(): void;
   wake(): void;
   wakeNoLaterThan(delay: number): void;
@@ -50,7 +50,7 @@ export class Seat {
     // In this order it is never counted as an outsider.
     this.ears = [
       [members, this.ear((delay) => this.onAnnouncement(Number(delay) || 0))],
-      [own, this.ear((message) => this.waiters?.onTurn(message.split(' ')[0] as string))],
+      [own, this.ear((message) => this.onTurn(message))],
       [lock, this.ear(() => this.onRelease())],
     ];
     if (java !== undefined) this.ears.push([java, this.ear(() => this.waiters?.wake())]);
@@ -111,6 +111,11 @@ export class Seat {
     this.passesOver = false;
     if (this.subscriptions.areCounted) this.waiters?.wake();
     else this.break();
+  }
+
+  private onTurn(message: string): void {
+    const [owner = '', lease] = message.split(' ');
+    this.waiters?.onTurn(owner, Number(lease));
   }
 
   private onAnnouncement(delay: number): void {

@@ -1,8 +1,12 @@
 import type { Clock } from '@leasehold/watchdog';
+import type { Resolver } from '../../context/await-chain.js';
 import type { ContextHold } from '../../context/context-hold.js';
 import { currentContext } from '../../context/context.js';
 import type { Context } from '../../context/storage.js';
 import { NO_TASK } from '../../options/task.js';
+
+/** Ends the wait of a call that its holder has since come to await. It is no failure. */
+export const REENTERS_INSTEAD = Symbol('re-enters instead');
 
 /** What a caller asked for, checked and in milliseconds. */
 export class Terms {
@@ -13,6 +17,10 @@ export class Terms {
   ticket: string | undefined = undefined;
   /** Whether its caller can do without this lock, as with one member of a RedLock. */
   isDispensable = false;
+  /** Whether the caller has said nothing of how long it will wait. */
+  hasNoWait: boolean;
+  /** Settles the caller's promise, and so leads to the functions that await the call. */
+  resolver: Resolver | undefined = undefined;
 
   constructor(
     clock: Pick<Clock, 'now'>,
@@ -29,5 +37,6 @@ export class Terms {
     readonly caller: Context | undefined = currentContext(),
   ) {
     this.deadline = wait === Infinity ? wait : clock.now() + wait;
+    this.hasNoWait = wait === Infinity;
   }
 }

@@ -26,8 +26,8 @@ export interface Sleeper extends Linked<Sleeper>, Attempt, Abortable, Heir {
   readonly keepsPlace: boolean;
   readonly mayStartEarly: boolean;
   attempt(): void;
-  /** A release has written it in as the owner. False if it must still claim that with an attempt. */
-  onGrantedDirectly(): boolean;
+  /** A release has made it the owner for `lease`. False if it must claim that with an attempt. */
+  onGrantedDirectly(lease: number): boolean;
   /** Attempts in the same request as `holder`'s release, whose half of the result goes to `onRelease`. */
   takeOver(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): void;
 }
@@ -170,10 +170,10 @@ export class WaitQueue extends Timed implements ChannelListener, Heirs, Seated {
   /** A local release in the open has just been sent. Its message will do for a wake-up. */
   followRelease(): void {}
 
-  onTurn(owner: string): void {
+  onTurn(owner: string, lease: number): void {
     const { first } = this.waiters;
     const isAsleep = first?.owner === owner && first.wakeUpsSeen < 0;
-    if (!isAsleep || !this.seat?.holdsBriefly || !first.onGrantedDirectly()) this.wake();
+    if (!isAsleep || !first.onGrantedDirectly(lease)) this.wake();
   }
 
   onMessage(): void {

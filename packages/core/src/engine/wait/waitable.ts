@@ -32,8 +32,16 @@ export interface Waitable<Result extends AttemptResult = AttemptResult> {
   badge?(): string;
   /** One attempt that never blocks. */
   acquire(attempt: Attempt<Result>): Operation<Result>;
+  /** Whether a grant is another's result, which leaves the caller nothing to hold. */
+  isAnswer?(grant: Pick<Grant, 'value'>): boolean;
+  /** Makes what `owner` holds last `ttl` from now. Gives whether it was still held. */
+  renew?(owner: string, ttl: number): Operation<boolean>;
   /** Takes back whatever an attempt by `owner` won. It must be harmless if that was nothing. */
   undo?(owner: string): Operation<unknown>;
+  /** For how long `undo` is worth trying, if what an attempt wins outlasts the lease that it asks for. */
+  readonly ghostLife?: number;
+  /** Tells Redis that the caller has heard of its grant. It may arrive late, or never. */
+  confirm?(owner: string, ttl: number): Operation<unknown>;
   /** Clears what `undo` would have needed, once the caller has the grant and no copy can follow. */
   settle?(owner: string): Operation<unknown>;
   /** Gives up what refused attempts left in Redis to keep their place. */
@@ -50,7 +58,7 @@ export interface Grant {
   readonly value: number;
   /** When the attempt was sent, on the lease clock. */
   readonly sentAt: number;
-  /** For how long from then it can be trusted, which for an early start is less than was asked. */
+  /** The lease that was asked for, which counts from then. */
   readonly term: number;
   /** When Redis was last known to have it for this client, on the lease clock. */
   readonly freshAt: number;
@@ -62,6 +70,8 @@ export interface Grant {
 
 /** How a call that may wait ends. Exactly one of these is called, once. */
 export interface Outcome<T> {
+  /** Why a grant would now be given back, if it would. */
+  refusal?(): Error | undefined;
   onGranted(grant: T): void;
   /** It was still taken when the wait ended. */
   onBusy(): void;

@@ -6,11 +6,11 @@ import { unavailable } from '../../transport/failures.js';
 import type { Transport } from '../../transport/transport.js';
 import { unwatchAbort, watchAbort } from '../../util/abort-watch.js';
 import { Timed, type Timers } from '../../util/timers.js';
-import { type Line, type LineResult, provisionalLease } from './line.js';
+import type { Line, LineResult } from './line.js';
 import type { OpenCall, OpenCalls } from './open-calls.js';
 import { Place } from './place.js';
 import type { Terms } from './terms.js';
-import { tickTolerance } from './tick.js';
+import { tickTolerance, USUAL_DELAY } from './tick.js';
 import type { Sleeper, WaitQueue } from './wait-queue.js';
 import type {
   AttemptResult,
@@ -20,6 +20,9 @@ import type {
   ReleaseResult,
   Waitable,
 } from './waitable.js';
+import { isAsGoodAsNew, mayStartUnasked } from './whole-lease.js';
+
+const ANSWERED: Delivery = { sentAt: NaN, mayHaveBeenResent: false, isInDoubt: false };
 
 /**
  * One call's wait, from first attempt to outcome. Its {@link WaitQueue} says when to attempt. The
@@ -82,8 +85,9 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
   }
 
   get mayStartEarly(): boolean {
-    const { lease, leastTtl, task } = this.terms;
-    const isPlain = lease === 0 && leastTtl === 0 && task.maxStall === 0;
+    const { lease, leastTtl } = this.terms;
+    const isPlain = lease === 0 && leastTtl === 0;
+    // A count of replicas promises that they know of this very holder.
     return isPlain && !!this.target.mayStartEarly && !this.transport.connection.replicas;
   }
 
@@ -92,12 +96,12 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     this.send(place ? place.line.acquire(this, place) : this.target.acquire(this), 0);
   }
 
-  onGrantedDirectly(): boolean {
+  onGrantedDirectly(term: number): boolean {
     const { owner, place } = this;
-    const term = provisionalLease(this.ttl);
+    if (!place?.startsEarly || term !== this.ttl || this.awaitsReplicas(place.line)) return false;
     const freshAt = this.timers.clock.leaseNow();
-    const sentAt = place?.since ?? NaN;
-    if (!this.mayStartEarly || !(freshAt - sentAt < term / 2)) return false;
+    const sentAt = place.since;
+    if (!mayStartUnasked(freshAt - sentAt, term)) return false;
     this.accept({ owner, value: 0, sentAt, term, freshAt, streakEnd: 0, cameByLine: true });
     return true;
   }
@@ -118,8 +122,17 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
         ? place.line.handOver?.(holder, this, place, streakEnd > 0)
         : this.target.handOver?.(holder, this)
     ) as Operation<HandOverResult>;
-    this.send(operation, streakEnd, (result, delivery) => {
-      onRelease(result instanceof LeaseholdError ? result : result.release, delivery);
+    let release: ReleaseResult | undefined;
+    // Only the grant waits for replicas. A release that found nothing is reported with its
+    // delivery, which alone tells a lost lock from a request that ran twice.
+    operation.onUnacknowledged = (reply) => {
+      if (release !== undefined) return;
+      release = operation.decode(reply).release;
+      if (release.wasHeld) onRelease(release, ANSWERED);
+    };
+    this.send(operation.replicated(), streakEnd, (result, delivery) => {
+      if (release?.wasHeld) return;
+      onRelease(release ?? (result instanceof LeaseholdError ? result : result.release), delivery);
     });
   }
 
@@ -165,7 +178,7 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     const isInLine = queue !== undefined && (queue.seat?.isLive || target.keepsOrder || yields);
     if (!isInLine && this.place === undefined) return undefined;
     const now = this.timers.clock.leaseNow();
-    const place = (this.place ??= new Place(target.line as Line, now));
+    const place = (this.place ??= this.newPlace(now));
     if (queue !== undefined) queue.yields = false;
     place.yields = yields;
     const follows = queue !== undefined && !!target.keepsOrder && !queue.isFirst(this);
@@ -178,6 +191,18 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     if (Number.isNaN(place.since)) place.since = now;
     this.hasPlaceInRedis ||= this.staying;
     return place;
+  }
+
+  private newPlace(now: number): Place {
+    const line = this.target.line as Line;
+    const isWorthIt = this.queue?.seat?.holdsBriefly ?? false;
+    const startsEarly = isWorthIt && this.mayStartEarly && !this.awaitsReplicas(line);
+    return new Place(line, now, this.ttl, startsEarly);
+  }
+
+  /** The release that writes a direct grant does not wait for replicas, so its claim must. */
+  private awaitsReplicas({ key }: Line): boolean {
+    return this.transport.connection.awaitsReplicas(key);
   }
 
   private send<R extends AttemptResult>(
@@ -206,18 +231,45 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
   }
 
   private onWon(result: AttemptResult, delivery: Delivery, streakEnd: number): void {
-    const { transport, queue } = this;
     const { sentAt } = delivery;
     if (this.ended) return this.undo(this.owner);
-    const why = this.whyTooLate(sentAt);
-    if (why !== undefined) {
-      return this.onError(
-        unavailable(transport.connection.address, this.target.name, why),
-        delivery,
-      );
+    if (this.target.isAnswer?.(result)) return this.onHeld(result, delivery, sentAt, streakEnd);
+    const age = this.lease > 0 ? this.ageOf(sentAt) : 0;
+    const renewal = this.isLate(age) && this.target.renew?.(this.owner, this.lease);
+    const why = this.whyTooLittleIsLeft(age, !!renewal) ?? this.whyTooLateForTick(sentAt);
+    if (why !== undefined) return this.onError(this.unavailable(why), delivery);
+    if (renewal) return this.renewFirst(renewal, result, delivery);
+    this.onHeld(result, delivery, sentAt, streakEnd);
+  }
+
+  /** The answer was read late, as after a blocked event loop. Code must not start on what is left. */
+  private renewFirst(renewal: Operation<boolean>, result: AttemptResult, grant: Delivery): void {
+    this.attempting = true;
+    this.transport.send(renewal.replicated(), (isHeld, { sentAt }) => {
+      this.attempting = false;
+      if (this.ended) return this.undo(this.owner);
+      const age = this.ageOf(sentAt);
+      const why = isHeld ? this.whyTooLittleIsLeft(age, false) : 'its grant was lost at once';
+      if (isHeld === true && why === undefined) return this.onHeld(result, grant, sentAt, 0);
+      this.disown();
+      const error = isHeld instanceof LeaseholdError ? isHeld : this.unavailable(why as string);
+      this.onError(error, ANSWERED);
+    });
+  }
+
+  /** `sentAt` is when the lease was last asked for. */
+  private onHeld(result: AttemptResult, grant: Delivery, sentAt: number, streakEnd: number): void {
+    const { transport, queue } = this;
+    const confirmation = this.target.confirm?.(this.owner, this.ttl);
+    // A confirmation spends a ticket, so a grant that is about to be refused goes back to it.
+    const refusal = confirmation && this.outcome.refusal?.();
+    if (refusal !== undefined) {
+      this.disown();
+      return this.cancel(refusal);
     }
-    const settlement = delivery.mayHaveBeenResent ? undefined : this.target.settle?.(this.owner);
+    const settlement = grant.mayHaveBeenResent ? undefined : this.target.settle?.(this.owner);
     if (settlement) transport.cleanUp(settlement, 0);
+    if (confirmation) transport.cleanUp(confirmation, this.ghostLife);
     this.hasPlaceInRedis = false;
     this.queue = undefined;
     queue?.onGranted(this, result);
@@ -234,16 +286,35 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     });
   }
 
-  private whyTooLate(sentAt: number): string | undefined {
+  /** A fixed lease can be as short as a round trip, and asking again would then gain nothing. */
+  private isLate(age: number): boolean {
     const { lease } = this;
-    if (lease > 0 && this.timers.clock.leaseNow() >= trustedUntil(sentAt, lease)) {
+    return lease > 0 && !isAsGoodAsNew(age, lease) && (this.terms.lease === 0 || age > USUAL_DELAY);
+  }
+
+  private ageOf(sentAt: number): number {
+    return this.timers.clock.leaseNow() - sentAt;
+  }
+
+  private unavailable(why: string): LeaseholdError {
+    return unavailable(this.transport.connection.address, this.target.name, why);
+  }
+
+  private whyTooLittleIsLeft(age: number, willBeRenewed: boolean): string | undefined {
+    const { lease } = this;
+    if (lease === 0) return undefined;
+    if (age >= trustedUntil(0, lease)) {
       return `its answer took longer than the lease of ${lease} ms`;
     }
+    if (willBeRenewed || age < lease / 2 || !this.isLate(age)) return undefined;
+    return `its answer took most of the lease of ${lease} ms`;
+  }
+
+  private whyTooLateForTick(sentAt: number): string | undefined {
     const tolerance = tickTolerance(this.terms);
     if (this.staying || tolerance === Infinity) return undefined;
     const overdue = this.timers.now() - this.terms.deadline;
-    if (!this.isOverdue && overdue - (this.timers.clock.leaseNow() - sentAt) <= tolerance)
-      return undefined;
+    if (!this.isOverdue && overdue - this.ageOf(sentAt) <= tolerance) return undefined;
     return `it was granted ${Math.round(overdue)} ms late, when another's lease or minHold for the same tick could be over`;
   }
 
@@ -285,12 +356,12 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
   }
 
   private undo(owner: string): void {
-    const operation = this.place?.line.leave(owner, this.ttl) ?? this.target.undo?.(owner);
+    const operation = this.place?.line.leave(owner, this.place) ?? this.target.undo?.(owner);
     if (operation) this.transport.cleanUp(operation, this.ghostLife);
   }
 
   private get ghostLife(): number {
-    return this.ttl || this.transport.patience;
+    return this.target.ghostLife ?? (this.ttl || this.transport.patience);
   }
 
   private withdraw(): void {

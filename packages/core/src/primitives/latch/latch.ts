@@ -14,6 +14,7 @@ import type { Connection } from '../../transport/connection.js';
 import counterLua from '../shared/counter.lua.js';
 import { checkCount } from '../shared/counters.js';
 import { ExpirableCounter, type Requests } from '../shared/expirable.js';
+import { changeLastingly } from '../shared/lasting-change.js';
 import type { WaitParts } from '../shared/parts.js';
 import { attemptResult, yesOrNo } from '../shared/results.js';
 import latchLua from './latch.lua.js';
@@ -91,14 +92,17 @@ export class Latch extends ExpirableCounter implements CountDownLatch {
 
   async trySetCount(count: number): Promise<boolean> {
     checkCount(count, 'count', this.name, 0, Number.MAX_SAFE_INTEGER);
-    return this.#change('trySet', count, this.#parts.names.newOwner());
+    const { names, transport } = this.#parts;
+    const operation = this.#requests.once('trySet', count, names.newOwner()).giving(yesOrNo);
+    // A latch that a failover has lost is open, so nobody may rely on it before replicas have it.
+    return transport.call(operation.replicated());
   }
 
   async countDown(by?: unknown): Promise<void> {
     if (typeof by === 'number' && by > 1) {
       throw invalid('countDown() takes no count. Call it once for each.', this.name);
     }
-    await this.#change('countDown');
+    await changeLastingly(this.#parts.transport, this.#requests.once('countDown'));
   }
 
   getCount(): Promise<number> {
@@ -133,10 +137,6 @@ export class Latch extends ExpirableCounter implements CountDownLatch {
         );
       },
     };
-  }
-
-  #change(action: string, ...args: Argument[]): Promise<boolean> {
-    return this.#parts.transport.call(this.#requests.once(action, ...args).giving(yesOrNo));
   }
 }
 

@@ -1,7 +1,7 @@
 import type { Line, LineChannels, LineResult, Standing } from '../../engine/wait/line.js';
 import type { Attempt, ReleaseResult } from '../../engine/wait/waitable.js';
 import type { KeyText } from '../../protocol/keys.js';
-import { type Argument, Operation } from '../../protocol/operation.js';
+import { type Argument, numberAt, Operation, type Reply } from '../../protocol/operation.js';
 import { Script } from '../../protocol/script.js';
 import hashLua from '../shared/hash.lua.js';
 import javaHolderLua from '../shared/java-holder.lua.js';
@@ -24,10 +24,20 @@ const script = new Script(
   fairLua,
 ).withUndeclaredKeys();
 
-const NEWCOMER: Standing = { arrival: 0, heardOutsider: false, follows: false };
+// A call with no wait takes no place, so nothing is ever granted to it directly.
+const NEWCOMER: Standing = { lease: 0, arrival: 0, heardOutsider: false, follows: false };
+
+interface TurnResult extends LineResult {
+  /** After a refusal, whether the waiter is at the front. */
+  readonly isFirst: boolean;
+}
+
+function turnResult(reply: Reply): TurnResult {
+  return { ...lineResult(reply), isFirst: numberAt(reply, 1) === 1 };
+}
 
 /** The mutex behind a queue in Redis, where each waiter has its own place. See fair.lua. */
-export class FairMutex extends BaseMutex<LineResult> {
+export class FairMutex extends BaseMutex<TurnResult> {
   readonly kind = 'fair';
   readonly queue = `fair ${this.lockId}`;
   readonly polls = false;
@@ -36,33 +46,33 @@ export class FairMutex extends BaseMutex<LineResult> {
 
   get line(): Line {
     return {
+      key: this.keys.main,
       channels: (): LineChannels => ({ ...channelsOf(this, 'queue'), java: this.javaChannel }),
       acquire: (attempt, standing) => this.acquire(attempt, standing),
       release: (holder) => this.release(holder, 0),
-      leave: (owner, ttl) => this.inTurn('leaveQueue', [placeOf(owner, ttl)]),
+      leave: (owner, standing) => this.inTurn('leaveQueue', [placeOf(owner, standing)]),
     };
   }
 
-  channels(): readonly KeyText[] {
+  channels(_ticket: string, { isFirst }: TurnResult): readonly KeyText[] {
     const { own, lock } = channelsOf(this, 'queue');
-    // Plain holders and Java's know nothing of the queue, and the first release nothing of `own`.
-    // So a waiter can reach the front unawares, and must listen from further back too.
-    return [own, lock, this.javaChannel];
+    // Plain holders and Java's know nothing of the queue, so the front must hear their releases.
+    return isFirst ? [own, lock, this.javaChannel] : [own];
   }
 
-  acquire(attempt: Attempt, standing = NEWCOMER): Operation<LineResult> {
+  acquire(attempt: Attempt, standing = NEWCOMER): Operation<TurnResult> {
     const { owner, ttl } = attempt;
-    const place = placeOf(owner, ttl);
+    const place = placeOf(owner, standing);
     // An attempt would take another connection than the release, which could overtake it.
-    if (standing.isPromoted && this.transport.connection.replicas !== undefined) {
+    if (standing.isPromoted && this.transport.connection.awaitsReplicas(this.keys.main)) {
       const args = [place, standing.arrival];
-      return new Operation(script, 'lead', this.name, this.queueKeys, args).giving(lineResult);
+      return new Operation(script, 'lead', this.name, this.queueKeys, args).giving(turnResult);
     }
     const args = [place, ttl, standing.arrival, flagsOf(attempt, standing), this.traits.tokenTtl];
     const operation = standing.follows
       ? new Operation(script, 'follow', this.name, this.queueKeys, [place])
       : this.inTurn('acquireInTurn', args, this.fenced ? this.keys.fencingToken : undefined);
-    return operation.giving(lineResult).replicated();
+    return operation.giving(turnResult).replicated();
   }
 
   release(owner: string, keep: number): Operation<ReleaseResult> {

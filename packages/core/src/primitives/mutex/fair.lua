@@ -39,8 +39,8 @@ end
 
 -- Gives the free lock to the waiter at the front, and says whether it could.
 local function serve(line, first, window)
-  local lease = window ~= '0' and grant(line, first)
-  if not lease then
+  local lease = window ~= '0' and leaseFor(line, first)
+  if not grant(line, first, lease) then
     return false
   end
   onTaken(line, first, lease)
@@ -60,7 +60,7 @@ local function moveOn(line, window)
   return true
 end
 
--- Result: an attempt result; if refused, then 0 in place of a release's result, and the arrival.
+-- Result: an attempt result; if refused, then whether the waiter is first, and the arrival.
 function actions.acquireInTurn(keys, suffix, channel, window, place, lease, arrival, flags, tokenTtl)
   local lockKeys, owner = { keys[1], keys[4] }, string.match(place, '%S+')
   local ttl = leaseLeft(keys[1])
@@ -88,7 +88,7 @@ function actions.acquireInTurn(keys, suffix, channel, window, place, lease, arri
     joinJava(line, ttl)
   end
   if ttl or pause then
-    return { busyFor(math.min(ttl or pause, untilTick(now))), 0, arrival }
+    return { busyFor(math.min(ttl or pause, untilTick(now))), 1, arrival }
   end
 
   local token = actions.acquire(lockKeys, owner, lease, tokenTtl)

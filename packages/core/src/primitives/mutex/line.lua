@@ -42,9 +42,9 @@ local function serve(line, own)
   -- Everybody would seem to have left.
   assert(not first or first == own or hasOutsiders(line) or line.isCounted, 'Subscribers cannot be counted')
   while first and first ~= own do
+    local lease = leaseFor(line, first)
     call('zrem', line.queue, first)
-    local lease = grant(line, first)
-    if lease then
+    if grant(line, first, lease) then
       wakeWithin(line, lease)
       return lease
     end
@@ -90,7 +90,9 @@ local function attempt(line, keys, place, lease, arrival, flags, tokenTtl)
       return actions.acquire(keys, string.match(place, '%S+'), lease, tokenTtl)
     end
   end
-  pause = pause or (line.isLively and math.min(ttl, LIVELY) or ttl)
+  -- A waiter that missed the message of a whole lease would keep the others out while it slept.
+  local looksSoon = line.isLively or (arrival ~= 0 and leaseFor(line, place) > PROVISIONAL_LEASE)
+  pause = pause or (looksSoon and math.min(ttl, LIVELY) or ttl)
   if arrival == 0 then
     call('zrem', line.queue, place)
   else

@@ -5,7 +5,6 @@ import type {
   LineResult,
   Standing,
 } from '../../engine/wait/line.js';
-import { provisionalLease } from '../../engine/wait/line.js';
 import type { Attempt, ReleaseResult } from '../../engine/wait/waitable.js';
 import type { HashLock } from '../../lock/hash-lock.js';
 import { type Argument, numberAt, type Operation, type Reply } from '../../protocol/operation.js';
@@ -35,8 +34,8 @@ export function offerWindow({ transport }: HashLock): number {
   return Math.min(Math.ceil(3 + 2 * transport.roundTrip), LONGEST_WINDOW);
 }
 
-export function placeOf(owner: string, ttl: number): string {
-  return `${owner} ${provisionalLease(ttl)}`;
+export function placeOf(owner: string, { lease }: Standing): string {
+  return `${owner} ${lease}`;
 }
 
 export function flagsOf({ staying }: Attempt, { heardOutsider }: Standing): string {
@@ -69,6 +68,10 @@ export class MutexLine implements Line {
     private readonly request: Requests,
   ) {}
 
+  get key(): string {
+    return this.lock.keys.main;
+  }
+
   channels(): LineChannels {
     return channelsOf(this.lock, 'line');
   }
@@ -77,17 +80,17 @@ export class MutexLine implements Line {
     const { owner, ttl } = attempt;
     const flags =
       flagsOf(attempt, standing) + (standing.yields ? `y${offerWindow(this.lock)}` : '');
-    const args = [placeOf(owner, ttl), ttl, standing.arrival, flags];
+    const args = [placeOf(owner, standing), ttl, standing.arrival, flags];
     return this.request('acquireInLine', args, true).giving(lineResult).replicated();
   }
 
   handOver(
     holder: string,
     { owner, ttl }: Attempt,
-    { arrival }: Standing,
+    standing: Standing,
     goesFirst: boolean,
   ): Operation<HandOverInLine> {
-    const attempt = [placeOf(owner, ttl), ttl, arrival, goesFirst ? 'sn' : 's'];
+    const attempt = [placeOf(owner, standing), ttl, standing.arrival, goesFirst ? 'sn' : 's'];
     const args = [holder, offerWindow(this.lock), ...attempt];
     return this.request('handOverInLine', args, true).giving(handOverInLine);
   }
@@ -96,7 +99,7 @@ export class MutexLine implements Line {
     return this.request('releaseInLine', [holder, offerWindow(this.lock)]).giving(releaseResult);
   }
 
-  leave(owner: string, ttl: number): Operation {
-    return this.request('leaveLine', [placeOf(owner, ttl), offerWindow(this.lock)]);
+  leave(owner: string, standing: Standing): Operation {
+    return this.request('leaveLine', [placeOf(owner, standing), offerWindow(this.lock)]);
   }
 }

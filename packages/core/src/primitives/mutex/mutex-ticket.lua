@@ -8,7 +8,9 @@ end
 local function move(keys, turns, from, to, ttl)
   call('pexpire', keys[1], ttl)
   call('hset', keys[1], to, '1')
-  call('hdel', keys[1], from)
+  if from ~= to then
+    call('hdel', keys[1], from)
+  end
   -- One that has only just come to the front of the queue does not listen on the lock's channel.
   local first = endsUnnoticed(ttl) and front({ queue = keys[4] })
   if first then

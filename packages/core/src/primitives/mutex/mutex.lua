@@ -53,8 +53,8 @@ function actions.acquire(keys, owner, lease, tokenTtl)
 end
 
 -- Result: 0 or NOT_HELD.
-function actions.renew(keys, owner, lease)
-  if not owns(keys[1], owner) then
+function actions.renew(keys, holder, lease)
+  if not holdsAny(keys[1], holder) then
     return NOT_HELD
   end
   prolong(keys[1], lease)

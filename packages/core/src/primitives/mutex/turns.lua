@@ -1,16 +1,20 @@
 -- Direct grants, for the plain lock's line and the fair lock's queue. Needs mutex.lua and places.lua.
 --
--- A release writes the first waiter in as the owner, for a short lease, and tells its client alone.
--- Outsiders, such as Redisson and the first release, only listen for the lock to be free. So now and
+-- A release writes the first waiter in as the owner, and tells its client alone for how long.
+-- Outsiders, such as Redisson, only listen for the lock to be free. So now and
 -- then it is offered: left free, with the members held back.
 --
 -- suffix   what follows the purpose in the names of this lock's own keys and channels
 -- channel  the lock's channel, which members and outsiders both listen to
--- place    "<owner> <provisional lease>". The first release's fair waiters have a bare ticket.
+-- place    "<owner> <lease>", with the whole lease if the waiter would start without a claim
 -- window   how long an outsider that is as near as the sender needs to take a free lock
 
 -- No member sleeps longer than this while turns are being taken, since a grant may go unclaimed.
 local LIVELY = 2000
+-- A waiter that came longer ago than MOMENT may be frozen or cut off by now. It is granted at most
+-- the provisional lease, which is then all that it costs the others.
+local MOMENT = 1000
+local PROVISIONAL_LEASE = 2000
 -- An outsider that polls cannot be seen, and is offered the lock this often.
 local BLIND_STINT = 400
 local LONGEST_STINT = 1000
@@ -131,16 +135,26 @@ local function offerLeft(turns, wasTaken)
   end
 end
 
--- Gives the free lock to a waiter, unless it could not hear of that. Returns its provisional lease.
-local function grant(turns, place)
-  local owner, lease = string.match(place, '^(%S+) (%d+)$')
-  local channel = channelOf(turns, place)
-  if not owner or (subscribers(channel) or 0) == 0 then
-    return nil
+-- The lease that a place in the queue would be granted now, or nil if the entry is not a place.
+local function leaseFor(turns, place)
+  local lease = tonumber(string.match(place, '^%S+ (%d+)$') or '')
+  if not lease or lease <= PROVISIONAL_LEASE then
+    return lease
   end
-  take(turns.lock, owner, lease)
-  publish(channel, place)
-  return tonumber(lease)
+  local arrival = tonumber(call('zscore', turns.queue, place) or '0')
+  -- Redis's clock may have been set back.
+  return math.abs(turns.now - arrival / 1000) < MOMENT and lease or PROVISIONAL_LEASE
+end
+
+-- Gives the free lock to a waiter, unless it could not hear of that, and says whether it did.
+local function grant(turns, place, lease)
+  local owner, channel = string.match(place, '%S+'), channelOf(turns, place)
+  if not lease or (subscribers(channel) or 0) == 0 then
+    return false
+  end
+  take(turns.lock, owner, digits(lease))
+  publish(channel, owner .. ' ' .. digits(lease))
+  return true
 end
 
 -- An attempt that finds the lock its own: it was granted, or this is a second copy.

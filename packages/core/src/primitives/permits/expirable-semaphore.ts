@@ -1,6 +1,5 @@
 import { LeaseholdError } from '../../api/errors.js';
 import type { TimeUnit } from '../../api/time-unit.js';
-import { runWithHold } from '../../context/context.js';
 import type { HoldEntry } from '../../engine/hold/hold-entry.js';
 import type { Terms } from '../../engine/wait/terms.js';
 import { outcomeOf } from '../../engine/wait/waitable.js';
@@ -79,17 +78,17 @@ export class ExpirableSemaphore extends ExpirableCounter {
     this.#checkSizeIsStored('trySetPermits');
     const count = checkCount(permits, 'permits', this.name);
     const life = checkLife(ttl, unit, this.name);
-    return (await this.#call(this.#pool.once('trySet', count, life))) === 1;
+    return (await this.#resize('trySet', count, life)) === 1;
   }
 
   async setPermits(permits: number): Promise<void> {
     this.#checkSizeIsStored('setPermits');
-    await this.#call(this.#pool.once('set', checkCount(permits, 'permits', this.name)));
+    await this.#resize('set', checkCount(permits, 'permits', this.name));
   }
 
   async addPermits(permits: number): Promise<void> {
     this.#checkSizeIsStored('addPermits');
-    await this.#call(this.#pool.once('add', checkChange(permits, this.name)));
+    await this.#resize('add', checkChange(permits, this.name));
   }
 
   override async expire(ttl: number, unit?: TimeUnit): Promise<boolean> {
@@ -149,8 +148,7 @@ export class ExpirableSemaphore extends ExpirableCounter {
     if (!entry.check()) await release();
     const start = (): T => fn(new PermitHandle(entry, [...ids]));
     // A permit is never re-entered. Its code carries it so as to count as a holder during a drain.
-    const work = isExplicit ? start : () => runWithHold(entry, undefined, start);
-    return runThenRelease(work, { release }, events);
+    return runThenRelease(start, entry, isExplicit, events, { release });
   }
 
   async release(permitIds: unknown): Promise<void> {
@@ -175,9 +173,13 @@ export class ExpirableSemaphore extends ExpirableCounter {
     const id = checkId(permitId, name);
     const ttl = checkFixedLease(lease, 'lease', name, checkUnit(unit, name));
     const onOutcome = this.#local.retime(this.#pool, id, ttl);
+    const { loans } = this.#parts.holds.waits;
+    // No watchdog looks after it any more, and a drain must still wait for its release.
+    if (onOutcome === undefined) loans.add(id, 1, ttl);
     let wasSet = false;
     try {
       wasSet = (await this.#call(this.#pool.once('setLease', id, ttl).replicated())) === 1;
+      if (!wasSet) loans.remove(id, 1);
       return wasSet;
     } finally {
       onOutcome?.(wasSet);
@@ -189,6 +191,11 @@ export class ExpirableSemaphore extends ExpirableCounter {
     const left = await this.#call(this.#pool.operation('leaseLeft', id));
     if (left === NO_SUCH_PERMIT) throw permitNotHeld(this.name, [id]);
     return left;
+  }
+
+  /** A failover that lost the change could bring back a larger size, so it waits for replicas. */
+  #resize(action: string, ...args: number[]): Promise<number> {
+    return this.#call(this.#pool.once(action, ...args).replicated());
   }
 
   #checkSizeIsStored(method: string): void {
@@ -243,7 +250,10 @@ export class ExpirableSemaphore extends ExpirableCounter {
       // Not `call`: a renewal answered in the same tick would take the freed permits for lost.
       this.#parts.transport.send(operation, (freed) => {
         const wasRefused = freed === 0 && which === 'all';
-        if (!wasRefused) for (const id of ids) this.#local.drop(pool, id);
+        for (const id of wasRefused ? [] : ids) {
+          this.#local.drop(pool, id);
+          this.#parts.holds.waits.loans.remove(id, 1);
+        }
         if (typeof freed === 'number') resolve(freed);
         else reject(freed);
       });

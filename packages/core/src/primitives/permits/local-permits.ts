@@ -46,7 +46,7 @@ export class LocalPermits {
     claim.drop(entry.owner, id);
     // It has nothing left to free, so a failure is of no consequence.
     if (claim.size === 0) entry.release().catch(() => undefined);
-    else if (entry.hasBounds) entry.levels.applyBounds();
+    else entry.levels.applyBounds();
   }
 
   /**
@@ -73,10 +73,7 @@ export class LocalPermits {
     held.staleBefore = Infinity;
     held.deadline = Math.min(held.deadline, asked);
     watchdog.setRenewed(held, held.renewed && size > 1);
-    if (!held.renewed) {
-      entry.maxStall = 0;
-      entry.levels.applyBounds();
-    }
+    if (!held.renewed) entry.levels.applyBounds();
 
     return (wasSet) => {
       others.delete(retiming);

@@ -15,9 +15,14 @@ end
 local function move(keys, prefix, from, to, ttl)
   if isWriter(from) then
     call('hset', keys[1], to, '1')
-    call('hdel', keys[1], from)
+    if from ~= to then
+      call('hdel', keys[1], from)
+    end
     prolong(keys[1], ttl)
     recordWriter(keys, to, tonumber(ttl))
+  elseif from == to then
+    call('del', timeoutKey(prefix, to, 1))
+    addReader(keys, prefix, to, ttl)
   else
     addReader(keys, prefix, to, ttl)
     dropReader(keys[1], prefix, from)

@@ -1,3 +1,4 @@
+import { isTransient, type LeaseholdError } from '../../api/errors.js';
 import type { Expirable } from '../../api/expirable.js';
 import type { TimeUnit } from '../../api/time-unit.js';
 import type { Terms } from '../../engine/wait/terms.js';
@@ -7,7 +8,7 @@ import { checkTime } from '../../options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../../options/surplus.js';
 import { checkUnit, isTimeUnit } from '../../options/units.js';
 import type { Keys, KeyText } from '../../protocol/keys.js';
-import { type Argument, Operation } from '../../protocol/operation.js';
+import { type Argument, numberAt, Operation } from '../../protocol/operation.js';
 import { Script } from '../../protocol/script.js';
 import counterLineLua from '../shared/counter-line.lua.js';
 import counterOutsidersLua from '../shared/counter-outsiders.lua.js';
@@ -23,6 +24,7 @@ import {
   turnOf,
 } from '../shared/counters.js';
 import { ExpirableCounter, type Requests } from '../shared/expirable.js';
+import { changeLastingly } from '../shared/lasting-change.js';
 import type { WaitParts } from '../shared/parts.js';
 import { attemptResult } from '../shared/results.js';
 import { SizeWatch } from '../shared/unsized.js';
@@ -84,6 +86,9 @@ const script = new Script(
   semaphoreLua,
 ).withUndeclaredKeys();
 const OPTIONS = ['permits', 'wait', 'signal'] as const;
+// No lease brings a permit back, so giving one back is tried for as long as its receipt makes that
+// safe. A receipt lasts an hour.
+const PATIENCE = 50 * 60_000;
 const HOW_TO_SIZE = 'Call trySetPermits() first, with 0 if it is to start empty.';
 
 export class CountingSemaphore extends ExpirableCounter implements Semaphore {
@@ -111,11 +116,13 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
   async trySetPermits(permits: number, ttl?: number, unit?: TimeUnit): Promise<boolean> {
     const { name } = this;
     const args = [checkCount(permits, 'permits', name), this.#channel, checkLife(ttl, unit, name)];
-    return (await this.#change('trySet', args)) === 1;
+    return (await this.#limit('trySet', args)) === 1;
   }
 
   async addPermits(permits: number): Promise<void> {
-    await this.#change('add', [checkChange(permits, this.name), this.#channel]);
+    const args = [checkChange(permits, this.name), this.#channel];
+    if (permits < 0) await this.#limit('add', args);
+    else await changeLastingly(this.#parts.transport, this.#requests.once('add', ...args));
   }
 
   availablePermits(): Promise<number> {
@@ -125,7 +132,9 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
   async drainPermits(): Promise<number> {
     // As an attempt, so that what it took is given back if the answer is lost.
     const grant = await this.#parts.waits.waitFor(this.#claim('drain', 0), this.#terms({}, 0));
-    return grant?.value ?? 0;
+    const count = grant?.value ?? 0;
+    if (count > 0) this.#parts.waits.loans.add(this.name, count);
+    return count;
   }
 
   async acquire(...args: unknown[]): Promise<void> {
@@ -159,10 +168,26 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
   #giveBack(action: string, permits: unknown): Promise<number> {
     const { transport, waits } = this.#parts;
     const count = checkCount(permits, 'permits', this.name);
-    // No lease will bring these permits back, and only this request's receipt makes a resend safe.
-    const answer = transport.insist(this.#requests.once(action, count, this.#channel));
+    // A drain waits until Redis has them, which after an outage is later than this call ends.
+    let owed = Math.min(count, waits.loans.find(this.name)?.count ?? 0);
+    const endLoan = (): void => {
+      waits.loans.remove(this.name, owed);
+      owed = 0;
+    };
+    const operation = this.#requests.once(action, count, this.#channel).giving((reply) => {
+      endLoan();
+      return numberAt(reply, 0);
+    });
+    const answer = changeLastingly(transport, operation).catch((error: LeaseholdError) => {
+      // The first copy may yet arrive, so its receipt must stay.
+      operation.receipt = undefined;
+      // Replicas that stay away must not keep it going round for so long.
+      operation.needsReplicas = false;
+      if (isTransient(error)) transport.cleanUp(operation, PATIENCE);
+      else endLoan();
+      throw error;
+    });
     waits.queues.get(this.#queue)?.followRelease();
-    waits.loans.remove(this.name, count);
     return answer;
   }
 
@@ -193,6 +218,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
       size: permits,
       shared: true,
       polls: false,
+      ghostLife: PATIENCE,
       newOwner: () => this.#parts.names.newOwner(),
       channels: () => [this.#channel],
       badge: () => badgeOf(this.#keys),
@@ -201,13 +227,27 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
         return this.#operation(action, attempt.owner, args).giving(read).replicated();
       },
       leaveLine: () => this.#requests.operation('leaveLine', turnOf(this.#parts, this.#keys)),
-      undo: (owner) => this.#operation('undo', owner, [this.#channel]),
+      undo: (owner) => this.#undo(owner),
       settle: (owner) => this.#operation('discardReceipt', owner, []),
     };
   }
 
-  #change(action: string, args: Argument[]): Promise<number> {
-    return this.#parts.transport.call(this.#requests.once(action, ...args));
+  /** Waits for replicas: a failover that lost such a change would let too many in. */
+  #limit(action: string, args: Argument[]): Promise<number> {
+    return this.#parts.transport.call(this.#requests.once(action, ...args).replicated());
+  }
+
+  /**
+   * It goes out as an ordinary request, which the next attempt cannot overtake. A replica may have
+   * the attempt without it, and no lease would bring those permits back, so it is then repeated.
+   */
+  #undo(owner: string): Operation<void> {
+    const { transport } = this.#parts;
+    const undo = (): Operation => this.#operation('undo', owner, [this.#channel]);
+    return undo().giving(() => {
+      if (!transport.connection.awaitsReplicas(this.#keys.main)) return;
+      transport.cleanUp(undo().replicated(), transport.patience);
+    });
   }
 
   #operation(action: string, requestId: string, args: Argument[]): Operation {

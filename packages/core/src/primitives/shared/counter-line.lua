@@ -74,12 +74,8 @@ local function waitForOthers(line, spare)
   end
 end
 
-local function clockInMs()
-  return math.floor(clock() / 1000)
-end
-
 local function offerLeftFor(line, share)
-  return offerLeft(share, clockInMs(), NEAREST_WINDOW * 2 ^ line.distance)
+  return offerLeft(share, math.floor(clock() / 1000), NEAREST_WINDOW * 2 ^ line.distance)
 end
 
 local function waitForAll(line, spare)
@@ -91,7 +87,7 @@ local function waitForAll(line, spare)
   end
   local pause = waitForOthers(line, spare)
   if share and not pause then
-    onOurTurn(share, clockInMs())
+    onOurTurn(share)
   end
   return pause
 end
@@ -103,7 +99,7 @@ local function mayHandOver(turn)
   if share and offerLeftFor(line, share) then
     return false
   elseif share then
-    onOurTurn(share, clockInMs())
+    onOurTurn(share)
   end
   return true
 end
@@ -135,7 +131,7 @@ local function refusal(turn, free, pause)
     redis.pcall('del', line.pace)
     local share = shareOf(line.channel)
     if share and (share.closes > 0 or redis.pcall('zrank', line.queue, line.client) == 0) then
-      onMissedTurn(share, clockInMs())
+      onMissedTurn(share)
     end
     return { -pause, 0, free, share and 1 }
   end

@@ -8,9 +8,8 @@
 -- misses  how many offers in a row nobody took
 -- closes  when the open offer ends, or 0
 -- opens   when the next may start
--- since   when their turn began, or 0
 
-local SHARE_FIELDS = { 'lead', 'echo', 'level', 'misses', 'closes', 'opens', 'since' }
+local SHARE_FIELDS = { 'lead', 'echo', 'level', 'misses', 'closes', 'opens' }
 local LARGEST_LEAD = 8
 -- An outsider that releases and takes again at once wins most races, and so has long runs.
 local LARGEST_LAG = 64
@@ -20,8 +19,6 @@ local REST_PER_WINDOW = 8
 -- Taking a permit publishes nothing, so an open offer is looked at after this long, then ever less often.
 local GLANCE = 2
 local LONGEST_REST = 1000
--- About what it takes to pass a permit there and back.
-local PASSING = 8
 
 -- Nothing unless outsiders have been seen lately.
 local function shareOf(channel)
@@ -65,21 +62,15 @@ local function offerLeft(share, now, nearestWindow)
   end
 end
 
--- One turn may have been many, passed on in silence as the first release does. So we keep the permits
--- for about as long as they did.
-local function onOurTurn(share, now)
-  if share.since > 0 then
-    share.opens, share.since = now + math.min(now - share.since - PASSING, LONGEST_REST / 2), 0
-  end
+local function onOurTurn(share)
   share.lead, share.echo = share.lead + 1, 1
   saveShare(share)
 end
 
 -- The first of our waiters has found nothing free.
-local function onMissedTurn(share, now)
+local function onMissedTurn(share)
   if share.echo == 0 then
     share.lead, share.misses, share.closes, share.opens = share.lead - 1, 0, 0, 0
-    share.since = share.since > 0 and share.since or now
   end
   share.echo = 0
   saveShare(share)

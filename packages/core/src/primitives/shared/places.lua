@@ -27,10 +27,9 @@ local function endsUnnoticed(lease)
   return tonumber(lease) < TICK
 end
 
--- What ends the name of the channel that wakes a waiter. One that can be granted a lock directly has
--- "<owner> <lease>" for a ticket, and shares its client's channel.
-local function listenerOf(ticket)
-  return string.match(ticket, '^(.*):%d+ %d+$') or ticket
+-- A client's waiters are woken on one channel, whose name ends in the client id that opens a place.
+local function listenerOf(place)
+  return string.match(place, '^[^:]*')
 end
 
 local function leave(line, ticket)

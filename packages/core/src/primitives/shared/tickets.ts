@@ -5,12 +5,21 @@ import type { AttemptResult, Waitable } from '../../engine/wait/waitable.js';
 import type { HashLock } from '../../lock/hash-lock.js';
 import { invalid } from '../../options/checks.js';
 import type { KeyText } from '../../protocol/keys.js';
-import { type Argument, Operation, type Reply } from '../../protocol/operation.js';
+import { type Argument, numberAt, Operation, type Reply } from '../../protocol/operation.js';
 import type { Script } from '../../protocol/script.js';
 import { quote } from '../../util/quote.js';
 import { attemptResult, stillHeld } from './results.js';
 
 const TICKET = /^lh1\.([\da-f-]{36})\.([\da-f-]{36})\.([\da-f]{12})$/;
+// Why a claim was refused. See tickets.lua.
+const JUST_CLAIMED = 1;
+const IN_DOUBT = 2;
+
+/**
+ * For each client, by ticket: its failed claims that are still to be given back. Only that client
+ * knows that nobody heard of them, so its next claim takes them over and need not wait.
+ */
+const unheardClaims = new WeakMap<object, Map<string, Set<string>>>();
 
 const digest = (...parts: string[]): string =>
   createHash('sha256').update(JSON.stringify(parts)).digest('hex');
@@ -31,6 +40,7 @@ export class Ticket {
   /** The owner that has the lock meanwhile. It has an owner's form, for other clients' sake. */
   private readonly bearer: string;
   private readonly slip: KeyText;
+  private readonly claimant: KeyText;
 
   private constructor(
     private readonly lock: HashLock,
@@ -41,6 +51,7 @@ export class Ticket {
     const number = `-1${BigInt(`0x${digest(secret).slice(0, 32)}`)}`.padEnd(41, '0');
     this.bearer = `${clientId}:${number}`;
     this.slip = lock.keys.own('ticket', `:${number}`);
+    this.claimant = lock.keys.own('claimant', `:${number}`);
   }
 
   static issue(lock: HashLock, kind: TicketKind): Ticket {
@@ -76,9 +87,10 @@ export class Ticket {
     const { name, lockId } = lock;
     const bearer = lock.fieldOf(this.bearer);
     const sources = new Set([bearer]);
-    const decode = (reply: Reply): AttemptResult => {
+    const decode = (reply: Reply, staying: boolean): AttemptResult => {
       const result = attemptResult(reply);
-      if (result.isGranted) return result;
+      const why = numberAt(reply, 1);
+      if (result.isGranted || why === IN_DOUBT || (why === JUST_CLAIMED && staying)) return result;
       const message =
         `The ticket for ${quote(name)} is worth nothing: it was claimed already, its time ran out, ` +
         'or the lock was forced open. Do not start the work; another may hold the lock now.';
@@ -89,19 +101,38 @@ export class Ticket {
       lockId,
       queue: undefined,
       shared: false,
-      polls: false,
+      polls: lock.polls,
+      // A claim that nobody heard of lasts as long as the ticket, whose life only Redis knows.
+      ghostLife: Infinity,
       newOwner: () => lock.newOwner(),
-      channels: () => [],
-      acquire: ({ owner, ttl }) => {
+      channels: () => (lock.polls ? [] : [lock.channel]),
+      acquire: ({ owner, ttl, staying }) => {
         const field = lock.fieldOf(owner);
+        for (const unheard of this.unheard.get(bearer) ?? []) sources.add(unheard);
         const operation = this.operation('claim', field, ttl, kind.tokenTtl, ...sources);
         sources.add(field);
-        return operation.giving(decode).replicated();
+        return operation.giving((reply) => decode(reply, staying)).replicated();
       },
-      undo: (owner) => this.operation('unclaim', lock.fieldOf(owner), bearer),
-      settle: () =>
-        new Operation(kind.script, 'discardReceipt', name, [lock.keys.main, this.slip], []),
+      renew: (owner, ttl) => lock.renew(owner, ttl),
+      undo: (owner) => this.unclaim(lock.fieldOf(owner), bearer),
+      confirm: (owner, ttl) => this.operation('confirm', lock.fieldOf(owner), ttl),
     };
+  }
+
+  private unclaim(field: string, bearer: string): Operation<void> {
+    const { unheard } = this;
+    unheard.set(bearer, (unheard.get(bearer) ?? new Set<string>()).add(field));
+    return this.operation('unclaim', field, bearer).giving(() => {
+      const fields = unheard.get(bearer);
+      if (fields?.delete(field) && fields.size === 0) unheard.delete(bearer);
+    });
+  }
+
+  private get unheard(): Map<string, Set<string>> {
+    const { transport } = this.lock;
+    const claims = unheardClaims.get(transport) ?? new Map<string, Set<string>>();
+    unheardClaims.set(transport, claims);
+    return claims;
   }
 
   /** Shows a slip of the hand, such as the wrong lock, without a request. It is no signature. */
@@ -112,7 +143,7 @@ export class Ticket {
 
   private operation(action: string, ...args: Argument[]): Operation {
     const { lock, kind } = this;
-    const keys = [lock.keys.main, kind.secondKey, this.slip, ...kind.moreKeys];
+    const keys = [lock.keys.main, kind.secondKey, this.slip, ...kind.moreKeys, this.claimant];
     const common = [kind.prefix, lock.channel];
     return new Operation(kind.script, action, lock.name, keys, [...common, ...args]);
   }

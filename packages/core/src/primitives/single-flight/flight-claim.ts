@@ -2,7 +2,7 @@ import type { KeptAsHash, Leasable, UpdateResult, Witness } from '../../engine/h
 import type { Attempt, AttemptResult, Grant, ReleaseResult } from '../../engine/wait/waitable.js';
 import { type LockParts, serverOf } from '../../lock/hash-lock.js';
 import type { Keys, KeyText } from '../../protocol/keys.js';
-import { type Argument, numberAt, Operation, type Reply } from '../../protocol/operation.js';
+import { type Argument, Operation, type Reply } from '../../protocol/operation.js';
 import { Script } from '../../protocol/script.js';
 import hashLua from '../shared/hash.lua.js';
 import { attemptResult, releaseResult, stillHeld, updateResult } from '../shared/results.js';
@@ -40,6 +40,8 @@ export class FlightClaim implements Leasable, KeptAsHash {
   produced: string | undefined = undefined;
   /** The runner of the result that was already there at its first refusal. */
   private stale: [runner: string] | undefined = undefined;
+  /** When it last attempted, which for a runner is when its run began. */
+  private askedAt = 0;
 
   constructor(
     private readonly parts: LockParts,
@@ -67,8 +69,16 @@ export class FlightClaim implements Leasable, KeptAsHash {
     return [this.keys.lockChannel];
   }
 
-  acquire({ owner, ttl, staying }: Attempt): Operation<AttemptResult> {
-    const args = [owner, ttl, staying ? this.linger : 0, ...(this.stale ?? [])];
+  acquire({ owner, ticket, ttl, staying }: Attempt): Operation<AttemptResult> {
+    this.askedAt = this.parts.holds.clock.now();
+    const args = [
+      owner,
+      ttl,
+      staying ? this.linger : 0,
+      ticket,
+      this.sharedAs,
+      ...(this.stale ?? []),
+    ];
     return this.onAllKeys('join', args)
       .giving((reply) => this.read(reply))
       .replicated();
@@ -96,10 +106,18 @@ export class FlightClaim implements Leasable, KeptAsHash {
 
   release(owner: string): Operation<ReleaseResult> {
     if (this.produced === undefined) return this.undo(owner);
-    const args = [owner, this.keys.lockChannel, this.keep, this.linger, this.produced];
-    const landing = this.onAllKeys('land', args).giving(releaseResult);
-    // A failover that lost a kept result would have the work done again.
-    return this.keep > 0 ? landing.replicated() : landing;
+    const ranFor = Math.ceil(this.parts.holds.clock.now() - this.askedAt);
+    const args = [owner, this.keys.lockChannel, this.keep, this.linger, ranFor, this.produced];
+    // A failover that lost the result would have the work done again.
+    return this.onAllKeys('land', args).giving(releaseResult).replicated();
+  }
+
+  /**
+   * Another's result comes as a refusal, which waits for no replica: a waiter that a lagging one kept
+   * beyond the result's life would do the work again. A count of replicas asks for it as a grant.
+   */
+  private get sharedAs(): number {
+    return this.parts.transport.connection.replicas ? 0 : -1;
   }
 
   private get linger(): number {
@@ -109,8 +127,8 @@ export class FlightClaim implements Leasable, KeptAsHash {
   private read(reply: Reply): AttemptResult {
     this.received = undefined;
     if (typeof reply === 'number') return attemptResult(reply);
-    const [, runner = '', sent] = reply.map(String);
-    if (numberAt(reply, 0) < 0) {
+    const [, runner = '', howShared, sent] = reply.map(String);
+    if (howShared === undefined) {
       this.stale ??= [runner];
       return attemptResult(reply);
     }
@@ -125,7 +143,7 @@ export class FlightClaim implements Leasable, KeptAsHash {
 
   private onAllKeys(action: string, args: Argument[]): Operation {
     const { keys } = this;
-    const all = [keys.main, keys.own('result'), keys.own('landed'), keys.own('awaited')];
-    return new Operation(script, action, this.name, all, args);
+    const own = ['result', 'landed', 'awaited', 'joined'].map((purpose) => keys.own(purpose));
+    return new Operation(script, action, this.name, [keys.main, ...own], args);
   }
 }

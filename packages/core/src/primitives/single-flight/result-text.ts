@@ -5,6 +5,10 @@ import { quote } from '../../util/quote.js';
 const LARGEST_RESULT = 1024 * 1024;
 // What a function that returns nothing leaves. It is not JSON, so no other result reads the same.
 const NOTHING = 'undefined';
+// What stands in for a result that cannot be shared, with the reason after it. It is not JSON
+// either, so that a reader that does not know it fails too.
+const UNSHAREABLE = 'unshareable ';
+const LONGEST_REASON = 500;
 
 /** What a value is, if JSON would drop it or turn it into something empty without a word. */
 function whatIsLost(value: unknown, isItem: boolean): string | undefined {
@@ -20,25 +24,35 @@ function refuseLosses(this: unknown, key: string, value: unknown): unknown {
   throw new TypeError(key === '' ? `it is ${lost}` : `it has ${lost} at ${quote(key)}`);
 }
 
-function unfit(name: string, why: string, cause?: unknown): LeaseholdError {
-  const message = `The result for ${quote(name)} ${why}. The function has run, but nothing was shared.`;
-  return new LeaseholdError('INVALID_ARGUMENT', message, name, cause);
+function reasonOf(error: unknown): string {
+  const message = error instanceof Error ? String(error.message) : 'a toJSON() threw';
+  return message.slice(0, LONGEST_REASON).split('\n')[0] as string;
 }
 
+function unshareable(name: string, why: string): string {
+  return `${UNSHAREABLE}The result for ${quote(name)} ${why}.`;
+}
+
+/** Never throws: the work is done, and a run that left nothing behind would be done again. */
 export function encodeResult(result: unknown, name: string): string {
   let text: string;
   try {
     text = JSON.stringify(result, refuseLosses) ?? NOTHING;
   } catch (error) {
-    const [why] = (error instanceof Error ? error.message : 'a toJSON() threw').split('\n');
-    throw unfit(name, `is not JSON: ${why}`, error);
+    return unshareable(name, `is not JSON: ${reasonOf(error)}`);
   }
   const size = Buffer.byteLength(text);
   if (size <= LARGEST_RESULT) return text;
-  throw unfit(name, `must be at most 1 MiB of JSON, but has ${size} bytes`);
+  return unshareable(name, `must be at most 1 MiB of JSON, but has ${size} bytes`);
 }
 
 export function decodeResult(text: string, name: string): unknown {
+  if (text.startsWith(UNSHAREABLE)) {
+    const message =
+      `${text.slice(UNSHAREABLE.length)} The function has run and its work is done, so do not ` +
+      'run it again. Make it return plain JSON.';
+    throw new LeaseholdError('INVALID_ARGUMENT', message, name);
+  }
   try {
     return text === NOTHING ? undefined : JSON.parse(text);
   } catch (error) {

@@ -1,10 +1,10 @@
 import { LeaseholdError, lockTimeout } from '../../api/errors.js';
 import type { Hold, TaskOptions } from '../../api/locks.js';
-import { findHold, runWithHold } from '../../context/context.js';
+import { findHold } from '../../context/context.js';
 import type { HoldEntry } from '../../engine/hold/hold-entry.js';
 import type { Terms } from '../../engine/wait/terms.js';
-import { outcomeOf } from '../../engine/wait/waitable.js';
 import { termsFromOptions } from '../../lock/arguments.js';
+import { type Takeable, takeForCaller } from '../../lock/call-under-hold.js';
 import type { LockParts } from '../../lock/hash-lock.js';
 import { handleOf } from '../../lock/hold-handle.js';
 import { runThenRelease } from '../../lock/run-then-release.js';
@@ -63,18 +63,38 @@ export class Flight implements SingleFlight {
     checkFunction(fn, 'fn', name);
     const terms = termsFromOptions({ name, clock: holds.clock }, options, Infinity, OPTIONS);
     const claim = new FlightClaim(this.#parts, name, this.#keys, checkKeep(options?.keep, name));
-    const outer = findHold(terms.caller, claim.lockId);
-    if (outer !== undefined) {
-      const message = `${quote(name)} was asked for from within its own function, and would wait for itself.`;
-      throw outer.checkEnding() ?? new LeaseholdError('LOCK_ALREADY_HELD', message, name);
-    }
-
-    const entry = await outcomeOf<HoldEntry>((outcome) =>
-      holds.acquire(claim, terms, undefined, outcome),
-    );
+    const entry = await this.#join(claim, terms);
     const text = entry === undefined ? claim.received : await this.#fly(fn, claim, entry);
     if (text === undefined) throw await this.#timeout(terms);
     return decodeResult(text, name) as Awaited<T>;
+  }
+
+  /** Resolves with the hold if it is this call that is to run. */
+  #join(claim: FlightClaim, terms: Terms): Promise<HoldEntry | undefined> {
+    const { name, lockId } = claim;
+    const { holds } = this.#parts;
+    const flight: Takeable = {
+      name,
+      holds,
+      isExplicit: holds.isExplicit,
+      relatedIds: [lockId],
+      take(asked, context, outcome) {
+        const outer = findHold(context, lockId);
+        if (outer === undefined) return holds.acquire(claim, asked, undefined, outcome);
+        const message = `${quote(name)} was asked for from within its own function, and would wait for itself.`;
+        outcome.onFailed(
+          outer.checkEnding() ?? new LeaseholdError('LOCK_ALREADY_HELD', message, name),
+        );
+      },
+    };
+    return new Promise((resolve, reject) => {
+      terms.resolver = resolve;
+      takeForCaller(flight, terms, {
+        onGranted: (entry) => resolve(entry as HoldEntry),
+        onBusy: () => resolve(undefined),
+        onFailed: reject,
+      });
+    });
   }
 
   async #fly(fn: (hold: Hold) => unknown, claim: FlightClaim, entry: HoldEntry): Promise<string> {
@@ -88,8 +108,7 @@ export class Flight implements SingleFlight {
       if (entry.check()) claim.produced = text;
       return text;
     };
-    const work = isExplicit ? start : () => runWithHold(entry, undefined, start);
-    return runThenRelease(work, entry, events);
+    return runThenRelease(start, entry, isExplicit, events);
   }
 
   async #timeout(terms: Terms): Promise<LeaseholdError> {

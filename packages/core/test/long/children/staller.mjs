@@ -1,8 +1,8 @@
-// Takes a lock under maxStall and spins on request, noting each change of `isValid`.
+// Takes a lock and spins on request, noting each change of `isValid`.
 import { createClient } from '@leasehold/core';
 
 const { address, name, options, spinFor } = JSON.parse(process.argv[2]);
-const client = createClient({ redis: `${address.host}:${address.port}`, watchdogTimeout: 900 });
+const client = createClient({ redis: `${address.host}:${address.port}`, watchdogTimeout: 1_500 });
 const hold = await client.getLock(name).lock(options);
 
 await new Promise((resolve) => process.send(hold.owner, resolve));

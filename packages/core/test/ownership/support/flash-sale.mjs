@@ -1,12 +1,14 @@
 import { EventEmitter } from 'node:events';
 import http from 'node:http';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { listen, LOOPBACK, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import DataLoader from 'dataloader';
 import PQueue from 'p-queue';
-import { anotherFlow, useWarnings } from './kinds.mjs';
+import { FORMS } from './forms.mjs';
+import { anotherFlow } from './kinds.mjs';
 
 const ITEMS = 50;
 const BUYERS = 200;
@@ -16,8 +18,9 @@ export const POOL_SIZE = 8;
  * Ways to run the crowd's purchases. The first buyer calls `underHold` with the lock held, and
  * `admitCrowd` resolves once every other buyer's purchase has been handed to `run`.
  */
-const DIRECTLY = () => ({ run: (job) => job(), underHold: (admitCrowd) => admitCrowd() });
-const INDIRECTLY = {
+const RUNNERS = {
+  // The pool's sockets, which the first buyer opened, call back for everybody.
+  "the pool's callbacks": () => ({ run: (job) => job(), underHold: (admitCrowd) => admitCrowd() }),
   // The job that ends starts the next.
   'p-queue'() {
     const queue = new PQueue({ concurrency: 1 });
@@ -47,8 +50,8 @@ const INDIRECTLY = {
   },
 };
 
-/** Sells through an HTTP server. With `awaitsIntruder`, the first buyer stays until another buys. */
-async function sell(t, { pool, runner, reentry, awaitsIntruder }) {
+/** Sells through an HTTP server. The first buyer stays long enough for an intruder to buy. */
+async function sell(t, { pool, runner, form, reentry }) {
   const lock = t.client(reentry && { reentry }).getFencedLock(t.name);
   const query = promisify(pool.query.bind(pool));
   const readStock = async () => (await query('SELECT items FROM stock')).rows[0].items;
@@ -59,7 +62,7 @@ async function sell(t, { pool, runner, reentry, awaitsIntruder }) {
   let arrived = 0;
 
   const purchase = (meanwhile) =>
-    lock.withLock(async ({ token }) => {
+    form(lock, async ({ token }) => {
       const items = await readStock();
       await meanwhile?.();
       if (items === 0) return 'sold out';
@@ -77,7 +80,7 @@ async function sell(t, { pool, runner, reentry, awaitsIntruder }) {
     // The pool grows to its full size under this hold.
     await Promise.all(Array.from({ length: POOL_SIZE }, () => query('SELECT 1')));
     await runner.underHold(admitCrowd);
-    if (awaitsIntruder) await until(() => tokens.length > 0);
+    for (let round = 0; round < 5; round++) await Promise.all([sleep(10), t.redis.ping()]);
   }
 
   function route({ url }) {
@@ -113,25 +116,19 @@ async function sell(t, { pool, runner, reentry, awaitsIntruder }) {
 /** The tests of a sale. `openPool` gives a pool with no connections yet, and `pg`'s callback API. */
 export function testFlashSale(t, openPool) {
   const EXACTLY = { sold: ITEMS, tokens: ITEMS, left: 0 };
-  useWarnings();
 
-  for (const reentry of [undefined, 'explicit']) {
-    it(`sells ${ITEMS} to ${BUYERS} buyers, under ${reentry ?? 'implicit'} re-entry`, async () => {
-      const sale = await sell(t, { pool: await openPool(), runner: DIRECTLY(), reentry });
-      expect(sale).to.deep.equal(EXACTLY);
-    });
-  }
+  for (const [what, newRunner] of Object.entries(RUNNERS)) {
+    describe(`of ${ITEMS} items to ${BUYERS} buyers, who come through ${what}`, () => {
+      for (const how of ['withLock', 'tryLock(wait, lease)']) {
+        it(`sells exactly the stock under ${how}, with no option set`, async () => {
+          const setting = { pool: await openPool(), runner: newRunner(), form: FORMS[how] };
+          expect(await sell(t, setting)).to.deep.equal(EXACTLY);
+        });
+      }
 
-  for (const [what, newRunner] of Object.entries(INDIRECTLY)) {
-    describe(`with its jobs run through ${what}`, () => {
-      it(`sells ${ITEMS} under explicit re-entry`, async () => {
-        const setting = { pool: await openPool(), runner: newRunner(), reentry: 'explicit' };
-        expect(await sell(t, setting)).to.deep.equal(EXACTLY);
-      });
-
-      it('oversells under implicit re-entry, as the docs warn', async () => {
-        const setting = { pool: await openPool(), runner: newRunner(), awaitsIntruder: true };
-        expect((await sell(t, setting)).sold).to.be.above(ITEMS);
+      it('sells exactly the stock under explicit re-entry', async () => {
+        const setting = { pool: await openPool(), runner: newRunner(), form: FORMS.withLock };
+        expect(await sell(t, { ...setting, reentry: 'explicit' })).to.deep.equal(EXACTLY);
       });
     });
   }

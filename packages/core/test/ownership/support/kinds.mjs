@@ -31,6 +31,7 @@ export function useKinds() {
     const onServers = (command) => Promise.all(used.map(({ redis }) => redis[command](...keys)));
     return {
       client: clients[0],
+      clients,
       lock: newLock(),
       newLock,
       isTaken: async () => (await onServers('exists')).some((count) => count > 0),
@@ -51,24 +52,4 @@ export function reenters(lock, hold, options) {
 export function anotherFlow() {
   const origin = new AsyncResource('AnotherFlow');
   return (job) => origin.runInAsyncScope(async () => await job());
-}
-
-/** Collects the library's process warnings during each test. */
-export function useWarnings() {
-  const warnings = [];
-  const listener = (warning) => warning.name === 'LeaseholdWarning' && warnings.push(warning);
-  let printers;
-  beforeEach(() => {
-    warnings.length = 0;
-    printers = process.listeners('warning');
-    process.removeAllListeners('warning').on('warning', listener);
-  });
-  afterEach(() => {
-    process.off('warning', listener);
-    for (const printer of printers) process.on('warning', printer);
-  });
-  return async function emitted() {
-    await new Promise(setImmediate);
-    return warnings;
-  };
 }

@@ -17,7 +17,7 @@ function noteCalls(target, method, label) {
 noteCalls(hooks.AsyncLocalStorage.prototype, 'run', 'storage');
 noteCalls(hooks.AsyncLocalStorage.prototype, 'enterWith', 'storage');
 noteCalls(Object.getPrototypeOf(hooks.createHook({})), 'enable', 'async hook');
-for (const method of ['onInit', 'onBefore']) noteCalls(v8.promiseHooks, method, 'promise hook');
+noteCalls(v8.promiseHooks, 'createHook', 'promise hook');
 
 const { createClient } = await import('@leasehold/core');
 const client = createClient({ redis: `redis://${address.host}:${address.port}`, reentry });

@@ -1,4 +1,5 @@
 // Uses each of many names once, for a permit and for a flight, and reports how the heap has grown.
+import { getHeapCodeStatistics } from 'node:v8';
 import { createClient } from '@leasehold/core';
 import { connectTo, until } from '@leasehold/testkit';
 
@@ -26,7 +27,11 @@ async function heapAfter(first, end) {
   await Promise.all(Array.from({ length: FLOWS }, flow));
   await until(() => holds === 0);
   globalThis.gc();
-  return process.memoryUsage().heapUsed;
+  // V8 compiles and drops code when it sees fit, which would move the result by a few bytes a name.
+  const code = getHeapCodeStatistics();
+  return (
+    process.memoryUsage().heapUsed - code.code_and_metadata_size - code.bytecode_and_metadata_size
+  );
 }
 
 // The first names compile the code.

@@ -1,0 +1,136 @@
+import type { ContextHold } from './context-hold.js';
+import { contextPlus, findCall, findHold } from './context.js';
+import { canFollow, followCall, followWhileHeld } from './follower.js';
+import { withHold } from './hold-map.js';
+import type { CallResult, Invocation, Route } from './invocation.js';
+import {
+  borrowStorage,
+  type CallRecord,
+  type Context,
+  pinStorage,
+  returnStorage,
+  storage,
+} from './storage.js';
+
+/**
+ * One `lock()` or `tryLock()`, and what it means for the function that awaits it. A grant lets that
+ * unlock. A failure stops it from unlocking a hold that it has only started under.
+ *
+ * Where there are no promise hooks, the call is put in the context as it is made. That also reaches
+ * whatever its callers start next, so it serves `unlock()` and never re-entry.
+ */
+export class BareCall implements CallResult, CallRecord {
+  granted: ContextHold | undefined = undefined;
+  barred: ContextHold | undefined = undefined;
+  isStranger = false;
+  private isPending = true;
+  private wasAwaited = false;
+  private hasBorrowed = false;
+  /** Without hooks: the call before it in the context, which it may have to hide. */
+  private earlier: CallRecord | undefined = undefined;
+  private wasConcurrent = false;
+
+  constructor(
+    readonly lockId: string,
+    private readonly isExplicit: boolean,
+    private readonly caller: Context | undefined,
+  ) {
+    // Under explicit re-entry nothing else needs the storage, so it is on only while this call does.
+    this.hasBorrowed = isExplicit;
+    if (isExplicit) borrowStorage();
+    else pinStorage();
+  }
+
+  get passesUp(): boolean {
+    return !this.isExplicit;
+  }
+
+  get isLive(): boolean {
+    return (this.granted ?? this.barred)?.isOver === false;
+  }
+
+  get identity(): object {
+    return this;
+  }
+
+  get claimsThread(): boolean {
+    return this.isPending || (this.granted?.findable === true && this.granted.claimsThread);
+  }
+
+  get findable(): boolean {
+    if (this.isPending || (this.granted ?? this.barred)?.findable) return true;
+    // One that was under way as this call was made is another caller's.
+    return (this.wasConcurrent || !this.granted) && this.earlier?.findable === true;
+  }
+
+  /** `promise` must be the very one that the caller is given. */
+  watch(promise: Promise<unknown>): void {
+    if (canFollow()) return followCall(promise, this);
+    const earlier = findCall(this.caller, this.lockId) as BareCall | undefined;
+    this.earlier = earlier?.claimsThread === false ? earlier.earlier : earlier;
+    this.wasConcurrent = earlier?.isPending ?? false;
+    this.record(this.caller);
+  }
+
+  /** Call this, or `onFailed`, just before settling the promise. */
+  onGranted(hold: ContextHold): void {
+    this.isPending = false;
+    this.granted = hold;
+    hold.bareCall = this;
+    if (canFollow()) followWhileHeld(hold);
+  }
+
+  /** `isStranger` says that the hold that it started under was found not to be awaiting it. */
+  onFailed(isStranger: boolean): void {
+    this.isPending = false;
+    this.isStranger = isStranger;
+    this.barred = findHold(this.caller, this.lockId);
+    if (this.barred !== undefined && canFollow()) followWhileHeld(this.barred);
+    this.finish();
+  }
+
+  /** The call has left nothing to unlock, or no longer has. */
+  finish(): void {
+    if (this.hasBorrowed) returnStorage();
+    this.hasBorrowed = false;
+  }
+
+  enter(invocation: Invocation, route: Route): boolean {
+    const { granted, barred } = this;
+    if (granted?.findable) return this.enterGrant(granted, invocation, route);
+    if (!barred?.findable || barred.unlocker === invocation) return false;
+    const context = storage.getStore();
+    // A poller can fail any number of times under one hold.
+    if (findCall(context, this.lockId)?.barred === barred) return false;
+    this.record(context);
+    return true;
+  }
+
+  onPassedTo(invocation: Invocation): void {
+    this.granted?.setUnlocker(invocation);
+  }
+
+  private enterGrant(hold: ContextHold, invocation: Invocation, route: Route): boolean {
+    const context = storage.getStore();
+    // What a `client.thread` took stays its own, though its promise is passed out.
+    if ((hold.thread ?? context?.thread) !== context?.thread) return false;
+    // In a thread anyone may unlock by name, and the oldest hold goes first.
+    if (route === 'helper' && hold.thread !== undefined) return false;
+    // Two callers may await one promise, and only the first is the holder.
+    if (route !== 'helper' && this.wasAwaited) return false;
+    this.wasAwaited ||= route === 'await';
+    // A `.then` on the side may have been first, and has returned by now.
+    if (route !== 'helper' && !hold.holder?.isRunning) {
+      hold.setHolder(invocation);
+      invocation.isHolder = true;
+    }
+    this.onPassedTo(invocation);
+    storage.enterWith(contextPlus(context, hold));
+    return true;
+  }
+
+  private record(context: Context | undefined): void {
+    const calls = withHold<CallRecord>(context?.calls, this);
+    storage.enterWith({ thread: context?.thread, holds: context?.holds, calls });
+  }
+}

@@ -1,0 +1,320 @@
+// Follows the function that awaits a bare `lock()` or `tryLock()`, which has no frame of ours.
+//
+// To await a tapped promise, V8 makes a wrapper for it, and tells the promise hooks which function's
+// promise that is for. So each such `await` shows exactly who is waiting. With that:
+//
+// - The call's result enters the context of the function that awaited it, as that resumes.
+// - While that function holds, what it awaits is relayed through its marker, for await-chain.ts to see.
+//   For this the promises that it makes are tapped, each until it is first awaited or has settled.
+// - If it returns with the lock held, the result goes to whoever began to await it during the call.
+import type { Holder } from './await-chain.js';
+import { Burst } from './burst.js';
+import type { ContextHold } from './context-hold.js';
+import { type CallResult, Invocation } from './invocation.js';
+import { JobOrder } from './job-order.js';
+import { Link } from './link.js';
+import { PromiseHooks } from './promise-hooks.js';
+import {
+  addContinuation,
+  type AnyPromise,
+  continuationsOf,
+  findNote,
+  leaveTo,
+  leaveToAwaiters,
+  noteOf,
+  type PromiseNote,
+} from './promise-notes.js';
+import { type Reactions, Taps, type Then } from './tapped-promises.js';
+
+const hooks = new PromiseHooks({
+  init: onCreated,
+  settled: onSettled,
+  before: onJobStart,
+  after: onJobEnd,
+});
+const taps = new Taps({ onConstructorRead, onThenRead, onThen });
+const jobOrder = new JobOrder();
+
+/** Set once a lock call has been made in this job, so that its callers are about to await. */
+let burst: Burst | undefined;
+/** The promise that was made last in that burst, unless that was a call's or a continuation. */
+let latestPlain: AnyPromise | undefined;
+/** Whether the promises that are being made are this file's own. */
+let isRelaying = false;
+
+// The promise job that is running, and what it has done so far.
+let job: AnyPromise | undefined;
+let jobNote: PromiseNote | undefined;
+let hasCreated = false;
+let hasReadThen = false;
+
+/** The followed function that this job runs. */
+let running: Invocation | undefined;
+/** The last promise that it has made or settled, and which of these things that was. */
+let last: AnyPromise | undefined;
+let lastStep: 'continued' | 'created' | 'settled' = 'created';
+let gatherer: AnyPromise | undefined;
+let onLastQueued: ReturnType<JobOrder['watch']> | undefined;
+
+// An `await` of a tapped promise reads its `constructor`, makes a wrapper, reads its `then`, and
+// continues from the wrapper. One of a value that is no promise has a wrapper too.
+let intercepted: AnyPromise | undefined;
+let wrapper: AnyPromise | undefined;
+let wrapped: AnyPromise | undefined;
+/** The call whose promise that is, if any. */
+let interceptedCall: CallResult | undefined;
+/** The own promise of the function that the wrapper is for. */
+let awaiter: AnyPromise | undefined;
+
+export function canFollow(): boolean {
+  return hooks.areAvailable;
+}
+
+/** Whether the code that asks was called, with no `await` in between, by this function itself. */
+export function isRunningNow(holder: Holder): boolean {
+  return running === holder;
+}
+
+/** Has `result` enter each function that awaits `promise`, which must be what the caller is given. */
+export function followCall(promise: AnyPromise, result: CallResult): void {
+  noteOf(promise).call = result;
+  taps.tapOwn(promise);
+  latestPlain = undefined;
+  startRecording(result);
+}
+
+/** Keeps following for as long as a hold can be re-entered. */
+export function followWhileHeld(hold: ContextHold): void {
+  if (hold.isOver || hold.stopFollowing !== undefined) return hooks.wake();
+  hooks.retain();
+  hold.stopFollowing = hooks.release;
+}
+
+function startRecording({ lockId }: CallResult): void {
+  if (burst === undefined) burst = new Burst(lockId);
+  else burst.add(lockId);
+  hooks.wake();
+}
+
+function isHolderRunning(): boolean {
+  return running !== undefined && running.isHolding;
+}
+
+/** `parent` is what a continuation waits for. For a wrapper it is the awaiting function's promise. */
+function onCreated(promise: AnyPromise, parent: AnyPromise | undefined): void {
+  if (isRelaying) return;
+  const awaited = intercepted;
+  const isFirstInJob = !hasCreated;
+  intercepted = undefined;
+  hasCreated = true;
+  if (running !== undefined) {
+    last = promise;
+    lastStep = parent === undefined ? 'created' : 'continued';
+  }
+  if (parent !== undefined) {
+    if (parent === wrapper) return onAwaited(promise);
+    if (parent !== awaited && (awaited !== undefined || parent === running?.promise)) {
+      wrapper = promise;
+      wrapped = awaited;
+      awaiter = parent;
+      return;
+    }
+    if (burst !== undefined) record(parent, promise, burst);
+    else if (isFirstInJob && job !== undefined) noteAdoption(job, parent);
+  } else if (burst !== undefined && awaited === undefined) latestPlain = promise;
+  if (isHolderRunning()) taps.tap(promise);
+}
+
+function onAwaited(continuation: AnyPromise): void {
+  const call = wrapped && interceptedCall;
+  if (call !== undefined) {
+    const note = noteOf(continuation);
+    note.awaits = call;
+    note.awaiter = awaiter;
+  } else if (burst && wrapped) addContinuation(wrapped, continuation, burst);
+  wrapper = wrapped = awaiter = undefined;
+}
+
+function record(promise: AnyPromise, continuation: AnyPromise, during: Burst): void {
+  addContinuation(promise, continuation, during);
+  if (latestPlain !== undefined && latestPlain !== promise)
+    noteOf(continuation).gatheredBy = latestPlain;
+}
+
+/** A job that starts by continuing from a promise is how V8 makes one promise follow another. */
+function noteAdoption(adopter: AnyPromise, adopted: AnyPromise): void {
+  const isAwaited = jobNote?.continuations !== undefined || jobNote?.adoptedBy !== undefined;
+  if (!isAwaited && findNote(adopted) === undefined) return;
+  noteOf(adopted).adoptedBy ??= new Link(adopter);
+  // So that the next helper up, which has returned this one's promise, is noted too.
+  noteOf(adopter);
+}
+
+function onSettled(promise: AnyPromise): void {
+  if (isRelaying) return;
+  // V8 is slow to find that a promise has no note, and the job's own has been looked for already.
+  const note = promise === job && !hasCreated ? jobNote : findNote(promise);
+  if (note !== undefined) onNotedSettled(promise, note);
+  if (running === undefined || promise === job) return;
+  last = promise;
+  lastStep = 'settled';
+  if (note?.call === undefined) taps.untap(promise);
+}
+
+function onNotedSettled(promise: AnyPromise, note: PromiseNote): void {
+  const { resultOf, gathered, continuations, adoptedBy } = note;
+  if (gathered !== undefined) leaveToAwaiters(promise, gathered);
+  const hasReturned = resultOf !== undefined && resultOf === running;
+  if (resultOf !== undefined) {
+    // Code that is compiled to ES2016 runs as such callbacks, one after another.
+    if (promise === job && !continuations && !adoptedBy) running &&= resultOf.endAndContinue();
+    else leaveToAwaiters(promise, resultOf.end());
+  }
+  // Any other promise may yet be on the way from a job that is settling it to whoever awaits that.
+  if (hasReturned) continuations?.forEach((link) => link.cut());
+  note.resultOf = note.gathered = undefined;
+}
+
+function onJobStart(promise: AnyPromise): void {
+  job = promise;
+  burst = undefined;
+  hasCreated = hasReadThen = false;
+  jobOrder.onJobStart(promise);
+  const note = (jobNote = findNote(promise));
+  if (note === undefined) return;
+  const { resumes, awaits, inherits } = note;
+  if (resumes === undefined && awaits === undefined && inherits === undefined) return;
+  gatherer = note.gatheredBy;
+  const route = note.awaiter === promise ? 'then' : 'await';
+  const invocation = (running = invocationFor(promise, note));
+  note.resumes = note.awaits = note.inherits = note.awaiter = note.gatheredBy = undefined;
+  if (!invocation.isIdentified) onLastQueued = unobserved(() => jobOrder.watch());
+  if (awaits === undefined && inherits === undefined) return;
+  hooks.inStorageOf(promise, () => {
+    if (awaits !== undefined) invocation.receive(awaits, route);
+    inherits?.forEach((result) => invocation.receive(result, 'helper'));
+  });
+}
+
+function invocationFor(continuation: AnyPromise, note: PromiseNote): Invocation {
+  const { resumes, continuations, adoptedBy } = note;
+  // Only the continuation of a `.then` can itself be awaited, and it is its callback's own promise.
+  const ownPromise = note.awaiter ?? (continuations || adoptedBy ? continuation : undefined);
+  if (ownPromise === undefined) return resumes ?? new Invocation();
+  const own = noteOf(ownPromise);
+  own.resultOf ??= resumes?.isIdentified === false ? resumes : new Invocation();
+  own.resultOf.promise = ownPromise;
+  return own.resultOf;
+}
+
+/**
+ * A function that awaits does so last of all, so its next job is known. One that returns a promise
+ * shows nothing, and we then follow whatever it started last. That never re-enters, because a relay
+ * goes by the function's own promise.
+ */
+function onJobEnd(): void {
+  const invocation = running;
+  if (invocation?.hasLiveResults) {
+    if (last !== undefined && lastStep === 'continued') noteOf(last).resumes = invocation;
+    else if (!invocation.isIdentified) followUnidentified(invocation);
+  }
+  if (onLastQueued !== undefined) {
+    unobserved(() => onLastQueued?.((queued) => identify(invocation as Invocation, queued)));
+  }
+  running = last = job = jobNote = burst = latestPlain = gatherer = onLastQueued = undefined;
+  intercepted = interceptedCall = wrapper = wrapped = awaiter = undefined;
+  if (hooks.stopIfIdle()) Link.weakenAll();
+}
+
+/** A helper's caller has not awaited a lock call itself, so only its steps show when it returns. */
+function followUnidentified(invocation: Invocation): void {
+  if (last !== undefined) {
+    if (lastStep !== 'settled') return;
+    // What it has settled last is its own promise, unless it has woken another request and then
+    // returned a promise. Its caller began to wait as it asked for the lock, and no other did.
+    const results = invocation.end();
+    leaveToAwaiters(last, results, (during) =>
+      results.some(({ lockId }) => during.hasCalled(lockId)),
+    );
+  } else if (gatherer !== undefined) {
+    // A job that does nothing at all is that of an element of `Promise.all` that is not the last.
+    (noteOf(gatherer).gathered ??= []).push(...invocation.end());
+  }
+}
+
+/** A function that returns a promise queues, last of all, a job for its own promise to follow that. */
+function identify(invocation: Invocation, lastQueued: AnyPromise): void {
+  if (invocation.isIdentified || !invocation.hasLiveResults) return;
+  const note = findNote(lastQueued);
+  if (note === undefined || note.resultOf !== undefined) return;
+  const awaiters = continuationsOf(lastQueued);
+  if (awaiters.length === 0 || awaiters.some((each) => findNote(each)?.resumes === invocation))
+    return;
+  note.resultOf = invocation;
+  invocation.promise = lastQueued;
+}
+
+function unobserved<T>(action: () => T): T {
+  isRelaying = true;
+  try {
+    return action();
+  } finally {
+    isRelaying = false;
+  }
+}
+
+function onConstructorRead(promise: AnyPromise): boolean {
+  interceptedCall = findNote(promise)?.call;
+  if (interceptedCall !== undefined) startRecording(interceptedCall);
+  intercepted = interceptedCall !== undefined || isHolderRunning() ? promise : undefined;
+  if (intercepted === undefined) taps.untap(promise);
+  return intercepted !== undefined;
+}
+
+function onThenRead(promise: AnyPromise): Then | undefined {
+  hasReadThen = true;
+  if (promise !== wrapped) {
+    const call = findNote(promise)?.call;
+    if (call !== undefined) startRecording(call);
+    return undefined;
+  }
+  // This read is an `await`'s, which calls what it gets in a later job.
+  if (interceptedCall === undefined) taps.untap(promise);
+  const holder = running?.promise === awaiter ? running : undefined;
+  return (...reactions) => relay(promise, reactions, holder);
+}
+
+function onThen(promise: AnyPromise, reactions: Reactions): AnyPromise {
+  const call = findNote(promise)?.call;
+  // V8 reads `then` as it resolves one promise with another, and calls it in a later job.
+  const adopter = hasReadThen ? undefined : job;
+  hasReadThen = true;
+  if (call === undefined) taps.untap(promise);
+  if (adopter !== undefined) return adopt(adopter, promise, reactions);
+  const continuation = taps.nativeThen(promise, reactions);
+  if (call === undefined) return continuation;
+  // A `.catch` leaves a grant as it is, so whoever awaits that has awaited the call.
+  if (typeof reactions[0] !== 'function') followCall(continuation, call);
+  else Object.assign(noteOf(continuation), { awaits: call, awaiter: continuation });
+  return continuation;
+}
+
+/** `adopter` is the promise of a function that has returned `promise`. */
+function adopt(adopter: AnyPromise, promise: AnyPromise, reactions: Reactions): AnyPromise {
+  const continuation = relay(promise, reactions, findNote(adopter)?.resultOf);
+  const call = findNote(promise)?.call;
+  // If a helper has returned the call's promise, its caller comes to the result by way of this job.
+  noteOf(call === undefined ? promise : continuation).adoptedBy = new Link(adopter);
+  if (call !== undefined) leaveTo(continuation, [call]);
+  return continuation;
+}
+
+/** Has `waiter` go on once `promise` has settled, by way of its marker if it holds a lock. */
+function relay(
+  promise: AnyPromise,
+  reactions: Reactions,
+  waiter: Invocation | undefined,
+): AnyPromise {
+  const marker = waiter?.isHolding ? waiter.marker : undefined;
+  return unobserved(() => taps.nativeThen(promise, reactions, marker));
+}

@@ -1,0 +1,71 @@
+import type { Holder } from './await-chain.js';
+
+/** How a function has come by a call's result. */
+export type Route = 'await' | 'then' | 'helper';
+
+/** What a `lock()` or `tryLock()` came to, as the functions that await it see it. */
+export interface CallResult {
+  readonly lockId: string;
+  /** Whether it still has a bearing on an `unlock()`. */
+  readonly isLive: boolean;
+  /** Whether a function that returns hands it to its caller. */
+  readonly passesUp: boolean;
+  /** Puts it in the context of a function that is resuming. False if it is not for that function. */
+  enter(invocation: Invocation, route: Route): boolean;
+  onPassedTo(invocation: Invocation): void;
+}
+
+const NONE: readonly CallResult[] = [];
+
+/** One run of an async function, or one `.then` callback, that a lock call's result has reached. */
+export class Invocation implements Holder {
+  isRunning = true;
+  /** Its own promise. That is known once it has itself awaited a lock call. */
+  promise: Promise<unknown> | undefined = undefined;
+  /** Whether it has itself awaited a grant, and so may re-enter. */
+  isHolder = false;
+  private results: CallResult[] = [];
+  private sweepAt = 8;
+
+  /** Stands between this function and a promise that it awaits or returns. */
+  readonly marker = async (awaited: Promise<unknown>): Promise<unknown> => await awaited;
+
+  get isIdentified(): boolean {
+    return this.promise !== undefined;
+  }
+
+  get isHolding(): boolean {
+    return this.isHolder && this.hasLiveResults;
+  }
+
+  get hasLiveResults(): boolean {
+    const { results } = this;
+    while (results.length > 0 && !(results[results.length - 1] as CallResult).isLive) results.pop();
+    return results.length > 0;
+  }
+
+  receive(result: CallResult, route: Route): void {
+    if (!result.enter(this, route)) return;
+    if (this.results.push(result) < this.sweepAt) return;
+    // A loop can go on locking for ever, and let go in any order.
+    this.results = this.results.filter(({ isLive }) => isLive);
+    this.sweepAt = 2 * this.results.length + 8;
+  }
+
+  /** For a callback that has returned to nobody: whatever it has continued goes on with its results. */
+  endAndContinue(): Invocation {
+    const next = new Invocation();
+    for (const result of this.end()) {
+      next.results.push(result);
+      result.onPassedTo(next);
+    }
+    return next;
+  }
+
+  /** It has returned. Gives what its caller is to have. */
+  end(): readonly CallResult[] {
+    this.isRunning = false;
+    if (!this.hasLiveResults) return NONE;
+    return this.results.splice(0).filter(({ isLive, passesUp }) => isLive && passesUp);
+  }
+}

@@ -1,0 +1,38 @@
+type AnyPromise = Promise<unknown>;
+
+// More than the callers that a busy process has waiting at once.
+const MOST_RECENT = 1_024;
+
+const recent = new Array<Link | undefined>(MOST_RECENT).fill(undefined);
+let next = 0;
+
+/**
+ * Refers to a later promise. It must not do so strongly for ever, or the first promise of a queue
+ * would keep all the rest. A WeakRef is dear, though, and most links are cut long before they are old.
+ */
+export class Link {
+  private weak: WeakRef<AnyPromise> | undefined = undefined;
+
+  constructor(private strong: AnyPromise | undefined) {
+    recent[next]?.weaken();
+    recent[next] = this;
+    next = (next + 1) % MOST_RECENT;
+  }
+
+  static weakenAll(): void {
+    for (const link of recent) link?.weaken();
+  }
+
+  deref(): AnyPromise | undefined {
+    return this.strong ?? this.weak?.deref();
+  }
+
+  cut(): void {
+    this.strong = this.weak = undefined;
+  }
+
+  private weaken(): void {
+    if (this.strong !== undefined) this.weak = new WeakRef(this.strong);
+    this.strong = undefined;
+  }
+}

@@ -1,0 +1,104 @@
+import type { Burst } from './burst.js';
+import type { CallResult, Invocation } from './invocation.js';
+import { Link } from './link.js';
+
+export type AnyPromise = Promise<unknown>;
+
+// Promises can be resolved with each other in a ring.
+const MOST_ADOPTIONS = 100;
+
+/**
+ * What is known of one promise. A continuation is the promise that V8 makes for an `await` or a
+ * `.then`, and by which its hooks name the job that then runs.
+ */
+export class PromiseNote {
+  /** Set on a lock call's own promise. */
+  call: CallResult | undefined = undefined;
+  /** The continuations that were made along with a lock call, and the burst in which that was. */
+  continuations: Link[] | undefined = undefined;
+  continuedIn: Burst | undefined = undefined;
+  /** The promise that was resolved with it, as by `return promise`. */
+  adoptedBy: Link | undefined = undefined;
+  /** The followed function whose own promise it is. */
+  resultOf: Invocation | undefined = undefined;
+
+  /** On a continuation: the function that it resumes, if that is being followed. */
+  resumes: Invocation | undefined = undefined;
+  /** On a continuation: the call that it awaits itself, and its function's own promise. */
+  awaits: CallResult | undefined = undefined;
+  awaiter: AnyPromise | undefined = undefined;
+  /** On a continuation: the promise that was made just before it, as by `Promise.all`. */
+  gatheredBy: AnyPromise | undefined = undefined;
+  /** What the elements of a `Promise.all` that have arrived leave to whoever awaits it. */
+  gathered: CallResult[] | undefined = undefined;
+  /** On a continuation: the calls that a helper has left to it. */
+  inherits: CallResult[] | undefined = undefined;
+}
+
+class ReturnsItsArgument {
+  constructor(promise: AnyPromise) {
+    return promise;
+  }
+}
+
+/** Puts a private field on a promise. A WeakMap with this much churn doubles the cost of GC. */
+class Noted extends ReturnsItsArgument {
+  readonly #note = new PromiseNote();
+
+  static find(this: void, promise: AnyPromise): PromiseNote | undefined {
+    return #note in promise ? promise.#note : undefined;
+  }
+
+  static of(this: void, promise: AnyPromise): PromiseNote {
+    if (#note in promise) return promise.#note;
+    try {
+      return new Noted(promise).#note;
+    } catch {
+      // Newer engines refuse this for a frozen promise, which then gains no right.
+      return new PromiseNote();
+    }
+  }
+}
+
+export const findNote = Noted.find;
+export const noteOf = Noted.of;
+
+/** Only the first burst's are kept. Whoever comes to await the promise later is another caller. */
+export function addContinuation(promise: AnyPromise, continuation: AnyPromise, burst: Burst): void {
+  const note = noteOf(promise);
+  if ((note.continuedIn ??= burst) !== burst) return;
+  if (note.continuations === undefined) note.continuations = [new Link(continuation)];
+  else note.continuations.push(new Link(continuation));
+}
+
+type BurstTest = (burst: Burst) => boolean;
+
+/** The known continuations that a promise's result will reach, of bursts that pass a test. */
+export function continuationsOf(promise: AnyPromise, accepts?: BurstTest): AnyPromise[] {
+  let found: AnyPromise[] = [];
+  let note = findNote(promise);
+  for (let step = 0; note !== undefined && step < MOST_ADOPTIONS; step++) {
+    const { continuations = [], continuedIn } = note;
+    if (continuedIn !== undefined && (accepts?.(continuedIn) ?? true)) {
+      found = found.concat(continuations.flatMap((each) => each.deref() ?? []));
+    }
+    const adopter = note.adoptedBy?.deref();
+    note = adopter && findNote(adopter);
+  }
+  return found;
+}
+
+/** Has the continuations of a promise inherit these as they run. */
+export function leaveToAwaiters(
+  promise: AnyPromise,
+  results: readonly CallResult[],
+  accepts?: BurstTest,
+): void {
+  if (results.length === 0) return;
+  for (const each of continuationsOf(promise, accepts)) leaveTo(each, results);
+}
+
+export function leaveTo(continuation: AnyPromise, results: readonly CallResult[]): void {
+  const note = noteOf(continuation);
+  note.inherits = [...(note.inherits ?? []), ...results];
+}

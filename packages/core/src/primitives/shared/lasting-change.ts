@@ -1,0 +1,23 @@
+import type { Operation } from '../../protocol/operation.js';
+import type { Transport } from '../../transport/transport.js';
+
+/**
+ * Sends a change of a count, which no lease would make good if a failover lost it. The caller has
+ * the primary's answer at once, and the request is repeated until replicas have it too. It must
+ * have a receipt, which is replicated with it, so that it counts once on whichever server is left.
+ */
+export function changeLastingly<R>(transport: Transport, operation: Operation<R>): Promise<R> {
+  return new Promise((resolve, reject) => {
+    let isAnswered = false;
+    operation.replicated().onUnacknowledged = (reply) => {
+      isAnswered = true;
+      resolve(operation.decode(reply));
+    };
+    transport.call(operation).then(resolve, (error: Error) => {
+      if (!isAnswered) return reject(error);
+      // An earlier copy may yet arrive, so its receipt must stay.
+      operation.receipt = undefined;
+      transport.cleanUp(operation, transport.patience);
+    });
+  });
+}

@@ -1,0 +1,68 @@
+import { slotOf } from '../protocol/slots.js';
+
+/** What `Reconnects` reads of its connection. */
+interface Route {
+  readonly driver: { readonly socket: unknown };
+  readonly cluster: unknown;
+  readonly endpoint: { readonly kind: string };
+}
+
+/**
+ * Notices that requests may now reach a server that lacks this client's holds, and keeps count of
+ * the holds that have not been checked since.
+ */
+export class Reconnects {
+  /** Goes up with each reconnect and each change of primary. */
+  count = 0;
+  /** Told which cluster node is in question. An empty string means any server. */
+  onReconnect: ((node: string) => void) | undefined;
+  /** Told first, if it is the shared socket that has changed. */
+  onNewSocket: (() => void) | undefined;
+  /** Told when `holdsBack` may have turned false. */
+  onChecked: (() => void) | undefined;
+  /** Told of each answer to a grant, after which there may be a hold to look out for. */
+  onGrant: (() => void) | undefined;
+  private socket: unknown;
+  private readonly uncheckedBySlot = new Map<number, number>();
+
+  constructor(private readonly route: Route) {}
+
+  /** A driver does not say when it has reconnected, so this has to be called before it matters. */
+  look(): void {
+    const { driver, cluster } = this.route;
+    if (cluster !== undefined || driver.socket === this.socket) return;
+    this.socket = driver.socket;
+    this.onNewSocket?.();
+    this.report('');
+  }
+
+  report(node: string): void {
+    this.count++;
+    this.onReconnect?.(node);
+  }
+
+  /** Holds back the grants that could meet a hold of this key, until the result is called. */
+  beginCheck(key: string): () => void {
+    const { uncheckedBySlot } = this;
+    const slot = slotOf(key);
+    uncheckedBySlot.set(slot, (uncheckedBySlot.get(slot) ?? 0) + 1);
+    return () => {
+      const left = (uncheckedBySlot.get(slot) as number) - 1;
+      if (left > 0) return void uncheckedBySlot.set(slot, left);
+      uncheckedBySlot.delete(slot);
+      if (!this.isOneServer || uncheckedBySlot.size === 0) this.onChecked?.();
+    };
+  }
+
+  /** Among several servers it goes by slot, so that one that is down holds up no other's grants. */
+  holdsBack(key: string): boolean {
+    const { uncheckedBySlot } = this;
+    return uncheckedBySlot.size > 0 && (this.isOneServer || uncheckedBySlot.has(slotOf(key)));
+  }
+
+  /** An address is unknown just after each reconnect, until it has been probed again. */
+  private get isOneServer(): boolean {
+    const { kind } = this.route.endpoint;
+    return kind === 'server' || kind === 'unknown';
+  }
+}

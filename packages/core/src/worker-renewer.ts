@@ -1,0 +1,25 @@
+// The part of the watchdog's worker thread that talks to Redis. worker.ts loads it at the first stall.
+import type { Runtime } from './driver.js';
+import { IoredisDriver } from './drivers/ioredis/ioredis-driver.js';
+import { type Portable, sourceFrom } from './drivers/ioredis/portable.js';
+import { sharedClock } from './drivers/shared-clock.js';
+import { system } from './drivers/system.js';
+import { Renewer } from './watchdog-thread/renewer.js';
+import type { Briefing, Renewing } from './watchdog-thread/stall-watcher.js';
+
+export function openRenewer(briefing: Briefing): Renewing {
+  const source = sourceFrom(briefing.directions as Portable);
+  const runtime: Runtime = {
+    ...system,
+    openDriver: (options) => new IoredisDriver(source, options),
+  };
+  const renewer = new Renewer(briefing, runtime, sharedClock);
+  return {
+    renewDue: () => renewer.renewDue(),
+    close() {
+      renewer.close();
+      // The driver takes a cluster client for the user's, and leaves it open.
+      source.client?.disconnect();
+    },
+  };
+}

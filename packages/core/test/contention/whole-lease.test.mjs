@@ -1,0 +1,156 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { until } from '@leasehold/testkit';
+import { expect } from 'chai';
+import { CLIENTS } from '../support/clients.mjs';
+import { blockFor, useRedis } from '../support/fixture.mjs';
+import { holdBack, take, watched } from './support.mjs';
+
+const KINDS = [
+  ['getLock', 'line'],
+  ['getFairLock', 'queue'],
+];
+// No worker thread makes up for a short lease in these tests.
+const UNCOVERED = { maxStall: 0 };
+
+describe('the lease that code starts on', () => {
+  const fixture = useRedis();
+  before(() => CLIENTS['node-redis6'].load());
+
+  /** A client that has just had a brief turn, and now waits behind `held`. */
+  async function contend([factory, purpose], { name = fixture.name, driver = 'ioredis5' } = {}) {
+    const { address, proxy } = await fixture.deployment.throughProxy();
+    fixture.defer(() => proxy.stop());
+    const redis = fixture.bring({}, address, CLIENTS[driver]);
+    const [client, other] = [fixture.client({ redis, responseTimeout: 20_000 }), fixture.client()];
+    fixture.defer(() => proxy.restore());
+    const hold = (by) => take(by, by[factory](name), UNCOVERED);
+    const [queue, pace] = [`leasehold_${purpose}:{${name}}`, `leasehold_pace:{${name}}:${purpose}`];
+    const listens = async ({ id }) =>
+      (await fixture.redis.pubsub('NUMSUB', `leasehold_turn:{${name}}:${id}`))[1] === 1;
+    const placeOf = (waiter) =>
+      until(async () => {
+        const places = await fixture.redis.zrange(queue, 0, -1);
+        return (await listens(waiter)) && places.find((it) => it.startsWith(waiter.id));
+      });
+
+    // They take turns until one of the client's has been brief, which on a busy machine few are.
+    let mine = await hold(client);
+    return until(async () => {
+      const theirs = hold(other);
+      await placeOf(other);
+      const released = mine.release();
+      const held = await theirs;
+      await released;
+      const call = watched(hold(client));
+      const [owner, lease] = (await placeOf(client)).split(' ');
+      // Without the pace, no offer to outsiders is due in place of the grant.
+      const release = () => fixture.redis.del(pace).then(() => held.release());
+      if (lease === '30000') return { proxy, release, call, name, owner };
+      [mine] = await Promise.all([call, release()]);
+    }, 30_000);
+  }
+
+  /** A grant that has started on its message alone: nothing that its client sends gets through. */
+  const earlyStart = (kind, options) =>
+    until(async () => {
+      const { proxy, release, call, name } = await contend(kind, options);
+      const claimed = holdBack(proxy, /acquireIn|renew/);
+      await release();
+      await Promise.race([call, claimed]);
+      if (call.isSettled) {
+        proxy.onRequest = undefined;
+        proxy.silence();
+        return { proxy, name, hold: await call };
+      }
+      proxy.restore();
+      await (await call).release();
+    }, 30_000);
+
+  for (const [trouble, endure] of [
+    ['a block of 3 s', () => blockFor(3_000)],
+    ['a link that is silent for 2.5 s', () => sleep(2_500)],
+  ]) {
+    for (const flushes of [false, true]) {
+      it(`outlasts ${trouble} after a direct grant${flushes ? ' and SCRIPT FLUSH' : ''}`, async () => {
+        const grants = [];
+        for (const driver of ['ioredis5', 'node-redis6']) {
+          for (const kind of KINDS) {
+            const name = `${fixture.name}${driver}.${kind[0]}`;
+            grants.push(await earlyStart(kind, { name, driver }));
+          }
+        }
+        if (flushes) await fixture.redis.script('FLUSH');
+        await endure();
+        for (const { proxy, name, hold } of grants) {
+          expect(hold.isValid, name).to.equal(true);
+          expect(await fixture.redis.hkeys(name), name).to.eql([hold.owner]);
+          proxy.restore();
+          await hold.release();
+        }
+      }).timeout(60_000);
+    }
+  }
+
+  for (const kind of KINDS) {
+    it(`is claimed first by a waiter of ${kind[0]} that came over a second ago`, async () => {
+      const { proxy, release, call, owner } = await contend(kind);
+      await sleep(1_050);
+      const claimed = holdBack(proxy, /acquireIn/);
+      await release();
+      await claimed;
+      expect(await fixture.redis.hkeys(fixture.name)).to.eql([owner]);
+      expect(await fixture.redis.pttl(fixture.name)).to.be.at.most(2_000);
+      expect(call.isSettled).to.equal(false);
+      proxy.restore();
+      await call;
+      expect(await fixture.redis.pttl(fixture.name)).to.be.above(20_000);
+    });
+  }
+
+  const watchdogTimeout = 3_000;
+  for (const [what, run] of [
+    ['a lock', (client, name, task) => client.getLock(name).withLock(task, UNCOVERED)],
+    [
+      'a fair lock with no wait',
+      (client, name, task) => client.getFairLock(name).withLock(task, { ...UNCOVERED, wait: 0 }),
+    ],
+    [
+      'a read lock',
+      (client, name, task) => client.getReadWriteLock(name).readLock().withLock(task, UNCOVERED),
+    ],
+    ['a flight', (client, name, task) => client.getSingleFlight(name).run(task, UNCOVERED)],
+    [
+      'a fixed lease',
+      (client, name, task) => client.getLock(name).withLock(task, { lease: watchdogTimeout }),
+    ],
+  ]) {
+    it(`is renewed first if the grant of ${what} is read late`, async () => {
+      const { client, proxy } = await fixture.faultyClient({
+        watchdogTimeout,
+        responseTimeout: 20_000,
+      });
+      await run(client, fixture.name, () => 0);
+      const heldBack = holdBack(proxy, /acquire|join/, 'replies');
+      let renewals = 0;
+      const call = run(client, fixture.name, () => renewals);
+      const link = await heldBack;
+      proxy.onRequest = (text) => (renewals += /renew/.test(text) ? 1 : 0);
+      await sleep(watchdogTimeout / 3 + 20);
+      link.resume();
+      expect(await call).to.be.at.least(1);
+    });
+  }
+
+  it('is not started on if the lock has gone by the time that its late grant is read', async () => {
+    const options = { watchdogTimeout, responseTimeout: 20_000 };
+    const { client, proxy } = await fixture.faultyClient(options);
+    const heldBack = holdBack(proxy, /acquire/, 'replies');
+    const call = take(client, client.getLock(fixture.name), UNCOVERED);
+    const link = await heldBack;
+    await until(() => fixture.redis.del(fixture.name));
+    await sleep(watchdogTimeout / 3 + 20);
+    link.resume();
+    const hold = await call;
+    expect(await fixture.redis.hkeys(fixture.name)).to.eql([hold.owner]);
+  });
+});
