@@ -40,6 +40,7 @@ function report(seed: number, { plan, trace, violation }: Result, batch: Batch):
 export async function runBatch(batch: Batch): Promise<boolean> {
   const lua = await Lua.load();
   const total = { seeds: 0, failed: 0, steps: 0, grants: 0, minutes: 0 };
+  const blocks = new Map<string, number>();
   while (total.seeds < batch.seeds && (total.failed === 0 || batch.keepGoing)) {
     const seed = batch.from + total.seeds++;
     const result = await runSeed(seed, batch, lua);
@@ -48,11 +49,14 @@ export async function runBatch(batch: Batch): Promise<boolean> {
     total.steps += result.steps;
     total.grants += result.grants;
     total.minutes += result.duration / 60_000;
+    for (const step of result.blockedAt) blocks.set(step, (blocks.get(step) ?? 0) + 1);
   }
   const { seeds, failed, steps, grants, minutes } = total;
   console.log(
     `Seeds: ${seeds} from ${batch.from}. Failed: ${failed}. Steps: ${steps}. Grants: ${grants}. ` +
       `Virtual minutes: ${minutes.toFixed(1)}.`,
   );
+  const counts = [...blocks].sort().map((pair) => pair.join(' '));
+  if (counts.length > 0) console.log(`Loops blocked at: ${counts.join(', ')}.`);
   return failed === 0;
 }

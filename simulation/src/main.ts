@@ -27,6 +27,8 @@ function namesIn<Name extends string>(known: Record<Name, unknown>, flag: string
 }
 
 async function main({ seed, workload, fault, ...flags }: Flags): Promise<void> {
+  // The product warns of what the faults do to it.
+  process.removeAllListeners('warning');
   if (flags.plant !== undefined) plant(flags.plant);
   // Only now, since these load the product.
   const { runBatch } = await import('./batch.js');

@@ -1,6 +1,7 @@
 import type { ClientOptions } from '@leasehold/core';
 import { type FaultName, FAULTS } from './faults/index.js';
 import type { Random } from './random.js';
+import type { ServerTraits } from './redis/server.js';
 import { type WorkloadName, WORKLOADS } from './workloads/index.js';
 import { type Habit, HABITS } from './workloads/task.js';
 
@@ -30,8 +31,10 @@ export interface Plan {
   readonly replicaLag: number;
   /** How long after a fault a client may still suffer from it. */
   readonly recovery: number;
-  /** Whether Redis lets clients track keys. If not, holders listen on the lock's channel. */
-  readonly hasTracking: boolean;
+  /** Whether clients are given a count of `replicas`, and so wait for them at every write. */
+  readonly countsReplicas: boolean;
+  readonly startsWithReplica: boolean;
+  readonly server: ServerTraits;
 }
 
 // A subscriber's heartbeat, and the longest back-off.
@@ -52,15 +55,25 @@ export function makePlan(random: Random, focus: Focus): Plan {
     );
     return rush;
   };
+  const count = random.pick([0, 1, 1, 2, 2, 3, 4, 6]);
+  const faults = random.sample(focus.fault ?? keysOf(FAULTS), count);
+  const watchdogTimeout = random.pick([600, 2_000, 10_000, 30_000]);
+  // Most clients leave these alone, since it is the defaults that must be safe.
+  const rarely = <T>(...choices: T[]): T | undefined =>
+    random.chance(0.25) ? random.pick(choices) : undefined;
+  const counted = { count: 1, timeout: responseTimeout / 2 };
+  const replicas = rarely<ClientOptions['replicas']>(counted, counted, false);
+  const isCounted = replicas === counted;
   return {
     workloads,
-    faults: random.sample(focus.fault ?? keysOf(FAULTS), random.pick([0, 1, 1, 2, 2, 3, 4, 6])),
+    faults,
     habits: HABITS.filter(() => random.chance(0.45)),
     settings: {
       responseTimeout,
-      watchdogTimeout: random.pick([600, 2_000, 10_000, 30_000]),
-      reentry: random.pick(['implicit', 'explicit']),
-      ...(random.chance(0.25) && { replicas: { count: 1, timeout: responseTimeout / 2 } }),
+      watchdogTimeout,
+      reentry: rarely('explicit' as const),
+      replicas,
+      maxStall: random.chance(0.1) ? random.pick([0, watchdogTimeout]) : undefined,
       ...workloads.reduce((all, name) => ({ ...all, ...WORKLOADS[name].settings }), {}),
     },
     driver: {
@@ -76,6 +89,13 @@ export function makePlan(random: Random, focus: Focus): Plan {
     latency: random.pick([0.2, 1, 5]),
     replicaLag: random.pick([0.2, 3]),
     recovery,
-    hasTracking: random.chance(0.7),
+    countsReplicas: isCounted,
+    startsWithReplica:
+      isCounted || random.chance(faults.some((name) => FAULTS[name].needsReplica) ? 0.9 : 0.5),
+    server: {
+      offersTracking: random.chance(0.7),
+      refuses: !isCounted && random.chance(0.1) ? random.pick(['wait', 'info']) : 'nothing',
+      waitsFor: random.pick(['own writes', 'own writes', 'all writes']),
+    },
   };
 }

@@ -17,6 +17,8 @@ export interface Result {
   readonly plan: Plan;
   readonly steps: number;
   readonly grants: number;
+  /** The steps of hand-overs at which a loop was blocked. */
+  readonly blockedAt: readonly string[];
   /** In virtual milliseconds. */
   readonly duration: number;
   readonly trace: Trace;
@@ -33,6 +35,7 @@ export async function runSeed(seed: number, focus: Focus, lua: Lua): Promise<Res
   let violation: Violation | undefined;
   let isOver = false;
   let grants = 0;
+  const blockedAt: string[] = [];
 
   const failing = (check: string) => (message: string) => {
     if (violation === undefined) trace.add('FAILED', `${check}: ${message}`);
@@ -42,6 +45,7 @@ export async function runSeed(seed: number, focus: Focus, lua: Lua): Promise<Res
     failing('uncaught')(error instanceof Error ? String(error.stack) : String(error));
   for (const [name, check] of Object.entries(CHECKS)) check(world, failing(name));
   events.on('granted', () => grants++);
+  events.on('blockedAt', (step) => blockedAt.push(step));
 
   process.on('uncaughtException', onUncaught).on('unhandledRejection', onUncaught);
   void direct(world, failing('progress')).then(() => (isOver = true));
@@ -54,5 +58,5 @@ export async function runSeed(seed: number, focus: Focus, lua: Lua): Promise<Res
     onTimePassed: () => events.emit('timePassed'),
   });
   process.off('uncaughtException', onUncaught).off('unhandledRejection', onUncaught);
-  return { plan, steps: loop.steps, grants, duration: loop.now, trace, violation };
+  return { plan, steps: loop.steps, grants, blockedAt, duration: loop.now, trace, violation };
 }

@@ -1,4 +1,5 @@
 import { expect } from 'chai';
+import { HAND_OVER_STEPS } from '../dist/faults/steps.js';
 import { simulate } from './support/simulate.mjs';
 
 const hashesIn = ({ stdout }) => stdout.match(/^Seed \d+ has trace \w+$/gm);
@@ -8,6 +9,20 @@ describe('the simulation', () => {
     const { status, stdout } = await simulate('--seeds', 100);
     expect(status, stdout).to.equal(0);
     expect(Number(/Grants: (\d+)/.exec(stdout)[1])).to.be.above(1_000);
+  });
+
+  it('keeps every hold of a loop that is blocked at each step of a hand-over', async () => {
+    const flags = ['--workload', 'hot', '--fault', 'hand-over-stall'];
+    const { status, stdout } = await simulate('--from', 41, '--seeds', 30, ...flags);
+    expect(status, stdout).to.equal(0);
+    const steps = /^Loops blocked at: (.*)\.$/m.exec(stdout)[1].replace(/ \d+/g, '').split(', ');
+    expect(steps).to.have.members(HAND_OVER_STEPS);
+  });
+
+  it('keeps its promises through failovers to replicas that lag', async () => {
+    const flags = ['--fault', 'failover,split-brain,replica-lag,replica-leaves,replica-joins'];
+    const { status, stdout } = await simulate('--seeds', 30, ...flags);
+    expect(status, stdout).to.equal(0);
   });
 
   it('keeps the order of a fair waiter whose first request met an outage', async () => {
@@ -29,6 +44,33 @@ describe('the simulation', () => {
   it('wakes a writer that stood back for a reader whose short lease then runs out', async () => {
     const flags = ['--workload', 'stalling', '--fault', 'worker-crash,congestion,partition'];
     const { status, stdout } = await simulate('--seed', 115, ...flags);
+    expect(status, stdout).to.equal(0);
+  });
+
+  it('expects no more of a replica than a lease that its holder has shortened', async () => {
+    const flags = ['--seed', 298, '--workload', 'permits', '--fault', 'pause'];
+    const { status, stdout } = await simulate(...flags);
+    expect(status, stdout).to.equal(0);
+  });
+
+  it('gives a ticket its lock back if the worker has died during a claim with maxStall', async () => {
+    const { status, stdout } = await simulate('--seed', 613);
+    expect(status, stdout).to.equal(0);
+  });
+
+  it('grants within a short responseTimeout where INFO is refused', async () => {
+    const flags = ['--seed', 4, '--workload', 'read-write', '--fault', 'script-flush'];
+    const { status, stdout } = await simulate(...flags);
+    expect(status, stdout).to.equal(0);
+  });
+
+  it('follows a relay through a successor that never started', async () => {
+    const { status, stdout } = await simulate('--seed', 1042);
+    expect(status, stdout).to.equal(0);
+  });
+
+  it("takes the relay of a group's member for no new grant", async () => {
+    const { status, stdout } = await simulate('--seed', 1519);
     expect(status, stdout).to.equal(0);
   });
 

@@ -7,8 +7,6 @@ import type { Request } from '../redis/session.js';
 import { DRIFT, TIMER_LATENESS } from '../world/process.js';
 import { type Check, ms } from './check.js';
 
-// What the first call with `maxStall` may take on top, besides one more `responseTimeout`.
-const WORKER_START = 5_000;
 // A timer is set in whole milliseconds.
 const ROUNDING = 1;
 
@@ -23,11 +21,7 @@ export const deadlines: Check = ({ events, ledger, loop, plan }, fail) => {
         fail(`${nameOf(call)} has outlived its abort`);
       // A wait that ends during a pause has its last attempt after it.
       const waitEnd = Math.max(call.startedAt + call.wait / (1 - DRIFT), resumedAt);
-      const extra = call.isBehindFirstWorker?.() ? responseTimeout + WORKER_START : 0;
-      if (
-        loop.now >
-        waitEnd + (responseTimeout + extra + ROUNDING) / (1 - DRIFT) + TIMER_LATENESS
-      ) {
+      if (loop.now > waitEnd + (responseTimeout + ROUNDING) / (1 - DRIFT) + TIMER_LATENESS) {
         fail(`${nameOf(call)} is still open after ${ms(loop.now - call.startedAt)}`);
       }
     }
@@ -92,7 +86,7 @@ export const justErrors: Check = ({ events, ledger, weather, plan }, fail) => {
     const isOutage = call.startedAt < weather.calmFrom;
     const causes: Record<string, boolean> = {
       KEY_CONFLICT: isBadKey,
-      REDIS_UNAVAILABLE: isOutage,
+      REDIS_UNAVAILABLE: isOutage || !!call.lacksWorker?.(),
       REPLICATION_FAILED: isOutage,
       CLIENT_CLOSED: thread.process.isClosing,
       // Whether it was right to be lost is for the checks of holds and tickets.

@@ -6,14 +6,23 @@ export type Check = (world: World, fail: (message: string) => void) => void;
 
 export const ms = (time: number): string => `${time.toFixed(1)} ms`;
 
+// Without INFO and before Redis 7.2, a client looks for a replica with a WAIT of 250 ms, which Redis
+// may end 100 ms late.
+const LOOK_BY_WAIT = 350;
+
 /** Enough for the few requests that follow one another in a calm, on a first connection too. */
 export function fewRoundTrips({ plan }: World): number {
-  return 10 + 16 * (plan.latency + plan.replicaLag);
+  const { refuses, waitsFor } = plan.server;
+  const look =
+    refuses === 'info' && waitsFor === 'all writes' && plan.settings.replicas === undefined;
+  return 10 + 16 * (plan.latency + plan.replicaLag) + (look ? LOOK_BY_WAIT : 0);
 }
 
 // The product's own times: how often a place in a line is refreshed, and how long a dead one stays.
 export const TICK = 1_000;
 const PLACE_LIFE = 4 * TICK;
+/** How lately a waiter must have asked, for its code to start with no new request of its own. */
+export const MOMENT = 1_000;
 
 /** From when its waiters must make progress: the places of the dead have to lapse first. */
 export function calmFor({ weather }: World, { traits }: Resource): number {

@@ -1,9 +1,9 @@
 import { nameOf } from '../ledger/call.js';
 import { LOCK } from '../ledger/formats.js';
 import { offersIn } from '../ledger/offers.js';
-import { actionsOf, grantedOwner } from '../network/requests.js';
+import { actionsOf, grantedOwner, placeIn } from '../network/requests.js';
 import { DRIFT } from '../world/process.js';
-import { type Check, ms } from './check.js';
+import { type Check, MOMENT, ms } from './check.js';
 
 // What the product promises.
 const FRESH = 50 / (1 - DRIFT);
@@ -29,8 +29,8 @@ export const earlyStarts: Check = ({ events, ledger, loop, plan }, fail) => {
     if ([...ledger.holds].some((other) => other !== held && other.thread === thread)) return;
     const { resource, owner, forerunners = [] } = stake;
     if (forerunners.length === 0) return;
-    const isPlain = isRenewed && token === undefined && call.maxStall === undefined;
-    if (!isPlain || resource.traits.isFair || plan.settings.replicas !== undefined)
+    const isPlain = isRenewed && token === undefined;
+    if (!isPlain || resource.traits.isFair || plan.countsReplicas)
       fail(`${nameOf(held)} has started before Redis had it`);
     const age =
       loop.now - Math.max(...[owner, ...forerunners].map((each) => seenAt.get(each) ?? 0));
@@ -38,16 +38,24 @@ export const earlyStarts: Check = ({ events, ledger, loop, plan }, fail) => {
   });
 };
 
-/** A grant that its waiter has not claimed keeps the others out for a provisional lease at most. */
+/**
+ * A direct grant to a waiter that was not heard from a moment ago, and so may be frozen, keeps the
+ * others out for a provisional lease at most.
+ */
 export const provisionalGrants: Check = ({ events, loop }, fail) => {
-  events.on('claimsChanged', (resource, _, { messages, request }) => {
-    const args = actionsOf(request).flatMap((each) =>
-      /^acquire/.test(each.action) ? each.args : [],
-    );
+  const heardAt = new Map<string, number>();
+  // Ahead of the ledger, since one batch can grant and claim.
+  events.prependListener('executed', ({ request }) => {
+    for (const action of actionsOf(request)) {
+      const place = placeIn(action);
+      if (place !== undefined) heardAt.set(place.owner, loop.now);
+    }
+  });
+  events.on('claimsChanged', (resource, _, { messages }) => {
     for (const [channel, message] of messages) {
       const owner = grantedOwner(channel, message);
-      // One batch can grant and claim.
-      if (owner === undefined || args.includes(message)) continue;
+      if (owner === undefined || loop.now - (heardAt.get(owner) ?? -Infinity) <= MOMENT + 1)
+        continue;
       const life = resource.endOf(owner) - loop.now;
       if (life > PROVISIONAL_LEASE + 1) fail(`${owner} is given ${resource.name} for ${ms(life)}`);
     }

@@ -1,8 +1,9 @@
 import { nameOf, type Thread } from '../ledger/call.js';
 import { LATCH, SEMAPHORE } from '../ledger/formats.js';
 import { type Held, isExcused, namesOf } from '../ledger/held.js';
-import { FOREIGN } from '../ledger/ledger.js';
 import { TIMER_LATENESS } from '../world/process.js';
+import type { Weather } from '../world/weather.js';
+import type { World } from '../world/world.js';
 import { type Check, ms } from './check.js';
 
 /** No more is validly held than there is, but for what Redis has lost or was forced open. */
@@ -48,24 +49,6 @@ export const backing: Check = ({ events, ledger, loop }, fail) => {
   });
 };
 
-/** With `replicas`, a failover at any moment would leave each valid hold as it is. */
-export const replication: Check = ({ events, ledger, loop, plan }, fail) => {
-  if (plan.settings.replicas === undefined) return;
-  events.on('step', () => {
-    for (const held of ledger.holds) {
-      if (held.belief.validUntil <= loop.now || isExcused(held)) continue;
-      for (const { resource, owner, validUntil } of held.belief.stakes) {
-        const { replica } = resource.deployment;
-        // One that takes writes is the old primary, and will not be promoted.
-        if (owner.startsWith(FOREIGN) || !replica.database.isReadOnly) continue;
-        if (validUntil > Math.max(resource.endsIn(replica.store).get(owner) ?? 0, loop.now)) {
-          fail(`${nameOf(held)} is valid until ${ms(validUntil)}, but not on ${replica.name}`);
-        }
-      }
-    }
-  });
-};
-
 /** A signal aborts when its hold stops being valid, without anyone asking. */
 export const hearing: Check = ({ events, ledger, loop }, fail) => {
   events.on('timePassed', () => {
@@ -92,7 +75,7 @@ export const noRevival: Check = ({ events, ledger, loop }, fail) => {
   // That is sound only while nobody has been told of a loss, and Redis has had the hold throughout.
   const awaitsWorker = ({ thread, signal, belief }: Held): boolean =>
     signal?.aborted === false &&
-    [...ledger.holds].some((each) => each.thread === thread && each.call.maxStall !== undefined) &&
+    [...ledger.holds].some((each) => each.thread === thread && each.isRenewed) &&
     belief.stakes.some(
       ({ resource, owner }) => resource.endOf(owner) > loop.now || resource.excused.has(owner),
     );
@@ -106,18 +89,25 @@ export const noRevival: Check = ({ events, ledger, loop }, fail) => {
   events.on('step', look).on('timePassed', look);
 };
 
-/** In a calm, the watchdog keeps a hold for as long as it is wanted. */
-export const renewal: Check = ({ events, ledger, loop, weather }, fail) => {
+/** Tells of each renewed hold that is lost though this weather has been calm since its call. */
+export function lossOfRenewedHolds(world: World, weather: Weather, onLoss: (held: Held) => void) {
+  const { events, ledger, loop } = world;
   events.on('step', () => {
     for (const held of ledger.holds) {
       const { isRenewed, isReleasing, belief, call, thread } = held;
       if (!isRenewed || isReleasing || belief.validUntil > loop.now) continue;
       if (call.startedAt < weather.calmFrom || thread.process.isClosing || isExcused(held))
         continue;
-      if (!ledger.outOfTime.has(thread)) fail(`${nameOf(held)} was lost while nothing was wrong`);
+      if (!ledger.outOfTime.has(thread)) onLoss(held);
     }
   });
-};
+}
+
+/** In a calm, the watchdog keeps a hold for as long as it is wanted. */
+export const renewal: Check = (world, fail) =>
+  lossOfRenewedHolds(world, world.weather, (held) =>
+    fail(`${nameOf(held)} was lost while nothing was wrong`),
+  );
 
 /** A token is above those of all other holders that were granted before it was asked for. */
 export const risingTokens: Check = ({ events, loop }, fail) => {

@@ -3,30 +3,28 @@ import type { Check } from './check.js';
 import { latchCounts, permitsAddUp } from './counters.js';
 import { deadlocksBreak } from './deadlocks.js';
 import { boundedOffers, earlyStarts, lineIsKept, provisionalGrants } from './hand-overs.js';
-import {
-  backing,
-  exclusion,
-  hearing,
-  noRevival,
-  renewal,
-  replication,
-  risingTokens,
-} from './holds.js';
+import { backing, exclusion, hearing, noRevival, renewal, risingTokens } from './holds.js';
 import { cleanClose, noGhosts, releases } from './leftovers.js';
 import { limitsHold, stallsAreCovered, wedgedLetGo } from './long-tasks.js';
-import { promptLoss } from './prompt-loss.js';
+import { lossAfterReconnect, promptLoss } from './prompt-loss.js';
+import { lostReplica, promotion, replication, slowReplica } from './replicas.js';
 import { evenShares } from './shares.js';
 import { boundedStreaks, fairOrder, writersTurn } from './starvation.js';
-import { ticketsWorkOnce } from './tickets.js';
+import { ticketsLast, ticketsWorkOnce } from './tickets.js';
 import { noPolling, wakeUps } from './waiting.js';
+import { wholeLease } from './whole-lease.js';
 
 export const CHECKS = {
   exclusion,
   backing,
+  'whole-lease': wholeLease,
   replication,
+  promotion,
+  'lost-replica': lostReplica,
   hearing,
   revival: noRevival,
   renewal,
+  'slow-replica': slowReplica,
   tokens: risingTokens,
   deadlines,
   refusals: honestRefusals,
@@ -50,7 +48,9 @@ export const CHECKS = {
   wedges: wedgedLetGo,
   limits: limitsHold,
   'prompt-loss': promptLoss,
+  reconnects: lossAfterReconnect,
   tickets: ticketsWorkOnce,
+  'ticket-life': ticketsLast,
   deadlocks: deadlocksBreak,
 } satisfies Record<string, Check>;
 

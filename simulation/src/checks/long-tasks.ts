@@ -1,4 +1,4 @@
-import { nameOf } from '../ledger/call.js';
+import { nameOf, type Thread } from '../ledger/call.js';
 import { type Held, isExcused, limitOf } from '../ledger/held.js';
 import { DRIFT, type Process, TIMER_LATENESS } from '../world/process.js';
 import type { World } from '../world/world.js';
@@ -29,22 +29,32 @@ function lastRenewalOf({ owners }: Held): number {
   return Math.max(...times.map((setBy) => setBy?.request.sentAt ?? -Infinity));
 }
 
-/** With no other fault, a hold outlasts every stall that is within its `maxStall`. */
-export const stallsAreCovered: Check = (world, fail) => {
-  const { events, ledger, loop, workerWeather, plan } = world;
-  const stalls = watchStalls(world);
-  const covered = new Set<Held>();
-  events.on('granted', (held) => {
-    // A grant that has itself waited out a stall may be all but spent.
-    const isFresh = held.belief.validUntil > loop.now + plan.settings.watchdogTimeout / 2;
-    if (held.call.maxStall !== undefined && isFresh) covered.add(held);
+/** Gives the `maxStall` of each level that a thread has called for. Any of them may govern its hold. */
+function watchMaxStalls({ events, plan }: World): (thread: Thread) => number[] {
+  const asked = new WeakMap<Thread, number[]>();
+  events.on('callBegan', ({ thread, weight, maxStall = plan.settings.maxStall ?? Infinity }) => {
+    if (weight > 0) asked.set(thread, [...(asked.get(thread) ?? []), maxStall]);
   });
+  return (thread) => asked.get(thread) ?? [];
+}
+
+/**
+ * With no other fault, a watchdog's hold outlasts every stall, however long and wherever it falls,
+ * unless a `maxStall` bounds that.
+ */
+export const stallsAreCovered: Check = (world, fail) => {
+  const { events, ledger, loop, workerWeather } = world;
+  const stalls = watchStalls(world);
+  const maxStallsOf = watchMaxStalls(world);
+  const covered = new Set<Held>();
+  events.on('granted', (held) => covered.add(held));
   events.on('step', () => {
     for (const held of covered) {
       const { call, thread, belief } = held;
       const stall = stalls.get(thread.process);
       const blocked =
         stall && stall.until > held.grantedAt ? Math.min(stall.until, loop.now) - stall.from : 0;
+      const maxStall = call.maxStall ?? Math.min(...maxStallsOf(thread));
       const isOwed =
         ledger.holds.has(held) &&
         held.isRenewed &&
@@ -53,7 +63,7 @@ export const stallsAreCovered: Check = (world, fail) => {
         !ledger.outOfTime.has(thread) &&
         !isExcused(held) &&
         call.startedAt >= workerWeather.calmFrom &&
-        (blocked === 0 || (blocked + PULSE) * (1 + DRIFT) < (call.maxStall as number));
+        (blocked === 0 || (blocked + PULSE) * (1 + DRIFT) < maxStall);
       if (!isOwed) covered.delete(held);
       else if (belief.validUntil <= loop.now)
         fail(`${nameOf(held)} was lost after a stall of ${ms(blocked)}`);
@@ -64,6 +74,7 @@ export const stallsAreCovered: Check = (world, fail) => {
 /** With no other fault, a worker renews for no longer than `maxStall` into a stall. */
 export const wedgedLetGo: Check = (world, fail) => {
   const { events, ledger, loop, workerWeather } = world;
+  const maxStallsOf = watchMaxStalls(world);
   const stalledAt = new Map<Process, number>();
   events.on('stalled', (process) => stalledAt.set(process, loop.now));
   events.on('claimsChanged', (resource, before, { request: { sender, sentAt } }) => {
@@ -79,7 +90,7 @@ export const wedgedLetGo: Check = (world, fail) => {
       const levels = [...ledger.calls, ...[...ledger.holds].map(({ call }) => call)].filter(
         ({ thread, resources }) => thread.process === sender && resources.includes(resource),
       );
-      const longest = Math.max(...levels.map(({ maxStall = 0 }) => maxStall));
+      const longest = Math.max(...levels.flatMap(({ thread }) => maxStallsOf(thread)));
       if (sentAt > from + longest / (1 - DRIFT) + fewRoundTrips(world))
         fail(`${nameOf(held)} was renewed ${ms(sentAt - from)} into a stall`);
     }

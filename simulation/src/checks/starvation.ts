@@ -22,7 +22,6 @@ function overtakenBy(held: Held, world: World): Call[] {
       isOurs(other) &&
       !other.isBranch &&
       other.ticket === undefined &&
-      !other.isBehindWorker?.() &&
       other.startedAt >= calmFor(world, resource) &&
       other.startedAt + fewRoundTrips(world) < call.startedAt &&
       other.startedAt + other.wait / (1 + DRIFT) > loop.now,
@@ -49,8 +48,7 @@ export const boundedStreaks: Check = (world, fail) => {
       (call) =>
         call.resources.length === 1 &&
         call.resources[0] === resource &&
-        call.thread.process !== request.sender &&
-        !call.isBehindWorker?.(),
+        call.thread.process !== request.sender,
     );
     const seenFrom = rivals.map(({ startedAt }) => startedAt + fewRoundTrips(world));
     const wantedFrom = Math.max(since, Math.min(since + BLIND_STINT, ...seenFrom));

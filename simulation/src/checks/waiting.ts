@@ -3,7 +3,6 @@ import { offersIn } from '../ledger/offers.js';
 import type { Resource } from '../ledger/resource.js';
 import { actionsOf, isAttempt } from '../network/requests.js';
 import type { Process } from '../world/process.js';
-import { LONGEST_THREAD_START } from '../world/threads.js';
 import { calmFor, type Check, fewRoundTrips, ms, TICK } from './check.js';
 
 const LONGEST_POLL_PAUSE = 128;
@@ -41,8 +40,7 @@ export const wakeUps: Check = (world, fail) => {
       const offered = resources.map(({ name }) => offerEnds.get(name) ?? 0);
       const idle =
         loop.now - Math.max(freeSince.get(call) ?? Infinity, calmFor(world, first), ...offered);
-      const startUp = call.isBehindWorker?.() ? LONGEST_THREAD_START + fewRoundTrips(world) : 0;
-      if (idle > allowance(first) + startUp)
+      if (idle > allowance(first))
         fail(`${nameOf(call)} is asleep, though it has been free for ${ms(idle)}`);
     }
   });

@@ -4,6 +4,8 @@ import type { Random } from '../random.js';
 import type { Application } from '../world/application.js';
 import type { World } from '../world/world.js';
 
+export type Cause = (what: string, duration?: number, mend?: () => void) => void;
+
 export interface Scene {
   readonly world: World;
   readonly fleet: Fleet;
@@ -15,12 +17,18 @@ export interface Scene {
   /** How long it should last, if it lasts. */
   readonly duration: number;
   /** Traces the fault, and suspends the checks of progress until `mend` has run and had its effect. */
-  readonly cause: (what: string, duration?: number, mend?: () => void) => void;
+  readonly cause: Cause;
+  /** The same for a fault that leaves the primary and every client as they were. */
+  readonly causeOfReplica: Cause;
 }
 
 export interface Fault {
   (scene: Scene): void;
   readonly strikesConnection?: boolean;
+  /** Whether it does nothing where the primary has no replica. */
+  readonly needsReplica?: boolean;
+  /** Whether it finds its own moment to strike. */
+  readonly isAimed?: boolean;
 }
 
 type Strike = (connection: Connection, scene: Scene) => void;

@@ -1,8 +1,9 @@
 import type { Fleet } from '../fleet.js';
 import type { Random } from '../random.js';
 import { WORKLOADS } from '../workloads/index.js';
+import type { Weather } from '../world/weather.js';
 import type { World } from '../world/world.js';
-import { atRequest, type Fault, type Scene } from './fault.js';
+import { atRequest, type Cause, type Fault, type Scene } from './fault.js';
 import { FAULTS } from './index.js';
 import { atHandOver } from './steps.js';
 
@@ -33,19 +34,24 @@ export function scheduleFaults(world: World, fleet: Fleet): void {
   const { plan, loop, trace, weather } = world;
   const random = world.random.fork('faults');
   const victim: Scene['victim'] = () => random.pick(fleet.applications);
-  const cause: Scene['cause'] = (what, duration = 0, mend) => {
-    trace.add('FAULT', duration > 0 ? `${what}, for ${duration} ms` : what);
-    weather.trouble(duration, mend);
-    world.workerWeather.trouble(duration);
-  };
+  const troubling =
+    (...others: Weather[]): Cause =>
+    (what, duration = 0, mend) => {
+      trace.add('FAULT', duration > 0 ? `${what}, for ${duration} ms` : what);
+      weather.trouble(duration, mend);
+      for (const other of others) other.trouble(duration);
+    };
+  const cause = troubling(world.workerWeather, world.primaryWeather);
+  const causeOfReplica = plan.countsReplicas ? cause : troubling();
   const isHot = plan.workloads.some((name) => WORKLOADS[name].isHot);
   for (const rush of plan.faults.length > 0 ? plan.rushes : []) {
     const spread = random.pick([3, 50, isHot ? 100 : 400]);
     for (let left = random.pick([0, 1, 1, 2, 3, 5]); left > 0; left--) {
       const fault = FAULTS[random.pick(plan.faults)];
       const aimed = isHot && random.chance(0.7) ? atHandOver(fault) : undefined;
-      const strike = aimed ?? (random.chance(0.5) ? inMidFlight(fault) : fault);
-      const scene = { world, fleet, random, victim, cause, duration: drawDuration(world, random) };
+      const strike = fault.isAimed ? fault : (aimed ?? random.pick([inMidFlight(fault), fault]));
+      const duration = drawDuration(world, random);
+      const scene = { world, fleet, random, victim, cause, causeOfReplica, duration };
       loop.at(rush + spread * random.fraction(), () => strike(scene));
     }
   }

@@ -19,12 +19,12 @@ export interface Call {
   readonly signal?: AbortSignal | undefined;
   /** Whether it may have to wait for a branch of its own thread, of which Redis knows nothing. */
   readonly isBranch?: boolean;
+  /** A fixed lease, if it asks for one. */
+  readonly lease?: number | undefined;
   readonly maxStall?: number | undefined;
   readonly maxHold?: number | undefined;
-  /** Whether it has had to wait for a worker thread to start, or still does. */
-  readonly isBehindWorker?: () => boolean;
-  /** The same for its client's first. */
-  readonly isBehindFirstWorker?: () => boolean;
+  /** Whether it has a `maxStall` that was asked for, and a crash has left no worker to keep it. */
+  readonly lacksWorker?: () => boolean;
   /** The ticket that it claims. */
   readonly ticket?: Ticket | undefined;
 }

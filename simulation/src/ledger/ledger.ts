@@ -133,8 +133,10 @@ export class Ledger {
       if (forcings.some(({ name }) => name === resource.name)) {
         // The same batch may have granted or extended what it then forced open.
         for (const past of server.store.rewind(changes)) {
-          for (const [owner, end] of resource.endsIn(past))
+          for (const [owner, end] of resource.endsIn(past)) {
             if (end < Infinity) resource.excuse(owner, end);
+            if (end > resource.endOf(owner)) resource.voided.add(owner);
+          }
         }
       }
       if (hasChanged) this.world.events.emit('claimsChanged', resource, before, execution);
@@ -142,12 +144,14 @@ export class Ledger {
   }
 
   private onDataLost(deployment: Deployment, former: Store, cause: 'failover' | 'restart'): void {
-    const mustSurvive = cause === 'failover' && this.world.plan.settings.replicas !== undefined;
+    const mustSurvive = cause === 'failover' && this.world.plan.countsReplicas;
     this.forced.clear();
     for (const resource of this.resourcesOn(deployment)) {
       resource.refresh(this.world.loop.now, undefined);
       for (const [owner, endsAt] of resource.endsIn(former)) {
         if (!mustSurvive || owner.startsWith(FOREIGN)) resource.excuse(owner, endsAt);
+        if (cause === 'restart') resource.voided.add(owner);
+        if (!resource.claims.has(owner)) resource.dropped.add(owner);
       }
     }
   }

@@ -17,8 +17,10 @@ export class Connection {
   /** How many packets it has read. */
   heard = 0;
   private session: Session | undefined;
+  private unsent = 0;
   private losesRequests = false;
   private losesReplies = false;
+  private readonly claims = new WeakSet<Request>();
   private readonly unanswered = new Map<Request, (reply: Reply) => void>();
 
   constructor(
@@ -38,9 +40,20 @@ export class Connection {
   }
 
   send(request: Request, onReply: (reply: Reply) => void): void {
+    // A step runs to its end though the loop is blocked in the middle. What it sends must wait.
+    if (this.process.state === 'running' && this.unsent === 0) return this.write(request, onReply);
+    this.unsent++;
+    this.process.later(() => {
+      this.unsent--;
+      if (this.isOpen) this.write(request, onReply);
+    });
+  }
+
+  private write(request: Request, onReply: (reply: Reply) => void): void {
     this.world.trace.add(this.name, () => `sends ${describeRequest(request)}`);
     this.hasSubscribed ||= request.words[0] === 'subscribe';
     this.unanswered.set(request, onReply);
+    if (this.world.network.takeClaim(request)) this.claims.add(request);
     this.onStep('sent', request);
     this.outward.send(() => this.losesRequests || this.session?.receive(request));
   }
@@ -94,6 +107,7 @@ export class Connection {
       trace.add(this.name, `hears ${message} on ${channel}`);
       if (owner !== undefined) {
         events.emit('grantHeard', owner);
+        network.unclaimed.add(owner);
         network.onStep(this, { stage: 'heard', subjects: ['grant'] });
       }
       this.listener.onMessage(channel, message);
@@ -103,7 +117,9 @@ export class Connection {
   private onStep(stage: Step['stage'], request: Request): void {
     const { network } = this.world;
     if (network.traps.size === 0) return;
-    network.onStep(this, { stage, subjects: actionsOf(request).map(({ action }) => action) });
+    const subjects = actionsOf(request).map(({ action }) => action);
+    if (this.claims.has(request)) subjects.push('claimOfGrant');
+    network.onStep(this, { stage, subjects });
   }
 
   private toProcess(read: () => void): void {

@@ -1,19 +1,20 @@
 import { Pipe } from '../network/pipe.js';
 import type { World } from '../world/world.js';
+import type { ReplicaState } from './replication.js';
 import { type Execution, Server } from './server.js';
 import { Store } from './store.js';
 
 /** Redis's clock at the start of a run. */
 export const EPOCH = 1_800_000_000_000;
 
-/** A primary and one replica, which follows a little behind. */
+/** A primary, and a second server that may follow it a little behind. */
 export class Deployment {
   primary: Server;
   replica: Server;
   /** What the application sets up again when Redis comes back empty. */
   readonly initialData: Store;
-  /** Absent while the replica does not follow. */
-  replication: Pipe | undefined;
+  /** What carries the primary's writes to the replica, while anything does. */
+  stream: Pipe | undefined;
   /** Set by a fault of its servers, of which there is one at a time. */
   isUnderRepair = false;
   lostDataAt = -Infinity;
@@ -22,16 +23,25 @@ export class Deployment {
     readonly name: string,
     private readonly world: World,
   ) {
-    const microseconds = (): number => EPOCH * 1_000 + Math.floor(world.loop.now * 1_000);
+    const { loop, lua, random, plan } = world;
+    const microseconds = (): number => EPOCH * 1_000 + Math.floor(loop.now * 1_000);
     const start = (server: string): Server =>
-      new Server(server, world.lua, microseconds, world.random.fork(server), (execution) =>
-        this.onExecuted(execution),
+      new Server(
+        server,
+        lua,
+        microseconds,
+        random.fork(server),
+        (execution) => this.onExecuted(execution),
+        plan.server,
       );
     this.primary = start(`${name}a`);
     this.replica = start(`${name}b`);
-    this.primary.offersTracking = this.replica.offersTracking = world.plan.hasTracking;
     this.initialData = new Store(microseconds);
-    this.resynchronize();
+    if (plan.startsWithReplica) this.resynchronize();
+  }
+
+  get hasReplica(): boolean {
+    return this.primary.replication.replica === 'online';
   }
 
   /** Gives a key its first value, before the run starts. */
@@ -41,27 +51,58 @@ export class Deployment {
     }
   }
 
-  /** Makes the replica a copy of the primary, whatever it was before. */
-  resynchronize(): void {
-    const { primary, replica, world } = this;
-    replica.isUp = replica.database.isReadOnly = true;
-    replica.store.copyFrom(primary.store);
-    for (const session of replica.sessions) session.onDemoted();
-    this.replication = new Pipe(world.loop, () => world.plan.replicaLag);
-    primary.onAcknowledged(primary.offset);
+  /** The second server asks for a copy of the primary. It acknowledges nothing until it has one. */
+  startSync(): void {
+    this.demote();
+    this.setState(this.primary, 'syncing');
   }
 
-  /** Promotes the replica as it is. The old primary takes writes until `resynchronize`. */
+  /** Makes the second server an online copy of the primary, whatever it was before. */
+  resynchronize(): void {
+    const { primary, replica, world } = this;
+    this.demote();
+    replica.store.copyFrom(primary.store);
+    this.stream = new Pipe(world.loop, () => world.plan.replicaLag);
+    this.setState(primary, 'online');
+    primary.onAcknowledged(primary.replication.offset);
+  }
+
+  /** A server sees that its replica's connection has ended. */
+  loseReplica(server = this.primary): void {
+    if (server === this.primary) this.stream = undefined;
+    this.setState(server, 'absent');
+  }
+
+  /**
+   * Promotes the replica as it is. The old primary takes writes until it is made a replica, and
+   * shows its own as online until `loseReplica`.
+   */
   promote(): void {
     [this.primary, this.replica] = [this.replica, this.primary];
-    this.replication = undefined;
+    this.stream = undefined;
     this.primary.database.isReadOnly = false;
+    this.primary.replication.promote();
   }
 
   /** Call it once the primary has less than `former`. */
   noteLoss(former: Store, cause: 'failover' | 'restart'): void {
     this.lostDataAt = this.world.loop.now;
     this.world.events.emit('dataLost', this, former, cause);
+  }
+
+  private demote(): void {
+    const { primary, replica } = this;
+    this.loseReplica(replica);
+    replica.isUp = replica.database.isReadOnly = true;
+    replica.replication.follow(primary.replication);
+    for (const session of replica.sessions) session.onDemoted();
+  }
+
+  private setState(server: Server, state: ReplicaState): void {
+    if (server.replication.replica === state) return;
+    server.replication.replica = state;
+    this.world.trace.add(server.name, `shows its replica as ${state}`);
+    this.world.events.emit('replicaChanged', server);
   }
 
   private onExecuted(execution: Execution): void {
@@ -73,13 +114,13 @@ export class Deployment {
   }
 
   private replicate(execution: Execution): void {
-    const { replication, primary, replica, world } = this;
-    const { offset } = primary;
+    const { stream, primary, replica, world } = this;
+    const { offset } = primary.replication;
     const whileLinked = (action: () => void) => (): void => {
-      if (this.replication === replication) action();
+      if (this.stream === stream) action();
     };
     const acknowledge = whileLinked(() => primary.onAcknowledged(offset));
-    replication?.send(
+    stream?.send(
       whileLinked(() => {
         replica.follow(execution);
         world.loop.after(world.plan.replicaLag, acknowledge);

@@ -13,6 +13,10 @@ export type Reply = number | string | null | Status | Refusal | Reply[];
 
 export const OK = new Status('OK');
 
+export function noPermission(command: string): Refusal {
+  return new Refusal(`NOPERM User app has no permissions to run the '${command}' command`);
+}
+
 /** Thrown by a command to answer with an error. */
 export class CommandError extends Error {}
 

@@ -2,7 +2,8 @@ import type { Random } from '../random.js';
 import type { Host } from './commands/command.js';
 import { Database } from './database.js';
 import type { Lua } from './lua.js';
-import type { Reply } from './reply.js';
+import { Replication } from './replication.js';
+import { noPermission, type Reply } from './reply.js';
 import type { Request, Session } from './session.js';
 import { type Change, Store } from './store.js';
 import { Tracking } from './tracking.js';
@@ -19,39 +20,56 @@ export interface Execution extends Effects {
   readonly reply: Reply;
 }
 
+/** Where servers differ, by version or by what their user may do. */
+export interface ServerTraits {
+  /** Whether clients may track keys. If not, holders listen on the lock's channel. */
+  readonly offersTracking: boolean;
+  readonly refuses: 'nothing' | 'wait' | 'info';
+  /** Whose writes a WAIT covers: before Redis 7.2, all that preceded its connection's last request. */
+  readonly waitsFor: 'own writes' | 'all writes';
+}
+
+const LATEST: ServerTraits = { offersTracking: true, refuses: 'nothing', waitsFor: 'own writes' };
+
 /** One Redis process. */
 export class Server implements Host {
   readonly store: Store;
   readonly database: Database;
-  readonly runId: string;
+  private readonly runId: string;
   readonly sessions = new Set<Session>();
   readonly tracking = new Tracking();
-  offersTracking = true;
+  readonly replication: Replication;
   /** How many sessions it has had, which gives each its id. */
   accepted = 0;
   isUp = true;
-  /** How many requests have had effects, and how many of those its replica is known to have. */
-  offset = 0;
-  acknowledged = 0;
   private messages: [string, string][] = [];
 
   constructor(
     readonly name: string,
     lua: Lua,
     microseconds: () => number,
-    private readonly random: Random,
+    readonly random: Random,
     private readonly onExecuted: (execution: Execution) => void,
+    readonly traits = LATEST,
   ) {
     this.store = new Store(microseconds);
     this.database = new Database(lua, this);
     this.runId = random.uuid().replaceAll('-', '');
+    this.replication = new Replication(random.fork('replication'));
+  }
+
+  get version(): string {
+    return this.traits.waitsFor === 'own writes' ? '7.2.0' : '7.0.15';
   }
 
   execute(request: Request): Reply {
     this.messages = [];
     const reply = this.database.execute(request.words);
     const changes = this.store.takeChanges();
-    if (changes.length + this.messages.length > 0) this.offset++;
+    if (changes.length + this.messages.length > 0) {
+      this.replication.offset++;
+      this.replication.behindSince = Math.min(this.replication.behindSince, this.store.now);
+    }
     this.tracking.invalidate(changes);
     this.onExecuted({ server: this, request, reply, changes, messages: this.messages });
     return reply;
@@ -65,8 +83,21 @@ export class Server implements Host {
   }
 
   onAcknowledged(offset: number): void {
-    this.acknowledged = offset;
+    this.replication.acknowledged = offset;
+    this.replication.behindSince = Infinity;
     for (const session of this.sessions) session.onAcknowledged();
+  }
+
+  info(section: string | undefined): Reply {
+    if (this.traits.refuses === 'info') return noPermission('info');
+    const sections = {
+      server: ['# Server', `run_id:${this.runId}`],
+      replication: this.replication.describe(this.database.isReadOnly, this.store.now),
+    };
+    return Object.entries(sections)
+      .flatMap(([name, lines]) => (name === (section?.toLowerCase() ?? name) ? lines : []))
+      .map((line) => `${line}\r\n`)
+      .join('');
   }
 
   publish(channel: string, message: string): number {
@@ -89,6 +120,7 @@ export class Server implements Host {
   stop(): void {
     this.isUp = false;
     this.database.scripts.clear();
+    this.replication.restart();
     this.dropClients();
   }
 

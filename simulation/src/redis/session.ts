@@ -1,6 +1,6 @@
 import type { Loop, Scheduled } from '../world/loop.js';
 import type { Process } from '../world/process.js';
-import { NotModelled, OK, Refusal, type Reply } from './reply.js';
+import { noPermission, NotModelled, OK, Refusal, type Reply } from './reply.js';
 import type { Server } from './server.js';
 import { INVALIDATIONS } from './tracking.js';
 
@@ -22,8 +22,10 @@ const DEMOTED = new Refusal(
   'UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)',
 );
 const WAIT_ON_REPLICA = new Refusal('ERR WAIT cannot be used with replica instances.');
-const NO_PERMISSION = new Refusal('NOPERM this user has no permissions to run this command');
 const NO_SUCH_CLIENT = new Refusal('ERR The client ID you want redirect to does not exist');
+
+// Redis looks for timeouts ten times a second.
+const TIMEOUT_LATENESS = 100;
 
 /** A server's side of one connection. It takes requests in order, and WAIT holds up the rest. */
 export class Session {
@@ -32,9 +34,9 @@ export class Session {
   /** Present once it tracks the keys that it reads. */
   private onKeyChanged: ((key: string) => void) | undefined;
   private readonly backlog: Request[] = [];
-  /** The server's offset after this session's last write, which is all that WAIT covers. */
+  /** The server's offset up to which a WAIT covers writes. */
   private written = 0;
-  private blocked: { request: Request; timeout: Scheduled } | undefined;
+  private blocked: { request: Request; timeout: Scheduled | undefined } | undefined;
 
   constructor(
     private readonly server: Server,
@@ -51,7 +53,7 @@ export class Session {
   }
 
   onAcknowledged(): void {
-    if (this.replicas > 0) this.unblock(this.replicas);
+    if (this.blocked && this.isSatisfied(this.blocked.request)) this.unblock(this.replicas);
   }
 
   onDemoted(): void {
@@ -71,7 +73,11 @@ export class Session {
   }
 
   private get replicas(): number {
-    return Number(this.server.acknowledged >= this.written);
+    return this.server.replication.countWith(this.written);
+  }
+
+  private isSatisfied({ words }: Request): boolean {
+    return this.replicas >= Number(words[1]);
   }
 
   private proceed(): void {
@@ -91,21 +97,23 @@ export class Session {
     if (command === 'client') return this.client(request.words.slice(1));
     if (command === 'exists' && this.onKeyChanged)
       server.tracking.remember(request.words.slice(1), this.onKeyChanged);
-    const { offset } = server;
+    const { replication, traits } = server;
+    const { offset } = replication;
     const reply = server.execute(request);
-    if (server.offset > offset) this.written = server.offset;
+    if (replication.offset > offset || traits.waitsFor === 'all writes')
+      this.written = replication.offset;
     return reply;
   }
 
   private client(words: string[]): Reply {
-    const { sessions, offersTracking, database } = this.server;
+    const { sessions, traits, database } = this.server;
     const form = words.join(' ').toLowerCase();
     if (database.refusal !== undefined) return database.refusal;
     if (form === 'id') return this.id;
     // Only the wording of an error depends on it.
-    if (form === 'list') return NO_PERMISSION;
+    if (form === 'list') return noPermission('client|list');
     if (!form.startsWith('tracking on redirect ')) throw new NotModelled(`CLIENT ${form}`);
-    if (!offersTracking) return NO_PERMISSION;
+    if (!traits.offersTracking) return noPermission('client|tracking');
     const ear = [...sessions].find(({ id }) => id === Number(words[3]));
     if (ear === undefined) return NO_SUCH_CLIENT;
     this.onKeyChanged = (key) => {
@@ -116,18 +124,31 @@ export class Session {
   }
 
   private wait(request: Request): void {
-    if (this.server.database.isReadOnly) return this.peer.onReply(request, WAIT_ON_REPLICA);
-    if (this.replicas > 0) return this.peer.onReply(request, this.replicas);
-    const timeout = this.loop.after(Number(request.words[2]), () => this.unblock(0));
-    this.blocked = { request, timeout };
+    const { database, traits, random } = this.server;
+    const answer = (reply: Reply): void => this.peer.onReply(request, reply);
+    if (traits.refuses === 'wait') return answer(noPermission('wait'));
+    if (database.refusal !== undefined) return answer(database.refusal);
+    if (database.isReadOnly) return answer(WAIT_ON_REPLICA);
+    if (this.isSatisfied(request)) return this.endWait(request, this.replicas);
+    // A timeout of 0 is none.
+    const limit = Number(request.words[2]);
+    const delay = limit + TIMEOUT_LATENESS * random.fraction();
+    const giveUp = (): void => this.unblock(this.replicas);
+    this.blocked = { request, timeout: limit > 0 ? this.loop.after(delay, giveUp) : undefined };
   }
 
   private unblock(reply: Reply): void {
     if (this.blocked === undefined) return;
     const { request, timeout } = this.blocked;
     this.blocked = undefined;
-    timeout.cancel();
-    this.peer.onReply(request, reply);
+    timeout?.cancel();
+    this.endWait(request, reply);
     this.proceed();
+  }
+
+  private endWait(request: Request, reply: Reply): void {
+    const { traits, replication } = this.server;
+    if (traits.waitsFor === 'all writes') this.written = replication.offset;
+    this.peer.onReply(request, reply);
   }
 }

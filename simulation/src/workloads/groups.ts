@@ -43,7 +43,8 @@ export const election: Workload = {
       const { signal } = task.patience();
       const details = { thread: task, resources: [resource], wait: Infinity, weight: 1 };
       // Only the first term is a call: nothing outside shows when a later campaign begins.
-      const call = ledger.begin({ ...details, label: `run(${name})`, signal });
+      const lacksWorker = (): boolean => task.lacksWorker();
+      const call = ledger.begin({ ...details, label: `run(${name})`, signal, lacksWorker });
       const lead = async (hold: Hold): Promise<void> => {
         const held = recordHold(task, call, hold, true);
         await useHold(task, hold, held);

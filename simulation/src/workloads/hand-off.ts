@@ -40,6 +40,7 @@ function recordTicket({ ledger }: World, { call }: Held, ticket: Ticket): void {
       resources,
       weight,
       wait: 0,
+      lease: ticket.life,
       startedAt: ticket.askedAt,
       ticket,
     },

@@ -5,7 +5,7 @@ import type { Resource, Traits } from '../ledger/resource.js';
 import type { Random } from '../random.js';
 import type { World } from '../world/world.js';
 import { REDISSON, takeAsForeigner } from './foreign.js';
-import { type Form, lockTarget, takeOrForce, takeTurn } from './lock-turn.js';
+import { type Form, lockTarget, takeOrForce, takeTurn, useAndRelease } from './lock-turn.js';
 import { FAIR, MUTEX } from './locks.js';
 import type { Style } from './task.js';
 import type { Turn, Workload } from './workload.js';
@@ -85,7 +85,7 @@ export const hotPermits: Workload = {
     return backToBack((task) => {
       const pool = task.clientOf(resource).getPermitExpirableSemaphore(name);
       const withPermit: Form = (options, body) =>
-        pool.withPermit((hold) => body(hold, () => hold.release()), options);
+        pool.withPermit((hold) => useAndRelease(hold, body), options);
       const forms = { withPermit };
       return takeTurn(task, { name, resources: [resource], weight: 1, forms, isLock: false });
     });

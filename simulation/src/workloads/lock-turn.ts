@@ -5,7 +5,10 @@ import type { Resource } from '../ledger/resource.js';
 import { recordHold, useHold } from './holding.js';
 import type { Task } from './task.js';
 
-type Body = (hold: Hold, release: () => Promise<void>) => Promise<void>;
+type LetGo = (release: () => Promise<void>) => Promise<void>;
+
+/** Uses a hold. The caller lets go, since `unlock()` is refused to a callee whose own call has failed. */
+type Body = (hold: Hold) => Promise<LetGo>;
 
 /** A way to call the API. It runs `body` in the flow that has the hold, unless it stays busy. */
 export type Form = (options: LockOptions, body: Body) => Promise<unknown>;
@@ -23,23 +26,28 @@ export interface Target {
   readonly alsoDoes?: (hold: Hold, held: Held) => Promise<void>;
   /** How its holder lets go of the outermost level, if not by a release. */
   readonly letsGo?: (hold: Hold, held: Held, release: () => Promise<void>) => Promise<void>;
-  /** Whether its callers give a `maxStall` even where that is no habit. */
-  readonly expectsStalls?: boolean;
   /** What to claim it with. */
   readonly ticket?: Ticket;
 }
 
 const DEEPEST_REENTRY = 2;
 
+export async function useAndRelease(hold: Hold, body: Body): Promise<void> {
+  const letGo = await body(hold);
+  await letGo(() => hold.release());
+}
+
 export function lockTarget(lock: Lockable, resources: readonly Resource[], weight = 1): Target {
   const forms: Record<string, Form> = {
-    withLock: (options, body) => lock.withLock((hold) => body(hold, () => hold.release()), options),
+    withLock: (options, body) => lock.withLock((hold) => useAndRelease(hold, body), options),
     async lock(options, body) {
       const hold = await lock.lock(options);
-      await body(hold, () => hold.release());
+      await useAndRelease(hold, body);
     },
     async tryLock(options, body) {
-      if (await lock.tryLock(options)) await body(lock.hold as Hold, () => lock.unlock());
+      if (!(await lock.tryLock(options))) return;
+      const letGo = await body(lock.hold as Hold);
+      await letGo(() => lock.unlock());
     },
   };
   return { name: lock.name, resources, weight, forms, isLock: true };
@@ -54,8 +62,8 @@ export async function takeTurn(task: Task, target: Target, outer: Hold[] = []): 
   if (task.tends('fixed leases', 0.4)) options.lease = task.lease();
   if (isLock && task.tends('minHold', 0.1)) options.minHold = task.random.between(1, 400);
   task.hasMinHold ||= options.minHold !== undefined;
-  if (options.lease === undefined && (target.expectsStalls || task.tends('maxStall', 0.5)))
-    options.maxStall = task.aboutALease();
+  if (options.lease === undefined && task.tends('maxStall', 0.3))
+    options.maxStall = task.random.chance(0.2) ? 0 : task.aboutALease();
   if (task.tends('maxHold', 0.3))
     options.maxHold = task.random.pick([
       task.random.between(10, 40),
@@ -73,11 +81,6 @@ export async function takeTurn(task: Task, target: Target, outer: Hold[] = []): 
 
   const { wait = 0, signal, lease, maxStall, maxHold } = options;
   const isBranch = outer.length > 0 && plan.habits.includes('branches');
-  const isBehind = (moment: 'readyAt' | 'firstReadyAt'): boolean =>
-    maxStall !== undefined &&
-    resources.some(
-      (each) => (task.application.threads.get(each.deployment)?.[moment] ?? 0) >= call.startedAt,
-    );
   const call: Call = ledger.begin({
     thread: task,
     label,
@@ -86,14 +89,16 @@ export async function takeTurn(task: Task, target: Target, outer: Hold[] = []): 
     weight,
     signal,
     isBranch,
+    lease,
     maxStall,
     maxHold,
-    isBehindWorker: () => isBehind('readyAt'),
-    isBehindFirstWorker: () => isBehind('firstReadyAt'),
+    lacksWorker: () => lease === undefined && task.lacksWorker(maxStall),
     ticket,
   });
-  const body: Body = async (hold, release) => {
+  const body: Body = async (hold) => {
     const held = recordHold(task, call, hold, lease === undefined);
+    // It is this code that blocks the loop, if a fault has struck as it starts.
+    if (task.process.state === 'paused') await task.process.sleep(0);
     if (isLock && outer.length < DEEPEST_REENTRY && task.tends('re-entry', 0.3)) {
       const inner = task.random.pick([target, target.alsoAllows ?? target]);
       const branches = task.tends('branches', 0.5) ? [inner, inner] : [inner];
@@ -102,9 +107,11 @@ export async function takeTurn(task: Task, target: Target, outer: Hold[] = []): 
     await target.alsoDoes?.(hold, held);
     await useHold(task, hold, held);
     const mayAbandon = lease !== undefined && formName === 'lock' && outer.length === 0;
-    if (mayAbandon && task.tends('abandoned leases', 0.15)) return;
-    if (target.letsGo && outer.length === 0) return target.letsGo(hold, held, release);
-    await ledger.release(held, release);
+    return async (release) => {
+      if (mayAbandon && task.tends('abandoned leases', 0.15)) return;
+      if (target.letsGo && outer.length === 0) return target.letsGo(hold, held, release);
+      await ledger.release(held, release);
+    };
   };
   try {
     await form(options, body);

@@ -1,7 +1,7 @@
 import type { Permit, PermitExpirableSemaphore } from '@leasehold/core';
 import { PERMITS } from '../ledger/formats.js';
 import type { Resource } from '../ledger/resource.js';
-import { type Form, takeTurn, type Target } from './lock-turn.js';
+import { type Form, takeTurn, type Target, useAndRelease } from './lock-turn.js';
 import type { Task } from './task.js';
 import { trustLease } from './trusted-lease.js';
 import type { Workload } from './workload.js';
@@ -11,7 +11,7 @@ function takeAsHold(task: Task, pool: PermitExpirableSemaphore, resource: Resour
   const resources = [resource];
   const weight = task.random.chance(0.8) ? 1 : task.random.between(1, traits.capacity);
   const withPermit: Form = (options, body) =>
-    pool.withPermit((hold) => body(hold, () => hold.release()), { ...options, permits: weight });
+    pool.withPermit((hold) => useAndRelease(hold, body), { ...options, permits: weight });
   const alsoDoes: Target['alsoDoes'] = async (permit, held) => {
     if (!task.tends('extensions', 0.3)) return;
     const lease = task.lease();
@@ -45,6 +45,7 @@ async function takeById(
     resources: [resource],
     wait,
     weight: 1,
+    lease,
     signal,
   });
   const id = await pool

@@ -6,7 +6,7 @@ import type { Workload } from './workload.js';
 
 const MOST_STALLS = 4;
 
-/** Holders that block their event loop under `maxStall`, some of them for longer than it allows. */
+/** Holders that block their event loop, some of them for longer than their lease or `maxStall`. */
 export const stalling: Workload = {
   prepare(world, name, random) {
     const targetFor = declareAnyLock(world, name, random);
@@ -18,7 +18,7 @@ export const stalling: Workload = {
         stall(world, task.process, task.aboutALease(), () => askIfValid(task, hold, held));
         await task.process.sleep(0);
       };
-      return takeTurn(task, { ...targetFor(task), expectsStalls: true, alsoDoes });
+      return takeTurn(task, { ...targetFor(task), alsoDoes });
     };
   },
 };

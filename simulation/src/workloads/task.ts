@@ -66,6 +66,13 @@ export class Task implements Thread {
     return this.application.clients.get(deployment) as Client;
   }
 
+  lacksWorker(maxStall = this.world.plan.settings.maxStall): boolean {
+    const isDown = [...this.application.threads.values()].some(
+      ({ readyAt }) => readyAt === Infinity,
+    );
+    return !!maxStall && isDown && this.world.plan.faults.includes('worker-crash');
+  }
+
   /** Whether to follow a habit this time. Never, unless the plan has it. */
   tends(habit: Habit, probability: number): boolean {
     return this.style.habits.includes(habit) && this.random.chance(probability);

@@ -17,6 +17,7 @@ export const tokenLock: Workload = {
         resources: [resource],
         wait,
         weight: 1,
+        lease,
         signal,
       });
       const token = await lock

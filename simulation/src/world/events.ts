@@ -2,7 +2,7 @@ import type { Call, Outcome } from '../ledger/call.js';
 import type { Held } from '../ledger/held.js';
 import type { Claim, Resource } from '../ledger/resource.js';
 import type { Deployment } from '../redis/deployment.js';
-import type { Execution } from '../redis/server.js';
+import type { Execution, Server } from '../redis/server.js';
 import type { Request } from '../redis/session.js';
 import type { Store } from '../redis/store.js';
 import type { Application } from './application.js';
@@ -21,10 +21,14 @@ export interface WorldEvents {
   grantHeard: [owner: string];
   /** The primary lacks something that this store had. */
   dataLost: [Deployment, Store, cause: 'failover' | 'restart'];
+  /** A server shows its replica in another state. */
+  replicaChanged: [Server];
   /** A request has changed who has a resource on the primary. */
   claimsChanged: [Resource, before: ReadonlyMap<string, Claim>, Execution];
   /** A main thread is blocked from now on. */
   stalled: [Process, duration: number];
+  /** A main thread has been blocked at this step of a hand-over. */
+  blockedAt: [step: string];
   callBegan: [Call];
   callEnded: [Call, Outcome];
   granted: [Held];

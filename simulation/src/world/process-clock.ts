@@ -35,6 +35,6 @@ export class ProcessClock implements Clock {
   }
 
   nextTick(action: () => void): void {
-    detach(() => globalThis.process.nextTick(action));
+    detach(() => globalThis.process.nextTick(() => this.process.run('ticks', action)));
   }
 }

@@ -1,7 +1,7 @@
 import type { Random } from '../random.js';
 import type { Loop, Scheduled } from './loop.js';
 
-type Phase = 'timers' | 'input' | 'immediates';
+type Phase = 'ticks' | 'timers' | 'input' | 'immediates';
 
 /** How late a timer may run in a process that is not paused. */
 export const TIMER_LATENESS = 1;
@@ -63,6 +63,12 @@ export class Process {
     else if (this.state === 'paused') this.backlog.push({ phase, action });
   }
 
+  /** Runs an action before all else once it runs again, and after what it has put off before. */
+  later(action: () => void): void {
+    if (this.state === 'running') this.loop.after(0, () => this.run('ticks', action));
+    else this.run('ticks', action);
+  }
+
   setTimeout(action: () => void, delay: number): Scheduled {
     const wait = Math.max(delay, 1) / this.rate + this.random.fraction() * TIMER_LATENESS;
     return this.loop.after(wait, () => this.run('timers', action));
@@ -82,7 +88,7 @@ export class Process {
     this.resumedAt = this.loop.now;
     const backlog = this.backlog.splice(0);
     // Which comes first depends on where in its turn the event loop was stopped.
-    const order = [...this.random.sample<Phase>(['timers', 'input'], 2), 'immediates'];
+    const order = ['ticks', ...this.random.sample<Phase>(['timers', 'input'], 2), 'immediates'];
     backlog.sort((a, b) => order.indexOf(a.phase) - order.indexOf(b.phase));
     for (const { phase, action } of backlog) this.loop.after(0, () => this.run(phase, action));
   }

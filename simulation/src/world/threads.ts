@@ -2,7 +2,9 @@ import {
   detach,
   type FromWorker,
   Renewer,
+  type Runtime,
   type SharedClock,
+  StallWatcher,
   type Threads,
   type ToWorker,
   type WorkerPort,
@@ -18,10 +20,10 @@ import type { World } from './world.js';
 export const LONGEST_THREAD_START = 50;
 const MESSAGE_DELAY = 0.05;
 
-/** One client's worker threads. Each runs the real `Renewer` on an event loop of its own. */
+/** One client's worker threads. Each runs the real `StallWatcher` and `Renewer` on an event loop of its own. */
 export class SimulatedThreads implements Threads {
   readonly clock: SharedClock;
-  /** When the client heard that its present worker has reached Redis. */
+  /** When the client heard that its present worker runs. */
   readyAt = Infinity;
   /** The same for its first worker that did. */
   firstReadyAt = Infinity;
@@ -38,33 +40,36 @@ export class SimulatedThreads implements Threads {
     this.clock = { monotonic: () => main.now(), wall: () => main.now() };
   }
 
-  start(_: unknown, listener: Parameters<Threads['start']>[1]): WorkerPort {
+  start(listener: Parameters<Threads['start']>[0]): WorkerPort {
     const { world, main, deployment, random } = this;
     const thread = main.startWorker(`${main.name}w${++this.started}`);
     const [inbox, outbox] = [this.pipeTo(thread), this.pipeTo(main)];
     inbox.holdFor(random.duration(1, LONGEST_THREAD_START));
-    let renewer: Renewer | undefined;
+    let watcher: StallWatcher | undefined;
 
     const answer = (message: FromWorker): void =>
       outbox.send(() => {
-        if (message.type === 'connected' && thread.state !== 'dead')
+        if (message.type === 'ready' && thread.state !== 'dead')
           this.readyAt = Math.min(this.readyAt, world.loop.now);
         this.firstReadyAt = Math.min(this.firstReadyAt, this.readyAt);
         listener.onMessage(message);
       });
+    const runtime: Runtime = {
+      clock: new ProcessClock(thread),
+      random: random.fork(thread.name),
+      openDriver: (options) => new SimulatedDriver(world, thread, deployment, options),
+    };
+    inbox.send(() => {
+      watcher = new StallWatcher({
+        clock: runtime.clock,
+        sharedClock: this.clock,
+        send: answer,
+        openRenewer: (briefing) => new Renewer(briefing, runtime, this.clock),
+      });
+    });
     const receive = (message: ToWorker): void => {
       world.trace.add(thread.name, `is told: ${message.type}`);
-      if (message.type !== 'setUp') return renewer?.receive(message);
-      renewer = new Renewer(
-        message,
-        {
-          clock: new ProcessClock(thread),
-          random: random.fork(thread.name),
-          openDriver: (options) => new SimulatedDriver(world, thread, deployment, options),
-        },
-        this.clock,
-        answer,
-      );
+      watcher?.receive(message);
     };
     const end = (): void => {
       thread.state = 'dead';

@@ -4,7 +4,8 @@ import type { Store } from '../store.js';
 /** What a command can reach of its server. */
 export interface Host {
   readonly store: Store;
-  readonly runId: string;
+  readonly version: string;
+  info(section: string | undefined): Reply;
   /** Returns how many heard it. */
   publish(channel: string, message: string): number;
   subscribersOf(channel: string): number;

@@ -19,8 +19,8 @@ export const DATA_COMMANDS = {
 export const COMMANDS: Readonly<Record<string, Command>> = {
   ...DATA_COMMANDS,
   ping: reads(() => new Status('PONG')),
-  hello: reads(() => ['server', 'redis', 'mode', 'standalone']),
-  info: reads(({ runId }) => `run_id:${runId}\r\n`),
+  hello: reads(({ version }) => ['server', 'redis', 'version', version, 'mode', 'standalone']),
+  info: reads((host, section) => host.info(section)),
   publish: reads((host, channel, message) => host.publish(channel, message)),
   pubsub: reads((host, form, ...channels) => {
     // There is no cluster, so nobody subscribes to a sharded channel.

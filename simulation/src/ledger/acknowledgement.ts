@@ -1,0 +1,153 @@
+import { actionsOf, isAttempt } from '../network/requests.js';
+import type { Deployment } from '../redis/deployment.js';
+import type { Execution, Server } from '../redis/server.js';
+import type { Request } from '../redis/session.js';
+import { DRIFT, type Process } from '../world/process.js';
+import type { World } from '../world/world.js';
+import type { Held, Stake } from './held.js';
+
+/** How long a client grants nothing after it has found that a primary has lost its last replica. */
+export const REPLICA_LOSS_PAUSE = 2_000;
+/** How long a client may go without noticing a new replica. */
+const NOTICE = 3_000 / (1 - DRIFT);
+
+/** A time for which one server has shown a replica as online. */
+interface Span {
+  readonly server: Server;
+  /** It changes with a restart or a promotion. */
+  readonly replicationId: string;
+  readonly from: number;
+  until: number;
+  /** When each process was first told of it. */
+  readonly seenAt: Map<Process, number>;
+  /** The processes that have made an attempt during it, and none since. */
+  readonly users: Set<Process>;
+}
+
+/** A request that put an owner on a server. */
+interface Origin {
+  readonly request: Request;
+  readonly at: number;
+  readonly offset: number;
+  /** The latest that its server had had by then, in that life. */
+  readonly span: Span | undefined;
+}
+
+/** What a failover must leave of one grant, and of the local holders that follow it. */
+export interface Durability {
+  /** The lock may be in any of these names. */
+  readonly owners: Set<string>;
+  /** The end of the lease that was acknowledged. Renewals wait for no replica. */
+  until: number;
+}
+
+/** Works out which grants `replicas: 'auto'` must have had acknowledged. */
+export class Acknowledgement {
+  readonly isAutomatic: boolean;
+  private readonly spans = new Map<Server, Span>();
+  private readonly origins = new Map<string, Origin[]>();
+  private readonly durable = new Map<string, Durability | undefined>();
+  private readonly sightings = new WeakMap<Request, Span>();
+
+  constructor(private readonly world: World) {
+    const { events, plan } = world;
+    this.isAutomatic = plan.settings.replicas === undefined && plan.server.refuses !== 'wait';
+    if (!this.isAutomatic) return;
+    events.on('replicaChanged', (server) => this.onReplicaChanged(server));
+    events.on('executed', (execution, deployment) => this.onExecuted(execution, deployment));
+    events.on('answered', (request) => this.onAnswered(request));
+    events.on('granted', (held) => held.belief.stakes.forEach((each) => this.judge(held, each)));
+  }
+
+  durabilityOf({ owner }: Stake): Durability | undefined {
+    return this.durable.get(owner);
+  }
+
+  /** When the replica was lost that never had this stake, if its holder had known of that replica. */
+  unacknowledgedSince({ thread }: Held, { owner }: Stake): number | undefined {
+    const origins = this.origins.get(owner) ?? [];
+    const [{ span, request, offset } = {} as Partial<Origin>] = origins;
+    if (span === undefined || origins.length > 1 || this.spanOf(span.server) !== span) return;
+    const wasKnown = (span.seenAt.get(thread.process) ?? Infinity) < (request as Request).sentAt;
+    const isMissing = span.server.replication.acknowledged < (offset as number);
+    return wasKnown && isMissing && span.until < Infinity ? span.until : undefined;
+  }
+
+  private spanOf(server: Server): Span | undefined {
+    const span = this.spans.get(server);
+    return span?.replicationId === server.replication.id ? span : undefined;
+  }
+
+  private onReplicaChanged(server: Server): void {
+    const { now, steps } = this.world.loop;
+    const { replica, id } = server.replication;
+    const span = this.spans.get(server);
+    if (span?.until === Infinity) span.until = now;
+    if (replica !== 'online') return;
+    const from = steps === 0 ? -Infinity : now;
+    this.spans.set(server, {
+      server,
+      replicationId: id,
+      from,
+      until: Infinity,
+      seenAt: new Map(),
+      users: new Set(),
+    });
+  }
+
+  private onExecuted({ server, request, reply, changes }: Execution, where: Deployment): void {
+    const { ledger, loop } = this.world;
+    const span = this.spanOf(server);
+    if (span && typeof reply === 'string' && reply.includes('state=online'))
+      this.sightings.set(request, span);
+    if (span && actionsOf(request).some(isAttempt)) this.onAttempt(span, request.sender);
+    // Other clients wait for no replica.
+    if (changes.length === 0 || actionsOf(request).length === 0) return;
+    const before = [...server.store.rewind(changes)].at(-1) ?? server.store;
+    const origin = { request, at: loop.now, offset: server.replication.offset, span };
+    for (const resource of ledger.resources) {
+      if (resource.deployment !== where) continue;
+      const known = resource.endsIn(before);
+      for (const owner of resource.endsIn(server.store).keys()) {
+        if (!known.has(owner))
+          this.origins.set(owner, [...(this.origins.get(owner) ?? []), origin]);
+      }
+    }
+  }
+
+  /** An idle client cannot tell how long ago a replica was lost, so its pause starts as it finds out. */
+  private onAttempt({ until, users }: Span, process: Process): void {
+    if (until === Infinity) users.add(process);
+    else if (users.delete(process)) this.world.weather.trouble(REPLICA_LOSS_PAUSE);
+  }
+
+  private onAnswered(request: Request): void {
+    const seenAt = this.sightings.get(request)?.seenAt;
+    if (seenAt?.has(request.sender) === false) seenAt.set(request.sender, this.world.loop.now);
+  }
+
+  private judge({ thread, call }: Held, { owner, forerunners = [], validUntil }: Stake): void {
+    // A re-entry has what its outer level has.
+    if (this.durable.has(owner)) return;
+    const forerunner = forerunners.findLast((each) => this.durable.has(each));
+    if (forerunner !== undefined) {
+      const inherited = this.durable.get(forerunner);
+      // A swap may also name a successor whose call failed before it started.
+      for (const each of [...forerunners, owner]) inherited?.owners.add(each);
+      return void this.durable.set(owner, inherited);
+    }
+    const origins = this.origins.get(owner) ?? [];
+    const hadToWait = ({ span, request }: Origin): boolean =>
+      span?.until === Infinity &&
+      Math.min(span.from + NOTICE, span.seenAt.get(thread.process) ?? Infinity) < request.sentAt;
+    const lease = call.lease ?? this.world.plan.settings.watchdogTimeout;
+    const until = Math.min(validUntil, ...origins.map(({ at }) => at + lease - 1));
+    // A group may start after a member's swap has been answered, when no forerunner shows the relay.
+    const isRelayedMember = ({ request }: Origin): boolean =>
+      call.resources.length > 1 &&
+      actionsOf(request).some(({ action, args }) => action === 'swap' && args.includes(owner));
+    const isDurable =
+      origins.length > 0 && origins.every(hadToWait) && !origins.some(isRelayedMember);
+    this.durable.set(owner, isDurable ? { owners: new Set([owner]), until } : undefined);
+  }
+}
