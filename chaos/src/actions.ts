@@ -43,7 +43,7 @@ export function isYes({ name }: Action, answer: unknown): boolean {
   return typeof first === 'number' && first >= 0;
 }
 
-// "<owner> <provisional lease>", in a request to wait and in the message that grants.
+// "<owner> <lease>", in a request to wait and in the message that grants.
 const PLACE = /^(\S+) (\d+)$/;
 const WAITS_IN_LINE = /^(acquireIn|handOverIn|follow|lead$)/;
 
@@ -63,6 +63,8 @@ export function isFor(action: Action, owner: string): boolean {
   const { name, args } = action;
   // Its last two are the successor and the lease. Those before are giving the lock up.
   if (name === 'swap') return args.at(-2) === owner;
+  // In a relay, the worker thread names every owner that Redis may have.
+  if (name === 'renew' && args[0]?.split(' ').includes(owner)) return true;
   const waiter = waiterIn(action);
   return waiter ? waiter === owner : args.includes(owner) || args.includes(`${owner}:write`);
 }

@@ -1,4 +1,4 @@
-import type { Primitive, Settings } from './settings.js';
+import type { Primitive, SERVER_FAULTS, Settings, WORKER_FAULTS } from './settings.js';
 
 /** All that a run observed, as plain JSON. Times are milliseconds since the run began. */
 export interface History {
@@ -8,6 +8,7 @@ export interface History {
   readonly writes: Write[];
   readonly faults: Fault[];
   readonly stalls: Stall[];
+  readonly blocks: Block[];
   readonly tickets: Ticket[];
   readonly alarms: Alarm[];
   readonly answers: Answer[];
@@ -66,10 +67,31 @@ export interface Call extends Span {
 export type Mode = 'exclusive' | 'shared' | 'permit';
 
 /**
- * How a hold began: with the answer to its own request, with a message that a release had granted
- * it, or on the word of the holder before it in its process.
+ * How a hold began: with the answer to its own request (`asked`), to one that also released the
+ * holder before it (`handed`), or to its claim of a direct grant (`claimed`); with the message of a
+ * direct grant (`granted`); or on the word of the holder before it in its process (`relayed`).
  */
-export type Way = 'asked' | 'granted' | 'relayed';
+export type Way = 'asked' | 'handed' | 'claimed' | 'granted' | 'relayed';
+
+/**
+ * Where in a hand-over the loop can be blocked. At `heard`, Redis has acted and the library has yet
+ * to see its answer or message; for a relay, that is the swap's. `started` is the holder's first
+ * line, which in a relay comes before the swap's answer. At `unsent`, it comes even before the
+ * swap, which is waiting behind an earlier one.
+ */
+export const HAND_OVER_STEPS = [
+  'relayed: unsent',
+  'relayed: started',
+  'relayed: heard',
+  'relayed: swapped',
+  'handed: heard',
+  'handed: started',
+  'granted: heard',
+  'granted: started',
+  'claimed: heard',
+  'claimed: started',
+] as const;
+export type HandOverStep = (typeof HAND_OVER_STEPS)[number];
 
 /** A hold on one name, from its grant until the last moment at which `isValid` read true. */
 export interface HoldRecord extends Span {
@@ -94,18 +116,22 @@ export interface HoldRecord extends Span {
    * the one that won it, the first that asked for its place in line, or its predecessors' latest.
    */
   readonly requestedAt: number;
-  /** With a `size`: when a copy of that request was sent that got no answer. Redis may have granted it. */
+  /** When the first copy of that request was sent that Redis may have granted. A later one adds no time. */
   readonly firstAskedAt?: number;
   /** If it rests on a direct grant, its own or a predecessor's: by when that had been heard of. */
   readonly toldAt?: number;
   /** When the last request for it was sent that Redis confirmed. Its lease counts from no later. */
   confirmedAt: number;
-  /** The provisional lease, for as long as that is all it has. */
+  /** Each such request since it began, from when it was sent until its answer was seen. */
+  confirmations?: Span[];
+  /** The lease that a direct grant's message named, for as long as that is all it has. */
   term?: number;
   /** When the last renewal was sent that Redis answered and that left the hold valid. */
   renewedAt?: number;
   /** Set if it became invalid before its release: whether its signal had aborted by then. */
   signalled?: boolean;
+  /** Set with `signalled`: when it was first read as invalid. */
+  lostAt?: number;
 }
 
 /** A hand-off that succeeded, from its call to its answer. */
@@ -119,7 +145,7 @@ export interface Ticket extends Span {
 }
 
 /** What a call said, for the checks that judge more than who held what. */
-export type Answer = TokenAnswer | LeaderAnswer | FlightAnswer;
+export type Answer = TokenAnswer | LeaderAnswer | FlightAnswer | QueuedJob | ShortStart;
 
 interface AnswerOf<Kind> extends Span {
   readonly kind: Kind;
@@ -156,6 +182,16 @@ export interface FlightAnswer extends AnswerOf<'flight'> {
   readonly result?: FlightResult;
 }
 
+/** A job's time in a queue, if another task started it under a valid hold of the same lock. */
+export type QueuedJob = AnswerOf<'queued'>;
+
+/**
+ * A watchdog hold, valid or not, whose code began at `until` on a `term` under its `lease`, or on
+ * one that had been running since `from` and was more than half over.
+ */
+export type ShortStart = AnswerOf<'short-start'> &
+  Required<Pick<HoldRecord, 'name' | 'way' | 'lease' | 'term'>>;
+
 /** A `deadlock` event. */
 export interface Alarm {
   readonly at: number;
@@ -173,23 +209,21 @@ export interface Write {
   readonly accepted: boolean;
 }
 
-export type WorkerFaultKind = 'kill' | 'pause' | 'cut' | 'outage' | 'silence' | 'drop-reply';
-export type ServerFaultKind =
-  | 'flush-scripts'
-  | 'restart'
-  | 'failover'
-  | 'switchover'
-  | 'move-slot'
-  | 'split-brain'
-  | 'clock-step'
-  | 'lose-voter';
+export type WorkerFaultKind = (typeof WORKER_FAULTS)[number];
+export type ServerFaultKind = (typeof SERVER_FAULTS)[number];
 
-/** A fault that took place. */
+/** A fault that took place. If it promotes a replica, that has all that was written before `from`. */
 export interface Fault extends Span {
   readonly kind: WorkerFaultKind | ServerFaultKind;
   readonly worker?: number;
-  /** For a restart, failover or split: the names on the servers that went, and by when they had. */
-  readonly crash?: { readonly names: readonly string[]; readonly by: number };
+  /** For a restart, failover or split: the names on the servers that went, and between which times. */
+  readonly crash?: {
+    readonly names: readonly string[];
+    readonly from: number;
+    readonly by: number;
+  };
+  /** For a failover: from when the replica got nothing more. */
+  readonly behindFrom?: number;
   /** For a split: the workers that had only the old primary up to `until`, and none after `by`. */
   readonly stranded?: { readonly workers: number[]; readonly until: number; readonly by: number };
   readonly steps?: readonly ClockStep[];
@@ -205,9 +239,19 @@ export interface ClockStep {
 /** The process that has the proxies, so that its stalls delay every request. */
 export const COORDINATOR = 'coordinator';
 
+/** What the history calls the library's worker thread in a process. */
+export function threadOf(process: string): string {
+  return `${process} thread`;
+}
+
 /** A time in which an event loop did not turn, whether it was paused, starved or blocked. */
 export interface Stall extends Span {
   readonly process: string;
+}
+
+/** A time for which a worker meant to block its event loop. */
+export interface Block extends Stall {
+  readonly step?: HandOverStep;
 }
 
 export function emptyHistory(settings: Settings): History {
@@ -218,6 +262,7 @@ export function emptyHistory(settings: Settings): History {
     writes: [],
     faults: [],
     stalls: [],
+    blocks: [],
     tickets: [],
     alarms: [],
     answers: [],

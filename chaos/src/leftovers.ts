@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Deployment, RedisServer } from '@leasehold/testkit';
 import {
+  clientOf,
   crewOf,
   namesOf,
   PERMITS,
@@ -21,9 +22,8 @@ const INVALIDATIONS = '__redis__:invalidate';
 const SIZED_PERMITS = '{sized}:timeout';
 const LOOK_INTERVAL = 1_000;
 
-/** The hot names have a client of their own. */
 function clientsFor(primitives: readonly Primitive[]): number {
-  return new Set(primitives.map((primitive) => primitive.startsWith('hot'))).size;
+  return new Set(primitives.map((primitive) => clientOf(primitive) === 'patient')).size;
 }
 
 async function onEach(

@@ -5,14 +5,22 @@ import { InvalidArgumentError, Option, program } from 'commander';
 import { check } from './checker/check.js';
 import { commandFor, summarize } from './report.js';
 import { run } from './run.js';
-import { DRIVERS, PRIMITIVES, type Settings, TOPOLOGIES } from './settings.js';
+import { faultKindsOf } from './schedule.js';
+import {
+  DRIVERS,
+  PRIMITIVES,
+  REPLICAS,
+  SERVER_FAULTS,
+  type Settings,
+  TOPOLOGIES,
+  WORKER_FAULTS,
+} from './settings.js';
 
 const VIOLATED = 1;
 const COULD_NOT_RUN = 2;
 
-interface Flags extends Omit<Settings, 'acknowledged' | 'seed'> {
+interface Flags extends Omit<Settings, 'seed'> {
   readonly seed?: number;
-  readonly ack?: boolean;
   readonly history?: string;
 }
 
@@ -23,17 +31,21 @@ function wholeNumber(least: number, most: number): (text: string) => number {
   };
 }
 
-async function main({ ack = false, history: file, ...flags }: Flags): Promise<void> {
-  if (ack && ['single', 'sharded'].includes(flags.topology)) {
-    throw new Error('--ack needs replicas. Add --topology sentinel or --topology cluster.');
+async function main({ history: file, ...flags }: Flags): Promise<void> {
+  if (flags.replicas === 'one' && ['single', 'sharded'].includes(flags.topology)) {
+    throw new Error(
+      '--replicas one needs a replica. Add --topology sentinel or --topology cluster.',
+    );
   }
   const settings: Settings = {
     ...flags,
     duration: flags.duration * 1_000,
     calm: flags.calm * 1_000,
     seed: flags.seed ?? randomInt(2 ** 31),
-    acknowledged: ack,
   };
+  const possible: string[] = faultKindsOf(settings);
+  const impossible = settings.faults?.find((kind) => !possible.includes(kind));
+  if (impossible) throw new Error(`--faults names ${impossible}, which this run cannot have.`);
   // A path that cannot be written should fail now, not after the run. An old file is kept till then.
   if (file !== undefined) closeSync(openSync(file, 'a'));
   console.log(`Seed ${settings.seed}. To repeat this schedule:\n${commandFor(settings)}\n`);
@@ -66,7 +78,17 @@ program
   .option('--calm <seconds>', 'how long to go on without faults', wholeNumber(0, 3_600), 15)
   .option('--seed <number>', 'fixes the schedule (default: random)', wholeNumber(0, 2 ** 32))
   .option('--workers <count>', 'how many processes compete', wholeNumber(2, 32), 3)
-  .option('--ack', 'wait for replicas, so that no failover may lose a lock')
+  .addOption(
+    new Option('--replicas <how>', 'how many replicas a grant waits for')
+      .choices(REPLICAS)
+      .default('auto'),
+  )
+  .addOption(
+    new Option('--faults <kinds...>', 'cause only these (default: all)').choices([
+      ...WORKER_FAULTS,
+      ...SERVER_FAULTS,
+    ]),
+  )
   .option('--no-clock-steps', "leave Redis's clock alone; stepping it needs Linux and cc")
   .option('--history <file>', 'save the history there as JSON')
   .exitOverride(({ exitCode }) => process.exit(exitCode && COULD_NOT_RUN))

@@ -1,5 +1,5 @@
 import type { Address } from '@leasehold/testkit';
-import type { Alarm, Answer, Call, HoldRecord, Stall, Ticket } from './history.js';
+import type { Alarm, Answer, Block, Call, HoldRecord, Stall, Ticket } from './history.js';
 import type { Settings } from './settings.js';
 
 /** A worker's first argument, as JSON. */
@@ -38,6 +38,7 @@ export interface Delivery {
 export type FromWorker =
   | { type: 'ready' }
   | { type: 'records'; calls: Call[]; holds: HoldRecord[]; stalls: Stall[]; alarms: Alarm[] }
+  | { type: 'blocking'; block: Block }
   | { type: 'said'; answer: Answer }
   | { type: 'parcel'; parcel: Parcel }
   | { type: 'access'; id: number; access: Access }
@@ -46,5 +47,6 @@ export type FromWorker =
 export type ToWorker =
   | { type: 'answer'; id: number; value: number | null }
   | { type: 'claim'; delivery: Delivery }
+  | { type: 'block'; length: number }
   | { type: 'finish' }
   | { type: 'close' };

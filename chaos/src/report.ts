@@ -9,11 +9,12 @@ const COLUMNS = ['primitive', 'calls', 'holds', 'lost', 'writes', 'fenced off', 
 
 /** The command that repeats a run's schedule. */
 export function commandFor(settings: Settings): string {
-  const { topology, primitive, duration, calm, workers, seed, acknowledged } = settings;
+  const { topology, primitive, duration, calm, workers, seed, replicas, faults } = settings;
   return (
     `npm run chaos -- --topology ${topology} --driver ${settings.driver} --primitive ${primitive} ` +
     `--duration ${duration / 1_000} --calm ${calm / 1_000} --workers ${workers} --seed ${seed}` +
-    (acknowledged ? ' --ack' : '') +
+    (replicas === 'auto' ? '' : ` --replicas ${replicas}`) +
+    (faults ? ` --faults ${faults.join(' ')}` : '') +
     (settings.clockSteps ? '' : ' --no-clock-steps')
   );
 }
@@ -61,6 +62,7 @@ export function summarize(history: History, verdict: Verdict): string {
   return [
     `Faults: ${tally(history.faults.map(({ kind }) => kind))}`,
     `Calls: ${tally(history.calls.map(({ outcome }) => outcome.replace(/:.*/s, '')))}`,
+    `Blocks in hand-overs: ${tally(history.blocks.flatMap(({ step }) => step ?? []))}`,
     `Seen: ${Object.entries(seen)
       .map(([what, count]) => `${count} ${what}`)
       .join(', ')}`,

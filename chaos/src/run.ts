@@ -1,4 +1,6 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { until } from '@leasehold/testkit';
 import { type Clock, clockSince, machineTime } from './clock.js';
 import { Courier } from './courier.js';
 import { COORDINATOR, emptyHistory, type Fault, type History } from './history.js';
@@ -11,6 +13,8 @@ import { setStage, type Stage } from './stage.js';
 import { FencedStore } from './store.js';
 import { WorkerProcess } from './worker-process.js';
 import { WorkerSlot } from './worker-slot.js';
+
+const LONGEST_OVERTIME = 90_000;
 
 /** Plays the schedule, and resolves when its time is up and every fault has healed. */
 async function inflictFaults(
@@ -29,6 +33,8 @@ async function inflictFaults(
   );
   const start = now();
   const failure = new AbortController();
+  // Every lane listens to it.
+  setMaxListeners(0, failure.signal);
   const reach = (at: number): Promise<void> =>
     sleep(Math.max(start + at - now(), 0), undefined, { signal: failure.signal });
 
@@ -62,13 +68,19 @@ async function inflictFaults(
 async function recordOwnStalls({ stalls }: History, now: Clock, end: AbortSignal): Promise<void> {
   while (!end.aborted) {
     const from = now();
-    const until = await sleep(TICK).then(now);
-    if (until - from > LONGEST_UNRECORDED_GAP) stalls.push({ process: COORDINATOR, from, until });
+    const gap = { from, until: await sleep(TICK).then(now) };
+    if (gap.until - from > LONGEST_UNRECORDED_GAP) stalls.push({ process: COORDINATOR, ...gap });
   }
 }
 
-/** Starts Redis and the workers, runs them under faults, stops them, and gives the history. */
-export async function run(settings: Settings): Promise<History> {
+/**
+ * Starts Redis and the workers, runs them under faults, stops them, and gives the history. The calm
+ * is drawn out until `isEnough`, which sees no calls or holds yet: those come as a worker ends.
+ */
+export async function run(
+  settings: Settings,
+  isEnough: (history: History) => boolean = () => true,
+): Promise<History> {
   const history = emptyHistory(settings);
   const stage = await setStage(settings);
   const { deployment } = stage;
@@ -106,6 +118,7 @@ export async function run(settings: Settings): Promise<History> {
     await Promise.all(starts);
     await inflictFaults(history, stage, slots, now);
     await sleep(settings.calm);
+    await until(() => isEnough(history), LONGEST_OVERTIME);
     await Promise.all(slots.map(({ process }) => process.finish()));
     history.leftovers.push(...(await findLeftovers(deployment, settings)));
     for (const voter of stage.voters) {

@@ -2,18 +2,19 @@ import { canSplitClusters } from '@leasehold/testkit';
 import type { ServerFaultKind, WorkerFaultKind } from './history.js';
 import { Random } from './random.js';
 import {
+  BLOCKING,
   crewOf,
   primitivesOf,
   type Settings,
   type Topology,
   WATCHDOG_TIMEOUT,
-  workersOf,
+  WORKER_FAULTS,
 } from './settings.js';
 
 export interface PlannedFault<Kind> {
   readonly kind: Kind;
   readonly at: number;
-  /** How long a pause, an outage, a silence, a replica's lag or a slot's migration lasts. */
+  /** How long a pause, a block, an outage, a silence, a replica's lag or a slot's migration lasts. */
   readonly length: number;
   /** Chooses what a fault aims at, or how far a clock steps. */
   readonly pick: number;
@@ -25,16 +26,19 @@ export interface Schedule {
   readonly servers: PlannedFault<ServerFaultKind>[][];
 }
 
-const WORKER_FAULTS = ['kill', 'pause', 'cut', 'outage', 'silence', 'drop-reply'] as const;
-const LASTING: readonly string[] = ['pause', 'outage', 'silence'];
+const LASTING: readonly string[] = ['pause', 'block', 'outage', 'silence'];
 const SERVER_FAULTS: Record<Topology, readonly ServerFaultKind[]> = {
   single: ['restart'],
   sharded: ['restart'],
-  sentinel: ['restart', 'failover', 'switchover', 'split-brain'],
-  cluster: ['restart', 'failover', 'switchover', 'move-slot', 'split-brain'],
+  sentinel: ['restart', 'failover', 'lagging-failover', 'switchover', 'split-brain'],
+  cluster: ['restart', 'failover', 'lagging-failover', 'switchover', 'move-slot', 'split-brain'],
 };
 // A stall takes seconds, and some of them must pass undisturbed.
 const WORKER_GAPS = { workers: [500, 2_500], stallers: [1_000, 9_000] } as const;
+
+function chosen<Kind extends string>({ faults }: Settings, kinds: readonly Kind[]): Kind[] {
+  return kinds.filter((kind) => faults?.includes(kind) ?? true);
+}
 
 /** Each lane's faults, and its longest gap. */
 function serverLanesOf(settings: Settings): [readonly ServerFaultKind[], number][] {
@@ -47,23 +51,27 @@ function serverLanesOf(settings: Settings): [readonly ServerFaultKind[], number]
   // Out of step with the first lane, so that some steps meet a loss of data and most do not.
   if (settings.clockSteps) lanes.push([['clock-step'], 19_000]);
   if (primitivesOf(settings).includes('red')) lanes.push([['lose-voter'], 6_000]);
-  return lanes;
+  return lanes
+    .map(([deck, gap]): (typeof lanes)[number] => [chosen(settings, deck), gap])
+    .filter(([deck]) => deck.length > 0);
 }
 
 export function faultKindsOf(settings: Settings): (WorkerFaultKind | ServerFaultKind)[] {
-  return [...WORKER_FAULTS, ...serverLanesOf(settings).flatMap(([deck]) => deck)];
+  return [...chosen(settings, WORKER_FAULTS), ...serverLanesOf(settings).flatMap(([deck]) => deck)];
 }
 
 function planWorkers(
-  { seed, duration }: Settings,
+  settings: Settings,
   purpose: keyof typeof WORKER_GAPS,
   workers: number,
 ): Schedule['workers'] {
-  if (workers === 0) return [];
+  const { seed, duration } = settings;
+  const deck = chosen(settings, WORKER_FAULTS);
+  if (workers === 0 || deck.length === 0) return [];
   const random = new Random(seed, purpose);
   const [shortestGap, longestGap] = WORKER_GAPS[purpose];
   // One deck for all, so that even a short run meets every kind.
-  const kinds = random.deal(WORKER_FAULTS);
+  const kinds = random.deal(deck);
   const lanes = Array.from({ length: workers }, () => ({
     freeAt: 0,
     faults: [] as PlannedFault<WorkerFaultKind>[],
@@ -100,7 +108,9 @@ function planServers(
 
 /** The same settings always give the same schedule. */
 export function plan(settings: Settings): Schedule {
-  const stallers = workersOf(settings, 'stall').length;
+  const stallers = crewOf(settings).filter((own) =>
+    own.every((each) => BLOCKING.includes(each)),
+  ).length;
   return {
     workers: [
       ...planWorkers(settings, 'workers', crewOf(settings).length - stallers),

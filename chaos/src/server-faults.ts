@@ -5,13 +5,14 @@ import type { Deployment, FaultyProxy, RedisServer } from '@leasehold/testkit';
 import type { Clock } from './clock.js';
 import type { ClockStep, Fault, History, ServerFaultKind } from './history.js';
 import { findUnexpiringKeys } from './leftovers.js';
+import { catchUp, cutOff, holdBack } from './replica-lag.js';
 import type { PlannedFault } from './schedule.js';
 import { namesOf, primitivesOf, WATCHDOG_TIMEOUT } from './settings.js';
 import type { Stage } from './stage.js';
 
 const SMALLEST_STEP = 300;
 const LARGEST_STEP = 1.6 * WATCHDOG_TIMEOUT;
-// A split or a wrong clock must be able to outlast a lease, which a fault's usual length does not.
+// A split, a lag or a wrong clock must be able to outlast a lease, which a fault's usual length does not.
 const STRETCH = 4;
 
 /** Causes the faults that befall Redis itself. */
@@ -42,6 +43,8 @@ export class ServerFaults {
         return this.restart();
       case 'failover':
         return this.failOver(name, fault.length);
+      case 'lagging-failover':
+        return this.failOverToLaggard(name, fault.length * (fault.pick % 2 ? STRETCH : 1));
       case 'switchover':
         await this.deployment.failOverGracefully(name);
         return {};
@@ -71,19 +74,39 @@ export class ServerFaults {
     const { deployment } = this;
     // The restart would destroy the evidence.
     this.history.leftovers.push(...(await findUnexpiringKeys(deployment)));
-    return this.crash(await deployment.primaries(), () => deployment.restartEmpty());
+    const crash = await this.crash(await deployment.primaries(), () => deployment.restartEmpty());
+    return { from: crash.from, crash };
   }
 
   /** On loopback a replica misses nothing, so it is cut off for a while before its primary dies. */
   private async failOver(name: string, lag: number): Promise<Partial<Fault>> {
     const { deployment } = this;
     const [primary, replica] = [await deployment.primaryOf(name), await deployment.replicaOf(name)];
-    await replica.call('config', 'set', 'masterauth', 'not the password');
-    await primary.call('client', 'kill', 'type', 'replica');
+    const from = this.now();
+    await catchUp(replica, primary);
+    const reconnect = await cutOff(replica, primary);
+    const behindFrom = this.now();
     await sleep(lag);
-    const fault = await this.crash([primary], () => deployment.failOver(name));
-    await replica.call('config', 'set', 'masterauth', '');
-    return fault;
+    const crash = await this.crash([primary], () => deployment.failOver(name));
+    await reconnect();
+    return { from, behindFrom, crash };
+  }
+
+  /** The replica stays online, and is promoted without anything that was written during its lag. */
+  private async failOverToLaggard(name: string, lag: number): Promise<Partial<Fault>> {
+    const { deployment } = this;
+    const [primary, replica] = [await deployment.primaryOf(name), await deployment.replicaOf(name)];
+    const from = this.now();
+    await catchUp(replica, primary);
+    const discardBacklog = await holdBack(replica);
+    const behindFrom = this.now();
+    await sleep(lag);
+    const crash = await this.crash([primary], async () => {
+      await primary.kill();
+      await discardBacklog();
+      await deployment.failOver(name);
+    });
+    return { from, behindFrom, crash };
   }
 
   /** Every other worker stays with the old primary, whichever address it asks for. */
@@ -93,12 +116,13 @@ export class ServerFaults {
     const names = await this.namesOn([old]);
     const workers = [...proxies.keys()].filter((worker) => (worker + fault.pick) % 2 === 0);
     const from = now();
+    await catchUp(heir, old);
     for (const worker of workers) proxies[worker]?.divert(heir, old);
     const split = await deployment.split(name);
     for (const [worker, proxy] of proxies.entries()) {
       if (!workers.includes(worker)) proxy.divert(old, heir);
     }
-    const crash = { names, by: now() };
+    const crash = { names, from, by: now() };
     await sleep(STRETCH * fault.length);
 
     const until = now();
@@ -146,7 +170,7 @@ export class ServerFaults {
   private async crash(
     primaries: RedisServer[],
     cause: () => Promise<void>,
-  ): Promise<Partial<Fault>> {
+  ): Promise<NonNullable<Fault['crash']>> {
     const names = await this.namesOn(primaries);
     const sockets = primaries.map(({ host, port }) => connect({ host, port }).resume());
     await Promise.all(sockets.map((socket) => once(socket, 'connect')));
@@ -155,6 +179,6 @@ export class ServerFaults {
     );
     const from = this.now();
     const [by] = await Promise.all([Promise.all(deaths).then(this.now), cause()]);
-    return { from, crash: { names, by } };
+    return { names, from, by };
   }
 }

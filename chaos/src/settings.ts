@@ -3,6 +3,30 @@ export type Topology = (typeof TOPOLOGIES)[number];
 
 export const DRIVERS = ['ioredis', 'node-redis'] as const;
 
+/** The library's default; one replica required; and none waited for. */
+export const REPLICAS = ['auto', 'one', 'off'] as const;
+
+export const WORKER_FAULTS = [
+  'kill',
+  'pause',
+  'block',
+  'cut',
+  'outage',
+  'silence',
+  'drop-reply',
+] as const;
+export const SERVER_FAULTS = [
+  'flush-scripts',
+  'restart',
+  'failover',
+  'lagging-failover',
+  'switchover',
+  'move-slot',
+  'split-brain',
+  'clock-step',
+  'lose-voter',
+] as const;
+
 export const PRIMITIVES = [
   'lock',
   'fenced',
@@ -16,7 +40,9 @@ export const PRIMITIVES = [
   'multi',
   'ticket',
   'deadlock',
+  'queued',
   'stall',
+  'hand-over',
   'token',
   'red',
   'sized',
@@ -41,12 +67,13 @@ export interface Settings {
   readonly calm: number;
   readonly seed: number;
   readonly workers: number;
-  /** Whether grants and renewals wait for the replicas. */
-  readonly acknowledged: boolean;
+  readonly replicas: (typeof REPLICAS)[number];
+  /** Absent, every fault that the topology has. */
+  readonly faults?: readonly string[];
 }
 
 export const WATCHDOG_TIMEOUT = 1_500;
-/** For the hot names: longer than a direct grant's provisional lease, which must then be claimed. */
+/** For the hot names: longer than the provisional lease of a grant that has yet to be claimed. */
 export const HOT_WATCHDOG_TIMEOUT = 2_400;
 export const RESPONSE_TIMEOUT = 600;
 export const REPLICA_TIMEOUT = 200;
@@ -63,26 +90,37 @@ export const TICK = 10;
 /** A longer gap between two ticks is recorded as a stall. */
 export const LONGEST_UNRECORDED_GAP = 2 * TICK;
 
+/** The workloads that block the event loop for much of the time. */
+export const BLOCKING: readonly Primitive[] = ['stall', 'hand-over'];
+
 export function primitivesOf({ primitive }: Settings): readonly Primitive[] {
   return primitive === 'all' ? PRIMITIVES : [primitive];
 }
 
 /**
- * The primitives that each worker runs. Beside others, `stall` gets two more workers to itself,
- * since it would keep the rest from running for most of the time.
+ * The primitives that each worker runs. Beside others, each blocking one gets two more workers to
+ * itself, since it would keep the rest from running.
  */
 export function crewOf(settings: Settings): (readonly Primitive[])[] {
   const { primitive, workers } = settings;
   if (primitive !== 'all') return Array.from({ length: workers }, () => [primitive]);
-  const others = PRIMITIVES.filter((each) => each !== 'stall');
-  return [...Array.from({ length: workers }, () => others), ['stall'], ['stall']];
+  const others = PRIMITIVES.filter((each) => !BLOCKING.includes(each));
+  const pairs = BLOCKING.flatMap((each) => [[each], [each]]);
+  return [...Array.from({ length: workers }, () => others), ...pairs];
 }
 
 /** How many tasks each worker runs. With several, locks also change hands within a process. */
 export function tasksOf(primitive: Primitive): number {
   // A second staller's wait would stand still with the first, and could not tell when the lock came free.
   if (primitive === 'stall') return 1;
+  if (primitive === 'hand-over') return 4;
   return primitive === 'hot' ? 3 : 2;
+}
+
+/** Which of a worker's clients takes a name or runs a primitive. */
+export function clientOf(name: string): 'usual' | 'patient' | 'voters' {
+  if (name === 'red') return 'voters';
+  return name.startsWith('hot') || name === 'hand-over' ? 'patient' : 'usual';
 }
 
 /** The numbers of the workers that run a primitive. */

@@ -54,6 +54,10 @@ export class WorkerProcess {
     this.send({ type: 'claim', delivery });
   }
 
+  block(length: number): void {
+    this.send({ type: 'block', length });
+  }
+
   kill(): Promise<void> {
     this.expectedEnd = 'SIGKILL';
     this.signal('SIGKILL');
@@ -75,7 +79,7 @@ export class WorkerProcess {
   /** Waits for the worker's next step or its end, and kills it with a complaint if neither comes. */
   private async milestone(complaints: string[], complaint: string): Promise<void> {
     const timer = setTimeout(() => {
-      complaints.push(`worker ${this.input.process} ${complaint}`);
+      complaints.push(`worker ${this.input.process} ${complaint} ${this.errorOutput}`.trim());
       void this.kill();
     }, PATIENCE);
     await Promise.race([this.ended, new Promise<void>((resolve) => (this.onMilestone = resolve))]);
@@ -95,6 +99,8 @@ export class WorkerProcess {
       for (const hold of message.holds) this.holds.set(hold.id, hold);
       this.history.stalls.push(...message.stalls);
       this.history.alarms.push(...message.alarms);
+    } else if (message.type === 'blocking') {
+      this.history.blocks.push(message.block);
     } else if (message.type === 'said') {
       this.history.answers.push(message.answer);
     } else if (message.type === 'parcel') {

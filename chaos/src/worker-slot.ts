@@ -37,6 +37,10 @@ export class WorkerSlot {
         await sleep(length);
         this.process.signal('SIGCONT');
         return true;
+      case 'block':
+        this.process.block(length);
+        await sleep(length);
+        return true;
       case 'cut':
         for (const proxy of this.proxies) proxy.cut();
         return true;

@@ -26,12 +26,12 @@ describe('the checker', () => {
   });
 
   describe('an overlap beside a fault', () => {
-    const holds = [hold(1_000, 1_600), hold(1_300, 1_400)];
+    const holds = [hold(1_000, 1_600, { id: '1.0#1' }), hold(1_300, 1_400)];
 
     it("is Redis's after a restart or an unacknowledged failover inside the hold", () => {
       passes({ holds, faults: [crash('restart', 1_100)] }, 1);
-      passes({ holds, faults: [crash('restart', 1_100)], acknowledged: true }, 1);
-      passes({ holds, faults: [crash('failover', 1_100)] }, 1);
+      passes({ holds, faults: [crash('restart', 1_100)], replicas: 'one' }, 1);
+      passes({ holds, faults: [crash('failover', 1_100)], replicas: 'off' }, 1);
     });
 
     it("is Redis's when the lost grant reached its caller last", () => {
@@ -40,7 +40,7 @@ describe('the checker', () => {
     });
 
     it('is not excused by an acknowledged failover, or by any other fault', () => {
-      fails('exclusion', { holds, faults: [crash('failover', 1_100)], acknowledged: true });
+      fails('exclusion', { holds, faults: [crash('failover', 1_100)], replicas: 'one' });
       for (const kind of ['switchover', 'move-slot', 'pause', 'silence']) {
         fails('exclusion', { holds, faults: [crash(kind, 1_100)] });
       }
@@ -49,7 +49,7 @@ describe('the checker', () => {
     it('is not excused by a crash before the hold, after the overlap began, or elsewhere', () => {
       fails('exclusion', { holds, faults: [crash('restart', 990)] });
       fails('exclusion', { holds, faults: [crash('restart', 1_310)] });
-      fails('exclusion', { holds, faults: [crash('failover', 1_100, ['other'])] });
+      fails('exclusion', { holds, faults: [crash('failover', 1_100, ['other'])], replicas: 'off' });
     });
 
     it('is not excused between two holders who both came after the crash', () => {
@@ -59,30 +59,42 @@ describe('the checker', () => {
   });
 
   describe('notice', () => {
-    const failover = [crash('failover', 1_100)];
+    const failover = { faults: [crash('failover', 1_100)], replicas: 'off' };
     const successor = hold(1_300, 1_400);
 
     it('is due at the first renewal that Redis answers', () => {
       const renewed = (renewedAt) => hold(1_000, 1_600, { renewedAt });
-      passes({ holds: [renewed(1_050), successor], faults: failover }, 1);
-      fails('notice', { holds: [renewed(1_200), successor], faults: failover });
+      passes({ holds: [renewed(1_050), successor], ...failover }, 1);
+      fails('notice', { holds: [renewed(1_200), successor], ...failover });
     });
 
     it('is due within a lease, even for a paused holder', () => {
       const stalls = [{ process: '0.0', from: 1_000, until: 2_700 }];
-      passes({ holds: [hold(1_000, 2_600), successor], faults: failover }, 1);
-      fails('notice', { holds: [hold(1_000, 2_700), successor], faults: failover, stalls });
+      passes({ holds: [hold(1_000, 2_600), successor], ...failover }, 1);
+      fails('notice', { holds: [hold(1_000, 2_700), successor], ...failover, stalls });
     });
 
     it('is due after a restart even without an overlap, while a failover may keep the hold', () => {
       const holds = [hold(1_000, 3_000, { renewedAt: 2_500 })];
-      passes({ holds, faults: failover });
+      passes({ holds, ...failover });
       fails('notice', { holds, faults: [crash('restart', 1_100)] });
     });
 
     it('is due a lease after the last request that Redis answered, even without a fault', () => {
       passes({ holds: [hold(0, 2_000, { confirmedAt: 500 })] });
       fails('notice', { holds: [hold(0, 2_001, { confirmedAt: 500 })] });
+    });
+
+    it('is due after a restart before the same client is granted anything else', () => {
+      const faults = [crash('restart', 1_100)];
+      const beside = (more) => ({
+        faults,
+        holds: [hold(1_000, 1_600), hold(1_300, 1_400, { name: 'fair', ...more })],
+      });
+      fails('notice', beside());
+      passes(beside({ id: '1.0#1' }));
+      passes(beside({ name: 'hot' }));
+      passes(beside({ requestedAt: 1_050 }));
     });
 
     it('must abort the signal', () => {
@@ -159,6 +171,11 @@ describe('the checker', () => {
     passes({ calls: [call({ outcome: 'REDIS_UNAVAILABLE' })] });
     fails('errors', { calls: [call({ outcome: 'LOCK_NOT_HELD' })] });
     fails('errors', { crashes: ['worker 1.0 ended with 1'] });
+  });
+
+  it('refuses a re-entry that waits for its own holder', () => {
+    passes({ calls: [call({ action: 're-enter', outcome: 'LOCK_LOST' })] });
+    fails('reentry', { calls: [call({ action: 're-enter', outcome: 'LOCK_TIMEOUT' })] });
   });
 
   it('refuses a lock that some worker cannot get in the end', () => {

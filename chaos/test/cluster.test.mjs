@@ -1,5 +1,5 @@
 import { itSurvivesChaos } from './support/short-run.mjs';
 
 describe('a short chaos run', () => {
-  itSurvivesChaos('cluster', { seed: 3, acknowledged: true });
+  itSurvivesChaos('cluster', { seed: 3 });
 });

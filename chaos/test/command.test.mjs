@@ -37,7 +37,8 @@ describe('the chaos command', () => {
     [['--topology', 'ring'], '--topology'],
     [['--duration', '1e3'], '--duration'],
     [['--workers', '1'], '--workers'],
-    [['--ack'], '--ack needs replicas'],
+    [['--replicas', 'one'], 'needs a replica'],
+    [['--faults', 'failover'], 'cannot have'],
     [['--history', tmpdir()], 'EISDIR'],
   ]) {
     it(`refuses a bad ${args[0]} in one line, before it starts anything`, async () => {

@@ -47,7 +47,10 @@ describe('the check of declared sizes', () => {
     passes({ holds: [permit(100, 2), permit(200, 1, { requestedAt: 90 })] });
     passes({ holds: [permit(100, 2), permit(200, 1, { firstAskedAt: 90 })] });
     fails('sizes', { holds: [permit(100, 2), permit(200, 1, { firstAskedAt: 110 })] });
-    passes({ holds: [permit(100, 2), permit(200, 1)], faults: [crash('restart', 150)] });
+    passes({
+      holds: [permit(100, 2), permit(200, 1, { id: '1.0#1' })],
+      faults: [crash('restart', 150)],
+    });
   });
 });
 
@@ -66,7 +69,7 @@ describe('the check of the counting semaphore', () => {
     const calls = [...use(100, 300, 1), ...use(200, 400, 2)];
     fails('semaphore', { calls });
     passes({ calls, faults: [failover] });
-    fails('semaphore', { calls, faults: [failover], acknowledged: true });
+    fails('semaphore', { calls, faults: [failover], replicas: 'one' });
   });
 
   it('refuses a permit too many, and a lost one that only a lost reply could explain', () => {

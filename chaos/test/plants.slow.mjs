@@ -1,7 +1,17 @@
 // Real runs against a library with one bug each. They need luck or time, so `npm test` leaves them out.
+import { HOT_WATCHDOG_TIMEOUT } from '../dist/settings.js';
 import { itCatches } from './support/planted-run.mjs';
 
 const core = (path) => `core/dist/${path}.js`;
+
+/** Whether a loop was blocked at one of these steps, for between so many leases. */
+const blockedFor =
+  (steps, least, most) =>
+  ({ blocks }) =>
+    blocks.some(({ step, from, until }) => {
+      const leases = (until - from) / HOT_WATCHDOG_TIMEOUT;
+      return steps.test(step) && leases > least && leases < most;
+    });
 
 describe('a bug planted in the library', () => {
   itCatches('a waiter with a fixed lease starts early', {
@@ -25,7 +35,7 @@ describe('a bug planted in the library', () => {
 
   itCatches('a direct grant is told but not written', {
     file: core('primitives/mutex/turns.lua'),
-    from: 'take(turns.lock, owner, lease)',
+    from: 'take(turns.lock, owner, digits(lease))',
     to: '',
     primitive: 'hot-fair',
     calm: 4_000,
@@ -78,8 +88,8 @@ describe('a bug planted in the library', () => {
 
   itCatches('a release of two permits gives back one', {
     file: core('primitives/semaphore/semaphore.lua'),
-    from: 'addFree(keys[1], tonumber(change), channel)',
-    to: 'addFree(keys[1], 1, channel)',
+    from: 'function actions.add(keys, change, channel)',
+    to: "function actions.add(keys, change, channel) change = '1'",
     primitive: 'semaphore',
     calm: 7_000,
     failing: 'semaphore',
@@ -135,18 +145,122 @@ describe('a bug planted in the library', () => {
     to: 'math.max(0,',
     primitive: 'fenced',
     clockSteps: true,
+    faults: ['clock-step'],
     duration: 24_000,
+    calm: 0,
     failing: 'tokens',
   });
 
-  itCatches('nothing waits for replicas, through failovers and splits', {
+  itCatches("'auto' never sees a replica, and one that lags is promoted", {
+    file: core('transport/replica-watch'),
+    from: 'state=online/m',
+    to: 'state=never/m',
+    primitive: 'all',
+    topology: 'cluster',
+    faults: ['lagging-failover'],
+    duration: 24_000,
+    calm: 0,
+    failing: 'replicas',
+  });
+
+  itCatches('a primary that has just lost its replica grants at once', {
+    file: core('transport/replica-watch'),
+    from: 'PAUSE_AFTER_LOSS = 2_000',
+    to: 'PAUSE_AFTER_LOSS = 0',
+    primitive: 'all',
+    topology: 'sentinel',
+    faults: ['split-brain'],
+    duration: 16_000,
+    calm: 0,
+    failing: 'exclusion',
+  });
+
+  itCatches('a direct grant starts though no replica has it', {
+    file: core('engine/wait/waiter'),
+    from: 'this.transport.connection.awaitsReplicas(key)',
+    to: 'false',
+    primitive: 'hot',
+    topology: 'sentinel',
+    calm: 4_000,
+    failing: 'earlyStarts',
+  });
+
+  itCatches('no hold is checked after a reconnect', {
+    file: core('engine/hold/reconnect-check'),
+    from: 'this.checkHoldsOn(node)',
+    to: 'undefined',
+    primitive: 'all',
+    faults: ['restart'],
+    duration: 24_000,
+    calm: 0,
+    failing: 'notice',
+  });
+
+  itCatches("another caller's job re-enters the hold that it was started under", {
+    file: core('lock/inherited-holds'),
+    from: 'chain.has(',
+    to: 'Boolean(',
+    primitive: 'queued',
+    calm: 5_000,
+    failing: 'exclusion',
+  });
+
+  itCatches('no call re-enters, though its holder awaits it', {
+    file: core('lock/inherited-holds'),
+    from: 'chain.has(',
+    to: 'false && (',
+    primitive: 'queued',
+    failing: 'reentry',
+  });
+
+  itCatches('the worker thread covers only the holds that have a maxStall', {
+    file: core('engine/hold/hold-entry'),
+    from: 'maxStall > 0',
+    to: 'asked > 0',
+    primitive: 'flight',
+    faults: ['block'],
+    duration: 15_000,
+    calm: 0,
+    failing: 'watchdog',
+  });
+
+  itCatches('the worker thread renews a relayed hold only in the name that its swap will write', {
+    file: core('watchdog-thread/thread-guard'),
+    from: 'lease.relay?.holders ?? lease.owner',
+    to: 'lease.owner',
+    primitive: 'hand-over',
+    isEnough: blockedFor(/^relayed: unsent/, 1, Infinity),
+    failing: 'watchdog',
+  });
+
+  itCatches('code starts on the provisional lease of a direct grant', {
+    file: core('engine/wait/waiter'),
+    from: '!place?.startsEarly || term !== this.ttl',
+    to: '!place || !this.mayStartEarly',
+    primitive: 'hot',
+    calm: 4_000,
+    failing: 'wholeLease',
+  });
+
+  itCatches('code starts on an answer that was read after a block', {
+    file: core('engine/wait/waiter'),
+    from: 'if (this.target.isAnswer?.(result))',
+    to: 'if (true)',
+    primitive: 'hand-over',
+    // After a whole lease, the hold would be lost before its code began.
+    isEnough: blockedFor(/^(handed|claimed): heard/, 0.6, 0.9),
+    failing: 'wholeLease',
+  });
+
+  itCatches('nothing waits for a replica that is required', {
     file: core('protocol/operation'),
     from: 'this.needsReplicas = true;',
     to: '',
     primitive: 'all',
     topology: 'sentinel',
-    acknowledged: true,
-    duration: 30_000,
+    replicas: 'one',
+    faults: ['split-brain'],
+    duration: 16_000,
     calm: 0,
     seed: 2,
     failing: 'exclusion',

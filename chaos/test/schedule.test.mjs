@@ -16,10 +16,17 @@ describe('the schedule', () => {
     expect(plan(settings)).not.to.deep.equal(plan({ ...settings, seed: 2 }));
   });
 
-  it('gives the two stallers lanes of their own, and leaves the others as they are', () => {
+  it('gives the workers that block lanes of their own, and leaves the others as they are', () => {
     const { workers } = plan(settings);
-    expect(workers).to.have.length(5);
+    expect(workers).to.have.length(7);
     expect(workers.slice(0, 3)).to.deep.equal(plan({ ...settings, primitive: 'lock' }).workers);
+  });
+
+  it('has only the faults that were named', () => {
+    const faults = ['block', 'lagging-failover'];
+    const { workers, servers } = plan({ ...settings, faults });
+    const kinds = new Set([...workers, ...servers].flat().map(({ kind }) => kind));
+    expect([...kinds]).to.have.members(faults);
   });
 
   it('fits every fault into a short run, and never kills the first worker', () => {

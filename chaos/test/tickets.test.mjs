@@ -32,10 +32,7 @@ describe('the check of tickets', () => {
     passes(withTicket([], { holds, faults: [crash('restart', 200)] }));
     passes(withTicket([], { holds: [hold(0, 150)], faults: [crash('restart', 50)] }));
     fails('tickets', withTicket([], { holds, faults: [crash('restart', 50)] }));
-    fails(
-      'tickets',
-      withTicket([], { holds, faults: [crash('failover', 200)], acknowledged: true }),
-    );
+    fails('tickets', withTicket([], { holds, faults: [crash('failover', 200)], replicas: 'one' }));
   });
 
   it('refuses a second claim, unless a failover undid the first', () => {

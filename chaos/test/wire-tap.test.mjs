@@ -67,7 +67,7 @@ describe('the wire tap', () => {
     expect(groundOf('a')).to.deep.equal({ way: 'granted', sentAt: 7, term: 2_000, toldAt: 99 });
     expect(groundOf('b')).to.deep.equal({ way: 'relayed', sentAt: 7, term: 2_000, toldAt: 99 });
     await inLine(9, 0);
-    expect(groundOf('a')).to.deep.equal({ way: 'asked', sentAt: 9 });
+    expect(groundOf('a')).to.deep.equal({ way: 'claimed', sentAt: 9 });
   });
 
   it('forgets a grant that a later answer denies', async () => {
@@ -83,7 +83,14 @@ describe('the wire tap', () => {
     await send(7, request, new Promise(() => {}));
     await send(9, request, [0]);
     expect(groundOf('a').sentAt).to.equal(9);
-    expect(tap.grounds.firstAskedBy('a')).to.equal(7);
+    expect(tap.grounds.firstAskedBy('key', 'a')).to.equal(7);
+  });
+
+  it('knows when a grant was first made, though it was run again for a replica', async () => {
+    const request = ['acquire 1 2 1', 'a', 1_500];
+    await send(5, request, [0]);
+    await send(9, request, [0]);
+    expect(tap.grounds.firstAskedBy('key', 'a')).to.equal(5);
   });
 
   it('dates a successor from the last swap that found the lock', async () => {

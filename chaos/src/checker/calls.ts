@@ -41,6 +41,15 @@ export function* checkErrors({ calls, crashes }: History): Generator<Violation> 
   }
 }
 
+/** Without this, a rule that let nobody re-enter would pass the check of exclusion. */
+export function* checkReentry({ calls }: History): Generator<Violation> {
+  for (const call of calls) {
+    if (call.action !== 're-enter' || !['LOCK_TIMEOUT', 'DEADLOCK'].includes(call.outcome))
+      continue;
+    yield { check: 'reentry', detail: `${describeCall(call)} waited for its own holder` };
+  }
+}
+
 /** Without this, a lock that is never granted would pass every other check. */
 export function* checkRecovery({ calls, settings }: History): Generator<Violation> {
   const recovered = calls.filter(({ action, outcome }) => action === 'recover' && outcome === 'ok');

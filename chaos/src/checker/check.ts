@@ -1,9 +1,9 @@
 import type { History } from '../history.js';
-import { checkDeadlines, checkErrors, checkRecovery } from './calls.js';
+import { checkDeadlines, checkErrors, checkRecovery, checkReentry } from './calls.js';
 import { Calm } from './calm.js';
 import { findCycles } from './cycles.js';
 import { checkDeadlocks } from './deadlocks.js';
-import { checkEarlyStarts } from './early-starts.js';
+import { checkEarlyStarts, checkWholeLeases } from './early-starts.js';
 import { checkElections } from './elections.js';
 import { checkExclusion } from './exclusion.js';
 import { checkFencing, checkTokens } from './fencing.js';
@@ -12,11 +12,13 @@ import { checkFlights } from './flights.js';
 import { checkLatch } from './latch.js';
 import { checkMaxHold, checkStalls } from './long-tasks.js';
 import { checkNotice } from './losses.js';
+import { checkAcknowledgements } from './replication.js';
 import { countSeen } from './seen.js';
 import { checkSemaphore } from './semaphore.js';
 import { checkSizes } from './sizes.js';
 import { checkTickets } from './tickets.js';
 import { checkTokenLock } from './token-lock.js';
+import { checkWatchdog, WatchdogDuty } from './watchdog.js';
 
 export interface Verdict {
   readonly violations: Violation[];
@@ -30,13 +32,18 @@ export function check(history: History): Verdict {
   const exclusion = checkExclusion(history);
   const calm = new Calm(history);
   const cycles = findCycles(history);
+  const duty = new WatchdogDuty(history);
   const violations = [
     ...exclusion.violations,
     ...checkNotice(history),
     ...checkEarlyStarts(history),
+    ...checkWholeLeases(history),
+    ...checkAcknowledgements(history),
     ...checkFencing(history),
     ...checkTokens(history),
+    ...checkWatchdog(history, duty),
     ...checkStalls(history, calm),
+    ...checkReentry(history),
     ...checkMaxHold(history, calm),
     ...checkTickets(history, calm),
     ...checkDeadlocks(history, cycles, calm),
@@ -56,6 +63,6 @@ export function check(history: History): Verdict {
   return {
     violations: [...distinct.values()],
     overlapsByRedis: exclusion.byRedis,
-    seen: countSeen(history, cycles, calm),
+    seen: countSeen(history, cycles, calm, duty),
   };
 }

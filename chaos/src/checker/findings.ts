@@ -5,9 +5,13 @@ export const CHECKS = {
   exclusion: 'no two holders were valid at once',
   notice: 'holders heard of a loss in time',
   earlyStarts: 'a hold began ahead of its answer only where that is safe',
+  wholeLease: 'no code started on a shorter lease than it asked for',
+  replicas: 'no grant counted before the replica had it',
   fencing: 'no fenced write was lost',
   tokens: 'tokens rose',
-  stalls: 'a stall kept its hold within maxStall, and freed the lock past it',
+  watchdog: 'the watchdog kept every hold, though the loop was blocked',
+  stalls: 'a stall past maxStall freed the lock',
+  reentry: 'a call that its holder awaited re-entered',
   maxHold: 'no hold outlived its maxHold',
   tickets: 'a ticket kept others out, and was good for one claim in time',
   deadlocks: 'every deadlock found was real and had one victim, and none stood long',
@@ -46,6 +50,10 @@ export function processOf({ id }: { id: string }): string {
 
 export function sharedTime(a: Span, b: Span): number {
   return Math.max(Math.min(a.until, b.until) - Math.max(a.from, b.from), 0);
+}
+
+export function timeWithin(spans: readonly Span[], within: Span): number {
+  return spans.reduce((sum, span) => sum + sharedTime(span, within), 0);
 }
 
 export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): Map<string, T[]> {

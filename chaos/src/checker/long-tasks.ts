@@ -1,23 +1,7 @@
-import type { History, HoldRecord, Span } from '../history.js';
-import { WAKE_UP_TIME, workerOf, workersOf } from '../settings.js';
+import type { History, HoldRecord } from '../history.js';
+import { WAKE_UP_TIME, workersOf } from '../settings.js';
 import type { Calm } from './calm.js';
 import { describeHold, processOf, time, type Violation } from './findings.js';
-
-// The thread renews every third of a lease, so it can bear to be held up for less than this share.
-const BEARABLE_DELAY = 1 / 3;
-
-/** Whether it blocked the loop for no longer than it may, with nothing else to blame for a loss. */
-export function mustSurvive(hold: HoldRecord, calm: Calm): hold is HoldRecord & { block: Span } {
-  const { block, maxStall, maxHold, requestedAt, lease } = hold;
-  if (!block || maxStall === undefined || maxHold !== undefined) return false;
-  const span = { from: requestedAt, until: block.until };
-  const before = calm.delayIn({ from: requestedAt, until: block.from }, [processOf(hold)]);
-  return (
-    block.until - block.from <= maxStall &&
-    calm.covers(span, [workerOf(hold.id)]) &&
-    before + calm.delayIn(block, []) < lease * BEARABLE_DELAY
-  );
-}
 
 /** When a hold must be over, if its block went on until then. No fault puts that off. */
 export function stallLimitOf({ block, maxStall, lease }: HoldRecord): number | undefined {
@@ -55,9 +39,6 @@ export function* checkStalls(history: History, calm: Calm): Generator<Violation>
       check: 'stalls',
       detail: `${hold.name}: ${describeHold(hold)}, with a maxStall of ${hold.maxStall}, ${what}`,
     });
-    if (mustSurvive(hold, calm) && hold.until < hold.block.until) {
-      yield fault(`was lost in a stall from ${time(hold.block.from)} to ${time(hold.block.until)}`);
-    }
     const limit = stallLimitOf(hold);
     if (limit === undefined) continue;
     if (hold.until > limit) yield fault(`was still valid after ${time(limit)}`);

@@ -1,9 +1,7 @@
 import type { ClockStep, Fault, History, HoldRecord, Span } from '../history.js';
-import { workerOf } from '../settings.js';
-import { describeHold, time, type Violation } from './findings.js';
-
-// The longest that a direct grant lasts in Redis before its owner asks for more.
-const PROVISIONAL_LEASE = 2_000;
+import { clientOf, workerOf } from '../settings.js';
+import { describeHold, processOf, time, type Violation } from './findings.js';
+import { type Entrusted, PromotedReplica } from './replication.js';
 
 /** A moment, somewhere between `from` and `by`, at which Redis may have forgotten some locks. */
 export interface Loss {
@@ -16,17 +14,26 @@ export interface Loss {
   readonly stranded?: Fault['stranded'];
   /** Set if it only cut this much off each lease. */
   readonly cut?: number;
+  /** Set if it took only what this replica did not have to have. */
+  readonly heir?: PromotedReplica;
+}
+
+const ROLLBACKS: readonly Fault['kind'][] = [
+  'restart',
+  'failover',
+  'lagging-failover',
+  'split-brain',
+];
+
+function rollbacksOf({ kind, crash, stranded }: Fault): Loss[] {
+  if (!crash || !ROLLBACKS.includes(kind)) return [];
+  const loss = { kind, ...crash };
+  return stranded ? [loss, { ...loss, by: stranded.by, stranded }] : [loss];
 }
 
 /** All that may have undone writes, in order of time. */
 export function rollbacksIn({ faults }: History): Loss[] {
-  return faults
-    .flatMap(({ kind, from, crash, stranded }): Loss[] => {
-      if (!crash || !['restart', 'failover', 'split-brain'].includes(kind)) return [];
-      const loss = { kind, from, ...crash };
-      return stranded ? [loss, { ...loss, by: stranded.by, stranded }] : [loss];
-    })
-    .sort((a, b) => a.from - b.from);
+  return faults.flatMap(rollbacksOf).sort((a, b) => a.from - b.from);
 }
 
 export function clockStepsIn({ faults }: History): ClockStep[] {
@@ -40,34 +47,45 @@ export function setBackIn(steps: readonly ClockStep[], span: Span): number {
     .reduce((sum, { size }) => sum - size, 0);
 }
 
-/** In order of time. With acknowledgement, neither a failover nor a split may lose a hold. */
+/** In order of time. If a replica is required, neither a failover nor a split may lose a hold. */
 export function lossesIn(history: History): Loss[] {
-  const { acknowledged } = history.settings;
+  const { replicas } = history.settings;
   const jumps = clockStepsIn(history)
     .filter(({ size }) => size > 0)
     .map(({ from, by, size }): Loss => ({ kind: 'clock-step', from, by, cut: size }));
-  return rollbacksIn(history)
-    .filter(({ kind }) => kind === 'restart' || !acknowledged)
+  return history.faults
+    .flatMap((fault) => {
+      if (fault.kind === 'restart' || replicas === 'off') return rollbacksOf(fault);
+      if (replicas === 'one') return [];
+      return rollbacksOf(fault).map((loss) => ({
+        ...loss,
+        heir: new PromotedReplica(history, fault),
+      }));
+    })
     .concat(jumps)
     .sort((a, b) => a.from - b.from);
 }
 
-/** A hold, or with no `id` and no `lease`, anything else that Redis was given at `requestedAt`. */
-type Entrusted = Pick<HoldRecord, 'name' | 'requestedAt'> & Partial<HoldRecord>;
+/** A lease counts from the first copy of its request, so a step of the clock after that can cut it. */
+function exposedFrom({ cut }: Loss, { requestedAt, firstAskedAt }: Entrusted): number {
+  return cut === undefined ? requestedAt : (firstAskedAt ?? requestedAt);
+}
 
-function bearsOn({ names, stranded, cut }: Loss, hold: Entrusted, moment: number): boolean {
-  const { id, name, requestedAt, lease = 0 } = hold;
+function bearsOn(loss: Loss, hold: Entrusted, moment: number): boolean {
+  const { names, stranded, cut, heir } = loss;
+  const { id, name, lease = 0 } = hold;
   // RedLock has servers of its own.
   if (name === 'red') return false;
-  if (cut !== undefined) return moment >= requestedAt + Math.min(lease, PROVISIONAL_LEASE) - cut;
+  if (cut !== undefined) return moment >= exposedFrom(loss, hold) + lease - cut;
   if (stranded && id !== undefined && !stranded.workers.includes(workerOf(id))) return false;
-  return names?.includes(name) ?? true;
+  return (names?.includes(name) ?? true) && !heir?.kept(hold, moment);
 }
 
 /** The last loss that fell between the request that won a hold and `moment`. */
 export function lossInside(losses: Loss[], hold: Entrusted, moment: number): Loss | undefined {
   const inside = losses.filter(
-    (loss) => loss.from <= moment && loss.by >= hold.requestedAt && bearsOn(loss, hold, moment),
+    (loss) =>
+      loss.from <= moment && loss.by >= exposedFrom(loss, hold) && bearsOn(loss, hold, moment),
   );
   // A split is long, and can begin before a loss and end after it.
   return inside.sort((a, b) => a.by - b.by).at(-1);
@@ -82,6 +100,29 @@ export function lateNotice(hold: HoldRecord, loss: Loss): string | undefined {
   return hold.until > loss.by + hold.lease ? `${lost}, but outlived its lease` : undefined;
 }
 
+/** After a reconnect, a client must check its holds before it asks that server for any more. */
+function uncheckedAfter(
+  restart: Loss,
+  hold: HoldRecord,
+  { holds, settings }: History,
+): string | undefined {
+  // The client does not know of a token's hold.
+  if (hold.name === 'token') return undefined;
+  const next = holds.find(
+    (other) =>
+      other.requestedAt > restart.by &&
+      other.from < hold.until &&
+      processOf(other) === processOf(hold) &&
+      (settings.topology === 'cluster' || settings.topology === 'sharded'
+        ? other.name === hold.name
+        : clientOf(other.name) === clientOf(hold.name)),
+  );
+  return (
+    next &&
+    `${hold.name}: ${describeHold(hold)} was lost in the restart at ${time(restart.from)}, but stayed valid after its client was granted ${next.id}`
+  );
+}
+
 /** A restart or the end of a lease takes a hold, whether or not anyone else then gets the lock. */
 export function* checkNotice(history: History): Generator<Violation> {
   const restarts = lossesIn(history).filter(({ kind }) => kind === 'restart');
@@ -89,7 +130,7 @@ export function* checkNotice(history: History): Generator<Violation> {
     const restart = restarts.find(
       ({ from, names }) => from > hold.from && from < hold.until && names?.includes(hold.name),
     );
-    const detail = restart && lateNotice(hold, restart);
+    const detail = restart && (lateNotice(hold, restart) ?? uncheckedAfter(restart, hold, history));
     if (detail) yield { check: 'notice', detail };
     const term = hold.term ?? hold.lease;
     if (hold.until > hold.confirmedAt + term) {

@@ -2,24 +2,32 @@ import type { History } from '../history.js';
 import { workerOf } from '../settings.js';
 import type { Calm } from './calm.js';
 import { type Cycle, processesIn } from './cycles.js';
-import { mustSurvive, stallLimitOf } from './long-tasks.js';
+import { stallLimitOf } from './long-tasks.js';
+import type { WatchdogDuty } from './watchdog.js';
 
 /** How much the checks had to judge. One that had nothing passes, and proves nothing. */
 export function countSeen(
   { holds, tickets, alarms, answers, calls }: History,
   cycles: Cycle[],
   calm: Calm,
+  duty: WatchdogDuty,
 ) {
   const isCalm = (cycle: Cycle): boolean => calm.covers(cycle, processesIn(cycle).map(workerOf));
+  const blocked = holds.filter((hold) =>
+    duty.blocksOf(hold).some(({ from, until }) => until - from > hold.lease),
+  );
   return {
     'relayed holds': holds.filter(({ way }) => way === 'relayed').length,
     'direct grants': holds.filter(({ way }) => way === 'granted').length,
-    stalls: holds.filter(({ block }) => block).length,
-    'calm stalls within maxStall': holds.filter((hold) => mustSurvive(hold, calm)).length,
+    'one-request hand-overs': holds.filter(({ way }) => way === 'handed').length,
+    'claimed grants': holds.filter(({ way }) => way === 'claimed').length,
+    "jobs started under another's hold": answers.filter(({ kind }) => kind === 'queued').length,
+    'holds blocked for a lease': blocked.length,
+    'of those due to be kept': blocked.filter((hold) => duty.covers(hold)).length,
     'stalls past maxStall': holds.filter((hold) => stallLimitOf(hold) !== undefined).length,
     'holds with maxHold': holds.filter(({ maxHold }) => maxHold !== undefined).length,
     tickets: tickets.length,
-    'claimed holds': holds.filter(({ ticket }) => ticket !== undefined).length,
+    'claimed tickets': holds.filter(({ ticket }) => ticket !== undefined).length,
     cycles: cycles.length,
     'calm cycles': cycles.filter(isCalm).length,
     'deadlock events': alarms.length,

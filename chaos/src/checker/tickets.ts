@@ -35,7 +35,7 @@ function* wrongGrants(
 ): Generator<string> {
   const granted = claims.filter(({ outcome }) => outcome === 'ok');
   // An empty server has no ticket either. Only a replica that missed a claim can bring one back.
-  const revivals = losses.filter(({ kind }) => kind === 'failover' || kind === 'split-brain');
+  const revivals = losses.filter(({ kind }) => kind !== 'restart' && kind !== 'clock-step');
   const claimed = { name: ticket.name, requestedAt: Math.min(...granted.map(({ from }) => from)) };
   const last = Math.max(...granted.map(({ until }) => until));
   if (granted.length > 1 && !lossInside(revivals, claimed, last)) {

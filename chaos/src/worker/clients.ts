@@ -28,6 +28,12 @@ interface Connection {
   readonly close?: () => unknown;
 }
 
+const REPLICA_OPTIONS = {
+  auto: undefined,
+  one: { count: 1, timeout: REPLICA_TIMEOUT },
+  off: false,
+} as const;
+
 type Connect = (address: Address) => Connection | Promise<Connection>;
 
 async function loadDriver({ driver }: Settings, tap: WireTap): Promise<Connect> {
@@ -73,7 +79,7 @@ export async function openClients(
     return client;
   }
 
-  const replicas = input.settings.acknowledged ? { count: 1, timeout: REPLICA_TIMEOUT } : undefined;
+  const replicas = REPLICA_OPTIONS[input.settings.replicas];
   return {
     usual: open(main, { replicas }),
     patient: open(main, { replicas, watchdogTimeout: HOT_WATCHDOG_TIMEOUT }),

@@ -50,14 +50,12 @@ export class ElectionFlow implements Flow {
     const { recorder, store, tap, finish } = this.surroundings;
     const { process, now } = recorder;
     const { owner, token, signal } = hold;
-    const { sentAt: requestedAt, ...ground } = tap.grounds.of(NAME, owner, now());
     const terms = { mode: 'exclusive', lease: WATCHDOG_TIMEOUT, isFixed: false } as const;
     const record = recorder.watch(hold, {
       name: NAME,
       owner,
       token,
-      requestedAt,
-      ...ground,
+      ...tap.originOf(NAME, owner),
       ...terms,
     });
     const access = { hold: record.id, name: NAME, token };

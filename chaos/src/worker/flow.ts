@@ -1,5 +1,6 @@
 import type { Parcel } from '../messages.js';
 import type { Settings } from '../settings.js';
+import type { HandOverBlocker } from './hand-over-blocker.js';
 import type { Recorder } from './recorder.js';
 import type { StoreClient } from './store-client.js';
 import type { WireTap } from './wire-tap.js';
@@ -21,5 +22,6 @@ export interface Surroundings {
   readonly recorder: Recorder;
   readonly store: StoreClient;
   readonly tap: WireTap;
+  readonly blocker: HandOverBlocker;
   readonly post: (parcel: Parcel) => void;
 }

@@ -6,6 +6,8 @@ export interface Ground {
   readonly way: Way;
   readonly sentAt: number;
   readonly term?: number;
+  /** If it was renewed before its code began: when that was sent. */
+  readonly renewedAt?: number;
   /** For a direct grant: by when this process had heard of it. */
   readonly toldAt?: number;
 }
@@ -26,9 +28,17 @@ function keepLatest<Key>(entries: Map<Key, unknown>, count: number): void {
   if (entries.size > count) entries.delete(entries.keys().next().value as Key);
 }
 
+function wayOf({ name }: Action, place: Place | undefined): Way {
+  if (name === 'swap') return 'relayed';
+  if (name.startsWith('handOver')) return 'handed';
+  return place?.term === undefined ? 'asked' : 'claimed';
+}
+
 /** Knows from the wire alone what reason a new holder has to think that the lock is its own. */
 export class Grounds {
-  private readonly confirmed: { action: Action; sentAt: number }[] = [];
+  /** For each key, so that a busy name does not crowd out the others. */
+  private readonly confirmed = new Map<string, { action: Action; sentAt: number; way: Way }[]>();
+  private readonly swappedTo = new Map<string, string | undefined>();
   private readonly places = new Map<string, Place>();
   private readonly byKey = new Map<string, Ground>();
   private readonly grantedAfter = new Map<string, number>();
@@ -44,6 +54,7 @@ export class Grounds {
       this.unanswered.set(action, sentAt);
       keepLatest(this.unanswered, REMEMBERED);
     }
+    if (action.name === 'swap') this.swappedTo.set(action.key, action.args.at(-2));
     const owner = waiterIn(action);
     // A message may be of any age, so it shows only that the grant came after the first request.
     if (owner === undefined || this.places.has(owner)) return;
@@ -51,31 +62,48 @@ export class Grounds {
     keepLatest(this.places, REMEMBERED_PLACES);
   }
 
-  onAnswered(action: Action, copySentAt: number, isConfirmed: boolean): void {
+  /** Gives the way in which a hold would begin on this answer, if it is a yes. */
+  onAnswered(action: Action, copySentAt: number, isConfirmed: boolean): Way | undefined {
     // An answer from a receipt is as old as the first copy.
     const sentAt = this.firstSentAt.get(action.receipt ?? '') ?? copySentAt;
     this.unanswered.delete(action);
     const place = this.places.get(waiterIn(action) ?? '');
+    const way = wayOf(action, place);
     if (place) place.term = undefined;
-    if (!isConfirmed) return;
-    if (this.confirmed.push({ action, sentAt }) > REMEMBERED) this.confirmed.shift();
+    if (!isConfirmed) return undefined;
+    const confirmed = this.confirmed.get(action.key) ?? [];
+    this.confirmed.set(action.key, confirmed);
+    if (confirmed.push({ action, sentAt, way }) > REMEMBERED) confirmed.shift();
     if (sentAt >= this.latestFor(action.key).sentAt) {
       this.byKey.set(action.key, { way: 'asked', sentAt });
     }
+    return way;
   }
 
-  onTurn(message: string): void {
+  /** Says whether the message grants the lock to one of this process's places. */
+  onTurn(message: string): boolean {
     const { owner = '', term } = readPlace(message) ?? {};
     const place = this.places.get(owner);
-    if (place === undefined) return;
+    if (place === undefined) return false;
     place.term = term;
     this.grantedAfter.set(place.key, place.sentAt);
+    return true;
   }
 
   /** For a hold that has just begun. With no grant of its own, it rests on its predecessor's. */
   of(key: string, owner: string, now: number): Ground {
-    const asked = this.confirmed.findLast(({ action }) => isFor(action, owner));
-    if (asked && asked.action.name !== 'swap') return { way: 'asked', sentAt: asked.sentAt };
+    const own = (this.confirmed.get(key) ?? []).filter(
+      ({ action, way }) => way !== 'relayed' && isFor(action, owner),
+    );
+    const won = own.findLast(({ action }) => action.name !== 'renew') ?? own[0];
+    if (won) {
+      const latest = Math.max(...own.map(({ sentAt }) => sentAt));
+      return {
+        way: won.way,
+        sentAt: won.sentAt,
+        ...(latest > won.sentAt && { renewedAt: latest }),
+      };
+    }
     const { sentAt = 0, term } = this.places.get(owner) ?? {};
     if (term === undefined) return { ...this.latestFor(key), way: 'relayed' };
     const ground = { way: 'granted', sentAt, term, toldAt: now } as const;
@@ -83,9 +111,17 @@ export class Grounds {
     return ground;
   }
 
-  /** When an owner first sent a request for permits that got no answer, if it did. */
-  firstAskedBy(owner: string): number | undefined {
-    return [...this.unanswered].find(([action]) => isFor(action, owner))?.[1];
+  isSwapSent(key: string, owner: string): boolean {
+    return this.swappedTo.get(key) === owner;
+  }
+
+  /** When an owner first sent an attempt that Redis granted, or that got no answer. */
+  firstAskedBy(key: string, owner: string): number | undefined {
+    const times = [
+      [...this.unanswered].find(([action]) => isFor(action, owner))?.[1],
+      this.confirmed.get(key)?.find(({ action }) => isFor(action, owner))?.sentAt,
+    ].filter((time) => time !== undefined);
+    return times.length > 0 ? Math.min(...times) : undefined;
   }
 
   /** The latest time after which a majority of these locks had each been this process's. */

@@ -1,10 +1,12 @@
 import { clockSince } from '../clock.js';
+import { threadOf } from '../history.js';
 import type { Delivery, FromWorker, Parcel, ToWorker, WorkerInput } from '../messages.js';
 import { Random } from '../random.js';
 import { crewOf, type Primitive, tasksOf, workerOf } from '../settings.js';
 import { type Clients, openClients } from './clients.js';
 import { ElectionFlow } from './election-flow.js';
 import type { Flow } from './flow.js';
+import { HandOverBlocker } from './hand-over-blocker.js';
 import { LatchFlow } from './latch-flow.js';
 import { Recorder } from './recorder.js';
 import { SemaphoreFlow } from './semaphore-flow.js';
@@ -22,13 +24,28 @@ const send = (message: FromWorker): void => void process.send?.(message);
 
 const census = new TimerCensus();
 const tap = new WireTap(now);
-const recorder = new Recorder(input.process, now, send, tapThreads(input.origin, tap));
+const recorder = new Recorder(input.process, now, send, () => tap.catchUp());
+tapThreads(input.origin, tap, (span) =>
+  recorder.onStall({ process: threadOf(input.process), ...span }),
+);
 const store = new StoreClient(send);
 const finish = new AbortController();
 
 const opening = openClients(input, recorder, tap);
 tap.onAnswer = (exchange) => recorder.onAnswer(exchange);
 tap.onRenewal = (exchange) => recorder.onRenewalAnswered(exchange);
+
+const worker = workerOf(input.process);
+const primitives = crewOf(settings)[worker] ?? [];
+// Three workers begin a third of the way round from each other, and a new life goes on elsewhere.
+const firstStep = 3 * worker + Number(input.process.split('.')[1]);
+const blocker = new HandOverBlocker(
+  firstStep,
+  randomFor('hand-over', 'blocks'),
+  recorder,
+  finish.signal,
+);
+if (primitives.includes('hand-over')) tap.onHeard = (way) => blocker.onHeard(way);
 
 const post = (parcel: Parcel): void => send({ type: 'parcel', parcel });
 const surroundings = {
@@ -37,6 +54,7 @@ const surroundings = {
   recorder,
   store,
   tap,
+  blocker,
   post,
 };
 
@@ -74,7 +92,6 @@ function claim(delivery: Delivery): void {
 
 async function work(): Promise<void> {
   const clients = await opening;
-  const primitives = crewOf(settings)[workerOf(input.process)] ?? [];
   await Promise.all(
     primitives.map(async (primitive) => {
       const tasks = Array.from({ length: tasksOf(primitive) }, (_, n) =>
@@ -92,13 +109,20 @@ async function work(): Promise<void> {
 
 /** The process must then end by itself. */
 async function close(): Promise<void> {
+  let state = 'close() has not resolved';
+  // The coordinator quotes this if it has to kill the process.
+  const explain = (): void => console.error(`${state}; ${process.getActiveResourcesInfo().join()}`);
+  setTimeout(explain, 5_000).unref();
   await (await opening).close();
+  state = 'close() has resolved';
   process.channel?.unref();
 }
 
 process.on('message', (message: ToWorker) => {
   if (message.type === 'answer') store.onAnswer(message.id, message.value);
   else if (message.type === 'claim') claim(message.delivery);
+  else if (message.type === 'block')
+    recorder.block(message.length, { looks: message.length % 2 === 0 });
   else if (message.type === 'finish') finish.abort();
   else void close();
 });

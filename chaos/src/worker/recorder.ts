@@ -1,7 +1,7 @@
 import type { DeadlockStep, Hold } from '@leasehold/core';
 import { type Action, isFor } from '../actions.js';
 import type { Clock } from '../clock.js';
-import type { Alarm, Answer, Call, HoldRecord, Stall } from '../history.js';
+import type { Alarm, Answer, Call, HandOverStep, HoldRecord, Stall, Way } from '../history.js';
 import type { FromWorker } from '../messages.js';
 import { LONGEST_UNRECORDED_GAP, RESPONSE_TIMEOUT, TICK } from '../settings.js';
 import { outcomeOf } from './outcomes.js';
@@ -15,6 +15,12 @@ interface Watched {
   /** For a hold that no single answer confirms. */
   readonly confirmedAt?: () => number;
   renewalFailedAt: number;
+}
+
+interface BlockTerms {
+  readonly looks: boolean;
+  readonly step?: HandOverStep;
+  readonly by?: readonly HoldRecord[];
 }
 
 // A killed worker takes at most this much of its history with it.
@@ -82,17 +88,16 @@ export class Recorder {
   /** Starts to read a hold. One that is invalid from the start gets an id but no record. */
   watch(
     hold: Observable,
-    terms: Omit<HoldRecord, 'id' | 'from' | 'until' | 'confirmedAt'>,
+    terms: Omit<HoldRecord, 'id' | 'from' | 'until'>,
     confirmedAt?: () => number,
   ): HoldRecord {
     const from = this.now();
-    const record = {
-      id: this.newId(),
-      ...terms,
-      from,
-      until: from,
-      confirmedAt: confirmedAt?.() ?? terms.requestedAt,
-    };
+    const record = { id: this.newId(), ...terms, from, until: from };
+    const { name, way, lease, term = lease, isFixed } = terms;
+    if (!isFixed && (term < lease || from - terms.confirmedAt > lease / 2)) {
+      const start = { process: this.process, from: terms.confirmedAt, until: from };
+      this.note({ kind: 'short-start', ...start, name, way, lease, term });
+    }
     if (hold.isValid) this.watched.set(record, { hold, confirmedAt, renewalFailedAt: -Infinity });
     return record;
   }
@@ -102,21 +107,34 @@ export class Recorder {
     if (this.read(record)) this.retire(record);
   }
 
-  /** Stops the event loop under these holds. With `looks`, it reads them meanwhile, as busy code may. */
-  block(records: HoldRecord[], length: number, looks: boolean): void {
+  /**
+   * Stops the event loop. With `looks`, it reads the holds meanwhile, as busy code may. `by` are
+   * those whose own task is doing it.
+   */
+  block(length: number, { looks, step, by = [] }: BlockTerms): void {
+    const { process } = this;
     const from = this.now();
+    const end = from + length;
+    this.send({ type: 'blocking', block: { process, from, until: end, step } });
     const block = { from, until: from };
-    for (const record of records) record.block = block;
-    // A hold that was invalid from the start must stay out of the history.
-    const holds = records.filter((record) => this.watched.has(record));
+    for (const record of by) record.block = block;
+    const holds = [...this.watched.keys()];
     const cell = new Int32Array(new SharedArrayBuffer(4));
-    while (block.until < from + length) {
+    while (block.until < end) {
       // Unlike spinning, this leaves the processor to the others.
-      Atomics.wait(cell, 0, 0, looks ? REPORT_INTERVAL / 2 : length);
+      Atomics.wait(cell, 0, 0, Math.min(end - block.until, looks ? REPORT_INTERVAL / 2 : length));
       block.until = this.now();
-      for (const record of records) this.read(record);
+      for (const record of holds) this.read(record);
       this.send({ type: 'records', calls: [], holds, stalls: [], alarms: [] });
     }
+  }
+
+  isHolding(way: Way): boolean {
+    return [...this.watched.keys()].some((record) => record.way === way);
+  }
+
+  onStall(stall: Stall): void {
+    this.stalls.push(stall);
   }
 
   onDeadlock(steps: readonly DeadlockStep[]): void {
@@ -138,6 +156,7 @@ export class Recorder {
         (action.name === 'swap' && action.key === record.name && record.way === 'relayed');
       if (sentAt < record.confirmedAt || !actions.some(confirms)) continue;
       record.confirmedAt = sentAt;
+      (record.confirmations ??= []).push({ from: sentAt, until: this.now() });
       record.term = undefined;
     }
   }
@@ -171,6 +190,7 @@ export class Recorder {
       return true;
     }
     record.signalled = hold.signal.aborted;
+    record.lostAt = this.now();
     this.retire(record);
     return false;
   }

@@ -13,6 +13,8 @@ export interface Round {
   readonly work: number;
   /** Absent, the work is a wait that heeds the hold's signal. */
   readonly manner?: 'hang' | 'block' | 'block-and-look';
+  /** It releases at once, without even a look at the counter. */
+  readonly isEmpty?: boolean;
   readonly reenters: boolean;
   /** The locks to take, each under those before it. */
   readonly names?: readonly string[];
@@ -27,11 +29,24 @@ type Variation = (usual: Round) => Round;
 const OVERTIME = WAKE_UP_TIME + 200;
 
 export function stalling(random: Random): Variation {
-  const kinds = random.deal(['long', 'past', 'hung', 'short', 'capped'] as const);
+  const kinds = random.deal([
+    'bare',
+    'bare',
+    'off',
+    'long',
+    'past',
+    'hung',
+    'short',
+    'capped',
+  ] as const);
   return (usual) => {
     const manner = random.chance(50) ? 'block' : 'block-and-look';
     const round: Round = { ...usual, wait: random.between(2_000, 6_000), lease: undefined, manner };
     switch (kinds.next().value) {
+      case 'bare':
+        return { ...round, work: WATCHDOG_TIMEOUT + random.between(100, 1_500) };
+      case 'off':
+        return { ...round, maxStall: 0, work: WATCHDOG_TIMEOUT + OVERTIME };
       case 'short':
         return { ...round, maxStall: 1_000, work: random.between(50, 600) };
       case 'long':
@@ -42,7 +57,7 @@ export function stalling(random: Random): Variation {
       }
       case 'capped': {
         const maxHold = random.between(200, 700);
-        return { ...round, maxStall: 60_000, maxHold, work: maxHold + WATCHDOG_TIMEOUT + OVERTIME };
+        return { ...round, maxHold, work: maxHold + WATCHDOG_TIMEOUT + OVERTIME };
       }
       case 'hung': {
         const maxHold = random.between(200, WATCHDOG_TIMEOUT + 500);
@@ -64,6 +79,17 @@ export function hurrying(random: Random): Variation {
     const long = random.between(60, 1.2 * HOT_WATCHDOG_TIMEOUT);
     return { ...usual, wait, lease: undefined, work: isLong ? long : work, reenters: isLong };
   };
+}
+
+/** A brief turn is followed by a relay or a direct grant, and a longer one by a request. */
+export function takingTurns(random: Random): Variation {
+  return (usual) => ({
+    ...usual,
+    wait: random.between(3_000, 8_000),
+    lease: undefined,
+    isEmpty: random.chance(30),
+    work: random.chance(80) ? random.between(1, 10) : random.between(60, 300),
+  });
 }
 
 export function handingOff(random: Random): Variation {

@@ -60,7 +60,7 @@ export class Task implements Flow {
 
   private async prepare(): Promise<boolean> {
     if (this.workload.prepare === undefined) return true;
-    const call = this.begin('prepare', this.workload.prepareWait ?? 0);
+    const call = this.begin('prepare', 0);
     this.surroundings.recorder.end(call, await this.workload.prepare().then(() => 'ok', outcomeOf));
     return call.outcome === 'ok';
   }
@@ -77,7 +77,7 @@ export class Task implements Flow {
       wait,
       lease,
       ...(name && { name }),
-      ...(maxStall && { maxStall }),
+      ...(maxStall !== undefined && { maxStall }),
       ...(maxHold && { maxHold }),
       ...(delivery && { ticket: delivery.text }),
       // So that no recovery is drawn into a cycle.
@@ -88,9 +88,10 @@ export class Task implements Flow {
         recorder.end(call, 'ok');
         if (grant.ready) await grant.ready;
         const records = this.watch(grant, round, call);
+        for (const record of records) this.workload.onStarted?.(record);
         const stop = new AbortController();
         const alongside = grant.alongside?.(stop.signal);
-        await this.update(grant, records, round);
+        if (!round.isEmpty) await this.update(grant, records, round);
         stop.abort();
         if (alongside) await alongside;
         if (later.length > 0) {
@@ -121,12 +122,16 @@ export class Task implements Flow {
     return claims.map(({ name, owner, token }) => {
       if (votes) {
         const own = { name, owner, way: 'asked', requestedAt: call.from, ...terms } as const;
-        return recorder.watch(hold, own, () => tap.grounds.ofMajority(votes));
+        const confirmedAt = (): number => tap.grounds.ofMajority(votes);
+        tap.catchUp();
+        return recorder.watch(hold, { ...own, confirmedAt: confirmedAt() }, confirmedAt);
       }
-      const { sentAt: requestedAt, ...ground } = tap.grounds.of(name, owner, tap.now());
-      const firstAskedAt = size && tap.grounds.firstAskedBy(owner);
-      const own = { name, owner, token, requestedAt, firstAskedAt };
-      return recorder.watch(hold, { ...own, ...ground, ...terms });
+      const origin = tap.originOf(name, owner);
+      const firstAskedAt = Math.min(
+        tap.grounds.firstAskedBy(name, owner) ?? Infinity,
+        origin.requestedAt,
+      );
+      return recorder.watch(hold, { name, owner, token, firstAskedAt, ...origin, ...terms });
     });
   }
 
@@ -134,7 +139,7 @@ export class Task implements Flow {
     const { recorder, finish } = this.surroundings;
     const { work, manner } = round;
     if (manner === 'block' || manner === 'block-and-look') {
-      return recorder.block(records, work, manner === 'block-and-look');
+      return recorder.block(work, { looks: manner === 'block-and-look', by: records });
     }
     if (work === 0) return;
     const signal = manner === 'hang' ? finish : AbortSignal.any([hold.signal, finish]);

@@ -3,29 +3,36 @@
 import { EventEmitter } from 'node:events';
 import threads, { type MessagePort, type WorkerOptions } from 'node:worker_threads';
 import { clockSince } from '../clock.js';
-import { WATCHDOG_TIMEOUT } from '../settings.js';
+import type { Span } from '../history.js';
+import { LONGEST_UNRECORDED_GAP, TICK, WATCHDOG_TIMEOUT } from '../settings.js';
 import { type Sender, tapIoredis } from './ioredis-tap.js';
 import { type Exchange, WireTap } from './wire-tap.js';
 
-interface Sighting {
-  readonly event: 'onAnswer' | 'onRenewal';
-  readonly exchange: Exchange;
-}
+type Sighting =
+  | { readonly event: 'answer' | 'renewal'; readonly exchange: Exchange }
+  | { readonly event: 'stall'; readonly span: Span };
 
 const CHANNEL = 'thread-tap';
 // The thread raises no event when it gives up on a renewal, which it does after twice this.
 const PROMPT = WATCHDOG_TIMEOUT / 6;
 
 /** In the worker thread. */
-export function tapThisThread(origin: number): void {
+export function tapThisThread(origin: number, createdAt: number): void {
   const now = clockSince(origin);
   const tap = new WireTap(now);
   const channel = new threads.BroadcastChannel(CHANNEL).unref();
   const tell = (sighting: Sighting): void => channel.postMessage(sighting);
-  tap.onAnswer = (exchange) => tell({ event: 'onAnswer', exchange });
+  tap.onAnswer = (exchange) => tell({ event: 'answer', exchange });
   tap.onRenewal = (exchange, wasCutOff) => {
-    if (!wasCutOff && now() - exchange.sentAt < PROMPT) tell({ event: 'onRenewal', exchange });
+    if (!wasCutOff && now() - exchange.sentAt < PROMPT) tell({ event: 'renewal', exchange });
   };
+
+  // A busy machine can keep the thread from starting, or from running.
+  let tickedAt = createdAt;
+  setInterval(() => {
+    const span = { from: tickedAt, until: (tickedAt = now()) };
+    if (span.until - span.from > LONGEST_UNRECORDED_GAP) tell({ event: 'stall', span });
+  }, TICK).unref();
 
   // The classes cannot be imported, but their constructors come by here, as every emitter's does.
   const emitters = EventEmitter as unknown as { init: (...options: unknown[]) => void };
@@ -41,20 +48,27 @@ export function tapThisThread(origin: number): void {
   };
 }
 
-/** In the main thread. Gives a way to hear of the threads' answers while the event loop is blocked. */
-export function tapThreads(origin: number, tap: WireTap): () => void {
-  const prelude = `require(${JSON.stringify(__filename)}).tapThisThread(${origin});`;
+/** In the main thread, before any client is made. */
+export function tapThreads(origin: number, tap: WireTap, onStall: (span: Span) => void): void {
   threads.Worker = class extends threads.Worker {
     constructor(program: string | URL, options?: WorkerOptions) {
+      const prelude = `require(${JSON.stringify(__filename)}).tapThisThread(${origin}, ${tap.now()});`;
       super(options?.eval ? prelude + String(program) : program, options);
     }
   };
 
+  function hear(sighting: Sighting): void {
+    if (sighting.event === 'stall') return onStall(sighting.span);
+    const { exchange } = sighting;
+    if (sighting.event === 'renewal') return tap.onRenewal?.(exchange, false);
+    for (const action of exchange.actions) tap.grounds.onAnswered(action, exchange.sentAt, true);
+    tap.onAnswer?.(exchange);
+  }
+
   const channel = new threads.BroadcastChannel(CHANNEL);
-  const hear = ({ event, exchange }: Sighting): void => tap[event]?.(exchange, false);
   channel.onmessage = (event) => hear((event as { data: Sighting }).data);
   channel.unref();
-  return () => {
+  tap.catchUp = () => {
     for (;;) {
       const received = threads.receiveMessageOnPort(channel as unknown as MessagePort);
       if (received === undefined) return;

@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Action, actionsIn, isYes, LEASING } from '../actions.js';
 import type { Clock } from '../clock.js';
+import type { HoldRecord, Way } from '../history.js';
 import { Grounds } from './grounds.js';
 
 /** Some actions of a script call that Redis answered. */
@@ -8,6 +9,8 @@ export interface Exchange {
   readonly sentAt: number;
   readonly actions: readonly Action[];
 }
+
+type Origin = Pick<HoldRecord, 'way' | 'term' | 'toldAt' | 'requestedAt' | 'confirmedAt'>;
 
 // A look at a lock names its owner too, but gives no reason to trust it for longer.
 const SETS_LEASE = new RegExp(`^(${LEASING})`);
@@ -25,9 +28,20 @@ export class WireTap {
   onAnswer: ((exchange: Exchange) => void) | undefined;
   /** Called once the library has had everything that it needs to act on a renewal's answer. */
   onRenewal: ((exchange: Exchange, wasCutOff: boolean) => void) | undefined;
+  /** Called with each yes and each direct grant, before the library sees it. */
+  onHeard: ((way: Way) => void) | undefined;
+  /** Takes in what the worker thread has seen so far, even while the event loop is blocked. */
+  catchUp = (): void => undefined;
   private readonly replicaWaits = new Set<Promise<PromiseSettledResult<unknown>[]>>();
 
   constructor(readonly now: Clock) {}
+
+  /** What the history says of how a hold that has just begun came about. */
+  originOf(name: string, owner: string): Origin {
+    this.catchUp();
+    const { sentAt, renewedAt = sentAt, ...ground } = this.grounds.of(name, owner, this.now());
+    return { ...ground, requestedAt: sentAt, confirmedAt: renewedAt };
+  }
 
   onCommand(
     name: string,
@@ -51,19 +65,23 @@ export class WireTap {
   }
 
   onMessage(channel: string, message: string): void {
-    if (channel.startsWith('leasehold_turn')) this.grounds.onTurn(message);
+    if (channel.startsWith('leasehold_turn') && this.grounds.onTurn(message))
+      this.onHeard?.('granted');
   }
 
   private async report(exchange: Exchange, answers: unknown[], wasResent: boolean): Promise<void> {
     const { sentAt } = exchange;
     const confirmed: Action[] = [];
+    const ways: Way[] = [];
     for (const [index, action] of exchange.actions.entries()) {
       if (!SETS_LEASE.test(action.name) || isLook(action)) continue;
-      const isConfirmed = isYes(action, answers[index]);
-      this.grounds.onAnswered(action, sentAt, isConfirmed);
-      if (isConfirmed) confirmed.push(action);
+      const way = this.grounds.onAnswered(action, sentAt, isYes(action, answers[index]));
+      if (way === undefined) continue;
+      confirmed.push(action);
+      ways.push(way);
     }
     if (confirmed.length > 0) this.onAnswer?.({ sentAt, actions: confirmed });
+    for (const way of ways) this.onHeard?.(way);
     const renewals = exchange.actions.filter((each) => RENEWS.test(each.name) && !isLook(each));
     // The library takes no answer from a copy that ioredis resent. It asks again, and that counts.
     if (renewals.length === 0 || wasResent) return;

@@ -7,25 +7,24 @@ import {
   LeaseholdError,
 } from '@leasehold/core';
 import { machineTime } from '../clock.js';
-import type { Mode } from '../history.js';
+import type { HoldRecord, Mode } from '../history.js';
 import type { Random } from '../random.js';
 import {
   HOT_WATCHDOG_TIMEOUT,
   namesOf,
   PERMITS,
   type Primitive,
-  RESPONSE_TIMEOUT,
   VOTES,
   WATCHDOG_TIMEOUT,
 } from '../settings.js';
 import type { Clients } from './clients.js';
 import { flight } from './flight.js';
 import type { Surroundings } from './flow.js';
+import { queued } from './queued.js';
 import type { Observable } from './recorder.js';
-import { crossing, handingOff, hurrying, type Round, stalling } from './rounds.js';
+import { crossing, handingOff, hurrying, type Round, stalling, takingTurns } from './rounds.js';
 import { token } from './token.js';
 
-const THREAD_START_UP = 5_000;
 // After so many rounds a task rests until the next whole second, when they all start together.
 const RUSH = 40;
 
@@ -59,8 +58,8 @@ export interface Workload {
   readonly rest?: () => number;
   /** Sets up what Redis must have first, and may have lost since. */
   readonly prepare?: () => Promise<unknown>;
-  /** How much longer than one request that may take. */
-  readonly prepareWait?: number;
+  /** Called at the first line of each hold. */
+  readonly onStarted?: (hold: HoldRecord) => void;
   /** Turns a usual round into one of this workload's. */
   readonly vary?: (round: Round) => Round;
   /** Acquires, runs `work` and releases. */
@@ -165,17 +164,15 @@ function deadlock(client: Client, random: Random): Workload {
   };
 }
 
-function stall(client: Client, random: Random): Workload {
-  let started = false;
+/** Turns of every length, so that the lock changes hands in each way that it can. */
+function handOver({ patient }: Clients, random: Random, { blocker, tap }: Surroundings): Workload {
   return {
-    ...holding(client.getFencedLock('stall')),
-    vary: stalling(random),
-    // The first call with maxStall also waits for the thread to start, whatever its own `wait`.
-    prepareWait: THREAD_START_UP + RESPONSE_TIMEOUT,
-    async prepare() {
-      const lock = client.getLock(`start-up ${client.id}`);
-      started ||= await lock.withLock(() => true, { wait: 0, maxStall: 1_000 });
-    },
+    ...holding(patient.getLock('hand-over')),
+    watchdogTimeout: HOT_WATCHDOG_TIMEOUT,
+    vary: takingTurns(random),
+    rest: () => random.between(0, 20),
+    onStarted: ({ way, name, owner }) =>
+      blocker.onStarted(way, tap.grounds.isSwapSent(name, owner)),
   };
 }
 
@@ -219,7 +216,12 @@ export const WORKLOADS: Record<Held, Factory> = {
     vary: handingOff(random),
   }),
   deadlock: ({ usual }, random) => deadlock(usual, random),
-  stall: ({ usual }, random) => stall(usual, random),
+  queued: ({ usual }, random, { recorder }) => queued(usual, random, recorder),
+  stall: ({ usual }, random) => ({
+    ...holding(usual.getFencedLock('stall')),
+    vary: stalling(random),
+  }),
+  'hand-over': handOver,
   token: ({ usual }, random, { recorder }) => token(usual, random, recorder),
   red,
   sized: ({ usual }, random) => sized(usual, random),

@@ -16,18 +16,19 @@ export function call(more) {
 
 /** The servers die within 5 ms, and take two seconds to come back. */
 export function crash(kind, from, names = ['lock']) {
-  return { kind, from, until: from + 2_000, crash: { names, by: from + 5 } };
+  return { kind, from, until: from + 2_000, crash: { names, from, by: from + 5 } };
 }
 
 function judge({
   primitive = 'lock',
-  acknowledged = false,
+  replicas = 'auto',
+  topology = 'single',
   recovered = ['0.0', '1.0'],
   calls = [],
   ...parts
 }) {
   const recoveries = recovered.map((process) => call({ action: 'recover', process, primitive }));
-  const history = emptyHistory({ primitive, workers: 2, acknowledged });
+  const history = emptyHistory({ primitive, workers: 2, replicas, topology });
   const verdict = check({ ...history, ...parts, calls: [...calls, ...recoveries] });
   return {
     failed: [...new Set(verdict.violations.map((violation) => violation.check))],

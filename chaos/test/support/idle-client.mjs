@@ -8,5 +8,5 @@ const redis = connectTo(address);
 const client = createClient({ redis });
 await client
   .getLock(name)
-  .withLock(() => until(() => redis.exists(`leasehold_client:{${client.id}}`)));
+  .withLock(() => until(() => redis.exists(`leasehold_holds:{${client.id}}`)));
 process.send(await census.lingering());

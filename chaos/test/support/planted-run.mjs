@@ -16,20 +16,22 @@ export const QUIET = {
   calm: 2_000,
   workers: 3,
   seed: 1,
-  acknowledged: false,
+  replicas: 'auto',
 };
 
 /** Replaces `from` by `to` in a built `file`, and expects the check `failing` to notice in a real run. */
-export function itCatches(bug, { file, from, to, failing, ...settings }) {
+export function itCatches(bug, { file, from, to, failing, isEnough, ...settings }) {
   it(`${failing}: ${bug}`, async function () {
     this.timeout(150_000);
     const source = readFileSync(new URL(`../../../packages/${file}`, import.meta.url), 'utf8');
-    expect(source.includes(from), `${file} has ${from}`).to.equal(true);
+    expect(source.split(from).length - 1, `how often ${file} has ${from}`).to.equal(1);
 
     const { env } = process;
     const NODE_OPTIONS = `${env.NODE_OPTIONS ?? ''} --require ${JSON.stringify(hook)}`;
     process.env = { ...env, NODE_OPTIONS, CHAOS_PLANT: JSON.stringify({ file, from, to }) };
-    const history = await run({ ...QUIET, ...settings }).finally(() => (process.env = env));
+    const history = await run({ ...QUIET, ...settings }, isEnough).finally(
+      () => (process.env = env),
+    );
     const verdict = check(history);
     const failed = verdict.violations.map((violation) => violation.check);
     expect(failed, summarize(history, verdict)).to.include(failing);

@@ -9,7 +9,7 @@ const FENCED = ['fenced', 'fair', 'spin', 'multi', 'ticket', 'deadlock', 'stall'
 const HELD = PRIMITIVES.filter((primitive) => !['semaphore', 'latch'].includes(primitive));
 
 /** Twelve seconds of chaos over every primitive, which must meet every fault and break nothing. */
-export function itSurvivesChaos(topology, { seed, acknowledged = false }) {
+export function itSurvivesChaos(topology, { seed }) {
   it(`finds no violation on ${topology}, with seed ${seed}`, async function () {
     this.timeout(120_000);
     const settings = {
@@ -21,7 +21,9 @@ export function itSurvivesChaos(topology, { seed, acknowledged = false }) {
       calm: 0,
       workers: 3,
     };
-    const history = await run({ ...settings, seed, acknowledged });
+    // The others have so many faults that few holds fit in between.
+    const isEnough = ({ tickets }) => topology !== 'single' || tickets.length > 0;
+    const history = await run({ ...settings, seed, replicas: 'auto' }, isEnough);
     const verdict = check(history);
     const summary = summarize(history, verdict);
     expect(verdict.violations, summary).to.deep.equal([]);
@@ -33,7 +35,5 @@ export function itSurvivesChaos(topology, { seed, acknowledged = false }) {
     const fenced = history.writes.filter(({ token }) => token > 0);
     expect(distinct(fenced, 'name')).to.have.members(FENCED.flatMap(namesOf));
     expect(history.holds.some(({ renewedAt }) => renewedAt > 0)).to.equal(true);
-    // The others have so many faults that few holds fit in between.
-    if (topology === 'single') expect(verdict.seen.tickets, summary).to.be.above(0);
   });
 }
