@@ -2,7 +2,7 @@ import { DEFAULT_LEASE } from './adapters/adapter.js';
 import { Failure, type FailureKind, printable } from './failure.js';
 import type { Library } from './libraries.js';
 import type { RedisUnderTest } from './redis-under-test.js';
-import type { Bench, Sample, Scenario } from './scenarios/scenario.js';
+import type { Bench, Sample, Scenario, Variant } from './scenarios/scenario.js';
 import type { SpareWorkers } from './spare-workers.js';
 import { WorkerProcess } from './worker-process.js';
 
@@ -34,7 +34,10 @@ export class Contender implements Bench {
     return !this.failure && !this.dropped;
   }
 
-  async workers(count: number): Promise<[WorkerProcess, ...WorkerProcess[]]> {
+  async workers(
+    count: number,
+    variants: readonly (Variant | undefined)[] = [],
+  ): Promise<[WorkerProcess, ...WorkerProcess[]]> {
     const { primitive = 'lock', lease = DEFAULT_LEASE, ignoresRtt } = this.scenario;
     const redis = {
       ...(ignoresRtt ? this.redis.directOptions : this.redis.options),
@@ -43,9 +46,10 @@ export class Contender implements Bench {
     const { cluster } = this.redis;
     const opening = [];
     while (this.processes.length < count) {
+      const { adapter = this.library.adapter, ...changes } = variants[this.processes.length] ?? {};
       const worker = new WorkerProcess(this.timeout);
       this.processes.push(worker);
-      opening.push(worker.open(this.library.adapter, { redis, cluster, primitive, lease }));
+      opening.push(worker.open(adapter, { redis, cluster, primitive, lease, ...changes }));
     }
     await Promise.all(opening);
     return this.processes.slice(0, count) as [WorkerProcess, ...WorkerProcess[]];

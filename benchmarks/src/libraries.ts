@@ -16,6 +16,8 @@ export interface Library {
   readonly cannotPipelineCluster?: boolean;
   /** It was given with `--peer`. */
   readonly isUsers?: boolean;
+  /** It is another checkout's build of the library with this id, given with `--against`. */
+  readonly copyOf?: string;
   /** What it puts before a name to make the key. */
   readonly keyPrefix?: string;
   /** Its waiters can sleep through a release. They are noted and left, so that it keeps a score. */
@@ -51,6 +53,13 @@ export const LIBRARIES: readonly Library[] = [
   }),
   builtIn('bare', 'baseline', { polls: true, clusters: true }),
 ];
+
+/** One of ours as another checkout has built it, with that checkout's own adapter. */
+export function copyIn(checkout: string, library: Library): Library {
+  const adapter = resolve(checkout, 'benchmarks', 'dist', 'adapters', `${library.id}.js`);
+  const id = `other-${library.id}`;
+  return { ...library, id, adapter, packageName: undefined, copyOf: library.id };
+}
 
 /** A peer whose adapter the user wrote. */
 export function peerFromFile(path: string): Library {

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { hasRedisServer } from '@leasehold/testkit';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { printable } from './failure.js';
-import { LIBRARIES, type Library, peerFromFile } from './libraries.js';
+import { copyIn, LIBRARIES, type Library, peerFromFile } from './libraries.js';
 import { allScenarios } from './scenarios/index.js';
-import { type Scenario, startsServers } from './scenarios/scenario.js';
+import { type Scenario, startsServers, takesPart } from './scenarios/scenario.js';
 
 export interface Options {
   readonly scenarios: readonly Scenario[];
@@ -23,6 +23,7 @@ type Flags = Omit<Options, 'scenarios' | 'libraries'> & {
   scenarios?: string[];
   libraries?: string[];
   peer?: Library[];
+  against?: string;
 };
 
 const HOUR = 3_600_000;
@@ -56,6 +57,11 @@ function addPeer(path: string, earlier: Library[] = []): Library[] {
   return [...earlier, peer];
 }
 
+function builtCheckout(path: string): string {
+  if (existsSync(copyIn(path, LIBRARIES[0] as Library).adapter)) return path;
+  throw new InvalidArgumentError('It must be a checkout of Leasehold that has been built.');
+}
+
 function isRedisUrl(text: string): boolean {
   if (!URL.canParse(text)) return false;
   const { protocol, hostname, pathname } = new URL(text);
@@ -78,6 +84,7 @@ export function parseOptions(argv: string[]): Options {
     .addOption(new Option('--redis <url>', 'a server to use').env('BENCH_REDIS_URL'))
     .option('--timeout <ms>', 'when a stalled library counts as hung', wholeNumber(1, HOUR), 10_000)
     .option('--peer <file>', 'the adapter of one more library', addPeer)
+    .option('--against <checkout>', 'another build of Leasehold to compare with', builtCheckout)
     .option('-o, --out <directory>', 'where the results go', join(__dirname, '..', 'results'))
     .configureOutput({ outputError: (text, write) => write(`${printable(text)}\n`) })
     .parse(argv);
@@ -87,15 +94,16 @@ export function parseOptions(argv: string[]): Options {
   if (flags.redis !== undefined && !isRedisUrl(flags.redis)) {
     command.error('error: --redis must be a URL such as redis://host:6379/0 (rediss:// for TLS)');
   }
-  const libraries = [
-    ...LIBRARIES.filter(({ id }) => flags.libraries?.includes(id) ?? true),
-    ...(flags.peer ?? []),
-  ];
+  const { against, peer = [] } = flags;
+  const chosen = LIBRARIES.filter(({ id }) => flags.libraries?.includes(id) ?? true);
+  const ours = chosen.filter(({ role }) => role === 'ours');
+  const copies = against === undefined ? [] : ours.map((library) => copyIn(against, library));
+  const libraries = [...chosen, ...copies, ...peer];
   const wanted = allScenarios(flags.scale)
     .filter(
       ({ id, group, optIn }) => flags.scenarios?.some((it) => it === id || it === group) ?? !optIn,
     )
-    .filter((scenario) => libraries.some((library) => scenario.admits?.(library) ?? true));
+    .filter((scenario) => libraries.some((library) => takesPart(library, scenario)));
   if (wanted.length === 0) {
     command.error('error: none of those libraries takes part in those scenarios');
   }

@@ -7,6 +7,7 @@ import {
   LOOPBACK,
   RedisServer,
   startDeployment,
+  until,
 } from '@leasehold/testkit';
 import { Redis, type RedisOptions } from 'ioredis';
 import { now } from './clock.js';
@@ -72,6 +73,8 @@ export class RedisUnderTest {
   roundTrip = NaN;
   delay: Delay | undefined;
   cluster: readonly Endpoint[] | undefined;
+  /** Beside a primary that has a replica: how to connect to a server that has none. */
+  unreplicated: RedisOptions | undefined;
   private readonly prefix = `leasehold-bench:${randomBytes(4).toString('hex')}:`;
   private names = 0;
   /** A connection to each server, with `redis` first. */
@@ -118,6 +121,25 @@ export class RedisUnderTest {
     const server = await RedisServer.start(SLOW_LOG);
     const options = optionsOf(server.url);
     const target = new RedisUnderTest(options, await connect(options), server);
+    await target.measureRoundTrip();
+    return target;
+  }
+
+  /** A throwaway primary with one replica, and a server without one to compare it with. */
+  static async startWithReplica(): Promise<RedisUnderTest> {
+    const primary = await RedisServer.start(['--repl-diskless-sync-delay', '0']);
+    const replica = await RedisServer.start(['--replicaof', primary.host, String(primary.port)]);
+    const alone = await RedisServer.start();
+    const stop = async (): Promise<void> => {
+      await Promise.all([primary, replica, alone].map((server) => server.stop()));
+    };
+    const options = optionsOf(primary.url);
+    const target = new RedisUnderTest(options, await connect(options), { stop });
+    target.unreplicated = optionsOf(alone.url);
+    await until(async () => {
+      await target.redis.incr(target.prefix);
+      return (await target.redis.wait(1, 100)) === 1;
+    });
     await target.measureRoundTrip();
     return target;
   }

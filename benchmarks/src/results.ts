@@ -132,6 +132,16 @@ export function judge(scenario: Scenario, contenders: Contender[]): ScenarioResu
     };
   }
 
+  /** The scenario's own, and its figures beside those of another checkout's build. */
+  function targetsOf({ library }: Contender): Target[] {
+    const copy = chosen.find((it) => it.library.copyOf === library.id);
+    if (copy === undefined) return [...scenario.targets];
+    const against = { library: copy.library.id };
+    const keys = new Set([ranking.key, ...scenario.targets.map(({ metric }) => metric)]);
+    const figures = [...keys].map((metric): Target => ({ kind: 'figure', metric, against }));
+    return [...scenario.targets, ...figures];
+  }
+
   return {
     id,
     title,
@@ -140,8 +150,8 @@ export function judge(scenario: Scenario, contenders: Contender[]): ScenarioResu
     comparedWith: find(rival)?.library.id,
     entries: contenders.map(entryOf),
     verdicts: chosen
-      .filter(({ library }) => library.role === 'ours')
-      .flatMap((contender) => scenario.targets.map((target) => verdictOf(contender, target))),
+      .filter(({ library }) => library.role === 'ours' && library.copyOf === undefined)
+      .flatMap((contender) => targetsOf(contender).map((target) => verdictOf(contender, target))),
   };
 }
 

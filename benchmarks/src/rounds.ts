@@ -2,7 +2,7 @@ import { Contender } from './contender.js';
 import type { Library } from './libraries.js';
 import type { Options } from './options.js';
 import type { RedisUnderTest } from './redis-under-test.js';
-import type { Scenario } from './scenarios/scenario.js';
+import { type Scenario, takesPart } from './scenarios/scenario.js';
 import type { SpareWorkers } from './spare-workers.js';
 
 /** The order of a round: rotated, and every other time reversed, so that no place is anyone's. */
@@ -41,7 +41,7 @@ export async function runRounds(
   const { key, higherIsBetter } = scenario.metrics[0];
   await spares.prepareFor(scenario);
   const contenders = options.libraries
-    .filter((library) => scenario.admits?.(library) ?? true)
+    .filter((library) => takesPart(library, scenario))
     .flatMap((library) =>
       settingsOf(library, scenario).map(
         (pipelining) =>

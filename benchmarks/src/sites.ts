@@ -1,6 +1,12 @@
 import { RedisUnderTest } from './redis-under-test.js';
 import { FAR_DELAY, type Scenario } from './scenarios/scenario.js';
 
+const OWN_SERVERS = {
+  cluster: () => RedisUnderTest.startCluster(),
+  'slow log': () => RedisUnderTest.startWithSlowLog(),
+  replica: () => RedisUnderTest.startWithReplica(),
+};
+
 /** Gives each scenario the Redis that it runs on. */
 export class Sites {
   // Kept to the end, since spare processes stay connected to it.
@@ -15,9 +21,7 @@ export class Sites {
       if (this.main.delay) return run(this.main);
       return run((this.far ??= await this.main.behindDelay(FAR_DELAY)));
     }
-    const redis = await (site === 'cluster'
-      ? RedisUnderTest.startCluster()
-      : RedisUnderTest.startWithSlowLog());
+    const redis = await OWN_SERVERS[site]();
     return run(redis).finally(() => redis.stop());
   }
 

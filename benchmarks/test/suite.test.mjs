@@ -1,3 +1,4 @@
+import { fileURLToPath } from 'node:url';
 import { expect } from 'chai';
 import { bench, entryOf, MOMENT } from './support/bench.mjs';
 
@@ -10,7 +11,8 @@ describe('the benchmark suite', () => {
     expect(run.code, run.stderr).to.equal(0);
     expect(run.scenarios.map(({ id }) => id).join(' ')).to.equal(
       'solo names contended processes handover contended-far query-far processes-far clients-far ' +
-        'fair-clients-far permits-far names-cluster waiters holds growth-holds growth-waiters tracking ' +
+        'fair-clients-far permits-far names-cluster contended-replica waiters holds growth-holds ' +
+        'growth-waiters tracking first-call worker-memory ' +
         'fair-solo fair-contended read-solo read-contended semaphore-solo semaphore-contended',
     );
     for (const scenario of run.scenarios) {
@@ -45,6 +47,20 @@ describe('the benchmark suite', () => {
     const overAll = verdicts.find(({ against }) => against === 'best peer');
     expect(rateOf(overAll.comparedWith)).to.equal(best((it) => it.role === 'peer'));
     expect(verdicts.map((it) => it.library)).to.include.members(['leasehold-withlock']);
+  });
+
+  it("compares with another checkout's build in the same rounds", async () => {
+    const checkout = fileURLToPath(new URL('../..', import.meta.url));
+    const flags = [...MOMENT, '-s', 'solo', '-l', 'leasehold,leasehold-withlock', '--against'];
+    const [solo] = (await bench([...flags, checkout])).scenarios;
+    const rateOf = (library) => entryOf(solo, library).samples[0].rate;
+    for (const id of ['leasehold', 'leasehold-withlock']) {
+      const { library, value } = solo.verdicts.find((it) => it.comparedWith === `other-${id}`);
+      expect(library).to.equal(id);
+      expect(value.median).to.be.closeTo(rateOf(id) / rateOf(`other-${id}`), 1e-9);
+    }
+    const refused = await bench([...flags, `${checkout}docs`]);
+    expect(refused.stderr).to.include('must be a checkout of Leasehold that has been built');
   });
 
   it('counts renewal requests in Redis', async () => {

@@ -23,6 +23,8 @@ export interface AdapterSettings {
   readonly primitive: Primitive;
   readonly lease: number;
   readonly explicit?: ExplicitForm;
+  /** Leasehold's client option, if it is not to have its default. */
+  readonly maxStall?: number;
 }
 
 /** The code that runs under a lock. It never throws. */

@@ -39,10 +39,12 @@ function countingAdapter(client: Client): Adapter {
 }
 
 export const open: Open = (settings, onLost) => {
-  const { primitive, lease, explicit } = settings;
+  const { primitive, lease, explicit, maxStall } = settings;
   const redis = settings.cluster ? connect(settings) : settings.redis;
   const reentry = explicit ? 'explicit' : 'implicit';
-  const client = createClient({ redis, watchdogTimeout: lease, reentry }).on('lost', onLost);
+  const stalls = maxStall === undefined ? {} : { maxStall };
+  const client = createClient({ redis, watchdogTimeout: lease, reentry, ...stalls });
+  client.on('lost', onLost);
   if (explicit === 'withLock') {
     return { run: (name, section) => client.getLock(name).withLock(section) };
   }

@@ -75,6 +75,9 @@ function mustReach(result: ScenarioResult, library: string): string {
   return musts.every(({ holds }) => holds) ? 'holds' : 'not judged';
 }
 
+const formOf = ({ library }: Entry): string =>
+  library === 'leasehold-withlock' ? 'withLock' : library;
+
 export function summarySection(results: readonly ScenarioResult[]): Section {
   const rows = results.flatMap((result) => {
     const { key, label, higherIsBetter } = result.metrics[0];
@@ -83,7 +86,7 @@ export function summarySection(results: readonly ScenarioResult[]): Section {
     return chosenEntries(result)
       .filter(({ role }) => role === 'ours')
       .map((entry) => [
-        entry.library === 'leasehold' ? result.id : `${result.id}, withLock`,
+        entry.library === 'leasehold' ? result.id : `${result.id}, ${formOf(entry)}`,
         `${label} ${higherIsBetter ? '↑' : '↓'}`,
         entry.figures ? figure(entry.figures[key]) : failureLabel(entry),
         figure(entry.ratio, '×'),

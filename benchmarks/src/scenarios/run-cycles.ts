@@ -47,7 +47,12 @@ export async function runCycles(bench: Bench, duration: number, shape: Shape) {
   return runCyclesIn(await bench.workers(shape.processes ?? 1), bench, duration, shape);
 }
 
-async function runCyclesIn(workers: WorkerProcess[], bench: Bench, duration: number, shape: Shape) {
+export async function runCyclesIn(
+  workers: WorkerProcess[],
+  bench: Bench,
+  duration: number,
+  shape: Shape,
+) {
   const name = bench.redis.newName();
   await Promise.all(workers.map((worker) => worker.call('prepareCycles', name, shape)));
   const proxySinceStart = await bench.redis.delay?.watch();

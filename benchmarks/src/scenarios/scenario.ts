@@ -1,4 +1,4 @@
-import type { Primitive } from '../adapters/adapter.js';
+import type { AdapterSettings, Primitive } from '../adapters/adapter.js';
 import type { Library } from '../libraries.js';
 import type { RedisUnderTest } from '../redis-under-test.js';
 import type { WorkerProcess } from '../worker-process.js';
@@ -31,6 +31,12 @@ export interface Target {
   readonly bound?: readonly ['≥' | '≤' | '<', number];
 }
 
+/** How one of a library's processes differs from the others. */
+export interface Variant extends Partial<AdapterSettings> {
+  /** The path of another adapter. */
+  readonly adapter?: string;
+}
+
 /** One library, in one setting, at work on a scenario. */
 export interface Bench {
   readonly library: Library;
@@ -38,7 +44,10 @@ export interface Bench {
   /** The milliseconds without progress after which the library counts as hung. */
   readonly timeout: number;
   /** The library's first `count` processes. They stay up from round to round. */
-  workers(count: number): Promise<[WorkerProcess, ...WorkerProcess[]]>;
+  workers(
+    count: number,
+    variants?: readonly (Variant | undefined)[],
+  ): Promise<[WorkerProcess, ...WorkerProcess[]]>;
   /** Ends all processes but the first `count`. */
   keepWorkers(count: number): Promise<void>;
   /** Adds one to a count of oddities that is shown under the table. */
@@ -56,7 +65,7 @@ export interface Scenario {
   /** The name by which `--scenarios` asks for it together with others. */
   readonly group?: 'speed' | 'load';
   /** Where it runs, if not on the run's own Redis as it is. */
-  readonly site?: 'far' | 'cluster' | 'slow log';
+  readonly site?: 'far' | 'cluster' | 'slow log' | 'replica';
   readonly primitive?: Primitive;
   readonly lease?: number;
   /** It measures Node's own work, so `--rtt` does not apply. */
@@ -92,7 +101,11 @@ export function scaled(size: number, scale: number): number {
 
 export const count = (size: number): string => size.toLocaleString('en-US');
 
-export const startsServers = ({ site }: Scenario): boolean =>
-  site === 'cluster' || site === 'slow log';
+export const startsServers = ({ site }: Scenario): boolean => site !== undefined && site !== 'far';
+
+/** Another checkout's build takes part wherever the library that it copies does. */
+export function takesPart(library: Library, scenario: Scenario): boolean {
+  return scenario.admits?.({ ...library, id: library.copyOf ?? library.id }) ?? true;
+}
 
 export const onlyLeasehold = ({ id }: Library): boolean => id === 'leasehold';

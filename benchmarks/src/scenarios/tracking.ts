@@ -1,3 +1,4 @@
+import { dirname, join } from 'node:path';
 import type { ExplicitForm } from '../adapters/adapter.js';
 import type { WorkerProcess } from '../worker-process.js';
 import { type Bench, type Metric, onlyLeasehold, type Sample, type Scenario } from './scenario.js';
@@ -5,8 +6,10 @@ import { checkAllBlocked } from './waiters.js';
 
 const METRICS = [
   { key: 'awaiting', label: 'ns while a lock is awaited' },
-  { key: 'holding', label: 'ns while one is held' },
-  { key: 'idle', label: 'ns idle after use' },
+  { key: 'holding', label: 'ns lock() held' },
+  { key: 'idle', label: 'ns after unlock()' },
+  { key: 'withLockBusy', label: 'ns in withLock' },
+  { key: 'withLockIdle', label: 'ns after withLock' },
   { key: 'explicitBusy', label: 'ns explicit, in withLock' },
   { key: 'explicitIdle', label: 'ns explicit, after withLock' },
   { key: 'explicitBareHolding', label: 'ns explicit, lock() held' },
@@ -18,7 +21,9 @@ type Processes = Record<(typeof METRICS)[number]['key'], WorkerProcess>;
 
 /** A process for each state, since one that has used a lock may never go back. */
 async function processes(bench: Bench): Promise<Processes> {
-  const workers = await bench.workers(METRICS.length);
+  const adapter = join(dirname(bench.library.adapter), 'leasehold-withlock.js');
+  const variants = METRICS.map(({ key }) => (key.startsWith('withLock') ? { adapter } : undefined));
+  const workers = await bench.workers(METRICS.length, variants);
   return Object.fromEntries(METRICS.map(({ key }, index) => [key, workers[index]])) as Processes;
 }
 
@@ -39,6 +44,8 @@ async function enterStates(bench: Bench): Promise<void> {
   // Another process holds it, since a live hold has a cost of its own.
   await workers.awaiting.call('addWaiters', await hold(workers.holding), 1);
   await use(workers.idle);
+  await hold(workers.withLockBusy);
+  await use(workers.withLockIdle);
   await workers.explicitBusy.call('addWaiters', await hold(workers.explicitBusy, 'withLock'), 1);
   await use(workers.explicitIdle, 'withLock');
   await hold(workers.explicitBareHolding, 'bare');

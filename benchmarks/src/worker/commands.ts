@@ -78,6 +78,20 @@ export function commandsFor(session: Session) {
       return process.memoryUsage().heapUsed;
     },
 
+    residentSize() {
+      (gc as NodeJS.GCFunction)();
+      return process.memoryUsage.rss();
+    },
+    block: (duration: number) =>
+      void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, duration),
+    /** The milliseconds until the section starts, and until the lock has been released. */
+    async timeCycle(name: string) {
+      const start = now();
+      let granted = NaN;
+      await adapter.run(name, () => void (granted = now() - start));
+      return { granted, released: now() - start };
+    },
+
     /** Has later turns and waiters use a client with explicit re-entry. */
     useExplicit(form: ExplicitForm) {
       adapter = session.connect({ explicit: form });
