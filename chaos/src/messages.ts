@@ -1,5 +1,14 @@
 import type { Address } from '@leasehold/testkit';
-import type { Alarm, Answer, Block, Call, HoldRecord, Stall, Ticket } from './history.js';
+import type {
+  Alarm,
+  Answer,
+  Block,
+  Call,
+  HandOverStep,
+  HoldRecord,
+  Stall,
+  Ticket,
+} from './history.js';
 import type { Settings } from './settings.js';
 
 /** A worker's first argument, as JSON. */
@@ -48,5 +57,6 @@ export type ToWorker =
   | { type: 'answer'; id: number; value: number | null }
   | { type: 'claim'; delivery: Delivery }
   | { type: 'block'; length: number }
+  | { type: 'blocked'; step: HandOverStep }
   | { type: 'finish' }
   | { type: 'close' };

@@ -11,7 +11,7 @@ import { ServerFaults } from './server-faults.js';
 import { crewOf, LONGEST_UNRECORDED_GAP, type Settings, TICK } from './settings.js';
 import { setStage, type Stage } from './stage.js';
 import { FencedStore } from './store.js';
-import { WorkerProcess } from './worker-process.js';
+import { type Fellows, WorkerProcess } from './worker-process.js';
 import { WorkerSlot } from './worker-slot.js';
 
 const LONGEST_OVERTIME = 90_000;
@@ -91,6 +91,12 @@ export async function run(
     const now = clockSince(origin);
     const store = new FencedStore(history.writes, now);
     const courier = new Courier(history, slots, now, end.signal);
+    const fellows: Fellows = {
+      carry: (parcel) => courier.carry(parcel),
+      onBlocked(step, by) {
+        for (const { process } of slots) if (process !== by) process.tellOfBlock(step);
+      },
+    };
     void recordOwnStalls(history, now, end.signal);
     void watchForUnexpiringKeys(deployment, history.leftovers, end.signal);
     const starts: Promise<void>[] = [];
@@ -103,7 +109,7 @@ export async function run(
           { settings, address, voters, origin, process: `${worker}.${kills}` },
           history,
           store,
-          (parcel) => courier.carry(parcel),
+          fellows,
         );
       const aims = new Random(settings.seed, `aims ${worker}`).deal(primitives);
       const slot = new WorkerSlot(

@@ -1,11 +1,17 @@
 import { type ChildProcess, fork } from 'node:child_process';
 import { join } from 'node:path';
-import type { Call, History, HoldRecord } from './history.js';
+import type { Call, HandOverStep, History, HoldRecord } from './history.js';
 import type { Delivery, FromWorker, Parcel, ToWorker, WorkerInput } from './messages.js';
 import type { FencedStore } from './store.js';
 
 // Only a worker that hangs comes near this.
 const PATIENCE = 45_000;
+
+/** What one worker has to say to the others. */
+export interface Fellows {
+  carry(parcel: Parcel): void;
+  onBlocked(step: HandOverStep, by: WorkerProcess): void;
+}
 
 /** The coordinator's side of one life of a worker. It adds what the worker reports to the history. */
 export class WorkerProcess {
@@ -21,7 +27,7 @@ export class WorkerProcess {
     readonly input: WorkerInput,
     private readonly history: History,
     private readonly store: FencedStore,
-    private readonly onParcel: (parcel: Parcel) => void,
+    private readonly fellows: Fellows,
   ) {
     this.child = fork(join(__dirname, 'worker/main.js'), [JSON.stringify(input)], {
       execArgv: [],
@@ -56,6 +62,10 @@ export class WorkerProcess {
 
   block(length: number): void {
     this.send({ type: 'block', length });
+  }
+
+  tellOfBlock(step: HandOverStep): void {
+    this.send({ type: 'blocked', step });
   }
 
   kill(): Promise<void> {
@@ -101,10 +111,11 @@ export class WorkerProcess {
       this.history.alarms.push(...message.alarms);
     } else if (message.type === 'blocking') {
       this.history.blocks.push(message.block);
+      if (message.block.step) this.fellows.onBlocked(message.block.step, this);
     } else if (message.type === 'said') {
       this.history.answers.push(message.answer);
     } else if (message.type === 'parcel') {
-      this.onParcel(message.parcel);
+      this.fellows.carry(message.parcel);
     } else {
       for (const origin of message.type === 'idle' ? message.timers : []) {
         this.history.leftovers.push(`a timer in worker ${this.input.process}, set ${origin}`);

@@ -3,20 +3,22 @@ import type { Random } from '../random.js';
 import { HOT_WATCHDOG_TIMEOUT } from '../settings.js';
 import type { Recorder } from './recorder.js';
 
-// A step that has not come about among so many others is left for the next round.
-const PATIENCE = 60;
+// Steps that have not come about among so many others are left for the next round.
+const PATIENCE = 600;
 // The line needs a moment to form again after a block.
 const RESPITE = 150;
 
-/** Blocks the event loop at each step of a hand-over in turn. */
+/**
+ * Blocks the event loop at each step of a hand-over. The workers share the steps of a round: a
+ * block holds them all up, so any repeat would put off the rare steps by seconds.
+ */
 export class HandOverBlocker {
+  private due = new Set(HAND_OVER_STEPS);
   private armedAt: number;
   private passed = 0;
   private answersBlocked = 0;
 
   constructor(
-    /** Where in the list of steps it is. Workers begin at different ones. */
-    private turn: number,
     private readonly random: Random,
     private readonly recorder: Recorder,
     private readonly finish: AbortSignal,
@@ -36,6 +38,12 @@ export class HandOverBlocker {
     this.reach(way === 'relayed' && !isSwapSent ? 'relayed: unsent' : `${way}: started`);
   }
 
+  /** A worker has blocked at this step: this one, or another. */
+  onBlocked(step: HandOverStep): void {
+    this.due.delete(step);
+    this.passed = 0;
+  }
+
   private lengthAt(step: HandOverStep): number {
     const { random } = this;
     // An answer that is most of a lease old still looks good, so only then can code start on too little.
@@ -46,18 +54,15 @@ export class HandOverBlocker {
       : random.between(100, HOT_WATCHDOG_TIMEOUT);
   }
 
-  private reach(step: string): void {
+  private reach(moment: string): void {
     const { random, recorder } = this;
     const now = recorder.now();
     if (now < this.armedAt || this.finish.aborted) return;
-    const awaited = HAND_OVER_STEPS[this.turn % HAND_OVER_STEPS.length] as HandOverStep;
-    if (step === awaited) {
-      recorder.block(this.lengthAt(awaited), { step: awaited, looks: random.chance(50) });
-    } else if (++this.passed < PATIENCE) {
-      return;
-    }
-    this.turn++;
-    this.passed = 0;
+    if (this.due.size === 0 || ++this.passed > PATIENCE) this.due = new Set(HAND_OVER_STEPS);
+    const step = HAND_OVER_STEPS.find((each) => each === moment);
+    if (step === undefined || !this.due.has(step)) return;
+    this.onBlocked(step);
+    recorder.block(this.lengthAt(step), { step, looks: random.chance(50) });
     this.armedAt = recorder.now() + RESPITE;
   }
 }

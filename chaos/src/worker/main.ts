@@ -37,14 +37,7 @@ tap.onRenewal = (exchange) => recorder.onRenewalAnswered(exchange);
 
 const worker = workerOf(input.process);
 const primitives = crewOf(settings)[worker] ?? [];
-// Three workers begin a third of the way round from each other, and a new life goes on elsewhere.
-const firstStep = 3 * worker + Number(input.process.split('.')[1]);
-const blocker = new HandOverBlocker(
-  firstStep,
-  randomFor('hand-over', 'blocks'),
-  recorder,
-  finish.signal,
-);
+const blocker = new HandOverBlocker(randomFor('hand-over', 'blocks'), recorder, finish.signal);
 if (primitives.includes('hand-over')) tap.onHeard = (way) => blocker.onHeard(way);
 
 const post = (parcel: Parcel): void => send({ type: 'parcel', parcel });
@@ -123,6 +116,7 @@ process.on('message', (message: ToWorker) => {
   else if (message.type === 'claim') claim(message.delivery);
   else if (message.type === 'block')
     recorder.block(message.length, { looks: message.length % 2 === 0 });
+  else if (message.type === 'blocked') blocker.onBlocked(message.step);
   else if (message.type === 'finish') finish.abort();
   else void close();
 });
