@@ -112,8 +112,10 @@ export class SentinelDeployment implements Deployment {
     await old.kill();
     // Only one sentinel is made impatient, so the vote cannot be split.
     await this.setDownAfter(DOWN_AFTER_A_CRASH);
-    await this.untilPromoted(heir);
+    await this.untilNamed(heir, this.leader);
+    // It may need a second to connect to the new primary, and would meanwhile take that for dead too.
     await this.setDownAfter(DOWN_AFTER);
+    await this.untilPromoted(heir);
     await old.restart(following(heir));
     await untilInSync(heir, old);
     await this.untilSettled(heir);
@@ -167,9 +169,11 @@ export class SentinelDeployment implements Deployment {
   }
 
   private async untilPromoted(heir: RedisServer): Promise<void> {
-    for (const sentinel of this.sentinels) {
-      await until(async () => (await this.primaryNamedBy(sentinel)) === heir, PATIENCE);
-    }
+    for (const sentinel of this.sentinels) await this.untilNamed(heir, sentinel);
+  }
+
+  private async untilNamed(heir: RedisServer, sentinel: RedisServer): Promise<void> {
+    await until(async () => (await this.primaryNamedBy(sentinel)) === heir, PATIENCE);
   }
 
   private async setDownAfter(time: number): Promise<void> {
