@@ -16,6 +16,8 @@ export interface Delivery {
   readonly mayHaveBeenResent: boolean;
   /** Whether a copy of it is unaccounted for: that may have run, or may yet. */
   readonly isInDoubt: boolean;
+  /** When it would have timed out, if it has been answered. */
+  deadlineAt?(now: number): number;
 }
 
 /** Called once, never synchronously. */

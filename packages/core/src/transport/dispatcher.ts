@@ -56,10 +56,11 @@ function hasWon(request: Request, answer: unknown): boolean {
 }
 
 /** For a request whose earlier copy did something that its last answer may not show. */
-const doubted = ({ sentAt }: Batch): Delivery => ({
-  sentAt,
+const doubted = (batch: Batch): Delivery => ({
+  sentAt: batch.sentAt,
   mayHaveBeenResent: true,
   isInDoubt: true,
+  deadlineAt: (now) => batch.deadlineAt(now),
 });
 
 /** Takes each batch to Redis and back, and sees that every request hears once and on time. */

@@ -61,20 +61,24 @@ export class Transport {
 
   /** For a call whose answer takes more than one request: it still has the time of one. */
   limited<R>(name: string, onReply: OnReply<R>, onLateReply?: () => void): OnReply<R> {
-    const { address, settings, timers } = this.connection;
-    const timeout = settings.responseTimeout * WAITING_SHARE;
-    let isOpen = true;
-    const limit = timers.unlessAnswered(timeout, () => {
-      if (!isOpen) return;
-      isOpen = false;
-      onReply(unavailable(address, name, `no answer within ${Math.round(timeout)} ms`), UNANSWERED);
-    });
-    return (result, delivery) => {
-      if (!isOpen) return onLateReply?.();
-      isOpen = false;
-      timers.cancel(limit);
-      onReply(result, delivery);
-    };
+    const timeout = this.connection.settings.responseTimeout * WAITING_SHARE;
+    return this.within(timeout, name, onReply, onLateReply);
+  }
+
+  /**
+   * Sends a request that the answer to `first` has made necessary. Once the caller's wait has ended,
+   * at `waitEnd`, the two share the time of one.
+   */
+  sendSequel<R>(
+    operation: Operation<R>,
+    first: Delivery,
+    waitEnd: number,
+    onReply: OnReply<R>,
+  ): void {
+    const now = this.connection.timers.now();
+    const timeLeft = Math.max(waitEnd + this.timeout, first.deadlineAt?.(now) ?? 0, now) - now;
+    const isShort = timeLeft < this.timeout;
+    this.send(operation, isShort ? this.within(timeLeft, operation.name, onReply) : onReply);
   }
 
   sendRenewal<R>(operation: Operation<R>, timeout: number, onReply: OnReply<R>): void {
@@ -124,6 +128,27 @@ export class Transport {
     });
     this.dispatcher.close();
     this.connection.close();
+  }
+
+  private within<R>(
+    timeout: number,
+    name: string,
+    onReply: OnReply<R>,
+    onLateReply?: () => void,
+  ): OnReply<R> {
+    const { address, timers } = this.connection;
+    let isOpen = true;
+    const limit = timers.unlessAnswered(timeout, () => {
+      if (!isOpen) return;
+      isOpen = false;
+      onReply(unavailable(address, name, `no answer within ${Math.round(timeout)} ms`), UNANSWERED);
+    });
+    return (result, delivery) => {
+      if (!isOpen) return onLateReply?.();
+      isOpen = false;
+      timers.cancel(limit);
+      onReply(result, delivery);
+    };
   }
 
   private bound(answer: Promise<unknown>): Promise<unknown> {

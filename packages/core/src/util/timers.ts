@@ -23,11 +23,15 @@ export abstract class Timeout extends Timed {
   onAlarm(): void {
     // Timers run before sockets are read: give the answer that turn.
     if (this.isPastHalfTime) return this.timers.clock.setImmediate(() => this.onTimeout());
-    // Half time. If this is very late, an answer may need round trips that could not be made.
-    const now = this.timers.now();
-    if (this.deadline - now < this.timeout / 4) this.deadline = now + this.timeout / 2;
+    this.deadline = this.deadlineAt(this.timers.now());
     this.isPastHalfTime = true;
     this.startClock();
+  }
+
+  /** If half time is noticed very late, an answer may need round trips that could not be made. */
+  deadlineAt(now: number): number {
+    const wasBlocked = !this.isPastHalfTime && this.deadline - now < this.timeout / 4;
+    return wasBlocked ? now + this.timeout / 2 : this.deadline;
   }
 }
 

@@ -153,4 +153,30 @@ describe('the lease that code starts on', () => {
     const hold = await call;
     expect(await fixture.redis.hkeys(fixture.name)).to.eql([hold.owner]);
   });
+
+  it('is given up in the time of one request if the renewal of a late grant is not answered', async () => {
+    const [responseTimeout, lease] = [4_000, 4_800];
+    const { client, proxy } = await fixture.faultyClient({ responseTimeout });
+    const later = await fixture.faultyClient({ responseTimeout });
+    const attempt = (by, name) => by.getLock(name).withLock(() => 0, { wait: 0, lease });
+    await attempt(client, fixture.name);
+    await attempt(later.client, fixture.name);
+    const heldBack = holdBack(proxy, /acquire/, 'replies');
+    const call = attempt(client, fixture.name).catch((error) => error.code);
+    const link = await heldBack;
+    const renewal = holdBack(proxy, /renew/);
+
+    // This one is made after the first, and before the renewal, so it times out between the two.
+    await sleep(lease / 6);
+    later.proxy.silence();
+    const laterCall = watched(attempt(later.client, `${fixture.name}later`));
+    await sleep(lease / 6 + 20);
+    link.resume();
+    await renewal;
+    expect(await call).to.equal('REDIS_UNAVAILABLE');
+    expect(laterCall.isSettled).to.equal(false);
+    for (const each of [proxy, later.proxy]) each.restore();
+    await laterCall.catch(() => undefined);
+    await until(async () => (await fixture.redis.exists(fixture.name)) === 0);
+  });
 });

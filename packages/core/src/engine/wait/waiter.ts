@@ -245,7 +245,8 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
   /** The answer was read late, as after a blocked event loop. Code must not start on what is left. */
   private renewFirst(renewal: Operation<boolean>, result: AttemptResult, grant: Delivery): void {
     this.attempting = true;
-    this.transport.send(renewal.replicated(), (isHeld, { sentAt }) => {
+    const { transport, terms } = this;
+    transport.sendSequel(renewal.replicated(), grant, terms.deadline, (isHeld, { sentAt }) => {
       this.attempting = false;
       if (this.ended) return this.undo(this.owner);
       const age = this.ageOf(sentAt);
