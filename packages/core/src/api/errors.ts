@@ -55,8 +55,17 @@ export function isLoss(error: unknown): error is LeaseholdError {
   return error instanceof LeaseholdError && error.code === 'LOCK_LOST';
 }
 
+const finalErrors = new WeakSet<LeaseholdError>();
+
+/** Marks an error that would come again at once, though its code may be that of an outage. */
+export function asFinal(error: LeaseholdError): LeaseholdError {
+  finalErrors.add(error);
+  return error;
+}
+
 /** Whether the same request may succeed if it is simply made again. */
 export function isTransient(error: LeaseholdError): boolean {
+  if (finalErrors.has(error)) return false;
   return error.code === 'REDIS_UNAVAILABLE' || error.code === 'REPLICATION_FAILED';
 }
 

@@ -150,9 +150,7 @@ export class RedLockCall extends GroupCall<Group> implements InLine {
     vote.error = error;
     // A member gives up early on a server that it has never reached, which may yet come up.
     const mayComeUp = isTransient(error) && !vote.lock.transport.connection.hasEnded;
-    // A `maxStall` that no worker can serve is refused at once, and would be at every asking.
-    const isRefused = vote.lock.holds.keeper.refusalOf(this.terms, vote.lock.name) !== undefined;
-    if (mayComeUp && !isRefused && this.timeLeft > 0 && !this.decided) this.ask(vote);
+    if (mayComeUp && this.timeLeft > 0 && !this.decided) this.ask(vote);
     else vote.state = 'failed';
     this.tally();
   }

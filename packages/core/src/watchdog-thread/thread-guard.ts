@@ -1,5 +1,5 @@
 import type { Clock, Cover } from '@leasehold/watchdog';
-import { LeaseholdError } from '../api/errors.js';
+import { asFinal, LeaseholdError } from '../api/errors.js';
 import { detach } from '../context/context.js';
 import type { Events } from '../context/events.js';
 import type { Threads } from '../driver.js';
@@ -88,7 +88,7 @@ export class ThreadGuard implements StallGuard, Guest {
     const { obstacle } = this;
     if (obstacle === undefined) return undefined;
     const message = `maxStall needs the watchdog's worker thread, but ${obstacle.reason}`;
-    return new LeaseholdError(obstacle.code, message, name);
+    return asFinal(new LeaseholdError(obstacle.code, message, name));
   }
 
   cover(lease: HeldLease, maxStall: number): Cover | undefined {
