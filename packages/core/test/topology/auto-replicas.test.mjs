@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FaultyProxy, freePort, RedisServer, until } from '@leasehold/testkit';
 import { expect } from 'chai';
+import { watched } from '../contention/support.mjs';
 import { CLIENTS, namedClient } from '../support/clients.mjs';
 import { aborted, failsWith, useRedis } from '../support/fixture.mjs';
 import { untilWaiting } from '../support/replica.mjs';
@@ -9,13 +10,6 @@ import { PRIMITIVES, useReplicated } from './support.mjs';
 
 const FAMILIES = namedClient ? [namedClient] : [CLIENTS.ioredis5, CLIENTS['node-redis6']];
 const patient = { responseTimeout: 25_000 };
-
-/** Adds `isSettled` to a promise. */
-function watched(promise) {
-  const onSettled = () => (promise.isSettled = true);
-  promise.then(onSettled, onSettled);
-  return Object.assign(promise, { isSettled: false });
-}
 
 describe("replicas: 'auto'", () => {
   const fixture = useRedis();
