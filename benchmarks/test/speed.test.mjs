@@ -35,6 +35,11 @@ describe('the speed scenarios', () => {
     expect(sampleOf(run.scenarios[0], 'answers-late').rate).to.be.above(0);
   });
 
+  it('give a rate to a library whose cycle is longer than the round', async () => {
+    const run = await briefly('solo', 'bare', ...peer('answers-late'), '-d', '2');
+    expect(sampleOf(run.scenarios[0], 'answers-late').rate).to.be.above(0);
+  });
+
   it('count commands and scripts for each grant, on every node of a cluster too', async () => {
     const run = await briefly('solo,names-cluster', 'bare,sesamecare-redlock', '-d', '200');
     for (const scenario of run.scenarios) {

@@ -42,9 +42,20 @@ async function drain(bench: Bench, workers: WorkerProcess[], shape: Shape): Prom
   }
 }
 
-/** One round of tasks that lock and unlock in a loop. */
+/**
+ * One round of tasks that lock and unlock in a loop. If no cycle ends in it, it was too short to
+ * give a rate, and any ratio to it would be undefined. It is then made longer.
+ */
 export async function runCycles(bench: Bench, duration: number, shape: Shape) {
-  return runCyclesIn(await bench.workers(shape.processes ?? 1), bench, duration, shape);
+  for (let time = duration; ; time *= 2) {
+    const figures = await runCyclesIn(
+      await bench.workers(shape.processes ?? 1),
+      bench,
+      time,
+      shape,
+    );
+    if (figures.rate > 0 || time >= bench.timeout) return figures;
+  }
 }
 
 export async function runCyclesIn(
