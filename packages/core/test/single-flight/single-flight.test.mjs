@@ -230,8 +230,11 @@ describe('single flight', () => {
       const runner = await takeOff(open());
       const { client, proxy } = await t.faultyClient({ responseTimeout: 20_000 });
       const other = await waiter();
-      const hasUnheardRefusal = () => t.redis.exists(`leasehold_joined:{${t.name}}`);
-      await until(async () => !(await hasUnheardRefusal()));
+      // A call that timed out on its first answer leaves an entry too.
+      const hasUnheardRefusal = async () =>
+        (await t.redis.hkeys(`leasehold_joined:{${t.name}}`)).some((it) =>
+          it.startsWith(client.id),
+        );
       const result = withRepliesHeld(proxy, () => open(client).run(mustNotRun));
       await until(hasUnheardRefusal);
       runner.finish('done');
