@@ -1,6 +1,6 @@
 import type { LeaseholdError } from '../api/errors.js';
 import type { Commander, Failure } from '../driver.js';
-import type { Operation } from '../protocol/operation.js';
+import type { Operation, Reply } from '../protocol/operation.js';
 import type { Script } from '../protocol/script.js';
 import type { Linked } from '../util/list.js';
 import { Timeout, type Timers } from '../util/timers.js';
@@ -27,7 +27,7 @@ export interface Request {
   readonly operation: Operation<unknown>;
   readonly onReply: OnReply<never>;
   /** Called if the request turns out to have ended after it was reported as timed out. */
-  readonly onLateReply: (() => void) | undefined;
+  readonly onLateReply: ((reply: Reply | undefined) => void) | undefined;
 }
 
 /** What batches need of whoever sends them. */

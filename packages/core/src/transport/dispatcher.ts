@@ -284,7 +284,7 @@ export class Dispatcher implements Courier {
   }
 
   private onAnswers(batch: Batch, given: unknown[] | undefined): void {
-    if (batch.finished || given === undefined) return this.reportLateReply(batch);
+    if (batch.finished || given === undefined) return this.reportLateReply(batch, given);
     batch.isOut = false;
     const answers = given.includes(UNFINISHED) ? this.resumeUnfinished(batch, given) : given;
     if (!batch.hasGrants || batch.requests.length === 0) return this.deliver(batch, answers);
@@ -429,9 +429,12 @@ export class Dispatcher implements Courier {
     this.checkIdle();
   }
 
-  private reportLateReply(batch: Batch): void {
+  private reportLateReply(batch: Batch, answers?: unknown[]): void {
     if (this.closed || Number.isNaN(batch.sentAt)) return;
-    for (const { onLateReply } of batch.requests) onLateReply?.();
+    for (const [index, { onLateReply }] of batch.requests.entries()) {
+      const reply = replyIn(answers?.[index]);
+      onLateReply?.(typeof reply === 'string' ? undefined : reply);
+    }
   }
 
   private finish(batch: Batch): void {

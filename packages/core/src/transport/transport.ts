@@ -2,7 +2,7 @@ import { LeaseholdError } from '../api/errors.js';
 import { detach } from '../context/context.js';
 import type { Failure } from '../driver.js';
 import type { KeyText } from '../protocol/keys.js';
-import { Operation } from '../protocol/operation.js';
+import { Operation, type Reply } from '../protocol/operation.js';
 import type { Delivery, OnReply } from './batch.js';
 import { Batcher } from './batcher.js';
 import { CleanUps } from './clean-ups.js';
@@ -81,11 +81,17 @@ export class Transport {
     this.send(operation, isShort ? this.within(timeLeft, operation.name, onReply) : onReply);
   }
 
-  sendRenewal<R>(operation: Operation<R>, timeout: number, onReply: OnReply<R>): void {
-    this.renewals.send(
-      { operation, onReply, onLateReply: undefined },
-      Math.min(timeout, this.timeout),
-    );
+  /** `onGone` is for an answer that comes too late to extend the lease, but says that it is lost. */
+  sendRenewal(
+    operation: Operation<boolean>,
+    timeout: number,
+    onReply: OnReply<boolean>,
+    onGone?: () => void,
+  ): void {
+    const onLateReply = (reply: Reply | undefined): void => {
+      if (reply !== undefined && !operation.decode(reply)) onGone?.();
+    };
+    this.renewals.send({ operation, onReply, onLateReply }, Math.min(timeout, this.timeout));
   }
 
   call<R>(operation: Operation<R>): Promise<R> {

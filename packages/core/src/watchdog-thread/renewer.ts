@@ -10,6 +10,7 @@ import {
 import { stillHeld } from '../primitives/shared/results.js';
 import { Operation } from '../protocol/operation.js';
 import { Script } from '../protocol/script.js';
+import type { OnReply } from '../transport/batch.js';
 import { Connection } from '../transport/connection.js';
 import { Transport } from '../transport/transport.js';
 import { Timers } from '../util/timers.js';
@@ -126,21 +127,27 @@ export class Renewer implements Renewing {
     const stamp = slot.stamp.moment();
     const sentAt = pulse.leaseNow();
     job.renewAt = Infinity;
-    this.transport.sendRenewal(renewal.replicated(), term / 3, (result) => {
-      // The slot may have been adopted for another hold, whose stamp this must not become.
-      if (this.isClosed || !slot.isAdopted(job.generation)) return;
+    // The slot may have been adopted for another hold, which no answer here is about.
+    const isCurrent = (): boolean => !this.isClosed && slot.isAdopted(job.generation);
+    const onGone = (): void => {
+      if (!isCurrent()) return;
+      slot.markGone();
+      job.renewAt = job.recordAt = Infinity;
+    };
+    const onReply: OnReply<boolean> = (result) => {
+      if (!isCurrent()) return;
       if (result === true) {
         stamp();
         job.renewAt = sentAt + term / 3;
       } else if (result === false || meansGone(result)) {
-        slot.markGone();
-        job.recordAt = Infinity;
+        onGone();
       } else {
         job.renewAt = pulse.leaseNow() + Math.min(term / 24, LONGEST_RETRY_PAUSE);
         if (this.tellsOfTrouble) this.briefing.onTrouble(result.message);
         this.tellsOfTrouble = false;
       }
-    });
+    };
+    this.transport.sendRenewal(renewal.replicated(), term / 3, onReply, onGone);
   }
 
   /** A wedged holder is the very one that people ask about. */

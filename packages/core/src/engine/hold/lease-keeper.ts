@@ -57,9 +57,10 @@ export class LeaseKeeper implements LeaseAgent {
       if (lease.watched) this.events.emit('renewalFailed', { ...lease.event, error: result });
       report({ outcome: 'failed', error: result });
     };
+    const onGone = (): void => this.lose(lease, { reason: 'gone' });
     lease.whenSettled((error) => {
       if (error) onReply(error, UNSENT);
-      else this.transport.sendRenewal(operation, patience, onReply);
+      else this.transport.sendRenewal(operation, patience, onReply, onGone);
     });
   }
 
