@@ -164,7 +164,7 @@ export class Recorder {
   onRenewalAnswered({ sentAt, actions }: Exchange): void {
     for (const [record, { renewalFailedAt }] of this.watched) {
       const renewal = actions.find((action) => isFor(action, record.owner));
-      // An answer that came after the library had given up on it tells the holder nothing.
+      // The library may have closed the link of a renewal that it has given up on.
       if (renewal === undefined || renewalFailedAt >= sentAt) continue;
       // No event says that it gave up on a swap, so only one counts that cannot have timed out.
       const age = this.now() - (record.toldAt ?? record.requestedAt);
