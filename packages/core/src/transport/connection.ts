@@ -36,7 +36,7 @@ export class Connection {
   onReplicaNews: (() => void) | undefined;
   private readonly links = new Map<string, NodeLink>();
   /** For each node, or undefined unless `replicas` is 'auto'. */
-  private readonly replicaWatches: Map<string, ReplicaWatch> | undefined;
+  readonly replicaWatches: Map<string, ReplicaWatch> | undefined;
   private survey: Survey | undefined;
   private listener: DriverListener | undefined;
   private closed = false;

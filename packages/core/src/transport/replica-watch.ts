@@ -40,6 +40,7 @@ interface Route {
   readonly cluster: ClusterMap | undefined;
   readonly isReady: boolean;
   readonly takesServerCommands: boolean;
+  readonly replicaWatches: ReadonlyMap<string, ReplicaWatch> | undefined;
   linkTo(node: string): NodeLink;
   openLink(node: string, options: { isPlain: boolean; isBackground: boolean }): NodeLink;
 }
@@ -216,7 +217,7 @@ export class ReplicaWatch {
   }
 
   private onLooked(outcome: Sighting | Failure, askedAt: number): void {
-    const { connection, sighting: former } = this;
+    const { connection } = this;
     this.isLooking = false;
     this.failure = outcome instanceof Error ? outcome : undefined;
     if (outcome instanceof Error) return;
@@ -224,10 +225,18 @@ export class ReplicaWatch {
     if (!connection.cluster && connection.driver.socket !== this.channel) return;
     this.trueAt = askedAt;
     this.heardAt = connection.timers.now();
+    const earlier = this.watchThatSaw(outcome.history);
+    const hasLostReplica = earlier?.sighting?.hasReplica && !outcome.hasReplica;
+    this.pausedUntil = hasLostReplica
+      ? this.heardAt + PAUSE_AFTER_LOSS
+      : (earlier?.pausedUntil ?? -Infinity);
     this.sighting = outcome;
-    if (outcome.history !== former?.history) this.pausedUntil = -Infinity;
-    else if (former?.hasReplica && !outcome.hasReplica) {
-      this.pausedUntil = this.heardAt + PAUSE_AFTER_LOSS;
-    }
+  }
+
+  /** A cluster's node can be reached under a second address, and has lost its replica under both. */
+  private watchThatSaw(history: Sighting['history']): ReplicaWatch | undefined {
+    // Without INFO, nothing shows that two addresses are one server.
+    const others = history === undefined ? [] : (this.connection.replicaWatches?.values() ?? []);
+    return [this, ...others].find(({ sighting }) => sighting && sighting.history === history);
   }
 }

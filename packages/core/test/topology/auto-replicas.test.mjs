@@ -4,7 +4,7 @@ import { FaultyProxy, freePort, RedisServer, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { watched } from '../contention/support.mjs';
 import { CLIENTS, namedClient } from '../support/clients.mjs';
-import { aborted, failsWith, useRedis } from '../support/fixture.mjs';
+import { aborted, failsWith, namesOf, useRedis } from '../support/fixture.mjs';
 import { untilWaiting } from '../support/replica.mjs';
 import { PRIMITIVES, useReplicated } from './support.mjs';
 
@@ -448,5 +448,32 @@ describe('a client that closes while a cluster node is silent', () => {
     proxy.restore();
     await sleep(500);
     await until(async () => !(await primary.call('client', 'list')).includes(client.id));
+  });
+});
+
+describe("a cluster's primary that loses its replica, and is then reached by another address", () => {
+  const fixture = useReplicated('cluster');
+
+  it('still grants nothing for two seconds', async () => {
+    const { deployment, name } = fixture;
+    const [primary, replica] = [await deployment.primaryOf(name), await deployment.replicaOf(name)];
+    const { address, proxy } = await deployment.throughProxy();
+    fixture.defer(() => proxy.stop());
+    let detours = {};
+    const natMap = (node) => detours[node] ?? null;
+    const client = fixture.client(patient, { ...deployment.address, natMap });
+    await client.getLock(name).withLock(() => undefined);
+
+    await replica.kill();
+    await until(async () => (await primary.call('info', 'replication')).includes('slaves:0'));
+    detours = address.natMap;
+    let isDetoured = false;
+    proxy.onRequest = (text) => (isDetoured ||= /\nacquire \d/.test(text));
+    // A listing asks for the cluster's nodes anew.
+    await namesOf(client.list());
+    const askedAt = performance.now();
+    await client.getLock(name).lock();
+    expect(isDetoured).to.equal(true);
+    expect(performance.now() - askedAt).to.be.above(1_900);
   });
 });
