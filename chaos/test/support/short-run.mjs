@@ -1,3 +1,6 @@
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { expect } from 'chai';
 import { check } from '../../dist/checker/check.js';
 import { summarize } from '../../dist/report.js';
@@ -7,6 +10,13 @@ import { namesOf, PRIMITIVES } from '../../dist/settings.js';
 
 const FENCED = ['fenced', 'fair', 'spin', 'multi', 'ticket', 'deadlock', 'stall', 'election'];
 const HELD = PRIMITIVES.filter((primitive) => !['semaphore', 'latch'].includes(primitive));
+
+/** A seed fixes the faults but not the races, so a violation may be hard to meet again. */
+function saved(history) {
+  const file = join(mkdtempSync(join(tmpdir(), 'leasehold-chaos-')), 'history.json');
+  writeFileSync(file, JSON.stringify(history));
+  return file;
+}
 
 /** Twelve seconds of chaos over every primitive, which must meet every fault and break nothing. */
 export function itSurvivesChaos(topology, { seed }) {
@@ -26,7 +36,8 @@ export function itSurvivesChaos(topology, { seed }) {
     const history = await run({ ...settings, seed, replicas: 'auto' }, isEnough);
     const verdict = check(history);
     const summary = summarize(history, verdict);
-    expect(verdict.violations, summary).to.deep.equal([]);
+    if (verdict.violations.length > 0)
+      expect.fail(`${summary}\nThe history is in ${saved(history)}`);
 
     const distinct = (records, field) => [...new Set(records.map((record) => record[field]))];
     expect(distinct(history.faults, 'kind'), summary).to.have.members(faultKindsOf(settings));
