@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, type ClientOptions, createClient } from '@leasehold/core';
 import { type Address, connectTo } from '@leasehold/testkit';
 import { Cluster, Redis } from 'ioredis';
@@ -20,6 +21,8 @@ export interface Clients {
   readonly patient: Client;
   /** One for each of RedLock's servers. */
   readonly voters: readonly Client[];
+  /** A client that has never connected fails a call at once, however long that would wait. */
+  untilConnected(): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -80,9 +83,17 @@ export async function openClients(
   }
 
   const replicas = REPLICA_OPTIONS[input.settings.replicas];
+  const usual = open(main, { replicas });
+  const patient = open(main, { replicas, watchdogTimeout: HOT_WATCHDOG_TIMEOUT });
   return {
-    usual: open(main, { replicas }),
-    patient: open(main, { replicas, watchdogTimeout: HOT_WATCHDOG_TIMEOUT }),
+    usual,
+    patient,
+    async untilConnected() {
+      for (const client of [usual, patient]) {
+        const lock = client.getLock('unused');
+        while (await lock.isLocked().catch(() => true)) await sleep(100);
+      }
+    },
     voters: voters.map((voter) => open(voter)),
     async close() {
       await Promise.all(clients.map((client) => client.close()));

@@ -91,6 +91,7 @@ async function work(): Promise<void> {
         newFlow(clients, primitive, n + 1),
       );
       await Promise.all(tasks.map((task) => task.runUntilFinish()));
+      await clients.untilConnected();
       await tasks[0]?.recover();
     }),
   );
