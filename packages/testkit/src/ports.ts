@@ -1,4 +1,5 @@
-import { once } from 'node:events';
+import { createSocket } from 'node:dgram';
+import { type EventEmitter, once } from 'node:events';
 import { type AddressInfo, createServer, type Server } from 'node:net';
 import { randomInt } from 'node:crypto';
 
@@ -11,11 +12,9 @@ export async function listen(server: Server, port = 0): Promise<number> {
   return (server.address() as AddressInfo).port;
 }
 
-async function isFree(port: number): Promise<boolean> {
-  const server = createServer();
+async function becomesBound(socket: EventEmitter): Promise<boolean> {
   try {
-    await listen(server, port);
-    await once(server.close(), 'close');
+    await once(socket, 'listening');
     return true;
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
@@ -23,15 +22,37 @@ async function isFree(port: number): Promise<boolean> {
   }
 }
 
+async function isFree(port: number): Promise<boolean> {
+  const server = createServer();
+  if (!(await becomesBound(server.listen(port, LOOPBACK)))) return false;
+  await once(server.close(), 'close');
+  return true;
+}
+
 /**
- * A loopback port that is free now, as is its cluster bus port. Both lie below the range that the
- * system hands out, so that an outgoing connection cannot take them while a server restarts.
+ * Keeps a loopback port from every other test process until `release`, even while its server is down.
+ * The mark is a UDP socket of the same number, which the system frees if this process dies.
+ *
+ * The port is free now, as is its cluster bus port. Both lie below the range that the system hands
+ * out, so that an outgoing connection cannot take them either.
  */
-export async function freePort(): Promise<number> {
+export async function reservePort(): Promise<{ port: number; release: () => void }> {
   for (;;) {
     const port = randomInt(10_000, 10_000 + BUS_OFFSET);
-    if ((await isFree(port)) && (await isFree(port + BUS_OFFSET))) return port;
+    const mark = createSocket('udp4').unref();
+    const isMarked = await becomesBound(mark.bind(port, LOOPBACK));
+    const release = (): void => void mark.close();
+    if (isMarked && (await isFree(port)) && (await isFree(port + BUS_OFFSET)))
+      return { port, release };
+    release();
   }
+}
+
+/** A port that is free now, and that no server which is down means to come back on. */
+export async function freePort(): Promise<number> {
+  const { port, release } = await reservePort();
+  release();
+  return port;
 }
 
 /** Listens on a {@link freePort}, and on another if some process was quicker. */

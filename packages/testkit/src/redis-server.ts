@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
-import { freePort, LOOPBACK } from './ports.js';
+import { LOOPBACK, reservePort } from './ports.js';
 
 const program = process.env.REDIS_SERVER || 'redis-server';
 const running = new Set<RedisServer>();
@@ -33,6 +33,7 @@ export class RedisServer {
   readonly host = LOOPBACK;
   readonly directory = mkdtempSync(join(tmpdir(), 'leasehold-redis-'));
   port = 0;
+  private releasePort: (() => void) | undefined;
   private args: string[] = [];
   private environment: Environment | undefined;
   private child: ChildProcess | undefined;
@@ -60,7 +61,7 @@ export class RedisServer {
       const group = Array.from({ length: count }, () => new RedisServer());
       for (const server of group) {
         running.add(server);
-        server.port = await freePort();
+        ({ port: server.port, release: server.releasePort } = await reservePort());
       }
       const args = await argumentsFor(group);
       try {
@@ -156,6 +157,8 @@ export class RedisServer {
   discard(): void {
     this.child?.kill('SIGKILL');
     running.delete(this);
+    this.releasePort?.();
+    this.releasePort = undefined;
     rmSync(this.directory, { recursive: true, force: true });
   }
 }
