@@ -1,6 +1,7 @@
 import { type EventEmitter, once } from 'node:events';
 import { type Client, type ClientOptions, createClient } from '@leasehold/core';
 import {
+  absorbLateErrors,
   CLUSTER,
   type Endpoint,
   type Link,
@@ -162,7 +163,7 @@ export class Session {
     if (this.isClosed) throw new Error('The session is closed');
     // Commands fail with the same errors.
     (connection as EventEmitter).on('error', () => undefined);
-    this.connections.push(connection);
+    this.connections.push(absorbLateErrors(connection));
     connection.connect().catch(() => undefined);
     return connection;
   }

@@ -21,6 +21,7 @@ export {
   withServerName,
 } from './drivers/ioredis/clients.js';
 export { linkOver } from './drivers/ioredis/commands.js';
+export { absorbLateErrors } from './drivers/ioredis/socket-errors.js';
 export { parseRedisUrl } from './drivers/ioredis/url.js';
 export {
   CLUSTER,

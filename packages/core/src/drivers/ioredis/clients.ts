@@ -23,7 +23,7 @@ export const PLAIN_HANDSHAKE = {
 /** For a connection that is one socket from start to end, and so never resends. */
 export const ONE_LIFE = {
   keyPrefix: '',
-  lazyConnect: false,
+  lazyConnect: true,
   enableOfflineQueue: true,
   enableReadyCheck: false,
   enableAutoPipelining: false,

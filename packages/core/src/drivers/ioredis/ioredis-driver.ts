@@ -29,6 +29,7 @@ import { failureOf, linkOver, write } from './commands.js';
 import { loginOptionsOf, type Portable, portableOf } from './portable.js';
 import { adopt } from './logins.js';
 import { SilenceWatch } from './silence-watch.js';
+import { absorbLateErrors } from './socket-errors.js';
 
 /** ioredis's state beyond its declared interface. */
 interface Internals {
@@ -147,6 +148,9 @@ export class IoredisDriver implements Driver {
       ...(isPlain && PLAIN_HANDSHAKE),
       ...(node !== '' && towards(node, template.options)),
     });
+    absorbLateErrors(copy)
+      .connect()
+      .catch(() => undefined);
     return linkOver(copy, listener);
   }
 
@@ -250,7 +254,7 @@ export class IoredisDriver implements Driver {
       const isInUse = client === this.redis && this.isWanted;
       if (isInUse && client.status === 'end') client.connect().catch(() => undefined);
     };
-    this.owned.add(client);
+    this.owned.add(absorbLateErrors(client));
     client.on('error', (error: Error) => {
       // ioredis gives up for good if a failover is announced while it is asking for the primary.
       if (error.message === CLOSED) this.options.timers.clock.nextTick(revive);

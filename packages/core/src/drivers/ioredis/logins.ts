@@ -1,7 +1,8 @@
 import { Socket } from 'node:net';
-import type { Cluster, Redis, RedisOptions } from 'ioredis';
+import type { Cluster, Redis } from 'ioredis';
 import { CLOSED } from '../../driver.js';
 import { authArguments, type Authenticator, type Session } from '../authenticator.js';
+import { withDescendants } from './descendants.js';
 
 /** ioredis's state beyond its declared interface. */
 interface Internals {
@@ -14,8 +15,10 @@ interface Internals {
 
 /** Has a client that has not connected yet, and every copy of it, log in through `authenticator`. */
 export function adopt(client: Redis | Cluster, authenticator: Authenticator): void {
-  if (client.isCluster) return void client.on('+node', (node: Redis) => adopt(node, authenticator));
-  const redis = client as Redis;
+  withDescendants(client, (redis) => logInThrough(authenticator, redis));
+}
+
+function logInThrough(authenticator: Authenticator, redis: Redis): void {
   const session: Session = {
     isReady: () => redis.status === 'ready',
     isSubscriber: () => Boolean(redis.condition?.subscriber),
@@ -42,13 +45,4 @@ export function adopt(client: Redis | Cluster, authenticator: Authenticator): vo
     authenticator.keep(session, login);
     return connect(emit);
   };
-
-  const duplicate = redis.duplicate.bind(redis) as (overrides: RedisOptions) => Redis;
-  const duplicateAndAdopt = (overrides: RedisOptions = {}): Redis => {
-    const copy = duplicate({ ...overrides, lazyConnect: true });
-    adopt(copy, authenticator);
-    if (overrides.lazyConnect === false) copy.connect().catch(() => undefined);
-    return copy;
-  };
-  Object.assign(redis, { duplicate: duplicateAndAdopt });
 }

@@ -9,6 +9,7 @@ import {
 } from 'ioredis';
 import { type Locations, parseNode } from '../nodes.js';
 import { dbOf } from './clients.js';
+import { absorbLateErrors } from './socket-errors.js';
 
 export interface Portable {
   readonly options: RedisOptions;
@@ -107,5 +108,5 @@ export function sourceFrom({ options, cluster, trusted }: Portable) {
     // TLS needs the host's name.
     dnsLookup: (host, done) => done(null, host),
   });
-  return { client: client.on('error', () => undefined) };
+  return { client: absorbLateErrors(client).on('error', () => undefined) };
 }

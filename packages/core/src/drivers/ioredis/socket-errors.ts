@@ -1,0 +1,32 @@
+import type { Socket } from 'node:net';
+import type { Cluster, Redis } from 'ioredis';
+import { withDescendants } from './descendants.js';
+
+const ignore = (): void => undefined;
+
+/** ioredis's state beyond its declared interface. */
+interface Internals {
+  connector: { connectToSentinel?: (...args: unknown[]) => Redis };
+}
+
+/**
+ * ioredis listens for one error on each socket. A TLS socket can have two, such as a bad certificate
+ * and then the server's alert, and Node would end the process at the second.
+ */
+export function absorbLateErrors<Client extends Redis | Cluster>(client: Client): Client {
+  withDescendants(client, (redis) => {
+    const { connector } = redis as unknown as Internals;
+    let socket: Socket | undefined;
+    Object.defineProperty(connector, 'stream', {
+      get: () => socket,
+      set: (next: Socket | undefined) => (socket = next?.on('error', ignore)),
+      configurable: true,
+    });
+    const connect = connector.connectToSentinel?.bind(connector);
+    if (connect === undefined) return;
+    // ioredis would print the errors of the connections on which it listens for failovers.
+    connector.connectToSentinel = (...args) =>
+      absorbLateErrors(connect(...args)).on('error', ignore);
+  });
+  return client;
+}
