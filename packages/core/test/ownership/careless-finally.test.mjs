@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { FORMS } from './support/forms.mjs';
 import { useKinds } from './support/kinds.mjs';
@@ -39,7 +40,9 @@ describe('a job that starts under a hold, fails to lock, and unlocks in its fina
             story.push(await lock.unlock().catch(({ code }) => code));
           }
         }
+        let owner;
         await form(lock, async (hold) => {
+          ({ owner } = hold);
           await new Promise((resolve) => setImmediate(() => job().then(() => resolve())));
           ending.abort();
           expect(story).to.deep.equal(['refused', 'LOCK_NOT_HELD']);
@@ -48,7 +51,9 @@ describe('a job that starts under a hold, fails to lock, and unlocks in its fina
             { [hold.owner]: '1' },
           ]);
         });
-        expect(await isTaken()).to.equal(false);
+        expect(await t.redis.hexists(t.name, owner)).to.equal(0);
+        // A call that is aborted as it joins the line can be granted the lock, and then gives it back.
+        await until(async () => !(await isTaken()));
       });
     }
   }
