@@ -5,6 +5,7 @@ import { FORMS } from './support/forms.mjs';
 import { useKinds } from './support/kinds.mjs';
 
 const BRIEFLY = { wait: 10 };
+const LEFT_WAITING = 'a Promise.race that leaves the call waiting';
 
 // Each fails to get the lock, in a way that keeps the failed call from the function that unlocks.
 const ATTEMPTS = {
@@ -18,7 +19,7 @@ const ATTEMPTS = {
   'Promise.all': ({ lock }) => Promise.all([lock.lock(BRIEFLY)]),
   'a Promise.race that the call ends': ({ lock }) =>
     Promise.race([lock.lock(BRIEFLY), new Promise(() => undefined)]),
-  'a Promise.race that leaves the call waiting': ({ lock, signal }) =>
+  [LEFT_WAITING]: ({ lock, signal }) =>
     Promise.race([lock.lock({ signal }), sleep(10).then(() => Promise.reject(new Error('Late')))]),
 };
 
@@ -53,7 +54,8 @@ describe('a job that starts under a hold, fails to lock, and unlocks in its fina
         });
         expect(await t.redis.hexists(t.name, owner)).to.equal(0);
         // A call that is aborted as it joins the line can be granted the lock, and then gives it back.
-        await until(async () => !(await isTaken()));
+        if (what === LEFT_WAITING) await until(async () => !(await isTaken()));
+        expect(await isTaken()).to.equal(false);
       });
     }
   }
