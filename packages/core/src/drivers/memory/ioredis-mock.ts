@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { EventEmitter } from 'node:events';
 import redisLua from './redis-lua.lua.js';
 
@@ -39,9 +40,41 @@ function withTimeStopped<T>(action: (time: number) => T): T {
   }
 }
 
-async function evaluate(mock: RedisMock, [script, ...args]: string[]): Promise<unknown> {
-  const source = `${redisLua}\nreturn answer(function()\n${script}\nend)`;
-  return JSON.parse(await withTimeStopped((time) => mock.eval(source, ...args, String(time))));
+/** Takes the time, and then what EVAL does after the script. Gives the reply as JSON. */
+type LuaScript = (...args: string[]) => string;
+type Compile = (source: string) => LuaScript;
+
+interface Interpreter {
+  readonly compile: Compile;
+  readonly scripts: Map<string, LuaScript>;
+}
+
+const interpreters = new WeakMap<RedisMock, Interpreter>();
+
+/**
+ * The mock starts a new Lua interpreter for each EVAL and compiles the script again, which is nine
+ * tenths of its cost. It leaves one open if the script fails, so this script hands a function out as
+ * the key of a command, and then does.
+ */
+function startInterpreter(mock: RedisMock): Interpreter {
+  const { data } = mock;
+  let compile: Compile | undefined;
+  Reflect.set(mock, 'data', { has: (key: Compile) => void (compile = key) });
+  mock.eval(redisLua, '0').catch(() => undefined);
+  mock.data = data;
+  if (compile === undefined) throw new Error('ERR this ioredis-mock runs no script');
+  const interpreter = { compile, scripts: new Map() };
+  interpreters.set(mock, interpreter);
+  return interpreter;
+}
+
+function evaluate(mock: RedisMock, isHash: boolean, [text = '', ...args]: string[]): unknown {
+  const { compile, scripts } = interpreters.get(mock) ?? startInterpreter(mock);
+  const sha = isHash ? text : createHash('sha1').update(text).digest('hex');
+  if (!isHash && !scripts.has(sha)) scripts.set(sha, compile(text));
+  const script = scripts.get(sha);
+  if (script === undefined) throw new Error('NOSCRIPT No matching script.');
+  return JSON.parse(withTimeStopped((time) => script(String(time), ...args)));
 }
 
 /** All in one page. The mock's own SCAN ignores TYPE and misreads escapes. */
@@ -54,9 +87,8 @@ async function scan(mock: RedisMock, args: string[]): Promise<unknown> {
 
 /** Answers as Redis would, for the commands that a client sends outside its scripts. */
 export async function execute(mock: RedisMock, command: string, args: string[]): Promise<unknown> {
-  if (command === 'eval') return evaluate(mock, args);
-  // The mock compiles a script for every run, so keeping one would save nothing.
-  if (command === 'evalsha') throw new Error('NOSCRIPT No matching script.');
+  if (command === 'eval' || command === 'evalsha')
+    return evaluate(mock, command === 'evalsha', args);
   if (command === 'scan') return scan(mock, args);
   if (command === 'ping') return 'PONG';
   if (command !== 'pubsub') throw new Error(`ERR unknown command '${command}'`);

@@ -1,10 +1,9 @@
--- Makes the Lua of ioredis-mock behave as Redis's does. A script follows as the body of a function,
--- which is passed to `answer`. It cannot mend one thing: a number joined to text with `..` may end
--- in ".0", so scripts spell numbers with `digits`.
---
--- ARGV  the script's, then the time in milliseconds
+-- Makes the Lua of ioredis-mock behave as Redis's does, and gives out `compile`, which runs scripts in
+-- it. It cannot mend one thing: a number joined to text with `..` may end in ".0", so scripts spell
+-- numbers with `digits`.
 
-local NOW = table.remove(ARGV) + 0.0
+-- The time in milliseconds at which the present script began.
+local NOW
 
 -- Numbers. This is Lua 5.3 with integers of 32 bits, where Redis has only doubles.
 
@@ -218,6 +217,17 @@ local function toJson(value)
   return '[' .. table.concat(items, ',') .. ']'
 end
 
-local function answer(script)
-  return toJson((script()))
+-- JavaScript calls these, and passes its `this` first.
+local function compile(_, source)
+  local script = assert(load(source, '=script'))
+  return function(_, time, keyCount, ...)
+    local words, count = { ... }, parse(keyCount)
+    NOW = time + 0.0
+    KEYS, ARGV = table.move(words, 1, count, 1, {}), table.move(words, count + 1, #words, 1, {})
+    return toJson((script()))
+  end
 end
+
+-- See `startInterpreter` in ioredis-mock.ts.
+mockCall('exists', compile)
+error('kept open')
