@@ -35,6 +35,7 @@ import {
 import { CountingSemaphore, type Semaphore } from './primitives/semaphore/semaphore.js';
 import { Flight, type SingleFlight } from './primitives/single-flight/single-flight.js';
 import { StringKeyLock, type TokenLock } from './primitives/token-lock/token-lock.js';
+import { ofFirstCopy } from './util/copies.js';
 import { wire } from './wiring.js';
 
 /** The source of locks on one Redis. Make one per process with {@link createClient}. */
@@ -222,10 +223,12 @@ throwOnSurplus(Client, {
 rejectSurplus(Client, { inspect: 1 });
 warnOfSurplus(Client, { close: 1 });
 
+const FirstClient = ofFirstCopy('Client', Client);
+
 /** Creates a client. It connects when it is first used. */
 export function createClient(options?: ClientOptions): Client;
 export function createClient(...args: [ClientOptions?]): Client {
   checkNoSurplus('createClient()', args, 1);
   const [options] = args;
-  return new Client(options);
+  return new FirstClient(options);
 }

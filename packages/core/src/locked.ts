@@ -15,6 +15,7 @@ import {
   mustBe,
 } from './options/checks.js';
 import { TASK_OPTIONS } from './options/task.js';
+import { ofAnyCopy, ofFirstCopy } from './util/copies.js';
 
 /** The options of {@link Locked}. Times are milliseconds. */
 export interface LockedOptions<This = unknown, Args extends unknown[] = []> extends Omit<
@@ -61,7 +62,11 @@ const LOCKED_OPTIONS = [
   ...TASK_OPTIONS,
 ] as const;
 
-const innermostCall = new AsyncLocalStorage<{ readonly hold: Hold | undefined }>();
+const innermostCall = ofAnyCopy(
+  'innermost @Locked call',
+  () => new AsyncLocalStorage<{ readonly hold: Hold | undefined }>(),
+);
+const firstLocked = ofFirstCopy('Locked', Locked);
 
 /**
  * Runs a method under a lock, as `withLock` does. It works as a standard decorator and under
@@ -73,6 +78,7 @@ export function Locked<This = unknown, Args extends unknown[] = []>(
   name: string | ((this: This, ...args: Args) => string | Lockable),
   options?: LockedOptions<This, Args>,
 ): LockedDecorator<This, Args> {
+  if (firstLocked !== Locked) return firstLocked(name, options);
   if (typeof name !== 'function') checkText(name, 'name');
   checkOptions(options, LOCKED_OPTIONS);
   const { client, kind, hold, note, ...lockOptions } = options ?? {};
@@ -91,7 +97,8 @@ export function Locked<This = unknown, Args extends unknown[] = []>(
 
   function lockFor(self: This, args: Args): Lockable {
     const target = typeof name === 'function' ? name.apply(self, args) : name;
-    if (BaseLock.acquirableOf(target)) return target as Lockable;
+    // By shape, since it may be of another version.
+    if (typeof (target as Partial<Lockable>)?.withLock === 'function') return target as Lockable;
     return clientOf(self).getLock(target as string, kind);
   }
 

@@ -14,6 +14,8 @@ export type ErrorCode =
   | 'CLIENT_CLOSED'
   | 'INVALID_ARGUMENT';
 
+const BRAND = Symbol.for('leasehold error');
+
 /** Every error that Leasehold raises. Branch on {@link LeaseholdError.code}. */
 export class LeaseholdError extends Error {
   /** Always 'LeaseholdError'. */
@@ -30,6 +32,16 @@ export class LeaseholdError extends Error {
     super(message, cause === undefined ? undefined : { cause });
   }
 }
+
+// So that `instanceof` also knows the errors of any other copy of this package.
+Object.defineProperty(LeaseholdError.prototype, BRAND, { value: true });
+Object.defineProperty(LeaseholdError, Symbol.hasInstance, {
+  value(this: typeof LeaseholdError, value: unknown): boolean {
+    if (this === LeaseholdError)
+      return typeof value === 'object' && value !== null && BRAND in value;
+    return Function.prototype[Symbol.hasInstance].call(this, value);
+  },
+});
 
 export function clientClosed(name: string): LeaseholdError {
   const message = `The client is closed, so ${quote(name)} is out of reach. Create a new client.`;

@@ -12,7 +12,24 @@ describe('following a bare lock()', () => {
     return (await Promise.race([once(child, 'message'), ended]))[0];
   }
 
-  it('works for two copies of the package, each under a hold of the other', async () => {
+  it('is one for two copies of one version', async () => {
+    expect(await run('twins')).to.deep.equal({
+      areTwo: true,
+      again: [true, true],
+      inGroup: true,
+      underLocked: `${t.name}0`,
+    });
+  });
+
+  it("lets two versions know each other's errors and @Locked holds", async () => {
+    expect(await run('strangers')).to.deep.equal({
+      isKnown: [true, true, false, false],
+      isOwn: [false, true],
+      underLocked: [t.name, t.name],
+    });
+  });
+
+  it('works for two versions of the package, each under a hold of the other', async () => {
     const round = {
       underWithLock: 'done',
       innerAgain: 'done',

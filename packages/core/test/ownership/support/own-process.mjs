@@ -5,7 +5,11 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 const { address, name, scenario } = JSON.parse(process.argv[2]);
 const require = createRequire(import.meta.url);
 
-function loadCopy() {
+/** Unless `isSameVersion`, it finds no earlier copy of its version to hand its work to. */
+function loadCopy(isSameVersion = false) {
+  for (const key of isSameVersion ? [] : Object.getOwnPropertySymbols(globalThis)) {
+    if (key.description.startsWith('leasehold@')) delete globalThis[key];
+  }
   for (const path of Object.keys(require.cache)) delete require.cache[path];
   return require('@leasehold/core');
 }
@@ -13,7 +17,49 @@ const lockOf = ({ createClient }, key) =>
   createClient({ redis: `redis://${address.host}:${address.port}` }).getLock(key);
 const outcomeOf = (promise) => promise.then(() => 'done').catch(({ code }) => code);
 
+/** Calls a method that one copy has decorated, and in which the other looks for the hold. */
+function underLocked(decorating, looking, lock) {
+  const method = decorating.Locked(() => lock)(async () => looking.Locked.hold().name, {
+    kind: 'method',
+  });
+  return method();
+}
+
 const SCENARIOS = {
+  async twins() {
+    const copies = [loadCopy(), loadCopy(true)];
+    const [first, second] = copies.map((copy, index) => lockOf(copy, `${name}${index}`));
+    const client = copies[1].createClient({ redis: `redis://${address.host}:${address.port}` });
+    await first.lock();
+    await second.lock();
+    const again = [await first.tryLock(), await second.tryLock()];
+    for (const lock of [first, second, first, second]) await lock.unlock();
+    return {
+      areTwo: copies[0].createClient !== copies[1].createClient,
+      again,
+      inGroup: await client.getMultiLock(first, second).withLock(() => first.isLocked()),
+      underLocked: await underLocked(copies[1], copies[0], first),
+    };
+  },
+
+  async strangers() {
+    const copies = [loadCopy(), loadCopy()];
+    const lock = lockOf(copies[0], name);
+    const error = await lock.unlock().catch((thrown) => thrown);
+    const { LeaseholdError } = copies[1];
+    class Own extends LeaseholdError {}
+    return {
+      isKnown: [error, new Own('LOCK_LOST', ''), new Error(), null].map(
+        (it) => it instanceof LeaseholdError,
+      ),
+      isOwn: [error, new Own('LOCK_LOST', '')].map((it) => it instanceof Own),
+      underLocked: [
+        await underLocked(copies[0], copies[1], lock),
+        await underLocked(copies[1], copies[0], lock),
+      ],
+    };
+  },
+
   async copies() {
     const copies = [loadCopy(), loadCopy()];
     const locks = copies.map((copy, index) => lockOf(copy, `${name}${index}`));
