@@ -11,8 +11,12 @@ const source = (workspace, file = 'index.ts') => join(root, 'packages', workspac
 const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 const declared = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
 
+// It has a file of its own, which is read only when a worker starts.
+const WORKER_SOURCE = './worker-source.js';
+
 /** @param {string} id */
 function isExternal(id) {
+  if (id === WORKER_SOURCE) return true;
   if (isBuiltin(id) || declared.some((name) => `${id}/`.startsWith(`${name}/`))) return true;
   // Otherwise a development dependency would be copied into the package unnoticed.
   if (/^(?!@leasehold\/)[@a-z][^:]*$/.test(id)) {
@@ -34,11 +38,13 @@ export async function bundleCode(dist) {
       ...Object.fromEntries(
         PUBLIC_ENTRIES.map(({ folder }) => [`${folder}/index`, source(folder)]),
       ),
+      'core/worker-source': source('core', 'drivers/worker-source.ts'),
       'cli/main': source('cli', 'main.ts'),
       // `leasehold run` forks it by this name.
       'cli/supervisor': source('cli', 'run/supervisor.ts'),
     },
     external: isExternal,
+    makeAbsoluteExternalsRelative: false,
     resolve: {
       // To the sources, since the modules that tsc writes are CommonJS and cannot share a scope.
       alias: {
@@ -61,7 +67,10 @@ export async function bundleCode(dist) {
       chunkFileNames: '[name].js',
       codeSplitting: {
         groups: [
-          { name: 'core/leasehold', test: /packages.(core|pubsub|watchdog).src/ },
+          {
+            name: 'core/leasehold',
+            test: /packages.(core|pubsub|watchdog).src.(?!drivers.worker-source)/,
+          },
           { name: 'cli/supervision', test: /packages.cli.src/, minShareCount: 2 },
         ],
       },

@@ -10,7 +10,8 @@ const LONGEST_TIMER = 2 ** 31 - 1;
 
 function milliseconds(flags: string, description: string, least = 0, most = LONGEST_TIMER): Option {
   return new Option(flags, description).argParser((text) => {
-    if (/^\d+$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
+    const time = /^\s*\d+\s*$/.test(text) ? Number(text) : NaN;
+    if (time >= least && time <= most) return time;
     throw new InvalidArgumentError(`Give whole milliseconds, from ${least} to ${most}.`);
   });
 }
@@ -58,7 +59,7 @@ export async function runProgram(args: readonly string[]): Promise<number> {
         .default('redis://127.0.0.1:6379'),
     )
     .option('--sentinel <name>', 'the URLs are sentinels that watch the primary of this name')
-    .option('--prefix <text>', "the application's key prefix")
+    .option('--prefix <text>', "the application's key prefix, after any in the URL")
     .addOption(milliseconds('--timeout <ms>', 'how long Redis may take to answer', 1).default(3000))
     .option('--json', 'print JSON, one object a line')
     .configureHelp({ showGlobalOptions: true })

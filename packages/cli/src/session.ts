@@ -1,14 +1,18 @@
 import { type EventEmitter, once } from 'node:events';
 import { type Client, type ClientOptions, createClient } from '@leasehold/core';
 import {
-  absorbLateErrors,
+  addressOf,
   CLUSTER,
   type Endpoint,
   type Link,
   type LinkListener,
   linkOver,
+  type Location,
+  nodesOf,
   ONE_LIFE,
-  openLazily,
+  openCluster,
+  openRedis,
+  optionsFor,
   PLAIN_HANDSHAKE,
   probeWith,
   SERVER,
@@ -16,13 +20,9 @@ import {
 } from '@leasehold/core/dist/internal.js';
 import { Cluster, type Redis, type RedisOptions } from 'ioredis';
 import { EXIT, Failure, messageOf } from './failure.js';
-import { openCluster } from './open-cluster.js';
-import { parseTarget, type Target } from './target.js';
+import { locationOf, type TargetFlags } from './target.js';
 
-export interface SessionOptions {
-  readonly redis: string;
-  readonly sentinel?: string;
-  readonly prefix?: string;
+export interface SessionOptions extends TargetFlags {
   readonly timeout: number;
   readonly json?: boolean;
 }
@@ -51,13 +51,13 @@ export class Session {
 
   private constructor(
     readonly options: SessionOptions,
-    readonly target: Target,
+    private readonly location: Location,
   ) {
-    this.prefix = options.prefix ?? '';
+    this.prefix = location.keyPrefix;
   }
 
   static async open(options: SessionOptions): Promise<Session> {
-    const session = new Session(options, parseTarget(options.redis, options.sentinel));
+    const session = new Session(options, locationOf(options));
     try {
       session.redis = await session.answerTo(session.connect(), options.timeout * CONNECT_SHARE);
       return session;
@@ -74,7 +74,10 @@ export class Session {
 
   createClient(options?: ClientOptions): Client {
     const client = createClient({
-      redis: this.redis instanceof Cluster ? this.redis : this.target.options,
+      redis:
+        this.redis instanceof Cluster
+          ? this.redis
+          : { ...optionsFor(this.location), keyPrefix: '' },
       keyPrefix: this.prefix,
       responseTimeout: this.options.timeout,
       ...options,
@@ -93,7 +96,7 @@ export class Session {
       return await Promise.race([command, silence]);
     } catch (error) {
       if (error instanceof Failure) throw error;
-      const server = `Redis at ${this.target.address}`;
+      const server = `Redis at ${addressOf(this.location.server)}`;
       const reason = messageOf(error).replace(/\.$/, '');
       if (reason.startsWith('NOAUTH')) {
         const advice = 'Put it in the URL, or for sentinels in REDIS_SENTINEL_PASSWORD.';
@@ -114,21 +117,22 @@ export class Session {
   }
 
   private async connect(): Promise<Redis | Cluster> {
-    const { seeds, options, address } = this.target;
-    if (options.sentinels) this.endpoint = SERVER;
-    else this.endpoint = seeds.length > 1 ? CLUSTER : await this.probe();
+    const { server, db } = this.location;
+    const address = addressOf(server);
+    if (server.kind === 'sentinel') this.endpoint = SERVER;
+    else this.endpoint = server.kind === 'cluster' ? CLUSTER : await this.probe();
     const { kind } = this.endpoint;
     if (kind === 'sentinel') {
       throw new Failure(EXIT.usage, `${address} is a sentinel. Add --sentinel NAME.`);
     }
-    if ((kind === 'cluster' || kind === 'proxy') && Number(options.db)) {
-      throw new Failure(EXIT.refused, `Redis at ${address} is a ${kind}, which has only db 0.`);
+    if (kind === 'proxy' && db !== 0) {
+      throw new Failure(EXIT.refused, `Redis at ${address} is a proxy, which has only db 0.`);
     }
     if (kind === 'cluster') return this.connectToCluster();
 
     const redis = this.openOnce({
       // So that one silent sentinel leaves time to ask the next.
-      sentinelCommandTimeout: this.options.timeout / (seeds.length + 1),
+      sentinelCommandTimeout: this.options.timeout / (nodesOf(server).length + 1),
     });
     // ioredis only emits a refused SELECT, and would carry on in db 0.
     const failed = once(redis, 'error').then(([error]) => Promise.reject(error));
@@ -144,18 +148,20 @@ export class Session {
   }
 
   private openOnce(more: RedisOptions): Redis {
-    const options = { ...this.target.options, ...ONE_LIFE, ...PLAIN_HANDSHAKE, ...more };
-    return this.start(openLazily(options));
+    const options = { ...optionsFor(this.location), ...ONE_LIFE, ...PLAIN_HANDSHAKE, ...more };
+    return this.start(openRedis(options));
   }
 
   private async connectToCluster(): Promise<Cluster> {
-    const { seeds, options } = this.target;
-    const cluster = this.start(openCluster(options, this.options.timeout, seeds.slice(1)));
+    const cluster = this.start(openCluster(this.location, this.options.timeout));
     let refusal: Error | undefined;
     cluster.on('node error', (error: Error) => (refusal ??= isReply(error) ? error : undefined));
     await once(cluster, 'ready').catch((error: Error & { lastNodeError?: Error }) => {
       throw refusal ?? error.lastNodeError ?? error;
     });
+    // ioredis only emits a refused SELECT, and would carry on in db 0.
+    const { db } = this.location;
+    if (db !== 0) await Promise.all(cluster.nodes('master').map((node) => node.select(db)));
     return cluster;
   }
 
@@ -163,7 +169,7 @@ export class Session {
     if (this.isClosed) throw new Error('The session is closed');
     // Commands fail with the same errors.
     (connection as EventEmitter).on('error', () => undefined);
-    this.connections.push(absorbLateErrors(connection));
+    this.connections.push(connection);
     connection.connect().catch(() => undefined);
     return connection;
   }

@@ -13,16 +13,11 @@ import { probe } from './transport/probe.js';
 export { Client } from './client.js';
 export { detach } from './context/context.js';
 export * from './driver.js';
-export {
-  ONE_LIFE,
-  openLazily,
-  PLAIN_HANDSHAKE,
-  reconnectPause,
-  withServerName,
-} from './drivers/ioredis/clients.js';
+export { ONE_LIFE, PLAIN_HANDSHAKE } from './drivers/ioredis/clients.js';
 export { linkOver } from './drivers/ioredis/commands.js';
-export { absorbLateErrors } from './drivers/ioredis/socket-errors.js';
-export { parseRedisUrl } from './drivers/ioredis/url.js';
+export { openCluster, openRedis, optionsFor } from './drivers/ioredis/open.js';
+export { addressOf, type Location, nodesOf } from './drivers/location/location.js';
+export { locationOfSettings } from './drivers/location/of-settings.js';
 export {
   CLUSTER,
   type Endpoint,

@@ -175,7 +175,7 @@ describe('the client', () => {
       ['drain', (client) => client.close({ drain: '1s' })],
       ['"watchdog"', (_, redis) => createClient({ redis, watchdog: 1_000 })],
       ['watchdogTimeout', (_, redis) => createClient({ redis, watchdogTimeout: 30 })],
-      ['responseTimeout', (_, redis) => createClient({ redis, responseTimeout: '1' })],
+      ['responseTimeout', (_, redis) => createClient({ redis, responseTimeout: '1s' })],
       [
         'percent-encoded',
         (_, { options }) => createClient({ redis: `redis://127.0.0.1:${options.port}?pw@x` }),

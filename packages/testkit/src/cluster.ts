@@ -3,10 +3,16 @@ import { join } from 'node:path';
 import { type Address, endpointOf } from './address.js';
 import { BUS_OFFSET } from './ports.js';
 import { FaultyProxy } from './proxy.js';
-import { type Environment, RedisServer } from './redis-server.js';
+import { RedisServer } from './redis-server.js';
 import { isPrimary, PATIENCE, PROMPT_SYNC, swapWithoutLoss, untilInSync } from './replication.js';
 import { SLOT_COUNT, untilClusterIsUp } from './slots.js';
-import { type Deployment, type SlotMove, type Split, unsupported } from './types.js';
+import {
+  type Deployment,
+  type DeploymentOptions,
+  type SlotMove,
+  type Split,
+  unsupported,
+} from './types.js';
 import { until } from './until.js';
 
 const PRIMARY_COUNT = 3;
@@ -50,10 +56,11 @@ export class ClusterDeployment implements Deployment {
     this.address = { topology: 'cluster', nodes: servers.map(endpointOf) };
   }
 
-  static async start(replicas: boolean, environment?: Environment): Promise<ClusterDeployment> {
+  static async start(options: DeploymentOptions): Promise<ClusterDeployment> {
+    const { replicas, environment, nodeArguments = [] } = options;
     const argumentsFor = (group: RedisServer[]): string[][] => {
       writeLayout(group);
-      return group.map(() => [...NODE_ARGUMENTS, ...PROMPT_SYNC]);
+      return group.map(() => [...NODE_ARGUMENTS, ...PROMPT_SYNC, ...nodeArguments]);
     };
     const count = PRIMARY_COUNT * (replicas ? 2 : 1);
     const servers = await RedisServer.startGroup(count, argumentsFor, environment);

@@ -7,9 +7,10 @@ import type { Deployment, DeploymentOptions } from './types.js';
 /** To a client, a `sharded` or a `twemproxy` deployment has the address of a single server. */
 export function startDeployment(
   shape: Topology | 'sharded' | 'twemproxy',
-  { replicas = false, environment }: DeploymentOptions = {},
+  options: DeploymentOptions = {},
 ): Promise<Deployment> {
-  if (shape === 'cluster') return ClusterDeployment.start(replicas, environment);
+  const { environment } = options;
+  if (shape === 'cluster') return ClusterDeployment.start(options);
   if (shape === 'sharded') return startSharded(environment);
   if (shape === 'twemproxy') return startBehindTwemproxy();
   return shape === 'sentinel' ? SentinelDeployment.start(environment) : startSingle(environment);

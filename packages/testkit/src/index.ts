@@ -5,6 +5,7 @@ export { FaultyProxy, ProxiedLink } from './proxy.js';
 export {
   canSplitClusters,
   hasRedisServer,
+  hasShardedChannels,
   RedisServer,
   type ServerArguments,
 } from './redis-server.js';

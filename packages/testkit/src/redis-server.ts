@@ -17,6 +17,10 @@ export function hasRedisServer(): boolean {
   return spawnSync(program, ['--version']).status === 0;
 }
 
+export function hasShardedChannels(): boolean {
+  return !/ v=6\./.test(String(spawnSync(program, ['--version']).stdout));
+}
+
 /** From 7.2 on, a node passes CLUSTER FORGET on to the rest, and so cannot be made deaf to one alone. */
 export function canSplitClusters(): boolean {
   return / v=(6\.|7\.0\.)/.test(String(spawnSync(program, ['--version']).stdout));

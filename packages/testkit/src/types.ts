@@ -7,6 +7,8 @@ export interface DeploymentOptions {
   replicas?: boolean;
   /** For the servers that have data, unless they are behind twemproxy. */
   environment?: Environment;
+  /** For each node of a cluster. */
+  nodeArguments?: string[];
 }
 
 /** A slot that is migrating: its old owner answers ASK or TRYAGAIN for keys that it lacks. */

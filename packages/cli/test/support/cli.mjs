@@ -13,8 +13,8 @@ export function urlOf({ host, port }, credentials = '') {
 }
 
 /** The Redis fixture, with ways to start the command against its servers. */
-export function useCli(topology) {
-  const fixture = useRedis(topology);
+export function useCli(topology, deploymentOptions) {
+  const fixture = useRedis(topology, deploymentOptions);
 
   // REDIS_URL is always one of our servers, so that no test can reach the default address.
   fixture.start = (args, env) => {

@@ -17,7 +17,7 @@ export function parseNode(node: string): { host: string; port: number } {
 }
 
 /** What an address map has answered, as data: a map that is a function cannot go to another thread. */
-export class Locations {
+export class MappedAddresses {
   private readonly answers: Record<string, NodeAddress> = {};
 
   note(announced: string, located: string): string {

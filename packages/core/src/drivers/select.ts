@@ -2,8 +2,9 @@ import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import type { Runtime } from '../driver.js';
 import { isRecord } from '../options/checks.js';
 import { IoredisDriver } from './ioredis/ioredis-driver.js';
-import { checkRedisOptions } from './ioredis/options.js';
-import { checkDb } from './ioredis/url.js';
+import { checkIoredis } from './location/of-ioredis.js';
+import { locationOfSettings } from './location/of-settings.js';
+import { readOptions } from './location/option-types.js';
 import { mockRuntime } from './memory/mock-driver.js';
 import { NodeRedisDriver } from './node-redis/node-redis-driver.js';
 import { recognizeNodeRedis } from './node-redis/recognize.js';
@@ -28,16 +29,22 @@ function isIoredis(value: unknown): value is Redis | Cluster {
   return isRecord(value) && methods.every((key) => typeof value[key] === 'function');
 }
 
+function withThreads(openDriver: Runtime['openDriver']): Runtime {
+  return { ...system, threads, openDriver };
+}
+
 /** Checks the `redis` option, and picks the driver for it. */
 export function runtimeFor(redis: unknown): Runtime {
   const origin = isRecord(redis) && recognizeNodeRedis(redis);
-  if (origin)
-    return { ...system, threads, openDriver: (given) => new NodeRedisDriver(origin(), given) };
+  if (origin) return withThreads((given) => new NodeRedisDriver(origin(), given));
   if (!isIoredis(redis)) {
-    const options = checkRedisOptions(redis);
-    return { ...system, threads, openDriver: (given) => new IoredisDriver({ options }, given) };
+    const location = locationOfSettings(redis);
+    return withThreads((given) => new IoredisDriver({ location }, given));
   }
-  checkDb((redis.options as RedisOptions | undefined)?.db);
-  if (redis.status === undefined) return mockRuntime(redis);
-  return { ...system, threads, openDriver: (given) => new IoredisDriver({ client: redis }, given) };
+  if (redis.status === undefined) {
+    readOptions({ db: (redis as Partial<Redis>).options?.db });
+    return mockRuntime(redis);
+  }
+  checkIoredis(redis);
+  return withThreads((given) => new IoredisDriver({ client: redis }, given));
 }

@@ -26,6 +26,18 @@ export function mustBe(argument: string, wanted: string, got: unknown, lockName?
   throw invalid(`${argument} must be ${wanted}, but is ${describe(got)}.`, lockName);
 }
 
+/** Settings often come from the environment, where a number is text. */
+export function numberIn(value: unknown): unknown {
+  return typeof value === 'string' && /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) : value;
+}
+
+/** UTF-8 has one character for every lone surrogate, so different names would share a key. */
+export function checkWellFormed(text: string, argument: string, lockName?: string): void {
+  if (text.isWellFormed()) return;
+  const message = `${argument} has a lone surrogate, as when text is cut in the middle of an emoji. Cut it elsewhere.`;
+  throw invalid(message, lockName);
+}
+
 /** A name, token or other text that goes to Redis. */
 export function checkText(value: unknown, argument: string, lockName?: string): string {
   if (typeof value !== 'string' || value === '') {
@@ -34,6 +46,7 @@ export function checkText(value: unknown, argument: string, lockName?: string): 
   if (value.length > LONGEST_NAME / 3 && Buffer.byteLength(value) > LONGEST_NAME) {
     throw invalid(`${argument} must be at most 64 KiB. Hash a longer one.`, lockName);
   }
+  checkWellFormed(value, argument, lockName);
   return value;
 }
 

@@ -5,7 +5,16 @@ import type {
   ReentryMode,
   ReplicaOptions,
 } from '../api/settings.js';
-import { checkChoice, checkOptions, checkTtl, invalid, isRecord, mustBe } from './checks.js';
+import {
+  checkChoice,
+  checkOptions,
+  checkTtl,
+  checkWellFormed,
+  invalid,
+  isRecord,
+  mustBe,
+  numberIn,
+} from './checks.js';
 import { checkMaxStall } from './task.js';
 
 export interface Settings {
@@ -37,15 +46,10 @@ const SHORTEST_WATCHDOG_TIMEOUT = 100;
 export const LONGEST_TIMER = 2 ** 31 - 1;
 
 function checkRange(value: unknown, argument: string, least: number, most = Infinity): number {
-  const time = checkTtl(value, argument);
+  const time = checkTtl(numberIn(value), argument);
   if (time < least) mustBe(argument, `at least ${least} ms`, value);
   if (time > most) mustBe(argument, `at most ${most} ms`, value);
   return time;
-}
-
-/** Settings often come from the environment, where a number is text. */
-function numberIn(value: unknown): unknown {
-  return typeof value === 'string' && /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) : value;
 }
 
 function checkReplicas(value: unknown, responseTimeout: number): Settings['replicas'] {
@@ -54,7 +58,7 @@ function checkReplicas(value: unknown, responseTimeout: number): Settings['repli
   if (word === false || word === 'false') return false;
   if (!isRecord(value)) mustBe('replicas', "'auto', false or { count, timeout }", value);
   const given = checkOptions(value, ['count', 'timeout']);
-  const [count, timeout] = [given.count, given.timeout].map(numberIn);
+  const [count, timeout] = [numberIn(given.count), given.timeout];
   if (typeof count !== 'number' || !Number.isSafeInteger(count) || count < 1) {
     mustBe('replicas.count', 'a whole number, at least 1', count);
   }
@@ -78,6 +82,7 @@ export function checkSettings(options: unknown): Settings {
     onDeadlock = 'report',
   } = checkOptions(options, CLIENT_OPTIONS);
   if (typeof keyPrefix !== 'string') mustBe('keyPrefix', 'a string', keyPrefix);
+  checkWellFormed(keyPrefix, 'keyPrefix');
   // The message leaves the value out, since it may be the password itself.
   if (credentials !== undefined && typeof credentials !== 'function') {
     throw invalid('credentials must be a function that gives { username, password, expiresAt }.');
@@ -88,7 +93,7 @@ export function checkSettings(options: unknown): Settings {
     keyPrefix,
     watchdogTimeout: checkRange(watchdogTimeout, 'watchdogTimeout', SHORTEST_WATCHDOG_TIMEOUT),
     responseTimeout: patience,
-    maxStall: checkMaxStall(maxStall),
+    maxStall: checkMaxStall(numberIn(maxStall)),
     pubsub: checkChoice(pubsub, 'pubsub', ['auto', 'classic', 'sharded']),
     replicas: checkReplicas(replicas, patience),
     reentry: checkChoice(reentry, 'reentry', ['implicit', 'explicit']),

@@ -19,10 +19,6 @@ export interface ScriptParts {
 // A comment to Redis. Dragonfly otherwise refuses such a script, and reads this only at the top.
 const UNDECLARED_KEYS = '--!df flags=allow-undeclared-keys\n';
 
-// Sent on by an ASK, a script runs on the node that its slot is moving to. It must create no key there
-// that it has not declared: the old node may have that too, and MIGRATE would then refuse to go on.
-const ASKED = -1;
-
 let scriptCount = 0;
 
 /** Lua files joined into one script, which runs a batch of their actions. See prelude.lua. */
@@ -66,9 +62,12 @@ export class Script {
   /**
    * If SELECT is refused on any reconnect, ioredis carries on in db 0, and resends there what was
    * unanswered. So for another db the script selects it itself, which lasts only until it ends.
+   *
+   * Sent on by an ASK, a script runs on the node that its slot is moving to. It must create no key
+   * there that it has not declared: the old node may have that too, and MIGRATE would then fail.
    */
   textFor(db: number, isAsked = false): ScriptText {
-    const variant = isAsked ? ASKED : db;
+    const variant = isAsked ? -1 - db : db;
     let text = this.texts.get(variant);
     if (text === undefined) {
       const select = db === 0 ? '' : `redis.call('select', ${db})\n`;

@@ -2,6 +2,7 @@ import type { Clock, Timer } from '@leasehold/watchdog';
 import { detach } from '../context/context.js';
 import { type Driver, Failure } from '../driver.js';
 import { SLOT_COUNT } from '../protocol/slots.js';
+import { isDragonfly } from './endpoint.js';
 import type { NodeLink } from './node-link.js';
 
 // Each look costs a connection and a pass over all slots.
@@ -12,6 +13,7 @@ type SlotRange = [first: number, last: number, ...nodes: [host: string | null, p
 
 export interface ClusterAccess {
   readonly open: (node: string) => NodeLink;
+  readonly onDragonfly: () => void;
   readonly onLoaded: () => void;
   /** A node serves slots that served none before, as after a failover. */
   readonly onNewPrimary: (node: string) => void;
@@ -102,6 +104,13 @@ export class ClusterMap {
   private async ask(node: string, look: number): Promise<void> {
     const link = this.access.open(node);
     this.asking.add(link);
+    // Its answer comes first, and so before any request is let through.
+    if (this.nodes.length === 0) {
+      link.send('hello', []).then(
+        (hello) => isDragonfly(hello) && this.access.onDragonfly(),
+        () => undefined,
+      );
+    }
     const ranges = await link.send('cluster', ['slots']).catch((failure: Failure) => failure);
     this.asking.delete(link);
     link.end();

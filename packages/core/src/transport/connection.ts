@@ -71,7 +71,9 @@ export class Connection {
   get publishCommand(): string {
     // Other clients of such an address may take it for a cluster, or for one server.
     const isAmbiguous = this.checksSlots && this.driver.topology !== 'cluster';
-    return isAmbiguous && this.settings.pubsub === 'auto' ? 'both' : PUBLISH_COMMANDS[this.pubsub];
+    // Dragonfly does not tell a script which kind it has.
+    const needsBoth = isAmbiguous || this.endpoint.isDragonfly;
+    return needsBoth && this.settings.pubsub === 'auto' ? 'both' : PUBLISH_COMMANDS[this.pubsub];
   }
 
   /** Whether a script can count a channel's subscribers, all of whom are on its own server. */
@@ -246,8 +248,8 @@ export class Connection {
     if (this.cluster !== undefined) return;
     const isNewProxy = endpoint.kind === 'proxy' && this.endpoint.kind !== 'proxy';
     if (endpoint.kind !== 'cluster') this.endpoint = endpoint;
-    // A cluster has no other db, and scripts must go on failing rather than lock in db 0.
-    else if (driver.db !== 0 || driver.seeds().length === 0) this.endpoint = SHARDED;
+    // Through a socket path, the other nodes cannot be reached.
+    else if (driver.seeds().length === 0) this.endpoint = SHARDED;
     else this.joinCluster();
     if (isNewProxy) driver.adaptTo?.('proxy');
   }
@@ -265,6 +267,7 @@ export class Connection {
     this.endpoint = CLUSTER;
     this.cluster = new ClusterMap(this.driver, this.timers.clock, {
       open: (node) => this.openLink(node),
+      onDragonfly: () => (this.endpoint = { ...CLUSTER, isDragonfly: true }),
       onLoaded: this.onChange,
       onNewPrimary: (node) => this.reconnects.report(node),
       onFailed: (failure) => this.listener?.onError(failure),

@@ -117,7 +117,8 @@ export class Dispatcher implements Courier {
       batch.voiding = new Voiding(id, connection, attempt, batch.mainKey);
     }
     // A migrating slot refuses a script that declares a key that is absent.
-    const isDeclared = !!batch.voiding && this.mayDeclareReceipts && !connection.checksSlots;
+    const mayMigrate = connection.checksSlots && !connection.endpoint.isDragonfly;
+    const isDeclared = !!batch.voiding && this.mayDeclareReceipts && !mayMigrate;
     batch.declaredReceipt = isDeclared;
     const guard = batch.voiding && { receipt: batch.voiding.receipt, isDeclared };
     const { source, sha } = batch.script.textFor(connection.driver.db, !!batch.askedNode);

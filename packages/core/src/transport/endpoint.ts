@@ -16,6 +16,13 @@ export interface Endpoint {
   readonly kind: EndpointKind;
   /** Whether all the keys of a script must be in one cluster slot. */
   readonly checksSlots: boolean;
+  /** Dragonfly wants every key declared, and in a cluster has only sharded pub/sub. */
+  readonly isDragonfly?: true;
+}
+
+/** Reads the answer to HELLO. */
+export function isDragonfly(hello: unknown): boolean {
+  return Array.isArray(hello) && hello.includes('dragonfly_version');
 }
 
 export const SERVER: Endpoint = { kind: 'server', checksSlots: false };

@@ -1,7 +1,7 @@
 // Finds out what is behind an address. It writes nothing, and has a connection of its own, because
 // twemproxy hangs up on what it does not know and a client would resend that for ever.
 import type { Random } from '../util/timers.js';
-import { CLUSTER, type Endpoint, SERVER, SHARDED } from './endpoint.js';
+import { CLUSTER, type Endpoint, isDragonfly, SERVER, SHARDED } from './endpoint.js';
 import { isReplyError, isUpstreamFailure } from './failures.js';
 import type { NodeLink } from './node-link.js';
 
@@ -38,7 +38,9 @@ function judge([hello, keyless, spanning, ...runIds]: Answer[]): Endpoint {
   if (runIds.some((answer) => says(answer, /^(MOVED|ASK) /))) return CLUSTER;
   const setback = [hello, ...scripts].find((answer) => says(answer, NOT_NOW));
   if (setback !== undefined) throw setback;
-  if (checksSlots && !isRefused(hello)) return SHARDED;
+  if (checksSlots && !isRefused(hello)) {
+    return isDragonfly(hello) ? { ...SHARDED, isDragonfly: true } : SHARDED;
+  }
 
   const servers = new Set(runIds.filter((answer) => typeof answer === 'string'));
   const failsUpstream = scripts.some((each) => each instanceof Error && isUpstreamFailure(each));

@@ -1,7 +1,6 @@
 import { EventEmitter } from 'node:events';
 import { Subscriber, type SubscriberConnection } from '@leasehold/pubsub';
 import type { LeaseholdError } from '../api/errors.js';
-import type { PubSubMode } from '../api/settings.js';
 import { detach } from '../context/context.js';
 import type { Failure } from '../driver.js';
 import { inBackground } from '../util/timers.js';
@@ -12,7 +11,7 @@ import type { NodeLink } from './node-link.js';
 /** Pub/sub on one link. With sharded channels, it ends when its node loses a slot. */
 class SubscriberLink extends EventEmitter implements SubscriberConnection {
   private readonly link: NodeLink;
-  private readonly mode: PubSubMode;
+  private readonly beganSharded: boolean;
   private isSharded: boolean;
   private isAskingRole = false;
   /** The way that requests took when it was opened. */
@@ -24,9 +23,8 @@ class SubscriberLink extends EventEmitter implements SubscriberConnection {
     isBackground: boolean,
   ) {
     super();
-    this.mode = connection.pubsub;
     this.route = { socket: connection.driver.socket, endedWriteLinks: connection.endedWriteLinks };
-    this.isSharded = this.mode !== 'classic';
+    this.isSharded = this.beganSharded = connection.pubsub !== 'classic';
     // Pub/sub knows no db.
     this.link = connection.openLink(node, { db: 0, isBackground });
     this.link.onMessage = (channel, message) => this.emit('message', channel, message);
@@ -38,11 +36,13 @@ class SubscriberLink extends EventEmitter implements SubscriberConnection {
     try {
       return await this.link.use((link) => link.subscribe(channel, isSharded));
     } catch (error) {
-      // prelude.lua falls back on the same servers.
-      const isTooOld = isSharded && this.mode === 'auto' && /unknown command/.test(String(error));
-      if (!isTooOld) throw error;
-      this.isSharded = false;
-      this.connection.lacksShardedChannels = true;
+      // prelude.lua falls back on the same servers, or publishes both kinds.
+      const lacksKind = isSharded ? /unknown command/ : /not supported in cluster mode/;
+      const mayChange =
+        this.connection.settings.pubsub === 'auto' && isSharded === this.beganSharded;
+      if (!mayChange || !lacksKind.test(String(error))) throw error;
+      this.isSharded = !isSharded;
+      this.connection.lacksShardedChannels ||= isSharded;
       return this.subscribe(channel);
     }
   }

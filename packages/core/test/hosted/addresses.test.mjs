@@ -175,15 +175,16 @@ describe("a cluster node's address", () => {
     await granted;
   });
 
-  it('takes no lock in db 0 for a URL that names another', async () => {
-    const client = fixture.client({ redis: `${fixture.deployment.servers[0].url}/2` });
-    for (const letter of 'abc') {
-      const error = await client
-        .getLock(fixture.name + letter)
-        .tryLock()
-        .catch((thrown) => thrown);
-      expect(error).to.be.an('error');
-    }
-    expect(await fixture.keys()).to.deep.equal([]);
-  });
+  const inDb2 = {
+    'a URL': () => `${fixture.deployment.servers[0].url}/2`,
+    'a cluster client': () => fixture.connect({ db: 2 }),
+  };
+  for (const [what, redis] of Object.entries(inDb2))
+    it(`takes no lock in db 0 for ${what} that names another`, async () => {
+      const client = fixture.client({ redis: redis() });
+      for (const letter of 'abc') {
+        await failsWith('REDIS_REFUSED', client.getLock(fixture.name + letter).tryLock());
+      }
+      expect(await fixture.keys()).to.deep.equal([]);
+    });
 });

@@ -12,7 +12,7 @@ let nameCount = 0;
  * Gives the enclosing `describe` real Redis servers. Each test gets a fresh `name`, and whatever it
  * opens through the fixture is closed after it.
  */
-export function useRedis(topology = 'single') {
+export function useRedis(topology = 'single', deploymentOptions) {
   const cleanUps = [];
   const shared = new Map();
 
@@ -130,7 +130,7 @@ export function useRedis(topology = 'single') {
 
   before(async () => {
     namedClient?.load();
-    fixture.deployment = await startDeployment(topology);
+    fixture.deployment = await startDeployment(topology, deploymentOptions);
     fixture.redis = connectTo(fixture.deployment.address);
   });
   beforeEach(() => {

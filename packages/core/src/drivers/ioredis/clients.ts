@@ -1,6 +1,6 @@
-import { isIP } from 'node:net';
-import { type Cluster, Redis, type RedisOptions } from 'ioredis';
-import { nameOf, type NodeAddress, parseNode } from '../nodes.js';
+import type { Cluster, Redis, RedisOptions } from 'ioredis';
+import { tlsFor } from '../location/location.js';
+import { parseNode } from '../nodes.js';
 
 const LONGEST_RECONNECT_PAUSE = 500;
 
@@ -59,25 +59,10 @@ export function lastingOptions(connectionName: string, responseTimeout: number):
   };
 }
 
-/** Hosted services pick a certificate, or a database, by the name that TLS asks for. */
-export function withServerName(options: RedisOptions): RedisOptions {
-  const { tls, host, sentinels, path } = options;
-  if (!tls || !host || sentinels || path || isIP(host)) return options;
-  const given = typeof tls === 'string' ? { profile: tls } : tls;
-  return { ...options, tls: { servername: host, ...given } };
-}
-
-export function openLazily(options: RedisOptions): Redis {
-  return new Redis({ ...withServerName(options), lazyConnect: true });
-}
-
 /** What leads a copy of a client to another node of its cluster. */
 export function towards(node: string, seed: RedisOptions): RedisOptions {
   const { host, port } = parseNode(node);
-  const { tls } = withServerName(seed);
-  // A node that announces an address is held to the seed's name, and any other to its own.
-  const isRenamed = tls?.servername !== undefined && tls.servername === seed.host && !isIP(host);
-  return { host, port, tls: isRenamed ? { ...tls, servername: host } : tls };
+  return { host, port, tls: tlsFor(seed.tls, host, seed.host) };
 }
 
 /** A copy for a proxy. With no ready check, requests would not wait to see if the login worked. */
@@ -93,35 +78,27 @@ export function plainCopyOf(redis: Redis): Redis {
   return Object.assign(copy, { _readyCheck });
 }
 
-export function dbOf(redis: Redis): number {
-  // A URL whose path is no number gives NaN, for which ioredis selects nothing.
-  return Number(redis.condition?.select ?? redis.options.db) || 0;
-}
-
 /** A copy of the user's client, without its key prefix. It connects when told to. */
 export function copyOf(redis: Redis | Cluster): Redis | Cluster {
   const overrides = { keyPrefix: '', lazyConnect: true };
-  if (!redis.isCluster) {
-    const single = redis as Redis;
-    return single.duplicate({ ...overrides, db: dbOf(single), disconnectTimeout: 0 });
-  }
+  if (!redis.isCluster) return (redis as Redis).duplicate({ ...overrides, disconnectTimeout: 0 });
   const cluster = redis as Cluster;
   const redisOptions = { ...cluster.options.redisOptions, keyPrefix: '' };
   return cluster.duplicate([], { ...overrides, redisOptions, shardedSubscribers: false });
 }
 
-export function addressOf(redis: Redis | Cluster): string {
-  if (redis.isCluster) {
-    const { startupNodes } = redis as unknown as {
-      startupNodes: (string | number | NodeAddress)[];
-    };
-    const nodes = startupNodes.map((node) =>
-      typeof node === 'object' ? nameOf(node) : String(node).replace(/^.*@|[?].*$/g, ''),
-    );
-    return `the cluster of ${nodes.join(', ')}`;
+/** Has a copy connect with whatever the user has since set on the original, as that would. */
+export function followLogin(copy: Redis, original: Redis): void {
+  for (const name of [
+    'username',
+    'password',
+    'tls',
+    'sentinelUsername',
+    'sentinelPassword',
+  ] as const) {
+    Object.defineProperty(copy.options, name, {
+      get: () => original.options[name],
+      enumerable: true,
+    });
   }
-  const { options } = redis as Redis;
-  if (options.sentinels)
-    return `${options.name} (sentinels ${options.sentinels.map(nameOf).join(', ')})`;
-  return options.path ?? nameOf(options);
 }

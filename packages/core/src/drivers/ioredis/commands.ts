@@ -1,4 +1,4 @@
-import { type Command, Redis, ReplyError } from 'ioredis';
+import type { Command, Redis } from 'ioredis';
 import {
   CLOSED,
   Failure,
@@ -7,7 +7,8 @@ import {
   type LinkListener,
 } from '../../driver.js';
 import { withoutArguments } from '../messages.js';
-import { TextCommand } from './text-command.js';
+import { ioredis } from './library.js';
+import { textCommand } from './text-command.js';
 
 /** An error of ioredis, which is `otherwise` unless Redis answered with it. */
 export function failureOf(
@@ -17,7 +18,7 @@ export function failureOf(
   // A cluster's own error says only that every node failed.
   const error = given.lastNodeError ?? given;
   // A minifier renames the class, and the user's ioredis may be another copy than ours.
-  const isReply = error.name === 'ReplyError' || error instanceof ReplyError;
+  const isReply = error.name === 'ReplyError' || error instanceof ioredis().ReplyError;
   const outcome = isReply ? 'rejected' : otherwise;
   if (!('command' in error)) return new Failure(outcome, error);
   return new Failure(outcome, withoutArguments(error));
@@ -31,10 +32,10 @@ export function write(
   explain: (error: Error) => Failure,
 ): Promise<unknown> {
   // Another copy of ioredis would not know our Command.
-  if (!((redis as object) instanceof Redis)) {
+  if (!((redis as object) instanceof ioredis().Redis)) {
     return redis.call(name, args).catch((error: Error) => Promise.reject(explain(error)));
   }
-  return redis.sendCommand(new TextCommand(name, args, explain)) as Promise<unknown>;
+  return redis.sendCommand(textCommand(name, args, explain)) as Promise<unknown>;
 }
 
 /** `redis` must have the options of {@link ONE_LIFE}. */

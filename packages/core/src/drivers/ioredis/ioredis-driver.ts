@@ -12,22 +12,23 @@ import {
   type Logins,
 } from '../../driver.js';
 import { Authenticator } from '../authenticator.js';
+import { type Directions, directionsTo } from '../location/directions.js';
+import { addressOf, type Location } from '../location/location.js';
+import { locationOfIoredis, selectedDb } from '../location/of-ioredis.js';
 import { CLIENT_IS_CLOSED } from '../messages.js';
-import { locateIn, Locations, nameOf } from '../nodes.js';
+import { locateIn, MappedAddresses, nameOf } from '../nodes.js';
 import {
-  addressOf,
   copyOf,
-  dbOf,
+  followLogin,
   lastingOptions,
   ONE_LIFE,
-  openLazily,
   PLAIN_HANDSHAKE,
   plainCopyOf,
   towards,
 } from './clients.js';
 import { failureOf, linkOver, write } from './commands.js';
-import { loginOptionsOf, type Portable, portableOf } from './portable.js';
 import { adopt } from './logins.js';
+import { openRedis, optionsFor } from './open.js';
 import { SilenceWatch } from './silence-watch.js';
 import { absorbLateErrors } from './socket-errors.js';
 
@@ -48,38 +49,51 @@ export class IoredisDriver implements Driver {
   /** Every client that we opened for commands. The last may be the one in use. */
   private readonly owned = new Set<Redis>();
   private readonly authenticator: Authenticator | undefined;
-  private readonly locations = new Locations();
+  private readonly mapped = new MappedAddresses();
+  private readonly usersClient: Redis | Cluster | undefined;
+  /** Where the locks are now. The user may give a client another password, or select another db. */
+  private readonly location: () => Location;
+  /** From the first use on, so that a later `select()` does not part the holds from their keys. */
+  private fixedDb: number | undefined;
   private silenceWatch: SilenceWatch | undefined;
   private listener: DriverListener | undefined;
   private isWanted = true;
   private demotedSocket: unknown;
 
   constructor(
-    source: { client: Redis | Cluster } | { options: RedisOptions },
+    source: { client: Redis | Cluster } | { location: Location },
     private readonly options: DriverOptions,
   ) {
     const isUsers = 'client' in source;
-    const given = isUsers ? source.client : openLazily({ ...this.defaults, ...source.options });
-    this.keyPrefix = given.options.keyPrefix ?? '';
-    this.address = addressOf(given);
-    const { sentinels } = given.options as RedisOptions;
-    this.topology = given.isCluster ? 'cluster' : sentinels ? 'sentinel' : 'address';
+    this.usersClient = isUsers ? source.client : undefined;
+    this.location = isUsers ? () => locationOfIoredis(source.client) : () => source.location;
+    const location = this.location();
+    const { server } = location;
+    this.keyPrefix = location.keyPrefix;
+    this.address = addressOf(server);
+    this.topology = server.kind === 'socket' ? 'address' : server.kind;
     this.authenticator = Authenticator.of(options, this.report);
 
     // ioredis would put its prefix before companion keys too, where Redisson does not look.
-    const needsCopy = this.keyPrefix !== '' || (isUsers && this.authenticator);
-    this.redis = (needsCopy ? copyOf(given) : given) as Redis;
-    if (needsCopy || !isUsers) this.own();
+    if (isUsers) {
+      const addsPrefix = this.keyPrefix !== '' && this.topology !== 'cluster';
+      this.redis = (
+        addsPrefix || this.authenticator ? copyOf(source.client) : source.client
+      ) as Redis;
+    } else {
+      this.redis = openRedis({ ...this.defaults, ...optionsFor(location), keyPrefix: '' });
+    }
+    if (this.redis !== this.usersClient) this.own();
     if (this.authenticator) adopt(this.redis, this.authenticator);
   }
 
   get db(): number {
-    return this.topology === 'cluster' ? 0 : dbOf(this.redis);
+    return this.fixedDb ?? this.location().db;
   }
 
   get state(): Driver['state'] {
     const { status } = this.redis;
-    if (status === 'ready') return status;
+    if (status === 'ready') return this.hasLeftDb ? 'not ready' : status;
     // A client that is closed while it has no socket keeps one of these two for ever.
     const { manuallyClosing, reconnectTimeout } = this.redis as unknown as Internals;
     const isCalledOff = /^(re|dis)connecting/.test(status) && manuallyClosing && !reconnectTimeout;
@@ -114,6 +128,7 @@ export class IoredisDriver implements Driver {
     const { redis } = this;
     const { stream } = redis;
     if (this.state === 'ended') return Promise.reject(new Failure('not sent', CLOSED));
+    this.fixedDb ??= this.db;
     this.silenceWatch?.onWritten();
     return write(redis, command, args, (error) => {
       const failure = failureOf(error, 'unknown');
@@ -127,8 +142,13 @@ export class IoredisDriver implements Driver {
   }
 
   connect(): void {
+    this.fixedDb = this.db;
+    if (this.hasLeftDb) this.switchToCopy();
+    const { redis } = this;
+    if (redis.status !== 'wait') return;
+    if (this.isOwn && !redis.isCluster) redis.options.db = this.fixedDb;
     // As ioredis does at a lazy connection's first command. Failures arrive as 'error'.
-    if (this.redis.status === 'wait') this.redis.connect().catch(() => undefined);
+    redis.connect().catch(() => undefined);
   }
 
   watch(listener: DriverListener | undefined): void {
@@ -141,8 +161,12 @@ export class IoredisDriver implements Driver {
     const known = this.nodes;
     const template = known.find((each) => nameOf(each.options) === node) ?? known[0];
     if (template === undefined) throw new Failure('not sent', 'no node of the cluster is known');
+    this.fixedDb ??= this.db;
+    // A cluster's clients for its nodes keep the login that they were made with.
+    const { username, password } = this.location().access;
     const copy = template.duplicate({
       ...ONE_LIFE,
+      ...(password !== undefined && { username, password }),
       connectionName: this.options.connectionName,
       db,
       ...(isPlain && PLAIN_HANDSHAKE),
@@ -159,7 +183,7 @@ export class IoredisDriver implements Driver {
   }
 
   locate(node: string): string {
-    return this.locations.note(node, locateIn(this.redis.options.natMap, node));
+    return this.mapped.note(node, locateIn(this.redis.options.natMap, node));
   }
 
   /** The user's client stays as it is. */
@@ -167,7 +191,7 @@ export class IoredisDriver implements Driver {
     if (socket !== this.socket || socket === this.demotedSocket || this.state !== 'ready') return;
     this.demotedSocket = socket;
     if (this.isOwn) return this.redis.disconnect(true);
-    this.switchTo(this.redis.duplicate({ ...this.defaults, db: this.db, lazyConnect: true }));
+    this.switchToCopy();
   }
 
   /** A server that has gone silent may have been replaced, and TCP would not say so for minutes. */
@@ -196,12 +220,17 @@ export class IoredisDriver implements Driver {
   }
 
   get route(): string {
-    const { password } = this.authenticator?.source.latest ?? loginOptionsOf(this.redis);
+    const { password } = this.authenticator?.source.latest ?? this.location().access;
     return `${this.db} ${password}`;
   }
 
-  describe(clusterNodes: string[]): Portable {
-    return portableOf(this.redis, clusterNodes, this.locations, this.authenticator?.source.latest);
+  describe(clusterNodes: string[]): Directions {
+    const { db, mapped } = this;
+    const location = this.location();
+    // A proxy hangs up on the ready check, which ioredis makes unless it is told not to.
+    const tuning = { ...location.tuning, enableReadyCheck: this.redis.options.enableReadyCheck };
+    const login = this.authenticator?.source.latest;
+    return directionsTo({ ...location, db, tuning }, { clusterNodes, mapped, login });
   }
 
   close(): void {
@@ -217,6 +246,17 @@ export class IoredisDriver implements Driver {
 
   private get defaults(): RedisOptions {
     return lastingOptions(this.options.connectionName, this.options.responseTimeout);
+  }
+
+  /** Whether commands go over the user's connection, on which they have selected another db. */
+  private get hasLeftDb(): boolean {
+    const { redis, fixedDb } = this;
+    if (redis !== this.usersClient || fixedDb === undefined || redis.isCluster) return false;
+    return selectedDb(redis) !== fixedDb;
+  }
+
+  private switchToCopy(): void {
+    this.switchTo(this.redis.duplicate({ ...this.defaults, db: this.db, lazyConnect: true }));
   }
 
   private switchTo(client: Redis): void {
@@ -255,6 +295,7 @@ export class IoredisDriver implements Driver {
       if (isInUse && client.status === 'end') client.connect().catch(() => undefined);
     };
     this.owned.add(absorbLateErrors(client));
+    if (this.usersClient && !client.isCluster) followLogin(client, this.usersClient as Redis);
     client.on('error', (error: Error) => {
       // ioredis gives up for good if a failover is announced while it is asking for the primary.
       if (error.message === CLOSED) this.options.timers.clock.nextTick(revive);

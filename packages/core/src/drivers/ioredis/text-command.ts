@@ -1,4 +1,5 @@
-import { Command } from 'ioredis';
+import type { Command } from 'ioredis';
+import { ioredis } from './library.js';
 
 const AS_TEXT = { replyEncoding: 'utf8' } as const;
 
@@ -6,27 +7,37 @@ const AS_TEXT = { replyEncoding: 'utf8' } as const;
 const headerFor = (length: number): string => `\r\n$${length}\r\n`;
 const HEADERS = Array.from({ length: 256 }, (_, length) => headerFor(length));
 
-/** A command whose arguments are all text, which spares most of what ioredis does with each. */
-export class TextCommand extends Command {
-  constructor(name: string, args: string[], explain: (error: Error) => Error) {
-    // Given to the constructor, the arguments would be flattened and converted.
-    super(name, [], AS_TEXT);
-    this.args = args;
-    // A `catch` would cost a promise, and those are dear while async hooks are on.
-    const { reject } = this;
-    this.reject = (error) => reject(explain(error));
-  }
+type Explain = (error: Error) => Error;
 
-  /** Counts bytes once for the whole command, where ioredis does so for each argument. */
-  override toWritable(socket: object): string | Buffer {
-    const { name, args } = this;
-    let text = `*${args.length + 1}\r\n$${name.length}\r\n${name}`;
-    for (const each of args) {
-      // Whoever wraps `sendCommand` can change the arguments.
-      if (typeof each !== 'string') return super.toWritable(socket);
-      text += (HEADERS[each.length] ?? headerFor(each.length)) + each;
-    }
-    text += '\r\n';
-    return Buffer.byteLength(text) === text.length ? text : super.toWritable(socket);
-  }
+let TextCommand: (new (name: string, args: string[], explain: Explain) => Command) | undefined;
+
+/** A command whose arguments are all text, which spares most of what ioredis does with each. */
+export function textCommand(name: string, args: string[], explain: Explain): Command {
+  return new (TextCommand ??= defineTextCommand())(name, args, explain);
 }
+
+// In a function, so that ioredis is not loaded with this file.
+const defineTextCommand = () =>
+  class extends ioredis().Command {
+    constructor(name: string, args: string[], explain: Explain) {
+      // Given to the constructor, the arguments would be flattened and converted.
+      super(name, [], AS_TEXT);
+      this.args = args;
+      // A `catch` would cost a promise, and those are dear while async hooks are on.
+      const { reject } = this;
+      this.reject = (error) => reject(explain(error));
+    }
+
+    /** Counts bytes once for the whole command, where ioredis does so for each argument. */
+    override toWritable(socket: object): string | Buffer {
+      const { name, args } = this;
+      let text = `*${args.length + 1}\r\n$${name.length}\r\n${name}`;
+      for (const each of args) {
+        // Whoever wraps `sendCommand` can change the arguments.
+        if (typeof each !== 'string') return super.toWritable(socket);
+        text += (HEADERS[each.length] ?? headerFor(each.length)) + each;
+      }
+      text += '\r\n';
+      return Buffer.byteLength(text) === text.length ? text : super.toWritable(socket);
+    }
+  };

@@ -1,7 +1,6 @@
-import { isIP } from 'node:net';
 import { CLOSED, Failure, type Link, type LinkListener } from '../../driver.js';
 import { authArguments, type Authenticator, type Session } from '../authenticator.js';
-import type { Password } from '../ioredis/portable.js';
+import { type Password, tlsFor } from '../location/location.js';
 import type { Login } from '../login-source.js';
 import { withoutArguments } from '../messages.js';
 import { parseNode } from '../nodes.js';
@@ -33,6 +32,8 @@ export interface LinkTarget {
   readonly template: Client;
   /** As `host:port`, or empty for the template's own. */
   readonly node: string;
+  /** The host that the user named, if the template's options may no longer show it. */
+  readonly seed: string | undefined;
   readonly db: number;
   readonly name?: string | undefined;
   readonly isBackground?: boolean | undefined;
@@ -41,12 +42,11 @@ export interface LinkTarget {
   readonly onProvided: (login: Password) => void;
 }
 
-function towards(node: string, seed: SocketOptions = {}): SocketOptions {
-  if (node === '') return seed;
+function towards(node: string, socket: SocketOptions = {}, seed = socket.host): SocketOptions {
+  if (node === '') return socket;
   const { host, port } = parseNode(node);
-  // A node that announces an address is held to the seed's name, and any other to its own.
-  const inherited = isIP(host) && !isIP(seed.host ?? '') ? seed.host : undefined;
-  return { ...seed, host, port, ...(seed.tls && { servername: seed.servername ?? inherited }) };
+  const named = socket.tls && tlsFor({ servername: socket.servername }, host, seed);
+  return { ...socket, host, port, ...named };
 }
 
 /**
@@ -62,7 +62,7 @@ export class NodeRedisLink implements Link, Session {
   private hasShardedChannels = false;
 
   constructor(
-    { template, node, db, name, isBackground, onDemoted, onProvided }: LinkTarget,
+    { template, node, seed, db, name, isBackground, onDemoted, onProvided }: LinkTarget,
     private readonly listener: LinkListener,
     private readonly authenticator: Authenticator | undefined,
   ) {
@@ -75,7 +75,7 @@ export class NodeRedisLink implements Link, Session {
       ...(isBackground && { RESP: 2 }),
       credentialsProvider: this.providerFor(options, onProvided),
       socket: {
-        ...towards(node, options.socket),
+        ...towards(node, options.socket, seed),
         socketTimeout: undefined,
         // destroy() does not reach a socket that is still connecting.
         signal: this.ending.signal,

@@ -12,12 +12,12 @@ import {
 } from '../../driver.js';
 import type { Timed } from '../../util/timers.js';
 import { Authenticator } from '../authenticator.js';
-import { completed, type Password, type Portable } from '../ioredis/portable.js';
+import { type Directions, directionsTo } from '../location/directions.js';
+import type { Password } from '../location/location.js';
 import { CLIENT_IS_CLOSED, CLIENT_IS_NOT_OPEN, CLIENT_WAS_NEVER_CONNECTED } from '../messages.js';
-import { Locations } from '../nodes.js';
+import { MappedAddresses, parseNode } from '../nodes.js';
 import { NodeRedisLink } from './link.js';
 import type { Origin } from './origins.js';
-import { portableOf } from './portable.js';
 import type { Client } from './shapes.js';
 
 /**
@@ -34,7 +34,7 @@ export class NodeRedisDriver implements Driver {
   /** The server that `socket` leads to. */
   private primary = '';
   private readonly authenticator: Authenticator | undefined;
-  private readonly locations = new Locations();
+  private readonly mapped = new MappedAddresses();
   private listener: DriverListener | undefined;
   /** The latest login from the `credentialsProvider` of the user's client. */
   private provided: Password | undefined;
@@ -52,7 +52,7 @@ export class NodeRedisDriver implements Driver {
   ) {
     this.topology = origin.topology;
     this.address = origin.address;
-    this.keyPrefix = String(origin.given._keyPrefix ?? '');
+    this.keyPrefix = origin.location().keyPrefix;
     this.wasOpen = origin.given.isOpen;
     this.authenticator = Authenticator.of(options, (error) =>
       options.report(error instanceof Failure ? error : new Failure('not sent', error)),
@@ -126,6 +126,7 @@ export class NodeRedisDriver implements Driver {
     const target = {
       template,
       node: node || this.origin.primary(),
+      seed: this.topology === 'address' ? parseNode(this.origin.primary()).host : undefined,
       db,
       name,
       isBackground,
@@ -140,7 +141,7 @@ export class NodeRedisDriver implements Driver {
   }
 
   locate(node: string): string {
-    return this.locations.note(node, this.origin.locate?.(node) ?? node);
+    return this.mapped.note(node, this.origin.locate?.(node) ?? node);
   }
 
   leavePrimary(socket: unknown): void {
@@ -175,8 +176,12 @@ export class NodeRedisDriver implements Driver {
     return { isOpenEnded: true, ask };
   }
 
-  describe(clusterNodes: string[]): Portable {
-    return completed(portableOf(this.origin, this.db, clusterNodes, this.locations), this.login);
+  describe(clusterNodes: string[]): Directions {
+    const { origin, db, mapped, login } = this;
+    // One that has not connected yet is described again when it has.
+    origin.template();
+    const known = this.topology === 'cluster' ? [...origin.seeds(), ...clusterNodes] : clusterNodes;
+    return directionsTo({ ...origin.location(), db }, { clusterNodes: known, mapped, login });
   }
 
   close(): void {

@@ -2,6 +2,12 @@
 // so taking the last listener off it would cut it off from its own events.
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import type { Driver } from '../../driver.js';
+import { addressOf, type Location, nodesOf } from '../location/location.js';
+import {
+  locationOfClient,
+  locationOfCluster,
+  locationOfSentinel,
+} from '../location/of-node-redis.js';
 import { locateIn, nameOf } from '../nodes.js';
 import type { Client, Cluster, Common, Options, Sentinel } from './shapes.js';
 
@@ -12,18 +18,13 @@ export interface Origin extends Pick<Driver, 'topology' | 'address' | 'seeds' | 
   readonly given: Common;
   /** A client to copy. A cluster or a sentinel has none until it has connected. */
   template(): Client | undefined;
-  /** As `host:port`, or empty for the template's own server. */
+  /** As `host:port`, or empty for a cluster or a socket path. */
   primary(): string;
   /** The primary has answered as a replica, or not at all. */
   doubtPrimary?(this: void): void;
+  location(): Location;
+  /** The db of `location`, unless the user has selected another. */
   db(): number;
-}
-
-function nodeOf({ url, socket }: Options = {}): string {
-  if (url === undefined || socket?.host !== undefined)
-    return nameOf({ host: 'localhost', ...socket });
-  const { hostname, port } = new URL(url);
-  return `${hostname.replace(/^\[|\]$/g, '')}:${port || 6379}`;
 }
 
 /** node-redis shows the db of a `select()` only to tracers. An aborted command is never sent. */
@@ -39,23 +40,25 @@ function selectedDb(client: Client): number {
 }
 
 export function originOfClient(client: Client): Origin {
-  const path = client.options?.socket?.path;
-  const address = path ?? nodeOf(client.options);
+  // Read now, before another client can write into its `socket` object.
+  const location = locationOfClient(client);
+  const seeds = nodesOf(location.server).map(nameOf);
   return {
     given: client,
     topology: 'address',
-    address,
+    address: addressOf(location.server),
     template: () => client,
-    primary: () => '',
+    primary: () => seeds[0] ?? '',
+    location: () => location,
     db: () => selectedDb(client),
-    seeds: () => (path === undefined ? [address] : []),
+    seeds: () => seeds,
   };
 }
 
 export function originOfCluster(cluster: Cluster): Origin {
-  const { rootNodes, nodeAddressMap } = cluster._options;
-  const roots = rootNodes.map((root) => nodeOf(root));
-  const locate = (node: string): string => locateIn(nodeAddressMap, node);
+  const { server, db, addressMap } = locationOfCluster(cluster, undefined);
+  const roots = nodesOf(server).map(nameOf);
+  const locate = (node: string): string => locateIn(addressMap, node);
   let template: Client | undefined;
 
   function findTemplate(): Client | undefined {
@@ -68,10 +71,11 @@ export function originOfCluster(cluster: Cluster): Origin {
   return {
     given: cluster,
     topology: 'cluster',
-    address: `the cluster of ${roots.join(', ')}`,
+    address: addressOf(server),
     template: () => (template ??= findTemplate()),
     primary: () => '',
-    db: () => 0,
+    location: () => locationOfCluster(cluster, template),
+    db: () => db,
     seeds: () => [
       ...[...cluster.masters, ...cluster.replicas].map(({ address }) => locate(address)),
       ...roots,
@@ -120,6 +124,7 @@ export function originOfSentinel(sentinel: Sentinel): Origin {
     template: () => (askForTemplate(), template),
     primary,
     doubtPrimary,
+    location: () => locationOfSentinel(sentinel, template, primary()),
     db: () => Number(template?.options?.database ?? 0),
     seeds: () => [],
   };

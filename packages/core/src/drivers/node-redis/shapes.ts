@@ -67,7 +67,11 @@ interface ClusterNode {
 }
 
 export interface Cluster extends Common {
-  readonly _options: { readonly rootNodes: Options[]; readonly nodeAddressMap?: AddressMap };
+  readonly _options: {
+    readonly rootNodes: Options[];
+    readonly defaults?: Options;
+    readonly nodeAddressMap?: AddressMap;
+  };
   readonly masters: ClusterNode[];
   readonly replicas: ClusterNode[];
   nodeClient(node: ClusterNode): Client | Promise<Client>;
@@ -76,6 +80,10 @@ export interface Cluster extends Common {
 export interface Sentinel extends Common {
   readonly isReady: boolean;
   readonly identity?: { readonly id: string };
+  readonly _self: unknown;
+  /** From version 6. */
+  duplicate?(this: unknown): unknown;
+  getSentinelNode(): NodeAddress | undefined;
   /** Nothing while it has no ready connection to the primary. */
   getMasterNode(): NodeAddress | undefined;
   _execute<T>(isReadonly: false, action: (primary: Client) => T): Promise<T>;

@@ -4,7 +4,7 @@ import { createServer } from 'node:net';
 import { listen, LOOPBACK } from '@leasehold/testkit';
 import Parser from 'redis-parser';
 
-function encode(reply) {
+export function encode(reply) {
   if (reply instanceof Error) return `-${reply.message}\r\n`;
   if (reply === null) return '$-1\r\n';
   if (typeof reply === 'number') return `:${reply}\r\n`;
