@@ -1,10 +1,9 @@
 // Runs the tests on other versions of Redis, Node and ioredis. Arguments pick rows by name.
 import { spawnSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { root, run } from './run.mjs';
+import { install } from './conda.mjs';
+import { root } from './run.mjs';
 
 const rows = [
   { name: 'redis-6.2', server: 'redis-server=6.2', node: 20, ioredis: 5 },
@@ -19,33 +18,6 @@ if (positionals.some((name) => !names.includes(name))) {
   console.error(`Choose from: ${names.join(', ')}.`);
   process.exit(2);
 }
-if (spawnSync('micromamba', ['--version']).status !== 0) {
-  console.error('This needs micromamba on PATH, to get each version from conda-forge.');
-  process.exit(1);
-}
-
-/**
- * Installs a package into a folder of its own, once, and gives the folder of its programs.
- * @param {string} spec
- */
-function install(spec) {
-  const prefix = join(homedir(), '.cache', 'leasehold-matrix', spec.replace('=', '-'));
-  if (!existsSync(join(prefix, 'bin'))) {
-    run(
-      'micromamba',
-      'create',
-      '--quiet',
-      '--yes',
-      '--prefix',
-      prefix,
-      '--channel',
-      'conda-forge',
-      spec,
-    );
-  }
-  return join(prefix, 'bin');
-}
-
 /** @param {string} program */
 const versionOf = (program) =>
   /\d+\.\d+\.\d+/.exec(spawnSync(program, ['--version'], { encoding: 'utf8' }).stdout)?.[0];

@@ -10,13 +10,7 @@ describe("the package, installed from npm pack's tarball", function () {
   this.timeout(INSTALL_TIMEOUT);
   const folders = useProject();
 
-  before(async () => {
-    const { source, project } = folders;
-    // `npm pack` builds, so it needs the compiler.
-    folders.lendDependencies();
-    const tarball = (await source.run('npm', 'pack', '--silent')).split('\n').at(-1);
-    await project.install(join(source.path, tarball));
-  });
+  before(() => folders.installPacked());
 
   itWorksInstalled(folders);
 

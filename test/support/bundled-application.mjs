@@ -6,7 +6,7 @@ import { build } from 'esbuild';
 import { Folder } from './project.mjs';
 
 // esbuild needs this for any CommonJS dependency that uses Node's modules, ioredis among them.
-const REQUIRE_IN_ESM =
+export const REQUIRE_IN_ESM =
   "import { createRequire } from 'node:module'; const require = createRequire(import.meta.url);";
 
 /** Tests an application that is bundled from the project, which must have `@opentelemetry/api`. */
@@ -39,6 +39,8 @@ export function itWorksBundled(folders) {
           outfile,
         });
 
+        // A script that is missing is asked for again, which depends on knowing Redis's error.
+        await server.call('script', 'flush');
         expect(warnings).to.deep.equal([]);
         expect(JSON.parse(await deployed.node(outfile, server.url))).to.deep.equal({
           depth: 2,

@@ -42,6 +42,16 @@ export function itWorksInstalled(folders) {
     expect(error.message).to.include('ERR_PACKAGE_PATH_NOT_EXPORTED');
   });
 
+  it("loads neither ioredis nor the worker's text until they are needed", async () => {
+    const nodeRedis = join(root, 'node_modules/redis');
+    expect(JSON.parse(await folders.project.node('light.cjs', server.url, nodeRedis))).to.eql({
+      imported: [],
+      withNoWorker: [],
+      withNodeRedis: ['worker-source'],
+      withUrl: ['ioredis', 'worker-source'],
+    });
+  });
+
   it('declares nothing internal', () => {
     const types = readFileSync(installed('leasehold/dist/core/types.d.ts'), 'utf8');
     expect(types).to.include('class Client');

@@ -61,6 +61,14 @@ export function useProject() {
   };
   let temporary;
 
+  /** Installs the package into the project from `npm pack`'s tarball. */
+  folders.installPacked = async (...more) => {
+    // `npm pack` builds, so it needs the compiler.
+    folders.lendDependencies();
+    const tarball = (await folders.source.run('npm', 'pack', '--silent')).split('\n').at(-1);
+    await folders.project.install(join(folders.source.path, tarball), ...more);
+  };
+
   before(() => {
     temporary = mkdtempSync(join(tmpdir(), 'leasehold-package-'));
     folders.source = new Folder(join(temporary, 'source'));

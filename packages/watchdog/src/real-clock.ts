@@ -16,8 +16,11 @@ const clearTimeout = unfaked(timers, 'clearTimeout');
 const setImmediate = unfaked(timers, 'setImmediate');
 const nextTick = unfaked(process, 'nextTick');
 const RealDate = unfaked(globalThis, 'Date');
-// A fake `now` is put on the object, and leaves the prototype's alone.
-const now = (Object.getPrototypeOf(performance) as typeof performance).now.bind(performance);
+// A fake `now` is put on the object, and leaves the prototype's alone. Bun has it only on the object.
+const { now: ownNow = performance.now } = Object.getPrototypeOf(performance) as Partial<
+  typeof performance
+>;
+const now = ownNow.bind(performance);
 
 export const realWallNow = (): number => RealDate.now();
 

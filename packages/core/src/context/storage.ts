@@ -27,7 +27,7 @@ export interface Context {
 export const storage = new AsyncLocalStorage<Context | undefined>();
 
 /** Before Node 24 the store lives on the current async resource, where Node's own hook puts it. */
-export const storeIsOnResource = 'enabled' in storage;
+export const storeIsOnResource = 'kResourceStore' in storage;
 
 let isOn = false;
 let isPinned = false;
