@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { RedisServer, until } from '@leasehold/testkit';
+import { FaultyProxy, RedisServer, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { blockFor, failsWith, namesOf, useRedis } from '../support/fixture.mjs';
 import { DRIVERS, PRIMITIVES } from '../topology/support.mjs';
@@ -32,6 +32,22 @@ describe('one server', () => {
       );
     });
   }
+
+  it('whose scripts have no INFO, as on Redis Cloud, is not proven, but excludes and wakes', async () => {
+    const server = await RedisServer.start(['--rename-command', 'info', 'hidden']);
+    const proxy = await FaultyProxy.start(server);
+    fixture.defer(() => Promise.all([proxy.stop(), server.stop()]));
+    let traffic = '';
+    proxy.onRequest = (text) => (traffic += text);
+    const redis = { url: proxy.url, enableReadyCheck: false };
+    const [client, rival] = [1, 2].map(() => fixture.client({ redis, responseTimeout: 20_000 }));
+    const [hold] = await Promise.all([...'abc'].map((name) => client.getLock(name).lock(600_000)));
+    expect(new Set(traffic.match(/acquire \d+ \d+ \d+(?=\r)/g))).to.eql(new Set(['acquire 1 2 1']));
+    const waiting = rival.getLock('a').withLock(() => hold.isValid);
+    await until(async () => (await server.call('pubsub', 'channels', '*{a}*')).length > 0);
+    await hold.release();
+    expect(await waiting).to.equal(false);
+  });
 
   it('runs a tick that Redis granted on time, though the loop was then blocked', async () => {
     const lock = fixture.client().getLock(fixture.name);
