@@ -17,10 +17,8 @@ const setImmediate = unfaked(timers, 'setImmediate');
 const nextTick = unfaked(process, 'nextTick');
 const RealDate = unfaked(globalThis, 'Date');
 // A fake `now` is put on the object, and leaves the prototype's alone. Bun has it only on the object.
-const { now: ownNow = performance.now } = Object.getPrototypeOf(performance) as Partial<
-  typeof performance
->;
-const now = ownNow.bind(performance);
+const prototype = Object.getPrototypeOf(performance) as typeof performance;
+const now = ('now' in prototype ? prototype : performance).now.bind(performance);
 
 export const realWallNow = (): number => RealDate.now();
 
