@@ -15,9 +15,9 @@ function refuse(message: string): never {
   throw new Failure(EXIT.usage, message);
 }
 
-function readUrl(url: string): Location {
+function read(settings: string | object): Location {
   try {
-    return locationOfSettings(url);
+    return locationOfSettings(settings);
   } catch (error) {
     const message = messageOf(error).replace(/^redis\.(\w+)/, "redis's $1");
     return refuse(message.replace(/^redis/, '--redis or REDIS_URL'));
@@ -36,34 +36,45 @@ function prefixOf({ keyPrefix }: Location, flag = ''): string {
   return keyPrefix + flag;
 }
 
-function serverOf(servers: Location[], primaryName: string | undefined): Location['server'] {
-  const [{ server, access }] = servers as [Location];
-  if (primaryName === undefined && servers.length === 1) return server;
+/** The first URL's other parts are the primary's, and its TLS the sentinels' too. */
+function behindSentinels(url: string, servers: Location[], name: string): Location {
+  if (name.trim() === '') refuse("--sentinel needs the primary's name.");
+  const { tls } = (servers[0] as Location).access;
+  return read({
+    url,
+    name,
+    sentinels: nodesIn(servers),
+    sentinelUsername: process.env.REDIS_SENTINEL_USERNAME,
+    sentinelPassword: process.env.REDIS_SENTINEL_PASSWORD,
+    // Each sentinel has a name of its own.
+    sentinelTLS: tls && { ...tls, servername: undefined },
+    enableTLSForSentinelMode: tls !== undefined,
+  });
+}
+
+function nodesIn(servers: Location[]): ReturnType<typeof nodesOf> {
   if (servers.some((each) => each.server.kind !== 'address')) {
     refuse('--redis or REDIS_URL must give a host and port for each node or sentinel.');
   }
-  const nodes = servers.flatMap((each) => nodesOf(each.server));
-  if (primaryName === undefined) return { kind: 'cluster', nodes };
-  const name = primaryName.trim() || refuse("--sentinel needs the primary's name.");
-  const { REDIS_SENTINEL_USERNAME: username, REDIS_SENTINEL_PASSWORD: password } = process.env;
-  return { kind: 'sentinel', name, nodes, access: { username, password, tls: access.tls } };
+  return servers.flatMap((each) => nodesOf(each.server));
 }
 
 /** Reads the flags. The first URL gives all but the other servers' addresses. */
 export function locationOf({ redis, sentinel, prefix }: TargetFlags): Location {
-  const servers = redis.split(SEPARATOR).map(readUrl);
+  const urls = redis.split(SEPARATOR);
+  const servers = urls.map(read);
   const [first] = servers as [Location];
   for (const setting of ['db', 'keyPrefix'] as const) {
     if (servers.some((each) => each[setting] && each[setting] !== first[setting])) {
       refuse(`--redis or REDIS_URL has a later URL with another ${setting} than the first.`);
     }
   }
-  // Each sentinel, and the primary, has a name of its own.
-  const tls = first.access.tls && { ...first.access.tls, servername: undefined };
-  if (sentinel !== undefined) servers[0] = { ...first, access: { ...first.access, tls } };
+  const found =
+    sentinel === undefined ? first : behindSentinels(urls[0] as string, servers, sentinel);
+  const isCluster = sentinel === undefined && servers.length > 1;
   return {
-    ...(servers[0] as Location),
-    server: serverOf(servers, sentinel),
+    ...found,
+    server: isCluster ? { kind: 'cluster', nodes: nodesIn(servers) } : found.server,
     keyPrefix: prefixOf(first, prefix),
     // The ready check needs INFO, which an ACL may forbid.
     tuning: { enableReadyCheck: false, ...first.tuning },

@@ -89,8 +89,10 @@ describe('the options of a node-redis client', () => {
         expect(await isIn(3)).to.equal(false);
       });
 
-      it('give a key prefix only where node-redis has one', async () => {
+      it('give a key prefix where node-redis has one, and are refused where it has not', async () => {
         const redis = await open({ keyPrefix: 'app:' });
+        if (!library.hasKeyPrefix)
+          return failsWith('INVALID_ARGUMENT', () => fixture.client({ redis }));
         await fixture.client({ redis }).getLock(fixture.name).lock();
         expect(await redis.exists(fixture.name)).to.equal(1);
         expect(await isIn(0)).to.equal(!library.hasKeyPrefix);

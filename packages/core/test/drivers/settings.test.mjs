@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { inspect } from 'node:util';
 import { createClient } from '@leasehold/core';
 import { RedisServer, until } from '@leasehold/testkit';
@@ -24,7 +26,8 @@ describe('a setting that is given as text', () => {
   const url = () => fixture.deployment.servers[0].url;
 
   it("is read as its option's type", () => {
-    const query = 'ConnectTimeout=+5000&noDelay=No&family=IPv4&maxRetriesPerRequest=null&ssl=off';
+    const query =
+      'ConnectTimeout=+5000&noDelay=No&family=IPv4&maxRetriesPerRequest=null&ssl=off&socketTimeout=0&commandTimeout=0';
     expect(locationOfSettings(`redis://:p@[::1]:7000?${query}&username=ann&DB=02`)).to.deep.equal({
       server: { kind: 'address', host: '::1', port: 7000 },
       db: 2,
@@ -49,6 +52,7 @@ describe('a setting that is given as text', () => {
     ['monitor', 'false'],
     ['socketTimeout', ' 5000'],
     ['commandTimeout', '5000'],
+    ['commandTimeout', '0'],
     ['keepAlive', '1000'],
     ['stringNumbers', 'FALSE'],
     ['enableOfflineQueue', '0'],
@@ -72,6 +76,8 @@ describe('a setting that is given as text', () => {
     for (const [query, pattern] of [
       ['database=2', /"database".*goes in db/],
       ['prefix=hunter2', /"prefix"/],
+      ['password%3Dhunter2', /may be part of a password/],
+      ['password=a&hunter2', /may be part of a password/],
       ['connectTimeout=hunter2', /connectTimeout must be milliseconds/],
       ['connectTimeout=', /connectTimeout must be/],
       ['connectTimeout=99999999999', /connectTimeout must be/],
@@ -94,6 +100,7 @@ describe('a setting that is given as text', () => {
       [{ host: '' }, /host must be/],
       [{ host: null }, /host must be/],
       [{ host: 'localhost:6380' }, /host must be/],
+      [{ family: Object.create(null) }, /family must be/],
       [{ db: 1.5 }, /db must be/],
       [{ password: { hunter2: true } }, /password must be/],
       [{ sentinels: [], name: 'main' }, /sentinels must be/],
@@ -145,6 +152,7 @@ describe("a user's client", () => {
     it(`is refused if ${library.name} has ignored the db or prefix in its URL`, async () => {
       await expectRefusal({ redis: make({ url: `${url()}?db=2` }) }, /"db"/);
       await expectRefusal({ redis: make({ url: `${url()}?keyPrefix=a` }) }, /"keyPrefix"/);
+      await expectRefusal({ redis: make({ url: url(), db: 2 }) }, /"db"/);
       const cluster = library.load().createCluster({ rootNodes: [{ url: `${url()}/1` }] });
       await expectRefusal({ redis: cluster }, /"db"/);
     });
@@ -164,10 +172,35 @@ describe("a user's client", () => {
 
       const portless = make({ url: 'redis://127.0.0.1', socket });
       await expectRefusal({ redis: portless }, /Put the port in the url/);
+
+      const early = fixture.client({ redis: first });
+      socket.path = join(other.directory, 'none.sock');
+      expect(await early.getLock(fixture.name).isLocked()).to.equal(true);
+      await expectRefusal({ redis: first }, /both a url and a socket.path/);
     });
   }
 
   for (const library of IOREDIS) {
+    it(`of ${library.name} has its selected db, though the first call meets a reconnect`, async () => {
+      const { redis } = await connected(fixture, library);
+      await redis.select(3);
+      const connecting = once(redis, 'connecting');
+      redis.stream.destroy();
+      await connecting;
+      await fixture.client({ redis }).getLock(fixture.name).lock();
+      expect([await isIn(3), await isIn(0)]).to.eql([true, false]);
+    });
+
+    it(`of ${library.name} lets no select() overtake a call, with auto-pipelining`, async () => {
+      const { redis } = await connected(fixture, library, { enableAutoPipelining: true });
+      const lock = fixture.client({ redis }).getLock(fixture.name);
+      await lock.withLock(() => undefined);
+      const busy = redis.blpop(`${fixture.name}list`, 0.05);
+      await new Promise(setImmediate);
+      await Promise.all([busy, lock.lock(), redis.select(5)]);
+      expect([await isIn(0), await isIn(5)]).to.eql([true, false]);
+    });
+
     for (const keyPrefix of ['', 'app:']) {
       it(`of ${library.name} keeps the db of the first call, with prefix "${keyPrefix}"`, async () => {
         const { redis } = await connected(fixture, library, { db: 2, keyPrefix });
@@ -217,6 +250,27 @@ for (const topology of ['single', 'sentinel', 'cluster']) {
     }
   });
 }
+
+describe('a cluster client whose startup nodes have a password each', () => {
+  const fixture = useRedis('cluster');
+
+  it('logs in to each with its own', async () => {
+    const nodes = fixture.deployment.address.nodes.map((node) => ({
+      ...node,
+      password: `p${node.port}`,
+    }));
+    for (const server of fixture.deployment.servers) {
+      await server.call('acl', 'setuser', 'ann', 'on', `>p${server.port}`, '~*', '&*', '+@all');
+    }
+    const redis = fixture.connect(
+      { username: 'ann', password: 'other' },
+      { topology: 'cluster', nodes },
+    );
+    const client = fixture.client({ redis });
+    await Promise.all([...'abc'].map((tag) => client.getLock(`{${tag}}${fixture.name}`).lock()));
+    expect(await fixture.onPrimaries((each) => each.dbsize())).not.to.include(0);
+  });
+});
 
 describe('the version by which copies know each other', () => {
   it("is the package's", () => {

@@ -24,6 +24,20 @@ export function failureOf(
   return new Failure(outcome, withoutArguments(error));
 }
 
+/** `call` would wait for an automatic pipeline, and the user's `select()` could overtake it. */
+function callNow(redis: Redis, name: string, args: string[]): Promise<unknown> {
+  if (!redis.options.enableAutoPipelining) return redis.call(name, args);
+  return redis
+    .pipeline()
+    .call(name, args)
+    .exec()
+    .then((results) => {
+      const [error, reply] = results?.[0] ?? [];
+      if (error) throw error;
+      return reply;
+    });
+}
+
 /** Rejects with what `explain` makes of ioredis's error. */
 export function write(
   redis: Redis,
@@ -33,7 +47,7 @@ export function write(
 ): Promise<unknown> {
   // Another copy of ioredis would not know our Command.
   if (!((redis as object) instanceof ioredis().Redis)) {
-    return redis.call(name, args).catch((error: Error) => Promise.reject(explain(error)));
+    return callNow(redis, name, args).catch((error: Error) => Promise.reject(explain(error)));
   }
   return redis.sendCommand(textCommand(name, args, explain)) as Promise<unknown>;
 }

@@ -14,7 +14,7 @@ import {
 import { Authenticator } from '../authenticator.js';
 import { type Directions, directionsTo } from '../location/directions.js';
 import { addressOf, type Location } from '../location/location.js';
-import { locationOfIoredis, selectedDb } from '../location/of-ioredis.js';
+import { locationOfIoredis, loginForNode, selectedDb } from '../location/of-ioredis.js';
 import { CLIENT_IS_CLOSED } from '../messages.js';
 import { locateIn, MappedAddresses, nameOf } from '../nodes.js';
 import {
@@ -162,11 +162,9 @@ export class IoredisDriver implements Driver {
     const template = known.find((each) => nameOf(each.options) === node) ?? known[0];
     if (template === undefined) throw new Failure('not sent', 'no node of the cluster is known');
     this.fixedDb ??= this.db;
-    // A cluster's clients for its nodes keep the login that they were made with.
-    const { username, password } = this.location().access;
     const copy = template.duplicate({
       ...ONE_LIFE,
-      ...(password !== undefined && { username, password }),
+      ...(this.usersClient?.isCluster && loginForNode(this.usersClient as Cluster, template)),
       connectionName: this.options.connectionName,
       db,
       ...(isPlain && PLAIN_HANDSHAKE),

@@ -12,8 +12,9 @@ type Place = Pick<Location, 'db' | 'keyPrefix'>;
 export function refuseIgnored(settings: Iterable<[string, unknown]>, actual: Place): void {
   for (const [key, value] of settings) {
     const name = /^\s*database\s*$/i.test(key) ? 'db' : optionNamed(key);
-    if ((name !== 'db' && name !== 'keyPrefix') || value === undefined) continue;
-    if (readOptions({ [name]: value })[name] === actual[name]) continue;
+    if ((name !== 'db' && name !== 'keyPrefix') || value === undefined || value === null) continue;
+    const given = Buffer.isBuffer(value) ? String(value) : value;
+    if (readOptions({ [name]: given })[name] === actual[name]) continue;
     throw invalid(
       `redis is a client that was given ${quote(key)} where its library ignores it. Set it as ` +
         'that library wants, or give the URL itself as redis.',

@@ -1,14 +1,15 @@
 import type { Cluster, ClusterNode, Redis, RedisOptions } from 'ioredis';
 import { invalid } from '../../options/checks.js';
 import { refuseIgnored, settingsInUrl } from './ignored-settings.js';
-import type { Location } from './location.js';
+import type { Location, Password } from './location.js';
 import { locationIn } from './of-settings.js';
 import { readOptions } from './option-types.js';
 import { optionsInUrl } from './url.js';
 
-/** It follows `select()`. */
+/** It follows `select()`. While it reconnects, ioredis sets the selected db aside. */
 export function selectedDb(redis: Redis): number {
-  return Number(redis.condition?.select ?? redis.options.db ?? 0);
+  const { prevCondition } = redis as unknown as { prevCondition?: Redis['condition'] };
+  return Number((prevCondition ?? redis.condition)?.select ?? redis.options.db ?? 0);
 }
 
 function startupNodesOf(cluster: Cluster): ClusterNode[] {
@@ -26,7 +27,9 @@ function optionsOfNode(node: ClusterNode): RedisOptions {
 function locationOfCluster(cluster: Cluster): Location {
   const { redisOptions = {}, keyPrefix, natMap } = cluster.options;
   const nodes = startupNodesOf(cluster).map(optionsOfNode);
-  const { username, password, tls, family } = { ...nodes[0], ...redisOptions };
+  const [first] = nodes;
+  const { username = first?.username, password = first?.password } = redisOptions;
+  const { tls = first?.tls, family = first?.family } = redisOptions;
   return {
     server: { kind: 'cluster', nodes: nodes.map(({ host, port }) => ({ host, port })) },
     db: Number(redisOptions.db ?? 0),
@@ -36,6 +39,19 @@ function locationOfCluster(cluster: Cluster): Location {
     addressMap: natMap,
     tuning: {},
   };
+}
+
+/**
+ * A cluster's client for a node keeps the login that it was made with. This gives the cluster's
+ * present one, unless that node was given a password of its own.
+ */
+export function loginForNode(cluster: Cluster, { options }: Redis): Password {
+  const { username = options.username, password = options.password } =
+    cluster.options.redisOptions ?? {};
+  const isOwn = startupNodesOf(cluster).some(
+    (node) => options.password && optionsOfNode(node).password === options.password,
+  );
+  return isOwn ? {} : { username, password };
 }
 
 /** Where a client of ioredis or iovalkey leads now. */

@@ -35,8 +35,12 @@ function locationWith(given: Common, server: Server, options: Options | undefine
   };
 }
 
-function checkUrls(urls: (string | undefined)[], location: Location): Location {
-  for (const url of urls) if (url !== undefined) refuseIgnored(settingsInUrl(url), location);
+/** Refuses a db or a prefix, in any of these options or their URLs, that node-redis has not taken. */
+function checked(location: Location, given: (Pick<Options, 'url'> | undefined)[]): Location {
+  for (const options of given) {
+    const inUrl = options?.url === undefined ? [] : settingsInUrl(options.url);
+    refuseIgnored([...Object.entries(options ?? {}), ...inUrl], location);
+  }
   return location;
 }
 
@@ -60,8 +64,13 @@ function nodeIn({ url, socket }: Options): NodeAddress {
 export function locationOfClient(client: Client): Location {
   const { options = {} } = client;
   const path = options.socket?.path;
+  if (path && options.url !== undefined && !options.url.startsWith('unix:')) {
+    throw invalid(
+      "redis is a node-redis client with both a url and a socket.path, which may be another client's. Give it only one.",
+    );
+  }
   const server: Server = path ? { kind: 'socket', path } : { kind: 'address', ...nodeIn(options) };
-  return checkUrls([options.url], locationWith(client, server, options));
+  return checked(locationWith(client, server, options), [options]);
 }
 
 export function locationOfCluster(cluster: Cluster, template: Client | undefined): Location {
@@ -74,15 +83,9 @@ export function locationOfCluster(cluster: Cluster, template: Client | undefined
   );
   const { access } = location;
   const tls = tlsFor(access.tls, options?.socket?.host);
+  const found = { ...location, access: { ...access, tls }, addressMap: nodeAddressMap };
   // A root node's db serves only to find the others.
-  refuseIgnored(
-    rootNodes.map(({ database }) => ['database', database]),
-    location,
-  );
-  return checkUrls(
-    rootNodes.map(({ url }) => url),
-    { ...location, access: { ...access, tls }, addressMap: nodeAddressMap },
-  );
+  return checked(found, [cluster._options as Options, defaults, ...rootNodes]);
 }
 
 /** A sentinel object shows its options only to the constructor of its copy, so this stands in for that. */

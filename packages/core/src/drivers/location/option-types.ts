@@ -12,6 +12,14 @@ interface OptionType {
   read(value: unknown): unknown;
 }
 
+interface Option {
+  readonly name: string;
+  readonly type: OptionType;
+}
+
+const wordIn = (value: unknown): string =>
+  Object(value) === value ? '' : String(value).trim().toLowerCase();
+
 function wholeNumber(least: number, most: number): OptionType {
   return {
     wanted: `a whole number from ${least} to ${most}`,
@@ -26,7 +34,7 @@ function oneOf(choices: Record<string, unknown>): OptionType {
   const byWord = new Map(Object.entries(choices));
   return {
     wanted: `one of ${[...byWord.keys()].join(', ')}`,
-    read: (value) => byWord.get(String(value).trim().toLowerCase()),
+    read: (value) => byWord.get(wordIn(value)),
   };
 }
 
@@ -36,7 +44,7 @@ function such(wanted: string, fits: (value: unknown) => boolean): OptionType {
 
 const COUNT = wholeNumber(0, LONGEST_TIMER);
 const PORT = wholeNumber(1, 65_535);
-const FLAG: OptionType = { wanted: 'true or false', read: (value) => yn(value) };
+const FLAG: OptionType = { wanted: 'true or false', read: (value) => yn(wordIn(value)) };
 const FUNCTION = such('a function', (value) => typeof value === 'function');
 const TIME: OptionType = {
   wanted: `milliseconds, from 0 to ${LONGEST_TIMER}`,
@@ -44,7 +52,7 @@ const TIME: OptionType = {
 };
 const RETRIES: OptionType = {
   wanted: 'a whole number, or null',
-  read: (value) => (/^\s*(null|-1|infinity)\s*$/i.test(String(value)) ? null : COUNT.read(value)),
+  read: (value) => (/^(null|-1|infinity)$/.test(wordIn(value)) ? null : COUNT.read(value)),
 };
 /** Every character of a password or a prefix counts, a space too. */
 const EXACT_TEXT: OptionType = {
@@ -66,12 +74,13 @@ const HOST: OptionType = {
     return host === undefined || /[@/\s]|^[^:]*:[^:]*$/.test(host) ? undefined : host;
   },
 };
+const TLS_PROFILES = ['RedisCloudFixed', 'RedisCloudFlexible'];
 const TLS: OptionType = {
   wanted: "true, false, or the options of Node's TLS",
   read(value) {
     if (isRecord(value)) return value;
-    const profile = /^\s*(RedisCloud(Fixed|Flexible))\s*$/.exec(String(value))?.[1];
-    return profile === undefined ? yn(value) && {} : { profile };
+    const profile = TLS_PROFILES.find((each) => each.toLowerCase() === wordIn(value));
+    return profile === undefined ? yn(wordIn(value)) && {} : { profile };
   },
 };
 const SENTINELS: OptionType = {
@@ -111,7 +120,7 @@ const TYPES: [OptionType, string][] = [
   [
     {
       wanted: 'false, since a monitor can take no lock',
-      read: (value) => (yn(value) === false ? false : undefined),
+      read: (value) => (yn(wordIn(value)) === false ? false : undefined),
     },
     'monitor',
   ],
@@ -130,7 +139,7 @@ const TYPES: [OptionType, string][] = [
 ];
 
 /** By the option's name in lower case. */
-const OPTIONS = new Map(
+const OPTIONS = new Map<string, Option>(
   TYPES.flatMap(([type, names]) =>
     names.split(/\s+/).map((name) => [name.toLowerCase(), { name, type }] as const),
   ),
@@ -150,12 +159,18 @@ export function readOptions(
   subject = 'redis',
 ): RedisOptions {
   const options: Record<string, unknown> = {};
+  let mayBeSecret = false;
   for (const [key, value] of given instanceof URLSearchParams ? given : Object.entries(given)) {
-    const { name, type } = OPTIONS.get(key.trim().toLowerCase()) ?? refuseName(key, subject);
+    const { name, type }: Option =
+      OPTIONS.get(wordIn(key)) ?? refuseName(key, subject, mayBeSecret);
+    // What follows a password in a query may be its rest, after an & that was not escaped.
+    mayBeSecret = given instanceof URLSearchParams && /password/i.test(name);
     if (value === undefined) continue;
     // ioredis itself has null for "none", but would read it as a place on this machine.
     const read = value === null && !/^(host|port|db)$/.test(name) ? null : type.read(value);
     if (read === undefined) throw invalid(`${subject}.${name} must be ${type.wanted}.`);
+    // It is meant as no limit, but ioredis would fail each command at once.
+    if (!read && /^(command|socket)Timeout$/.test(name)) continue;
     if (name in options && JSON.stringify(options[name]) !== JSON.stringify(read)) {
       throw invalid(`${subject}.${name} is given twice, with different values. Keep one.`);
     }
@@ -164,7 +179,13 @@ export function readOptions(
   return options;
 }
 
-function refuseName(name: string, subject: string): never {
+function refuseName(name: string, subject: string, mayBeSecret: boolean): never {
+  if (mayBeSecret || !/^[\w .-]*$/.test(name)) {
+    throw invalid(
+      `${subject} has an entry that is not an ioredis option, and may be part of a password. ` +
+        'Write each as name=value, and percent-encode only the value.',
+    );
+  }
   const hint = /^\s*database\s*$/i.test(name) ? ' The database goes in db.' : '';
   throw invalid(`${subject} has ${quote(name)}, which is not an ioredis option.${hint}`);
 }

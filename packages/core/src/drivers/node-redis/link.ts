@@ -46,7 +46,7 @@ function towards(node: string, socket: SocketOptions = {}, seed = socket.host): 
   if (node === '') return socket;
   const { host, port } = parseNode(node);
   const named = socket.tls && tlsFor({ servername: socket.servername }, host, seed);
-  return { ...socket, host, port, ...named };
+  return { ...socket, host, port, path: undefined, ...named };
 }
 
 /**
