@@ -4,7 +4,7 @@ import { expect } from 'chai';
 
 describe('the preload for ioredis 6', () => {
   it('makes the library load that version', () => {
-    const script = `require('@leasehold/core');
+    const script = `require('@leasehold/core').createClient({ redis: '127.0.0.1:1', maxStall: 0 });
       console.log(Object.keys(require.cache).filter((file) => /ioredis6?.built.Redis\\.js$/.test(file)).join())`;
     const loaded = execFileSync(
       process.execPath,

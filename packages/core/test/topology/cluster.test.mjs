@@ -54,7 +54,7 @@ describe('on a cluster', () => {
 
   it('takes any name for every primitive', async () => {
     const client = fixture.client();
-    for (const odd of ['a{b', 'a}b', 'a{}b', 'a{}b}', '{a}b', '}{', '{{a}}', 'ü \n"', '\ud800']) {
+    for (const odd of ['a{b', 'a}b', 'a{}b', 'a{}b}', '{a}b', '}{', '{{a}}', 'ü \n"', '\ufffd🔒']) {
       for (const [kind, use] of Object.entries(PRIMITIVES)) {
         await use(client, `${fixture.name}${kind}${odd}`);
       }
@@ -84,7 +84,7 @@ describe('on a cluster', () => {
 
   it('wakes a waiter for any name', async () => {
     const [holder, other] = [fixture.client(), fixture.client()];
-    for (const odd of ['a{b', 'a}b', 'a{}b}', '{a}b', '\ud800']) {
+    for (const odd of ['a{b', 'a}b', 'a{}b}', '{a}b', '\ufffd🔒']) {
       const hold = await holder.getLock(fixture.name + odd).lock();
       const waiter = await waitsFor(fixture, other, fixture.name + odd);
       await hold.release();

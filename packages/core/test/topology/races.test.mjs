@@ -123,12 +123,18 @@ describe('races on the way to a cluster', () => {
   });
 
   it('reports a wrong password without showing it', async () => {
-    const redis = fixture.connect({ keyPrefix: 'app:', username: 'nobody', password: 'hunter2' });
-    const client = fixture.client({ redis });
+    const login = { username: 'nobody', password: 'hunter2' };
+    // Only a connection of its own, as with `credentials`, raises the client's error event.
+    const clients = [
+      { redis: fixture.connect({ keyPrefix: 'app:', ...login }) },
+      { credentials: () => login },
+    ];
     const errors = [];
-    client.on('error', (error) => errors.push(error));
-    errors.push(await failsWith('REDIS_REFUSED', client.getLock(fixture.name).tryLock()));
-    expect(errors.length).to.be.above(1);
+    for (const client of clients.map((options) => fixture.client(options))) {
+      client.on('error', (error) => errors.push(error));
+      errors.push(await failsWith('REDIS_REFUSED', client.getLock(fixture.name).tryLock()));
+    }
+    expect(errors.length).to.be.above(clients.length);
     expect(inspect(errors, { depth: null })).not.to.include('hunter2');
   });
 });

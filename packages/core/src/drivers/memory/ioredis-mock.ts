@@ -74,7 +74,12 @@ function evaluate(mock: RedisMock, isHash: boolean, [text = '', ...args]: string
   if (!isHash && !scripts.has(sha)) scripts.set(sha, compile(text));
   const script = scripts.get(sha);
   if (script === undefined) throw new Error('NOSCRIPT No matching script.');
-  return JSON.parse(withTimeStopped((time) => script(String(time), ...args)));
+  try {
+    return JSON.parse(withTimeStopped((time) => script(String(time), ...args)));
+  } catch (thrown) {
+    // Lua throws text.
+    throw typeof thrown === 'string' ? new Error(thrown) : thrown;
+  }
 }
 
 /** All in one page. The mock's own SCAN ignores TYPE and misreads escapes. */

@@ -26,9 +26,8 @@ class MockDriver implements Driver {
   }
 
   send(command: string, args: string[]): Promise<unknown> {
-    return execute(this.mock, command, args).catch((error: Error | string) => {
-      // Lua throws text.
-      throw new Failure('rejected', typeof error === 'string' ? error : error.message);
+    return execute(this.mock, command, args).catch((error: Error) => {
+      throw new Failure('rejected', error.message);
     });
   }
 
