@@ -40,8 +40,9 @@ describe('on a cluster', () => {
       }
 
       it("works through a user's prefix, stringNumbers and disabled offline queue", async () => {
-        const options = { keyPrefix: 'app:', stringNumbers: true, enableOfflineQueue: false };
-        const ours = namedClient?.hasKeyPrefix === false ? { keyPrefix: 'app:' } : {};
+        const prefix = { keyPrefix: 'app:' };
+        const [ours, theirs] = namedClient?.hasKeyPrefix === false ? [prefix, {}] : [{}, prefix];
+        const options = { ...theirs, stringNumbers: true, enableOfflineQueue: false };
         const hold = await client(ours, options).getFencedLock(fixture.name).lock();
         expect(hold.token).to.be.a('number');
         expect(await fixture.redis.hgetall(`app:${fixture.name}`)).to.eql({ [hold.owner]: '1' });
