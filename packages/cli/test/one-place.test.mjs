@@ -5,6 +5,7 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { Redis } from 'ioredis';
 import { CLIENTS } from '../../core/test/support/clients.mjs';
+import { locationOf } from '../dist/target.js';
 import { expectFailure, useCli } from './support/cli.mjs';
 
 const DBS = 4;
@@ -125,6 +126,12 @@ describe('one setting, spelt in many ways', () => {
     await fixture.client({ redis, keyPrefix: 'jobs:' }).getLock('backup').lock();
     const run = ['run', 'backup', '--prefix', 'jobs:', '--', 'true'];
     expectFailure(await fixture.start(run, { REDIS_URL: redis }).ended, 75, /backup/);
+  });
+
+  it("logs in to the sentinels with the URL's sentinelPassword", () => {
+    const redis = 'redis://:primary@s1:26379?sentinelPassword=watch,redis://s2:26379';
+    const { server, access } = locationOf({ redis, sentinel: 'main' });
+    expect([access.password, server.access.password]).to.deep.equal(['primary', 'watch']);
   });
 
   it('exits 64 for a setting that it cannot read, and names it but no password', async () => {

@@ -95,6 +95,7 @@ describe('a setting that is given as text', () => {
     }
     await expectRefusal({ redis: `${url()}/1?db=2` }, /query gives another db/);
     for (const [redis, pattern] of [
+      [{ name: 'main', sentinels: undefined }, /name names a primary, but neither sentinels/],
       [{ port: NaN }, /port must be/],
       [{ port: 70_000 }, /port must be/],
       [{ host: '' }, /host must be/],

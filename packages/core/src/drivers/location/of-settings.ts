@@ -20,6 +20,10 @@ export function locationIn(options: RedisOptions): Location {
   const { sentinelUsername, sentinelPassword, sentinelTLS, enableTLSForSentinelMode, ...tuning } =
     others;
 
+  // A list of sentinels that was left unset must not lead to a Redis on this machine.
+  if (name && !(sentinels || path || options.host || options.port)) {
+    throw invalid('redis.name names a primary, but neither sentinels nor an address is given.');
+  }
   let server: Server = path ? { kind: 'socket', path } : { kind: 'address', host, port };
   let secured = path ? orNone(tls) : tlsFor(orNone(tls), host);
   if (sentinels) {
