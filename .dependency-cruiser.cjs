@@ -1,16 +1,13 @@
 // The layers of core, top first. A file imports from its own layer's folder and from those below.
 const LAYERS = [
-  ['index.ts', 'internal.ts', 'locked.ts', 'worker.ts', 'worker-renewer.ts'],
-  ['client.ts'],
-  ['wiring.ts', 'client-options.ts'],
-  ['watchdog-thread/'],
-  ['composites/', 'inspection/'],
+  ['index.ts', 'internal.ts'],
+  ['client/'],
+  ['groups/', 'inspection/'],
   ['primitives/'],
   ['lock/'],
-  ['engine/hold/'],
-  ['engine/wait/'],
-  ['transport/', 'drivers/'],
-  ['options/', 'context/', 'protocol/', 'driver.ts'],
+  ['lease/'],
+  ['line/'],
+  ['redis/', 'context/'],
   ['api/', 'util/'],
 ];
 
@@ -32,13 +29,17 @@ module.exports = {
     ),
     forbid(
       'drivers-are-injected',
-      { path: CORE, pathNot: pathOf([...LAYERS.slice(0, 3).flat(), 'drivers/']) },
-      { path: pathOf(['drivers/']) },
+      { path: CORE, pathNot: pathOf([...LAYERS.slice(0, 2).flat(), 'redis/drivers/']) },
+      { path: pathOf(['redis/drivers/']) },
     ),
-    forbid('drivers-only-send', { path: pathOf(['drivers/']) }, { path: pathOf(['transport/']) }),
+    forbid(
+      'drivers-only-send',
+      { path: pathOf(['redis/drivers/']) },
+      { path: pathOf(['redis/transport/']) },
+    ),
     forbid(
       'only-drivers-know-clients',
-      { path: CORE, pathNot: pathOf(['drivers/']) },
+      { path: CORE, pathNot: pathOf(['redis/drivers/']) },
       { path: 'node_modules/(ioredis|iovalkey|redis|@redis)' },
     ),
     forbid(

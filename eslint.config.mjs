@@ -26,7 +26,7 @@ export default defineConfig(
   {
     // So that a seed decides all that happens in the simulation.
     files: ['packages/{core,pubsub,watchdog}/src/**/*.ts'],
-    ignores: ['packages/core/src/drivers/**', 'packages/watchdog/src/{clock,real-clock}.ts'],
+    ignores: ['packages/core/src/redis/drivers/**', 'packages/watchdog/src/{clock,real-clock}.ts'],
     rules: {
       'no-restricted-globals': [
         'error',

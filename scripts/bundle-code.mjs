@@ -38,7 +38,7 @@ export async function bundleCode(dist) {
       ...Object.fromEntries(
         PUBLIC_ENTRIES.map(({ folder }) => [`${folder}/index`, source(folder)]),
       ),
-      'core/worker-source': source('core', 'drivers/worker-source.ts'),
+      'core/worker-source': source('core', 'redis/drivers/worker-source.ts'),
       'cli/main': source('cli', 'main.ts'),
       // `leasehold run` forks it by this name.
       'cli/supervisor': source('cli', 'run/supervisor.ts'),
@@ -69,7 +69,7 @@ export async function bundleCode(dist) {
         groups: [
           {
             name: 'core/leasehold',
-            test: /packages.(core|pubsub|watchdog).src.(?!drivers.worker-source)/,
+            test: /packages.(core|pubsub|watchdog).src.(?!redis.drivers.worker-source)/,
           },
           { name: 'cli/supervision', test: /packages.cli.src/, minShareCount: 2 },
         ],

@@ -41,7 +41,7 @@ function programOf(entry) {
 }
 
 writeIfChanged(
-  join(root, 'packages/core/src/drivers/worker-source.ts'),
-  `export const watcherSource = ${programOf('worker.ts')} as string;\n` +
-    `export const renewerSource = ${programOf('worker-renewer.ts')} as string;\n`,
+  join(root, 'packages/core/src/redis/drivers/worker-source.ts'),
+  `export const watcherSource = ${programOf('client/worker-main.ts')} as string;\n` +
+    `export const renewerSource = ${programOf('client/worker-renewer.ts')} as string;\n`,
 );

@@ -11,21 +11,23 @@ const root = join(import.meta.dirname, '..');
 
 describe('the rules for imports', () => {
   const imports = {
-    'util/up.ts': ['../transport/low.js', 'downward-only'],
-    'engine/wait/up.ts': ['../hold/low.js', 'downward-only'],
+    'util/up.ts': ['../redis/transport/low.js', 'downward-only'],
+    'line/up.ts': ['../lease/low.js', 'downward-only'],
     'lock/lua.ts': ['../primitives/latch/low.lua.js', 'downward-only'],
     'lock/one.ts': ['./other.js', 'no-cycle'],
     'lock/other.ts': ['./one.js'],
     'lock/client.ts': ['ioredis', 'only-drivers-know-clients'],
-    'transport/pick.ts': ['../drivers/low.js', 'drivers-are-injected'],
-    'drivers/route.ts': ['../transport/low.js', 'drivers-only-send'],
+    'redis/transport/pick.ts': ['../drivers/low.js', 'drivers-are-injected'],
+    'redis/drivers/route.ts': ['../transport/low.js', 'drivers-only-send'],
     'primitives/mutex/peer.ts': ['../latch/low.lua.js', 'primitives-stand-alone'],
     'lock/stray.ts': ['../misc/low.js', 'in-a-layer'],
     'lock/lost.ts': ['./nowhere.js', 'resolvable'],
-    'lock/fine.ts': ['../engine/hold/low.js'],
-    'drivers/fine.ts': ['ioredis'],
+    'lock/fine.ts': ['../lease/low.js'],
+    'redis/drivers/fine.ts': ['ioredis'],
   };
-  const leaves = ['transport/', 'engine/hold/', 'drivers/', 'misc/'].map((each) => `${each}low.ts`);
+  const leaves = ['redis/transport/', 'lease/', 'redis/drivers/', 'misc/'].map(
+    (each) => `${each}low.ts`,
+  );
 
   it('catch each kind of fault, in an import of a type too, and nothing else', async () => {
     const project = await mkdtemp(join(tmpdir(), 'leasehold-layers-'));
@@ -82,9 +84,9 @@ describe('the rules for time and randomness', () => {
   }
 
   it('leave them to the drivers', async () => {
-    for (const file of ['core/src/engine/wait/waiter.ts', 'watchdog/src/watchdog.ts']) {
+    for (const file of ['core/src/line/waiter.ts', 'watchdog/src/watchdog.ts']) {
       expect(await caughtIn(`packages/${file}`), file).to.deep.equal(ambient);
     }
-    expect(await caughtIn('packages/core/src/drivers/system.ts')).to.deep.equal([]);
+    expect(await caughtIn('packages/core/src/redis/drivers/system.ts')).to.deep.equal([]);
   });
 });

@@ -15,7 +15,7 @@ const blockedFor =
 
 describe('a bug planted in the library', () => {
   itCatches('a waiter with a fixed lease starts early', {
-    file: core('engine/wait/waiter'),
+    file: core('line/waiter'),
     from: 'lease === 0 && leastTtl',
     to: 'leastTtl',
     primitive: 'hot',
@@ -24,7 +24,7 @@ describe('a bug planted in the library', () => {
   });
 
   itCatches('a successor starts on an answer of any age', {
-    file: core('engine/hold/relay'),
+    file: core('lease/relay'),
     from: 'FRESH = 50',
     to: 'FRESH = Infinity',
     primitive: 'hot',
@@ -61,7 +61,7 @@ describe('a bug planted in the library', () => {
   });
 
   itCatches('one vote wins a RedLock', {
-    file: core('composites/red-lock'),
+    file: core('groups/red-lock'),
     from: 'Math.floor(locks.length / 2) + 1',
     to: '1',
     primitive: 'red',
@@ -114,7 +114,7 @@ describe('a bug planted in the library', () => {
   });
 
   itCatches('a leader that lost its lead does not stand again', {
-    file: core('composites/leader-election'),
+    file: core('groups/leader-election'),
     from: 'if (!wasLost)',
     to: 'if (true)',
     primitive: 'election',
@@ -152,7 +152,7 @@ describe('a bug planted in the library', () => {
   });
 
   itCatches("'auto' never sees a replica, and one that lags is promoted", {
-    file: core('transport/replica-watch'),
+    file: core('redis/transport/replica-watch'),
     from: 'state=online/m',
     to: 'state=never/m',
     primitive: 'all',
@@ -164,7 +164,7 @@ describe('a bug planted in the library', () => {
   });
 
   itCatches('a primary that has just lost its replica grants at once', {
-    file: core('transport/replica-watch'),
+    file: core('redis/transport/replica-watch'),
     from: 'PAUSE_AFTER_LOSS = 2_000',
     to: 'PAUSE_AFTER_LOSS = 0',
     primitive: 'all',
@@ -176,7 +176,7 @@ describe('a bug planted in the library', () => {
   });
 
   itCatches('a direct grant starts though no replica has it', {
-    file: core('engine/wait/waiter'),
+    file: core('line/waiter'),
     from: 'this.transport.connection.awaitsReplicas(key)',
     to: 'false',
     primitive: 'hot',
@@ -186,7 +186,7 @@ describe('a bug planted in the library', () => {
   });
 
   itCatches('no hold is checked after a reconnect', {
-    file: core('engine/hold/reconnect-check'),
+    file: core('lease/reconnect-check'),
     from: 'this.checkHoldsOn(node)',
     to: 'undefined',
     primitive: 'all',
@@ -214,7 +214,7 @@ describe('a bug planted in the library', () => {
   });
 
   itCatches('the worker thread covers only the holds that have a maxStall', {
-    file: core('engine/hold/hold-entry'),
+    file: core('lease/hold-entry'),
     from: 'maxStall > 0',
     to: 'asked > 0',
     primitive: 'flight',
@@ -225,7 +225,7 @@ describe('a bug planted in the library', () => {
   });
 
   itCatches('the worker thread renews a relayed hold only in the name that its swap will write', {
-    file: core('watchdog-thread/thread-guard'),
+    file: core('lease/worker/thread-guard'),
     from: 'lease.relay?.holders ?? lease.owner',
     to: 'lease.owner',
     primitive: 'hand-over',
@@ -234,7 +234,7 @@ describe('a bug planted in the library', () => {
   });
 
   itCatches('code starts on the provisional lease of a direct grant', {
-    file: core('engine/wait/waiter'),
+    file: core('line/waiter'),
     from: '!place?.startsEarly || term !== this.ttl',
     to: '!place || !this.mayStartEarly',
     primitive: 'hot',
@@ -243,7 +243,7 @@ describe('a bug planted in the library', () => {
   });
 
   itCatches('code starts on an answer that was read after a block', {
-    file: core('engine/wait/waiter'),
+    file: core('line/waiter'),
     from: 'if (this.target.isAnswer?.(result))',
     to: 'if (true)',
     primitive: 'hand-over',
@@ -253,7 +253,7 @@ describe('a bug planted in the library', () => {
   });
 
   itCatches('nothing waits for a replica that is required', {
-    file: core('protocol/operation'),
+    file: core('redis/protocol/operation'),
     from: 'this.needsReplicas = true;',
     to: '',
     primitive: 'all',

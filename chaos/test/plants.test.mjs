@@ -3,7 +3,7 @@ import { itCatches } from './support/planted-run.mjs';
 // Only those that show in every run, and at once. The rest are in plants.slow.mjs.
 describe('a bug planted in the library', () => {
   itCatches('getLeader knows of nobody', {
-    file: 'core/dist/composites/leader.lua.js',
+    file: 'core/dist/groups/leader.lua.js',
     from: 'return { field }',
     to: 'return {}',
     primitive: 'election',

@@ -15,7 +15,7 @@ describe('the wire tap', () => {
     await nextTurn();
   }
 
-  const groundOf = (owner) => tap.grounds.of('key', owner, 99);
+  const groundOf = (owner) => tap.evidence.of('key', owner, 99);
   const asked = () => ['a', 'b', 'c'].filter((owner) => groundOf(owner).way === 'asked');
   const inLine = (at, answer) =>
     send(at, ['acquireInLine 1 6 1', '', 'channel', 'a 2000', 2_400, 0, 's'], [[answer, 0, 5]]);
@@ -83,14 +83,14 @@ describe('the wire tap', () => {
     await send(7, request, new Promise(() => {}));
     await send(9, request, [0]);
     expect(groundOf('a').sentAt).to.equal(9);
-    expect(tap.grounds.firstAskedBy('key', 'a')).to.equal(7);
+    expect(tap.evidence.firstAskedBy('key', 'a')).to.equal(7);
   });
 
   it('knows when a grant was first made, though it was run again for a replica', async () => {
     const request = ['acquire 1 2 1', 'a', 1_500];
     await send(5, request, [0]);
     await send(9, request, [0]);
-    expect(tap.grounds.firstAskedBy('key', 'a')).to.equal(5);
+    expect(tap.evidence.firstAskedBy('key', 'a')).to.equal(5);
   });
 
   it('dates a successor from the last swap that found the lock', async () => {

@@ -24,7 +24,7 @@ describe('a planted bug', () => {
   }
 
   it('is refused once the text that it changes is gone', () => {
-    const stale = { module: 'core/dist/wiring.js', replace: 'no such text', by: '' };
+    const stale = { module: 'core/dist/client/wiring.js', replace: 'no such text', by: '' };
     expect(() => plant('stale', stale)).to.throw('"no such text" 0 times rather than once');
   });
 });

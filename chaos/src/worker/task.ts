@@ -122,13 +122,13 @@ export class Task implements Flow {
     return claims.map(({ name, owner, token }) => {
       if (votes) {
         const own = { name, owner, way: 'asked', requestedAt: call.from, ...terms } as const;
-        const confirmedAt = (): number => tap.grounds.ofMajority(votes);
+        const confirmedAt = (): number => tap.evidence.ofMajority(votes);
         tap.catchUp();
         return recorder.watch(hold, { ...own, confirmedAt: confirmedAt() }, confirmedAt);
       }
       const origin = tap.originOf(name, owner);
       const firstAskedAt = Math.min(
-        tap.grounds.firstAskedBy(name, owner) ?? Infinity,
+        tap.evidence.firstAskedBy(name, owner) ?? Infinity,
         origin.requestedAt,
       );
       return recorder.watch(hold, { name, owner, token, firstAskedAt, ...origin, ...terms });

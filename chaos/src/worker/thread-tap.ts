@@ -61,7 +61,7 @@ export function tapThreads(origin: number, tap: WireTap, onStall: (span: Span) =
     if (sighting.event === 'stall') return onStall(sighting.span);
     const { exchange } = sighting;
     if (sighting.event === 'renewal') return tap.onRenewal?.(exchange, false);
-    for (const action of exchange.actions) tap.grounds.onAnswered(action, exchange.sentAt, true);
+    for (const action of exchange.actions) tap.evidence.onAnswered(action, exchange.sentAt, true);
     tap.onAnswer?.(exchange);
   }
 

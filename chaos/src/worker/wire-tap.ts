@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { type Action, actionsIn, isYes, LEASING } from '../actions.js';
 import type { Clock } from '../clock.js';
 import type { HoldRecord, Way } from '../history.js';
-import { Grounds } from './grounds.js';
+import { GrantEvidence } from './grant-evidence.js';
 
 /** Some actions of a script call that Redis answered. */
 export interface Exchange {
@@ -23,7 +23,7 @@ const isLook = ({ name, args }: Action): boolean => name.startsWith('renew') && 
  * a hold began and was renewed without taking the library's word for it.
  */
 export class WireTap {
-  readonly grounds = new Grounds();
+  readonly evidence = new GrantEvidence();
   /** Called with the actions that set a lease, before the library sees their answer. */
   onAnswer: ((exchange: Exchange) => void) | undefined;
   /** Called once the library has had everything that it needs to act on a renewal's answer. */
@@ -39,7 +39,7 @@ export class WireTap {
   /** What the history says of how a hold that has just begun came about. */
   originOf(name: string, owner: string): Origin {
     this.catchUp();
-    const { sentAt, renewedAt = sentAt, ...ground } = this.grounds.of(name, owner, this.now());
+    const { sentAt, renewedAt = sentAt, ...ground } = this.evidence.of(name, owner, this.now());
     return { ...ground, requestedAt: sentAt, confirmedAt: renewedAt };
   }
 
@@ -55,7 +55,7 @@ export class WireTap {
       void settled.then(() => this.replicaWaits.delete(settled));
     } else if (name.startsWith('eval')) {
       const exchange = { sentAt: this.now(), actions: actionsIn(args) };
-      for (const action of exchange.actions) this.grounds.onSent(action, exchange.sentAt);
+      for (const action of exchange.actions) this.evidence.onSent(action, exchange.sentAt);
       reply.then(
         (answers) =>
           this.report(exchange, Array.isArray(answers) ? answers : [answers], wasResent()),
@@ -65,7 +65,7 @@ export class WireTap {
   }
 
   onMessage(channel: string, message: string): void {
-    if (channel.startsWith('leasehold_turn') && this.grounds.onTurn(message))
+    if (channel.startsWith('leasehold_turn') && this.evidence.onTurn(message))
       this.onHeard?.('granted');
   }
 
@@ -75,7 +75,7 @@ export class WireTap {
     const ways: Way[] = [];
     for (const [index, action] of exchange.actions.entries()) {
       if (!SETS_LEASE.test(action.name) || isLook(action)) continue;
-      const way = this.grounds.onAnswered(action, sentAt, isYes(action, answers[index]));
+      const way = this.evidence.onAnswered(action, sentAt, isYes(action, answers[index]));
       if (way === undefined) continue;
       confirmed.push(action);
       ways.push(way);

@@ -172,7 +172,7 @@ function handOver({ patient }: Clients, random: Random, { blocker, tap }: Surrou
     vary: takingTurns(random),
     rest: () => random.between(0, 20),
     onStarted: ({ way, name, owner }) =>
-      blocker.onStarted(way, tap.grounds.isSwapSent(name, owner)),
+      blocker.onStarted(way, tap.evidence.isSwapSent(name, owner)),
   };
 }
 

@@ -10,11 +10,11 @@ export type {
   ReplicaOptions,
 } from './api/settings.js';
 export { TimeUnit } from './api/time-unit.js';
-export type { ClientOptions, CloseOptions } from './client-options.js';
-export { createClient, type Client } from './client.js';
-export type { LeaderElection, LeaderElectionOptions } from './composites/leader-election.js';
+export type { ClientOptions, CloseOptions } from './client/options.js';
+export { createClient, type Client } from './client/client.js';
+export type { LeaderElection, LeaderElectionOptions } from './groups/leader-election.js';
 export type * from './inspection/types.js';
-export { Locked, type LockedDecorator, type LockedOptions } from './locked.js';
+export { Locked, type LockedDecorator, type LockedOptions } from './client/locked.js';
 export type { CountDownLatch, LatchWaitOptions } from './primitives/latch/latch.js';
 export type * from './primitives/permits/types.js';
 export type { ReadWriteLock } from './primitives/read-write-lock/read-write-lock.js';

@@ -2,32 +2,32 @@
 // package does not export this.
 import type { Hold } from './api/locks.js';
 import type { ContextHold } from './context/context-hold.js';
-import type { Link, LinkListener } from './driver.js';
-import { system } from './drivers/system.js';
-import { type Footing, peek } from './engine/hold/peek.js';
+import type { Link, LinkListener } from './redis/driver.js';
+import { system } from './redis/drivers/system.js';
+import { type Footing, peek } from './lease/peek.js';
 import { HoldHandle } from './lock/hold-handle.js';
-import type { Endpoint } from './transport/endpoint.js';
-import { NodeLink } from './transport/node-link.js';
-import { probe } from './transport/probe.js';
+import type { Endpoint } from './redis/transport/endpoint.js';
+import { NodeLink } from './redis/transport/node-link.js';
+import { probe } from './redis/transport/probe.js';
 
-export { Client } from './client.js';
+export { Client } from './client/client.js';
 export { detach } from './context/context.js';
-export * from './driver.js';
-export { ONE_LIFE, PLAIN_HANDSHAKE } from './drivers/ioredis/clients.js';
-export { linkOver } from './drivers/ioredis/commands.js';
-export { openCluster, openRedis, optionsFor } from './drivers/ioredis/open.js';
-export { addressOf, type Location, nodesOf } from './drivers/location/location.js';
-export { locationOfSettings } from './drivers/location/of-settings.js';
+export * from './redis/driver.js';
+export { ONE_LIFE, PLAIN_HANDSHAKE } from './redis/drivers/ioredis/clients.js';
+export { linkOver } from './redis/drivers/ioredis/commands.js';
+export { openCluster, openRedis, optionsFor } from './redis/drivers/ioredis/open.js';
+export { addressOf, type Location, nodesOf } from './redis/drivers/location/location.js';
+export { locationOfSettings } from './redis/drivers/location/of-settings.js';
 export {
   CLUSTER,
   type Endpoint,
   type EndpointKind,
   SERVER,
   UNKNOWN,
-} from './transport/endpoint.js';
-export type { FromWorker, ToWorker } from './watchdog-thread/messages.js';
-export { Renewer } from './watchdog-thread/renewer.js';
-export { StallWatcher } from './watchdog-thread/stall-watcher.js';
+} from './redis/transport/endpoint.js';
+export type { FromWorker, ToWorker } from './lease/worker/messages.js';
+export { Renewer } from './lease/worker/renewer.js';
+export { StallWatcher } from './lease/worker/stall-watcher.js';
 
 /** Finds out what is behind the address that `open` connects to. */
 export function probeWith(

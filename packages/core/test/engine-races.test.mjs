@@ -2,7 +2,7 @@ import { AsyncLocalStorage, createHook } from 'node:async_hooks';
 import { EventEmitter } from 'node:events';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
-import { WaitQueue } from '../dist/engine/wait/wait-queue.js';
+import { WaitQueue } from '../dist/line/wait-queue.js';
 import { lookUp, withHold } from '../dist/context/hold-map.js';
 import { blockFor, failsWith, useRedis } from './support/fixture.mjs';
 

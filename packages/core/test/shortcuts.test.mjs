@@ -1,9 +1,9 @@
 import { createRequire } from 'node:module';
 import { expect } from 'chai';
 import fc from 'fast-check';
-import { encodeBatch } from '../dist/protocol/operation.js';
-import { Script } from '../dist/protocol/script.js';
-import { answersIn } from '../dist/transport/batch.js';
+import { encodeBatch } from '../dist/redis/protocol/operation.js';
+import { Script } from '../dist/redis/protocol/script.js';
+import { answersIn } from '../dist/redis/transport/batch.js';
 import { useRedis } from './support/fixture.mjs';
 
 const lua = (path) => createRequire(import.meta.url)(`../dist/primitives/${path}.lua.js`).default;

@@ -20,7 +20,7 @@ const HOT: Focus = { workload: ['hot'], fault: ['script-flush'] };
 
 export const PLANTS: Readonly<Record<string, Plant>> = {
   'lease-counted-from-reply': {
-    module: 'core/dist/engine/hold/acquisition.js',
+    module: 'core/dist/lease/acquisition.js',
     replace: 'watch(lease, grant.sentAt,',
     by: 'watch(lease, keeper.watchdog.clock.leaseNow(),',
     focus: { workload: ['plain'], fault: ['late-reply'] },
@@ -59,7 +59,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 63,
   },
   'aborted-grant-kept': {
-    module: 'core/dist/engine/wait/waiter.js',
+    module: 'core/dist/line/waiter.js',
     replace: 'if (this.ended)\n            return this.undo(this.owner);',
     by: 'if (this.ended) return;',
     focus: PLAIN,
@@ -67,7 +67,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 12,
   },
   'outage-reads-as-busy': {
-    module: 'core/dist/engine/wait/waiter.js',
+    module: 'core/dist/line/waiter.js',
     replace: 'const { connection } = this.transport;',
     by: `if (!this.ended && !this.staying && this.refusal) return this.end(), this.outcome.onBusy();
       const { connection } = this.transport;`,
@@ -76,7 +76,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 10,
   },
   'message-during-attempt-ignored': {
-    module: 'core/dist/engine/wait/wait-queue.js',
+    module: 'core/dist/line/wait-queue.js',
     replace: 'if (outOfDate || missedMessages)',
     by: 'if (missedMessages)',
     focus: PLAIN,
@@ -84,7 +84,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 242,
   },
   'waiters-poll': {
-    module: 'core/dist/engine/wait/wait-queue.js',
+    module: 'core/dist/line/wait-queue.js',
     replace: 'else if (!this.isListening)',
     by: 'else',
     focus: PLAIN,
@@ -92,7 +92,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 66,
   },
   'endless-hand-overs': {
-    module: 'core/dist/engine/wait/hand-over-policy.js',
+    module: 'core/dist/line/hand-over-policy.js',
     replace: 'Math.min(20 + 8 * roundTrip, 500)',
     by: 'Infinity',
     focus: HOT,
@@ -100,7 +100,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 3,
   },
   'late-copy-not-voided': {
-    module: 'core/dist/transport/dispatcher.js',
+    module: 'core/dist/redis/transport/dispatcher.js',
     replace: 'this.onDoubt(batch.voiding);',
     by: ';',
     focus: { workload: ['plain'], fault: ['late-copy'] },
@@ -108,7 +108,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 9,
   },
   'replicas-not-counted': {
-    module: 'core/dist/transport/dispatcher.js',
+    module: 'core/dist/redis/transport/dispatcher.js',
     replace: 'this.connection.replicas?.count ?? 1',
     by: 'this.connection.replicas ? 0 : 1',
     focus: { workload: ['plain'], fault: ['replica-lag'] },
@@ -116,7 +116,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 9,
   },
   'replica-not-awaited': {
-    module: 'core/dist/transport/replica-watch.js',
+    module: 'core/dist/redis/transport/replica-watch.js',
     replace: "return 'acknowledgement';",
     by: "return 'nothing';",
     focus: { workload: ['plain'], fault: ['failover'] },
@@ -124,7 +124,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 3,
   },
   'new-replica-unnoticed': {
-    module: 'core/dist/transport/replica-watch.js',
+    module: 'core/dist/redis/transport/replica-watch.js',
     replace: 'this.sighting = outcome;',
     by: 'this.sighting ??= outcome;',
     focus: { workload: ['plain'], fault: ['replica-joins'] },
@@ -132,7 +132,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 4,
   },
   'direct-grant-unacknowledged': {
-    module: 'core/dist/engine/wait/waiter.js',
+    module: 'core/dist/line/waiter.js',
     replace: 'return this.transport.connection.awaitsReplicas(key);',
     by: 'return false;',
     focus: { workload: ['hot'], fault: ['failover'] },
@@ -140,7 +140,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 3,
   },
   'deposed-primary-grants': {
-    module: 'core/dist/transport/replica-watch.js',
+    module: 'core/dist/redis/transport/replica-watch.js',
     replace: 'PAUSE_AFTER_LOSS = 2_000',
     by: 'PAUSE_AFTER_LOSS = 0',
     focus: { workload: ['plain'], fault: ['split-brain'] },
@@ -148,7 +148,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 12,
   },
   'renewal-waits-for-replica': {
-    module: 'core/dist/transport/batcher.js',
+    module: 'core/dist/redis/transport/batcher.js',
     replace: 'operation.needsReplicas && this.carriesGrants',
     by: 'operation.needsReplicas',
     focus: { workload: ['plain'], fault: ['replica-lag'] },
@@ -156,7 +156,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 24,
   },
   'reconnect-unchecked': {
-    module: 'core/dist/engine/hold/reconnect-check.js',
+    module: 'core/dist/lease/reconnect-check.js',
     replace: 'if (checks.has(lease))',
     by: 'if (true)',
     focus: { workload: ['plain'], fault: ['empty-restart'] },
@@ -164,7 +164,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 71,
   },
   'grant-overtakes-check': {
-    module: 'core/dist/transport/reconnects.js',
+    module: 'core/dist/redis/transport/reconnects.js',
     replace: 'holdsBack(key) {',
     by: 'holdsBack(key) { return false;',
     focus: { workload: ['plain'], fault: ['failover', 'empty-restart'] },
@@ -172,7 +172,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 247,
   },
   'retry-restarts-timeout': {
-    module: 'core/dist/transport/dispatcher.js',
+    module: 'core/dist/redis/transport/dispatcher.js',
     replace: 'batch.lastSetback = setback;',
     by: 'batch.deadline = this.timers.now() + batch.timeout; batch.startClock();',
     focus: { workload: ['plain'], fault: ['lost-request'] },
@@ -180,14 +180,14 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 6,
   },
   'close-keeps-subscriber': {
-    module: 'core/dist/wiring.js',
+    module: 'core/dist/client/wiring.js',
     replace: 'subscriptions.close();',
     by: '',
     focus: PLAIN,
     check: 'close',
   },
   'resend-not-replicated': {
-    module: 'core/dist/protocol/batch.lua.js',
+    module: 'core/dist/redis/protocol/batch.lua.js',
     replace: 'if mustWrite and ok',
     by: 'if false and ok',
     focus: { workload: ['plain'], fault: ['replica-lag', 'lost-reply'] },
@@ -195,14 +195,14 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 5,
   },
   'bad-key-fails-batch': {
-    module: 'core/dist/protocol/batch.lua.js',
+    module: 'core/dist/redis/protocol/batch.lua.js',
     replace: 'answer = pcall(action, keys,',
     by: 'answer = true, action(keys,',
     focus: { workload: ['bad-key'] },
     check: 'errors',
   },
   'receipt-ignored': {
-    module: 'core/dist/protocol/prelude.lua.js',
+    module: 'core/dist/redis/protocol/prelude.lua.js',
     replace: 'if earlier then',
     by: 'if false then',
     focus: { workload: ['latch'], fault: ['lost-reply'] },
@@ -257,14 +257,14 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 2,
   },
   'release-not-awaited': {
-    module: 'core/dist/engine/hold/hold-entry.js',
+    module: 'core/dist/lease/hold-entry.js',
     replace: 'return left;',
     by: 'left.catch(() => undefined); return Promise.resolve();',
     focus: PLAIN,
     check: 'releases',
   },
   'worker-renewals-unseen': {
-    module: 'core/dist/watchdog-thread/renewer.js',
+    module: 'core/dist/lease/worker/renewer.js',
     replace: 'stamp();',
     by: '',
     focus: { workload: ['stalling'], fault: ['script-flush'] },
@@ -272,7 +272,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 5,
   },
   'worker-stamps-at-reply': {
-    module: 'core/dist/watchdog-thread/renewer.js',
+    module: 'core/dist/lease/worker/renewer.js',
     replace: 'stamp();',
     by: 'slot.stamp.moment()();',
     focus: { workload: ['stalling'], fault: ['late-reply'] },
@@ -280,7 +280,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 19,
   },
   'worker-ignores-max-stall': {
-    module: 'core/dist/watchdog-thread/renewer.js',
+    module: 'core/dist/lease/worker/renewer.js',
     replace: 'stall > hold.maxStall',
     by: 'false',
     focus: { workload: ['stalling'], fault: ['script-flush'] },
@@ -288,7 +288,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 15,
   },
   'worker-only-on-request': {
-    module: 'core/dist/engine/hold/hold-entry.js',
+    module: 'core/dist/lease/hold-entry.js',
     replace: 'guard?.maxStall ?? Infinity',
     by: 'guard?.maxStall ?? 0',
     focus: { workload: ['stalling'], fault: ['script-flush'] },
@@ -296,7 +296,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 5,
   },
   'worker-forgets-forerunner': {
-    module: 'core/dist/watchdog-thread/thread-guard.js',
+    module: 'core/dist/lease/worker/thread-guard.js',
     replace: 'lease.relay?.holders ?? lease.owner',
     by: 'lease.owner',
     focus: { workload: ['hot'], fault: ['hand-over-stall'] },
@@ -304,7 +304,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 19,
   },
   'worker-ignores-max-hold': {
-    module: 'core/dist/watchdog-thread/renewer.js',
+    module: 'core/dist/lease/worker/renewer.js',
     replace: 'now >= hold.limit',
     by: 'false',
     focus: { workload: ['stalling'], fault: ['script-flush'] },
@@ -312,7 +312,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 17,
   },
   'max-hold-runs-over': {
-    module: 'core/dist/engine/hold/hold-entry.js',
+    module: 'core/dist/lease/hold-entry.js',
     replace: 'maxHold - slack',
     by: 'maxHold + slack',
     focus: { workload: ['stalling'], fault: ['script-flush'] },
@@ -320,7 +320,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 7,
   },
   'max-hold-keeps-lock': {
-    module: 'core/dist/engine/hold/lease-keeper.js',
+    module: 'core/dist/lease/lease-keeper.js',
     replace: "if (ending.reason === 'limit')",
     by: 'if (false)',
     focus: PLAIN,
@@ -328,7 +328,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 17,
   },
   'key-changes-ignored': {
-    module: 'core/dist/engine/hold/loss-watch.js',
+    module: 'core/dist/lease/loss-watch.js',
     replace: 'found[index] || this.confirm(lease)',
     by: 'true',
     focus: PLAIN,
@@ -399,7 +399,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 2,
   },
   'successor-assumes-whole-term': {
-    module: 'core/dist/engine/hold/relay.js',
+    module: 'core/dist/lease/relay.js',
     replace: 'value: 0, sentAt, term,',
     by: 'value: 0, sentAt: now, term,',
     focus: { workload: ['hot'], fault: ['late-reply'] },
@@ -407,7 +407,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 118,
   },
   'stale-word-relayed': {
-    module: 'core/dist/engine/hold/relay.js',
+    module: 'core/dist/lease/relay.js',
     replace: 'now - this.freshAt < FRESH &&',
     by: '',
     focus: { workload: ['hot'], fault: ['empty-restart'] },
@@ -415,7 +415,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 94,
   },
   'fixed-lease-starts-early': {
-    module: 'core/dist/engine/wait/waiter.js',
+    module: 'core/dist/line/waiter.js',
     replace: 'lease === 0 && leastTtl === 0',
     by: 'leastTtl === 0',
     focus: { workload: ['hot'], fault: ['pause'] },
@@ -423,7 +423,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 3,
   },
   'swap-not-awaited': {
-    module: 'core/dist/engine/hold/relay.js',
+    module: 'core/dist/lease/relay.js',
     replace: 'this.releasers.push(transport.limited(this.holder.primitive.name, onRelease));',
     by: 'onRelease(RELEASED, {});',
     focus: HOT,
@@ -431,7 +431,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 12,
   },
   'grant-counted-from-message': {
-    module: 'core/dist/engine/wait/waiter.js',
+    module: 'core/dist/line/waiter.js',
     replace: 'const sentAt = place.since;',
     by: 'const sentAt = freshAt;',
     focus: { workload: ['hot-fair'], fault: ['silent-subscriber'] },
@@ -455,7 +455,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 4,
   },
   'late-grant-not-renewed': {
-    module: 'core/dist/engine/wait/waiter.js',
+    module: 'core/dist/line/waiter.js',
     replace: 'if (renewal)',
     by: 'if (false)',
     focus: { workload: ['hot'], fault: ['hand-over-stall'] },
@@ -507,7 +507,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     check: 'shares',
   },
   'returning-holder-races': {
-    module: 'core/dist/engine/wait/wait-queue.js',
+    module: 'core/dist/line/wait-queue.js',
     replace: 'parts.seats.takeDebt(this.key)',
     by: 'false',
     focus: HOT,
@@ -523,7 +523,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 4,
   },
   'poller-sleeps-behind-successor': {
-    module: 'core/dist/engine/wait/wait-queue.js',
+    module: 'core/dist/line/wait-queue.js',
     replace: 'this.polls ? LONGEST_POLL_PAUSE : Infinity',
     by: 'Infinity',
     focus: { workload: ['spin'], fault: ['script-flush'] },
@@ -531,7 +531,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 23,
   },
   'long-hold-released-in-open': {
-    module: 'core/dist/engine/hold/lease-keeper.js',
+    module: 'core/dist/lease/lease-keeper.js',
     replace: 'lease.grant.cameByLine',
     by: 'false',
     focus: { workload: ['hot'], fault: ['late-reply'] },

@@ -1,10 +1,10 @@
-import type { Keys } from '../protocol/keys.js';
-import { Operation } from '../protocol/operation.js';
-import type { Transport } from '../transport/transport.js';
+import type { Keys } from '../redis/protocol/keys.js';
+import { Operation } from '../redis/protocol/operation.js';
+import type { Transport } from '../redis/transport/transport.js';
 import { quote } from '../util/quote.js';
 import { Directory } from './directory.js';
 import { lookUpOwner, type OwnerDetails } from './owners.js';
-import { type Identity, recordsScript } from './script.js';
+import { type Identity, recordsScript } from '../lease/records/script.js';
 
 const MOST_NAMED = 3;
 // CLIENT LIST is slow on a large server, and timeouts come in floods.

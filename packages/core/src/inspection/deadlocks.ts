@@ -1,19 +1,19 @@
 import { LeaseholdError } from '../api/errors.js';
 import type { DeadlockStep } from '../api/events.js';
 import type { Events } from '../context/events.js';
-import type { Acquisition } from '../engine/hold/acquisition.js';
-import type { HeldLease } from '../engine/hold/held-lease.js';
-import type { KeptAsHash, Leasable } from '../engine/hold/leasable.js';
-import { Keys } from '../protocol/keys.js';
-import type { Transport } from '../transport/transport.js';
+import type { Acquisition } from '../lease/acquisition.js';
+import type { HeldLease } from '../lease/held-lease.js';
+import type { KeptAsHash, Leasable } from '../lease/leasable.js';
+import { Keys } from '../redis/protocol/keys.js';
+import type { Transport } from '../redis/transport/transport.js';
 import type { AgeObserver } from '../util/ageing.js';
-import { Chore } from '../util/chore.js';
+import { BackgroundTimer } from '../util/background-timer.js';
 import { quote } from '../util/quote.js';
 import type { Timers } from '../util/timers.js';
-import { Board } from './board.js';
+import { ExpiringRecords } from './expiring-records.js';
 import { type Edge, WaitGraph } from './cycles.js';
 import { processIn } from './directory.js';
-import { type Identity, readClock } from './script.js';
+import { type Identity, readClock } from '../lease/records/script.js';
 import { findAwaitingHolds, type Suspect, suspectIn } from './suspect.js';
 
 const ROUND = 1_200;
@@ -37,7 +37,7 @@ interface Notice extends Omit<Edge, 'from'> {
 
 type Step = Notice & Edge;
 
-const blockedBoard = new Board<Notice>('blocked', 2.5 * ROUND, true);
+const blockedBoard = new ExpiringRecords<Notice>('blocked', 2.5 * ROUND, true);
 
 const lockOf = (lease: HeldLease): KeptAsHash => lease.primitive as Leasable & KeptAsHash;
 
@@ -62,7 +62,7 @@ function isProven(cycle: Step[]): boolean {
  */
 export class Deadlocks implements AgeObserver<Acquisition> {
   private readonly suspects = new Map<Acquisition, Suspect>();
-  private readonly rounds: Chore;
+  private readonly rounds: BackgroundTimer;
   private readonly timers: Timers;
   private isInRound = false;
   private roundAt = -Infinity;
@@ -74,7 +74,7 @@ export class Deadlocks implements AgeObserver<Acquisition> {
     private readonly mayFail: boolean,
   ) {
     this.timers = transport.connection.timers;
-    this.rounds = new Chore(this.timers.clock, () => void this.round());
+    this.rounds = new BackgroundTimer(this.timers.clock, () => void this.round());
   }
 
   onLasting(call: Acquisition): void {

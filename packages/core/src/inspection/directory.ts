@@ -1,10 +1,10 @@
 import { unescape } from 'node:querystring';
 import type { ClientProcess } from '../api/events.js';
-import { Keys } from '../protocol/keys.js';
-import { Operation } from '../protocol/operation.js';
-import type { Transport } from '../transport/transport.js';
-import { onHolds } from './hold-records.js';
-import { type Identity, recordsScript } from './script.js';
+import { Keys } from '../redis/protocol/keys.js';
+import { Operation } from '../redis/protocol/operation.js';
+import type { Transport } from '../redis/transport/transport.js';
+import { onHolds } from '../lease/records/hold-records.js';
+import { type Identity, recordsScript } from '../lease/records/script.js';
 
 const CONNECTION_NAME = /(?:^| name=)leasehold:([\da-f-]+):(\d+):(\S*)/g;
 

@@ -1,7 +1,7 @@
 import { clientClosed } from '../api/errors.js';
-import type { Keys } from '../protocol/keys.js';
-import { numberAt, Operation, type Reply } from '../protocol/operation.js';
-import type { Server, Transport } from '../transport/transport.js';
+import type { Keys } from '../redis/protocol/keys.js';
+import { numberAt, Operation, type Reply } from '../redis/protocol/operation.js';
+import type { Server, Transport } from '../redis/transport/transport.js';
 import { Directory, processIn } from './directory.js';
 import { idsIn, lookUpOwner } from './owners.js';
 import { heldPermits } from './permits.js';

@@ -1,9 +1,9 @@
 import { clientClosed, type LeaseholdError } from '../api/errors.js';
-import { checkText } from '../options/checks.js';
-import { Keys } from '../protocol/keys.js';
-import { Operation } from '../protocol/operation.js';
-import { notThroughProxy, unavailable } from '../transport/failures.js';
-import type { Server } from '../transport/transport.js';
+import { checkText } from '../api/options/checks.js';
+import { Keys } from '../redis/protocol/keys.js';
+import { Operation } from '../redis/protocol/operation.js';
+import { notThroughProxy, unavailable } from '../redis/transport/failures.js';
+import type { Server } from '../redis/transport/transport.js';
 import { Directory } from './directory.js';
 import { inspectLock } from './inspect.js';
 import { type InspectionParts, inspectionScript } from './script.js';

@@ -1,9 +1,9 @@
-import type { Keys } from '../protocol/keys.js';
-import { Operation, type Reply } from '../protocol/operation.js';
-import type { Transport } from '../transport/transport.js';
+import type { Keys } from '../redis/protocol/keys.js';
+import { Operation, type Reply } from '../redis/protocol/operation.js';
+import type { Transport } from '../redis/transport/transport.js';
 import { type Directory, processIn } from './directory.js';
-import { onHolds } from './hold-records.js';
-import { recordsScript } from './script.js';
+import { onHolds } from '../lease/records/hold-records.js';
+import { recordsScript } from '../lease/records/script.js';
 import type { LockOwner, LockParty } from './types.js';
 
 // No thread has so long an id. See tickets.ts.

@@ -1,7 +1,7 @@
 import type { LeaseholdError } from '../api/errors.js';
-import type { Keys } from '../protocol/keys.js';
-import { numberAt, Operation, type Reply } from '../protocol/operation.js';
-import type { Transport } from '../transport/transport.js';
+import type { Keys } from '../redis/protocol/keys.js';
+import { numberAt, Operation, type Reply } from '../redis/protocol/operation.js';
+import type { Transport } from '../redis/transport/transport.js';
 import { inspectionScript } from './script.js';
 import type { LockOwner } from './types.js';
 

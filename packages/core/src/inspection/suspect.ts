@@ -3,10 +3,10 @@ import { type AwaitChain, nameOf, readAwaitChain } from '../context/await-chain.
 import type { ContextHold } from '../context/context-hold.js';
 import { holdsAny } from '../context/context.js';
 import { someHold, stackOf } from '../context/hold-map.js';
-import type { Acquisition } from '../engine/hold/acquisition.js';
-import type { HeldLease } from '../engine/hold/held-lease.js';
-import { HoldEntry } from '../engine/hold/hold-entry.js';
-import { isKeptAsHash, type KeptAsHash, type Leasable } from '../engine/hold/leasable.js';
+import type { Acquisition } from '../lease/acquisition.js';
+import type { HeldLease } from '../lease/held-lease.js';
+import { HoldEntry } from '../lease/hold-entry.js';
+import { isKeptAsHash, type KeptAsHash, type Leasable } from '../lease/leasable.js';
 import { findAwaiting, nameHolders } from '../lock/inherited-holds.js';
 import type { AgeObserver } from '../util/ageing.js';
 

@@ -1,11 +1,11 @@
-import type { Acquisition } from '../engine/hold/acquisition.js';
-import { isKeptAsHash } from '../engine/hold/leasable.js';
-import type { Keys } from '../protocol/keys.js';
-import type { Transport } from '../transport/transport.js';
+import type { Acquisition } from '../lease/acquisition.js';
+import { isKeptAsHash } from '../lease/leasable.js';
+import type { Keys } from '../redis/protocol/keys.js';
+import type { Transport } from '../redis/transport/transport.js';
 import type { AgeObserver } from '../util/ageing.js';
-import { Chore } from '../util/chore.js';
-import { Board } from './board.js';
-import type { Identity } from './script.js';
+import { BackgroundTimer } from '../util/background-timer.js';
+import { ExpiringRecords } from './expiring-records.js';
+import type { Identity } from '../lease/records/script.js';
 
 const REFRESH_INTERVAL = 10_000;
 // A line that keeps moving is written no more often than this.
@@ -18,7 +18,7 @@ interface Waiting {
   readonly age: number;
 }
 
-export const waitersBoard = new Board<Waiting>('waiters', 2.5 * REFRESH_INTERVAL);
+export const waitersBoard = new ExpiringRecords<Waiting>('waiters', 2.5 * REFRESH_INTERVAL);
 
 interface Line {
   readonly keys: Keys;
@@ -30,16 +30,16 @@ interface Line {
 export class WaitRecords implements AgeObserver<Acquisition> {
   private readonly lines = new Map<string, Line>();
   private readonly changed = new Set<Line>();
-  private readonly writing: Chore;
-  private readonly refreshing: Chore;
+  private readonly writing: BackgroundTimer;
+  private readonly refreshing: BackgroundTimer;
 
   constructor(
     private readonly transport: Transport,
     private readonly client: Identity,
   ) {
     const { clock } = transport.connection.timers;
-    this.writing = new Chore(clock, () => this.write());
-    this.refreshing = new Chore(clock, () => {
+    this.writing = new BackgroundTimer(clock, () => this.write());
+    this.refreshing = new BackgroundTimer(clock, () => {
       for (const line of this.lines.values()) this.changed.add(line);
       this.write();
     });

@@ -1,6 +1,6 @@
 import type { Clock } from '@leasehold/watchdog';
 import type { ContextHold } from '../context/context-hold.js';
-import { Terms } from '../engine/wait/terms.js';
+import { Terms } from '../line/terms.js';
 import {
   checkLease,
   checkOptions,
@@ -9,10 +9,10 @@ import {
   checkTtl,
   invalid,
   mustBe,
-} from '../options/checks.js';
-import { checkNoSurplus } from '../options/surplus.js';
-import { checkTask, TASK_OPTIONS } from '../options/task.js';
-import { checkUnit, isTimeUnit } from '../options/units.js';
+} from '../api/options/checks.js';
+import { checkNoSurplus } from '../api/options/surplus.js';
+import { checkTask, TASK_OPTIONS } from '../api/options/task.js';
+import { checkUnit, isTimeUnit } from '../api/options/units.js';
 import { HoldHandle } from './hold-handle.js';
 
 /** What a call is made on. */

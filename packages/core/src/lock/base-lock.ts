@@ -4,9 +4,9 @@ import { BareCall } from '../context/bare-call.js';
 import type { ContextHold } from '../context/context-hold.js';
 import { currentContext } from '../context/context.js';
 import { NativePromise } from '../context/tapped-promises.js';
-import type { AcquirableLock } from '../engine/hold/acquirable.js';
-import { checkFunction } from '../options/checks.js';
-import { rejectSurplus, warnOfSurplus } from '../options/surplus.js';
+import type { AcquirableLock } from '../lease/acquirable.js';
+import { checkFunction } from '../api/options/checks.js';
+import { rejectSurplus, warnOfSurplus } from '../api/options/surplus.js';
 import { lockTerms, termsFromOptions, tryLockTerms } from './arguments.js';
 import {
   holdOfCaller,

@@ -5,8 +5,8 @@ import { contextPlus, findCall, findHold } from '../context/context.js';
 import { isRunningNow } from '../context/follower.js';
 import { stackOf } from '../context/hold-map.js';
 import type { Context } from '../context/storage.js';
-import type { AcquirableLock } from '../engine/hold/acquirable.js';
-import { invalid } from '../options/checks.js';
+import type { AcquirableLock } from '../lease/acquirable.js';
+import { invalid } from '../api/options/checks.js';
 import { quote } from '../util/quote.js';
 import { findAwaiting, nameHolders } from './inherited-holds.js';
 

@@ -2,35 +2,21 @@ import type { Clock } from '@leasehold/watchdog';
 import type { PrimitiveKind } from '../api/events.js';
 import { findHold } from '../context/context.js';
 import type { Context } from '../context/storage.js';
-import type { AcquirableLock } from '../engine/hold/acquirable.js';
-import type { HoldEntry } from '../engine/hold/hold-entry.js';
-import type { Holds } from '../engine/hold/holds.js';
-import type { HandOff, Holder, UpdateResult, Witness } from '../engine/hold/leasable.js';
-import type { Reenterable } from '../engine/hold/reentry.js';
-import type { Terms } from '../engine/wait/terms.js';
-import type {
-  Attempt,
-  AttemptResult,
-  Outcome,
-  ReleaseResult,
-  Waitable,
-} from '../engine/wait/waitable.js';
-import type { Keys, KeyText } from '../protocol/keys.js';
-import type { Names } from '../protocol/names.js';
-import type { Operation } from '../protocol/operation.js';
-import type { Transport } from '../transport/transport.js';
+import type { AcquirableLock } from '../lease/acquirable.js';
+import type { HoldEntry } from '../lease/hold-entry.js';
+import type { Holds } from '../lease/holds.js';
+import type { Description, HandOff, Holder, UpdateResult, Witness } from '../lease/leasable.js';
+import type { Reenterable } from '../lease/reentry.js';
+import type { Terms } from '../line/terms.js';
+import type { Attempt, AttemptResult, Outcome, ReleaseResult, Waitable } from '../line/waitable.js';
+import type { Keys, KeyText } from '../redis/protocol/keys.js';
+import type { Names } from '../redis/protocol/names.js';
+import type { Operation } from '../redis/protocol/operation.js';
+import type { Transport } from '../redis/transport/transport.js';
 import { quote } from '../util/quote.js';
 
 /** Locks of one name re-enter each other if this is the same. */
 export type Side = 'mutex' | 'read' | 'write';
-
-export interface Description {
-  /** The lease left, or -2 if it is free. */
-  readonly ttl: number;
-  readonly isLocked: boolean;
-  /** The hold count of the owner that was asked about. */
-  readonly holdCount: number;
-}
 
 /** What a lock is made with. */
 export interface LockParts {

@@ -1,8 +1,8 @@
 import { isLoss, lockLost } from '../api/errors.js';
 import type { ContextHold } from '../context/context-hold.js';
-import type { HoldEntry } from '../engine/hold/hold-entry.js';
-import { HoldSet } from '../engine/hold/hold-set.js';
-import { quorum } from '../engine/hold/quorum.js';
+import type { HoldEntry } from '../lease/hold-entry.js';
+import { HoldSet } from '../lease/hold-set.js';
+import { quorum } from '../lease/quorum.js';
 import type { HashLock } from './hash-lock.js';
 
 /** How many levels Redis has for a hold on one lock. If that is none, its holder is told. */

@@ -2,9 +2,9 @@ import { inspect } from 'node:util';
 import type { Hold } from '../api/locks.js';
 import type { TimeUnit } from '../api/time-unit.js';
 import type { ContextHold } from '../context/context-hold.js';
-import { checkFixedLease } from '../options/checks.js';
-import { rejectSurplus, warnOfSurplus } from '../options/surplus.js';
-import { checkUnit } from '../options/units.js';
+import { checkFixedLease } from '../api/options/checks.js';
+import { rejectSurplus, warnOfSurplus } from '../api/options/surplus.js';
+import { checkUnit } from '../api/options/units.js';
 
 /** The face of a hold. It keeps the engine, and so the password, out of logs and out of reach. */
 export class HoldHandle implements Hold {

@@ -1,9 +1,9 @@
 import type { BareCall } from '../context/bare-call.js';
 import type { ContextHold } from '../context/context-hold.js';
-import type { AcquirableLock } from '../engine/hold/acquirable.js';
-import type { Terms } from '../engine/wait/terms.js';
-import { stillTaken } from '../engine/wait/tick.js';
-import type { Outcome } from '../engine/wait/waitable.js';
+import type { AcquirableLock } from '../lease/acquirable.js';
+import type { Terms } from '../line/terms.js';
+import { stillTaken } from '../line/tick.js';
+import type { Outcome } from '../line/waitable.js';
 import type { Callee } from './arguments.js';
 import { selfWaitHint } from './caller.js';
 import { type CallUnderHold, takeForCaller } from './call-under-hold.js';

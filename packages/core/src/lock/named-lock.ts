@@ -1,11 +1,12 @@
 import { LeaseholdError } from '../api/errors.js';
 import type { Hold, Lock, UnlockWaitOptions } from '../api/locks.js';
-import type { HoldEntry } from '../engine/hold/hold-entry.js';
-import { mustBe } from '../options/checks.js';
-import { rejectSurplus, warnOfSurplus } from '../options/surplus.js';
+import type { HoldEntry } from '../lease/hold-entry.js';
+import { mustBe } from '../api/options/checks.js';
+import { rejectSurplus, warnOfSurplus } from '../api/options/surplus.js';
 import { termsFromOptions } from './arguments.js';
 import { BaseLock } from './base-lock.js';
-import type { Description, HashLock } from './hash-lock.js';
+import type { Description } from '../lease/leasable.js';
+import type { HashLock } from './hash-lock.js';
 import { holdCountOf } from './hold-count.js';
 import { unlocking } from './unlock-wait.js';
 

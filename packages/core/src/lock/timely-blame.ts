@@ -1,5 +1,5 @@
-import type { AcquirableLock } from '../engine/hold/acquirable.js';
-import type { Terms } from '../engine/wait/terms.js';
+import type { AcquirableLock } from '../lease/acquirable.js';
+import type { Terms } from '../line/terms.js';
 
 const LONGEST_LOOK_UP = 250;
 const TIMEOUT_SHARE = 0.9;

@@ -1,5 +1,6 @@
-import type { AttemptResult, Waitable } from '../engine/wait/waitable.js';
-import type { Description, HashLock } from './hash-lock.js';
+import type { AttemptResult, Waitable } from '../line/waitable.js';
+import type { Description } from '../lease/leasable.js';
+import type { HashLock } from './hash-lock.js';
 
 function passIfFree({ isLocked, ttl }: Description): AttemptResult {
   return { isGranted: !isLocked, value: 0, room: 0, retryIn: isLocked ? ttl + 1 : 0 };

@@ -6,7 +6,7 @@ import { createClient } from '@leasehold/core';
 import { RedisServer, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { Cluster, Redis } from 'ioredis';
-import { locationOfSettings } from '../../dist/drivers/location/of-settings.js';
+import { locationOfSettings } from '../../dist/redis/drivers/location/of-settings.js';
 import { VERSION } from '../../dist/util/copies.js';
 import { CLIENTS } from '../support/clients.mjs';
 import { failsWith, useRedis } from '../support/fixture.mjs';

@@ -1,6 +1,6 @@
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
-import { runtimeFor } from '../../dist/drivers/select.js';
+import { runtimeFor } from '../../dist/redis/drivers/select.js';
 import { Timers } from '../../dist/util/timers.js';
 import { waitsFor } from '../topology/support.mjs';
 

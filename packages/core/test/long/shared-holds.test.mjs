@@ -1,7 +1,7 @@
 // The shared memory between the main thread and the watchdog's worker, with both sides played here.
 import { expect } from 'chai';
-import { HoldTable } from '../../dist/watchdog-thread/hold-table.js';
-import { hasHolds, Segment } from '../../dist/watchdog-thread/slot.js';
+import { HoldTable } from '../../dist/lease/worker/hold-table.js';
+import { hasHolds, Segment } from '../../dist/lease/worker/slot.js';
 
 describe('holds in shared memory', () => {
   let time, table;

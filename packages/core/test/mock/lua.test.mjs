@@ -1,5 +1,5 @@
 import { expect } from 'chai';
-import { execute } from '../../dist/drivers/memory/ioredis-mock.js';
+import { execute } from '../../dist/redis/drivers/memory/ioredis-mock.js';
 import { useRedis } from '../support/fixture.mjs';
 import { useMock } from './support/mock-fixture.mjs';
 

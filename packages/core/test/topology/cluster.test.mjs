@@ -2,7 +2,7 @@ import { Socket } from 'node:net';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import sinon from 'sinon';
-import { slotOf } from '../../dist/protocol/slots.js';
+import { slotOf } from '../../dist/redis/protocol/slots.js';
 import { namedClient } from '../support/clients.mjs';
 import { failsWith, useRedis } from '../support/fixture.mjs';
 import {

@@ -1,6 +1,6 @@
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
-import { Reconnects } from '../../dist/transport/reconnects.js';
+import { Reconnects } from '../../dist/redis/transport/reconnects.js';
 import { CLIENTS, namedClient } from '../support/clients.mjs';
 import { useRedis } from '../support/fixture.mjs';
 

@@ -1,22 +1,22 @@
 import type { Expirable } from '../../api/expirable.js';
 import type { TimeUnit } from '../../api/time-unit.js';
-import { Terms } from '../../engine/wait/terms.js';
-import type { AttemptResult, Waitable } from '../../engine/wait/waitable.js';
+import { Terms } from '../../line/terms.js';
+import type { AttemptResult, Waitable } from '../../line/waitable.js';
 import { takesOptions, termsFromOptions } from '../../lock/arguments.js';
-import { checkTime, invalid } from '../../options/checks.js';
-import { rejectSurplus, warnOfSurplus } from '../../options/surplus.js';
-import { checkUnit } from '../../options/units.js';
-import type { Keys, KeyText } from '../../protocol/keys.js';
-import { type Argument, Operation, type Reply } from '../../protocol/operation.js';
-import { Script } from '../../protocol/script.js';
-import { slotOf } from '../../protocol/slots.js';
-import type { Connection } from '../../transport/connection.js';
+import { checkTime, invalid } from '../../api/options/checks.js';
+import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
+import { checkUnit } from '../../api/options/units.js';
+import type { Keys, KeyText } from '../../redis/protocol/keys.js';
+import { type Argument, Operation, type Reply } from '../../redis/protocol/operation.js';
+import { Script } from '../../redis/protocol/script.js';
+import { slotOf } from '../../redis/protocol/slots.js';
+import type { Connection } from '../../redis/transport/connection.js';
 import counterLua from '../shared/counter.lua.js';
 import { checkCount } from '../shared/counters.js';
 import { ExpirableCounter, type Requests } from '../shared/expirable.js';
 import { changeLastingly } from '../shared/lasting-change.js';
 import type { WaitParts } from '../shared/parts.js';
-import { attemptResult, yesOrNo } from '../shared/results.js';
+import { attemptResult, yesOrNo } from '../../lease/results.js';
 import latchLua from './latch.lua.js';
 
 /** The options of one wait for a latch. */

@@ -1,7 +1,7 @@
 import type { Lock } from '../../api/locks.js';
 import type { LockParts } from '../../lock/hash-lock.js';
 import { NamedLock } from '../../lock/named-lock.js';
-import { checkFlag, checkOptions, checkTtl, invalid } from '../../options/checks.js';
+import { checkFlag, checkOptions, checkTtl, invalid } from '../../api/options/checks.js';
 import { FairMutex } from './fair-mutex.js';
 import { FencedNamedLock } from './fenced-lock.js';
 import { Mutex, type MutexTraits } from './mutex.js';

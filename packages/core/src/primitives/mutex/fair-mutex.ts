@@ -1,12 +1,12 @@
-import type { Line, LineChannels, LineResult, Standing } from '../../engine/wait/line.js';
-import type { Attempt, ReleaseResult } from '../../engine/wait/waitable.js';
-import type { KeyText } from '../../protocol/keys.js';
-import { type Argument, numberAt, Operation, type Reply } from '../../protocol/operation.js';
-import { Script } from '../../protocol/script.js';
+import type { Line, LineChannels, LineResult, Standing } from '../../line/line.js';
+import type { Attempt, ReleaseResult } from '../../line/waitable.js';
+import type { KeyText } from '../../redis/protocol/keys.js';
+import { type Argument, numberAt, Operation, type Reply } from '../../redis/protocol/operation.js';
+import { Script } from '../../redis/protocol/script.js';
 import hashLua from '../shared/hash.lua.js';
 import javaHolderLua from '../shared/java-holder.lua.js';
 import placesLua from '../shared/places.lua.js';
-import { releaseResult, yesOrNo } from '../shared/results.js';
+import { releaseResult, yesOrNo } from '../../lease/results.js';
 import fairLua from './fair.lua.js';
 import javaQueueLua from './java-queue.lua.js';
 import { channelsOf, flagsOf, lineResult, offerWindow, placeOf } from './mutex-line.js';

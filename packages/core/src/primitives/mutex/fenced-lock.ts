@@ -3,7 +3,7 @@ import type { ContextHold } from '../../context/context-hold.js';
 import { lockTerms, tryLockTerms } from '../../lock/arguments.js';
 import type { CallForm } from '../../lock/lock-call.js';
 import { NamedLock } from '../../lock/named-lock.js';
-import { warnOfSurplus } from '../../options/surplus.js';
+import { warnOfSurplus } from '../../api/options/surplus.js';
 import type { BaseMutex } from './mutex.js';
 
 const granted = (entry: ContextHold): number => entry.token as number;

@@ -1,18 +1,17 @@
-import type {
-  HandOverInLine,
-  Line,
-  LineChannels,
-  LineResult,
-  Standing,
-} from '../../engine/wait/line.js';
-import type { Attempt, ReleaseResult } from '../../engine/wait/waitable.js';
+import type { HandOverInLine, Line, LineChannels, LineResult, Standing } from '../../line/line.js';
+import type { Attempt, ReleaseResult } from '../../line/waitable.js';
 import type { HashLock } from '../../lock/hash-lock.js';
-import { type Argument, numberAt, type Operation, type Reply } from '../../protocol/operation.js';
-import { Script } from '../../protocol/script.js';
+import {
+  type Argument,
+  numberAt,
+  type Operation,
+  type Reply,
+} from '../../redis/protocol/operation.js';
+import { Script } from '../../redis/protocol/script.js';
 import hashLua from '../shared/hash.lua.js';
 import javaHolderLua from '../shared/java-holder.lua.js';
 import placesLua from '../shared/places.lua.js';
-import { attemptResult, handOverResult, releaseResult } from '../shared/results.js';
+import { attemptResult, handOverResult, releaseResult } from '../../lease/results.js';
 import lineLua from './line.lua.js';
 import mutexLua from './mutex.lua.js';
 import turnsLua from './turns.lua.js';

@@ -1,17 +1,17 @@
 import type { PrimitiveKind } from '../../api/events.js';
-import type { Demand, HandOff, Holder, UpdateResult } from '../../engine/hold/leasable.js';
-import type { Line } from '../../engine/wait/line.js';
+import type { Demand, Description, HandOff, Holder, UpdateResult } from '../../lease/leasable.js';
+import type { Line } from '../../line/line.js';
 import type {
   Attempt,
   AttemptResult,
   HandOverResult,
   ReleaseResult,
   Waitable,
-} from '../../engine/wait/waitable.js';
-import { type Description, HashLock, type LockParts } from '../../lock/hash-lock.js';
-import type { KeyText } from '../../protocol/keys.js';
-import { type Argument, numberAt, Operation, type Reply } from '../../protocol/operation.js';
-import { Script } from '../../protocol/script.js';
+} from '../../line/waitable.js';
+import { HashLock, type LockParts } from '../../lock/hash-lock.js';
+import type { KeyText } from '../../redis/protocol/keys.js';
+import { type Argument, numberAt, Operation, type Reply } from '../../redis/protocol/operation.js';
+import { Script } from '../../redis/protocol/script.js';
 import hashLua from '../shared/hash.lua.js';
 import placesLua from '../shared/places.lua.js';
 import {
@@ -22,7 +22,7 @@ import {
   stillHeld,
   updateResult,
   yesOrNo,
-} from '../shared/results.js';
+} from '../../lease/results.js';
 import { Ticket, type TicketKind } from '../shared/tickets.js';
 import ticketsLua from '../shared/tickets.lua.js';
 import { lineScript, MutexLine } from './mutex-line.js';

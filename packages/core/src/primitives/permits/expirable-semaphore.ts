@@ -1,8 +1,8 @@
 import { LeaseholdError } from '../../api/errors.js';
 import type { TimeUnit } from '../../api/time-unit.js';
-import type { HoldEntry } from '../../engine/hold/hold-entry.js';
-import type { Terms } from '../../engine/wait/terms.js';
-import { outcomeOf } from '../../engine/wait/waitable.js';
+import type { HoldEntry } from '../../lease/hold-entry.js';
+import type { Terms } from '../../line/terms.js';
+import { outcomeOf } from '../../line/waitable.js';
 import { type Callee, lockTerms, termsFromOptions, tryLockTerms } from '../../lock/arguments.js';
 import type { LockParts } from '../../lock/hash-lock.js';
 import { HoldHandle } from '../../lock/hold-handle.js';
@@ -13,11 +13,11 @@ import {
   checkOptions,
   invalid,
   isRecord,
-} from '../../options/checks.js';
-import { rejectSurplus, warnOfSurplus } from '../../options/surplus.js';
-import { TASK_OPTIONS } from '../../options/task.js';
-import { checkUnit } from '../../options/units.js';
-import { numberAt, type Operation, type Reply } from '../../protocol/operation.js';
+} from '../../api/options/checks.js';
+import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
+import { TASK_OPTIONS } from '../../api/options/task.js';
+import { checkUnit } from '../../api/options/units.js';
+import { numberAt, type Operation, type Reply } from '../../redis/protocol/operation.js';
 import { quote } from '../../util/quote.js';
 import { checkChange, checkCount, checkLife, permitsIn } from '../shared/counters.js';
 import { ExpirableCounter } from '../shared/expirable.js';
@@ -173,13 +173,13 @@ export class ExpirableSemaphore extends ExpirableCounter {
     const id = checkId(permitId, name);
     const ttl = checkFixedLease(lease, 'lease', name, checkUnit(unit, name));
     const onOutcome = this.#local.retime(this.#pool, id, ttl);
-    const { loans } = this.#parts.holds.waits;
+    const { unreleased } = this.#parts.holds.waits;
     // No watchdog looks after it any more, and a drain must still wait for its release.
-    if (onOutcome === undefined) loans.add(id, 1, ttl);
+    if (onOutcome === undefined) unreleased.add(id, 1, ttl);
     let wasSet = false;
     try {
       wasSet = (await this.#call(this.#pool.once('setLease', id, ttl).replicated())) === 1;
-      if (!wasSet) loans.remove(id, 1);
+      if (!wasSet) unreleased.remove(id, 1);
       return wasSet;
     } finally {
       onOutcome?.(wasSet);
@@ -252,7 +252,7 @@ export class ExpirableSemaphore extends ExpirableCounter {
         const wasRefused = freed === 0 && which === 'all';
         for (const id of wasRefused ? [] : ids) {
           this.#local.drop(pool, id);
-          this.#parts.holds.waits.loans.remove(id, 1);
+          this.#parts.holds.waits.unreleased.remove(id, 1);
         }
         if (typeof freed === 'number') resolve(freed);
         else reject(freed);

@@ -1,7 +1,7 @@
 import { trustedUntil } from '@leasehold/watchdog';
 import type { HoldEvent } from '../../api/events.js';
 import type { Events } from '../../context/events.js';
-import type { HoldEntry } from '../../engine/hold/hold-entry.js';
+import type { HoldEntry } from '../../lease/hold-entry.js';
 import { ChurnMap } from '../../util/churn-map.js';
 import type { PermitClaim, PermitPool } from './permit-claim.js';
 import { splitIds } from './permit-ids.js';

@@ -1,21 +1,16 @@
-import type { Leasable, UpdateResult, Witness } from '../../engine/hold/leasable.js';
-import type {
-  Attempt,
-  AttemptResult,
-  HandOverResult,
-  ReleaseResult,
-} from '../../engine/wait/waitable.js';
-import type { Keys, KeyText } from '../../protocol/keys.js';
-import type { Names } from '../../protocol/names.js';
-import { type Argument, Operation } from '../../protocol/operation.js';
-import { Script } from '../../protocol/script.js';
-import type { Transport } from '../../transport/transport.js';
+import type { Leasable, UpdateResult, Witness } from '../../lease/leasable.js';
+import type { Attempt, AttemptResult, HandOverResult, ReleaseResult } from '../../line/waitable.js';
+import type { Keys, KeyText } from '../../redis/protocol/keys.js';
+import type { Names } from '../../redis/protocol/names.js';
+import { type Argument, Operation } from '../../redis/protocol/operation.js';
+import { Script } from '../../redis/protocol/script.js';
+import type { Transport } from '../../redis/transport/transport.js';
 import counterLineLua from '../shared/counter-line.lua.js';
 import counterOutsidersLua from '../shared/counter-outsiders.lua.js';
 import counterShareLua from '../shared/counter-share.lua.js';
 import counterLua from '../shared/counter.lua.js';
 import { badgeOf, semaphoreChannel, turnOf } from '../shared/counters.js';
-import { handOverResult, releaseResult, stillHeld, updateResult } from '../shared/results.js';
+import { handOverResult, releaseResult, stillHeld, updateResult } from '../../lease/results.js';
 import { SizeWatch } from '../shared/unsized.js';
 import { newIds, splitIds } from './permit-ids.js';
 import permitsShortcutLua from './permits-shortcut.lua.js';

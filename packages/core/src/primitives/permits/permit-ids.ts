@@ -1,4 +1,4 @@
-import { invalid, mustBe } from '../../options/checks.js';
+import { invalid, mustBe } from '../../api/options/checks.js';
 import type { Random } from '../../util/timers.js';
 
 const ID_LENGTH = 32;

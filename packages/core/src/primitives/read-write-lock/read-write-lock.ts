@@ -1,8 +1,8 @@
 import type { Lock } from '../../api/locks.js';
 import type { LockParts } from '../../lock/hash-lock.js';
 import { NamedLock } from '../../lock/named-lock.js';
-import { checkText } from '../../options/checks.js';
-import { checkNoSurplus } from '../../options/surplus.js';
+import { checkText } from '../../api/options/checks.js';
+import { checkNoSurplus } from '../../api/options/surplus.js';
 import { ReadSide, WriteSide } from './sides.js';
 
 /** A pair of reentrant locks on one name: any number of readers, or one writer. */

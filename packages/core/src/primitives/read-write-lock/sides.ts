@@ -1,19 +1,19 @@
 import type { Context } from '../../context/storage.js';
-import { cannotHandOff } from '../../engine/hold/hand-off.js';
-import type { HoldEntry } from '../../engine/hold/hold-entry.js';
-import type { HandOff, Holder, UpdateResult } from '../../engine/hold/leasable.js';
-import type { Terms } from '../../engine/wait/terms.js';
+import { cannotHandOff } from '../../lease/hand-off.js';
+import type { HoldEntry } from '../../lease/hold-entry.js';
+import type { Description, HandOff, Holder, UpdateResult } from '../../lease/leasable.js';
+import type { Terms } from '../../line/terms.js';
 import type {
   Attempt,
   AttemptResult,
   Outcome,
   ReleaseResult,
   Waitable,
-} from '../../engine/wait/waitable.js';
-import { type Description, HashLock, type LockParts } from '../../lock/hash-lock.js';
-import type { KeyText } from '../../protocol/keys.js';
-import { type Argument, numberAt, Operation, type Reply } from '../../protocol/operation.js';
-import { Script } from '../../protocol/script.js';
+} from '../../line/waitable.js';
+import { HashLock, type LockParts } from '../../lock/hash-lock.js';
+import type { KeyText } from '../../redis/protocol/keys.js';
+import { type Argument, numberAt, Operation, type Reply } from '../../redis/protocol/operation.js';
+import { Script } from '../../redis/protocol/script.js';
 import { quote } from '../../util/quote.js';
 import hashLua from '../shared/hash.lua.js';
 import placesLua from '../shared/places.lua.js';
@@ -24,7 +24,7 @@ import {
   stillHeld,
   updateResult,
   yesOrNo,
-} from '../shared/results.js';
+} from '../../lease/results.js';
 import { Ticket, type TicketKind } from '../shared/tickets.js';
 import ticketsLua from '../shared/tickets.lua.js';
 import holdersLua from './holders.lua.js';

@@ -1,15 +1,15 @@
 import { isTransient, type LeaseholdError } from '../../api/errors.js';
 import type { Expirable } from '../../api/expirable.js';
 import type { TimeUnit } from '../../api/time-unit.js';
-import type { Terms } from '../../engine/wait/terms.js';
-import type { Waitable } from '../../engine/wait/waitable.js';
+import type { Terms } from '../../line/terms.js';
+import type { Waitable } from '../../line/waitable.js';
 import { takesOptions, termsFromOptions } from '../../lock/arguments.js';
-import { checkTime } from '../../options/checks.js';
-import { rejectSurplus, warnOfSurplus } from '../../options/surplus.js';
-import { checkUnit, isTimeUnit } from '../../options/units.js';
-import type { Keys, KeyText } from '../../protocol/keys.js';
-import { type Argument, numberAt, Operation } from '../../protocol/operation.js';
-import { Script } from '../../protocol/script.js';
+import { checkTime } from '../../api/options/checks.js';
+import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
+import { checkUnit, isTimeUnit } from '../../api/options/units.js';
+import type { Keys, KeyText } from '../../redis/protocol/keys.js';
+import { type Argument, numberAt, Operation } from '../../redis/protocol/operation.js';
+import { Script } from '../../redis/protocol/script.js';
 import counterLineLua from '../shared/counter-line.lua.js';
 import counterOutsidersLua from '../shared/counter-outsiders.lua.js';
 import counterShareLua from '../shared/counter-share.lua.js';
@@ -26,7 +26,7 @@ import {
 import { ExpirableCounter, type Requests } from '../shared/expirable.js';
 import { changeLastingly } from '../shared/lasting-change.js';
 import type { WaitParts } from '../shared/parts.js';
-import { attemptResult } from '../shared/results.js';
+import { attemptResult } from '../../lease/results.js';
 import { SizeWatch } from '../shared/unsized.js';
 import semaphoreLua from './semaphore.lua.js';
 
@@ -133,7 +133,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
     // As an attempt, so that what it took is given back if the answer is lost.
     const grant = await this.#parts.waits.waitFor(this.#claim('drain', 0), this.#terms({}, 0));
     const count = grant?.value ?? 0;
-    if (count > 0) this.#parts.waits.loans.add(this.name, count);
+    if (count > 0) this.#parts.waits.unreleased.add(this.name, count);
     return count;
   }
 
@@ -169,13 +169,13 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
     const { transport, waits } = this.#parts;
     const count = checkCount(permits, 'permits', this.name);
     // A drain waits until Redis has them, which after an outage is later than this call ends.
-    let owed = Math.min(count, waits.loans.find(this.name)?.count ?? 0);
-    const endLoan = (): void => {
-      waits.loans.remove(this.name, owed);
+    let owed = Math.min(count, waits.unreleased.find(this.name)?.count ?? 0);
+    const markReleased = (): void => {
+      waits.unreleased.remove(this.name, owed);
       owed = 0;
     };
     const operation = this.#requests.once(action, count, this.#channel).giving((reply) => {
-      endLoan();
+      markReleased();
       return numberAt(reply, 0);
     });
     const answer = changeLastingly(transport, operation).catch((error: LeaseholdError) => {
@@ -184,7 +184,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
       // Replicas that stay away must not keep it going round for so long.
       operation.needsReplicas = false;
       if (isTransient(error)) transport.cleanUp(operation, PATIENCE);
-      else endLoan();
+      else markReleased();
       throw error;
     });
     waits.queues.get(this.#queue)?.followRelease();
@@ -206,7 +206,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
     if (count === 0) return true;
     const claim = this.#claim('acquire', count, (reply) => watch.read(reply));
     if (!(await this.#parts.waits.waitFor(claim, terms))) return false;
-    this.#parts.waits.loans.add(this.name, count);
+    this.#parts.waits.unreleased.add(this.name, count);
     return true;
   }
 

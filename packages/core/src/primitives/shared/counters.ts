@@ -1,7 +1,7 @@
-import type { Attempt } from '../../engine/wait/waitable.js';
-import { checkTtl, isRecord, mustBe } from '../../options/checks.js';
-import { checkUnit } from '../../options/units.js';
-import type { Keys, KeyText } from '../../protocol/keys.js';
+import type { Attempt } from '../../line/waitable.js';
+import { checkTtl, isRecord, mustBe } from '../../api/options/checks.js';
+import { checkUnit } from '../../api/options/units.js';
+import type { Keys, KeyText } from '../../redis/protocol/keys.js';
 import type { WaitParts } from './parts.js';
 
 const FARTHEST = 7;

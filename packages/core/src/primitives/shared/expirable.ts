@@ -1,11 +1,11 @@
 import type { Expirable } from '../../api/expirable.js';
 import type { TimeUnit } from '../../api/time-unit.js';
-import { mustBe } from '../../options/checks.js';
-import { rejectSurplus, warnOfSurplus } from '../../options/surplus.js';
-import type { Argument, Operation } from '../../protocol/operation.js';
-import type { Transport } from '../../transport/transport.js';
+import { mustBe } from '../../api/options/checks.js';
+import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
+import type { Argument, Operation } from '../../redis/protocol/operation.js';
+import type { Transport } from '../../redis/transport/transport.js';
 import { checkLife } from './counters.js';
-import { yesOrNo } from './results.js';
+import { yesOrNo } from '../../lease/results.js';
 
 const ABSENT = -2;
 

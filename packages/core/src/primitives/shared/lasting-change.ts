@@ -1,5 +1,5 @@
-import type { Operation } from '../../protocol/operation.js';
-import type { Transport } from '../../transport/transport.js';
+import type { Operation } from '../../redis/protocol/operation.js';
+import type { Transport } from '../../redis/transport/transport.js';
 
 /**
  * Sends a change of a count, which no lease would make good if a failover lost it. The caller has

@@ -1,14 +1,14 @@
 import { createHash } from 'node:crypto';
 import { LeaseholdError } from '../../api/errors.js';
-import type { HandOff, Holder } from '../../engine/hold/leasable.js';
-import type { AttemptResult, Waitable } from '../../engine/wait/waitable.js';
+import type { HandOff, Holder } from '../../lease/leasable.js';
+import type { AttemptResult, Waitable } from '../../line/waitable.js';
 import type { HashLock } from '../../lock/hash-lock.js';
-import { invalid } from '../../options/checks.js';
-import type { KeyText } from '../../protocol/keys.js';
-import { type Argument, numberAt, Operation, type Reply } from '../../protocol/operation.js';
-import type { Script } from '../../protocol/script.js';
+import { invalid } from '../../api/options/checks.js';
+import type { KeyText } from '../../redis/protocol/keys.js';
+import { type Argument, numberAt, Operation, type Reply } from '../../redis/protocol/operation.js';
+import type { Script } from '../../redis/protocol/script.js';
 import { quote } from '../../util/quote.js';
-import { attemptResult, stillHeld } from './results.js';
+import { attemptResult, stillHeld } from '../../lease/results.js';
 
 const TICKET = /^lh1\.([\da-f-]{36})\.([\da-f-]{36})\.([\da-f]{12})$/;
 // Why a claim was refused. See tickets.lua.

@@ -1,9 +1,9 @@
 import { LeaseholdError, lockTimeout } from '../../api/errors.js';
-import type { AttemptResult } from '../../engine/wait/waitable.js';
-import type { Names } from '../../protocol/names.js';
-import { numberAt, type Reply } from '../../protocol/operation.js';
+import type { AttemptResult } from '../../line/waitable.js';
+import type { Names } from '../../redis/protocol/names.js';
+import { numberAt, type Reply } from '../../redis/protocol/operation.js';
 import { quote } from '../../util/quote.js';
-import { attemptResult } from './results.js';
+import { attemptResult } from '../../lease/results.js';
 
 // Names can be endless, and one warning makes the point.
 const warnedClients = new WeakSet<Names>();

@@ -1,11 +1,11 @@
-import type { KeptAsHash, Leasable, UpdateResult, Witness } from '../../engine/hold/leasable.js';
-import type { Attempt, AttemptResult, Grant, ReleaseResult } from '../../engine/wait/waitable.js';
+import type { KeptAsHash, Leasable, UpdateResult, Witness } from '../../lease/leasable.js';
+import type { Attempt, AttemptResult, Grant, ReleaseResult } from '../../line/waitable.js';
 import { type LockParts, serverOf } from '../../lock/hash-lock.js';
-import type { Keys, KeyText } from '../../protocol/keys.js';
-import { type Argument, Operation, type Reply } from '../../protocol/operation.js';
-import { Script } from '../../protocol/script.js';
+import type { Keys, KeyText } from '../../redis/protocol/keys.js';
+import { type Argument, Operation, type Reply } from '../../redis/protocol/operation.js';
+import { Script } from '../../redis/protocol/script.js';
 import hashLua from '../shared/hash.lua.js';
-import { attemptResult, releaseResult, stillHeld, updateResult } from '../shared/results.js';
+import { attemptResult, releaseResult, stillHeld, updateResult } from '../../lease/results.js';
 import flightLua from './flight.lua.js';
 
 const script = new Script(hashLua, flightLua);

@@ -1,21 +1,21 @@
 import { trustedUntil } from '@leasehold/watchdog';
 import { isTransient, type LeaseholdError } from '../../api/errors.js';
-import { Terms } from '../../engine/wait/terms.js';
-import type { Waitable } from '../../engine/wait/waitable.js';
+import { Terms } from '../../line/terms.js';
+import type { Waitable } from '../../line/waitable.js';
 import {
   checkFixedLease,
   checkOptions,
   checkSignal,
   checkText,
   checkTime,
-} from '../../options/checks.js';
-import { rejectSurplus, warnOfSurplus } from '../../options/surplus.js';
-import type { Keys, KeyText } from '../../protocol/keys.js';
-import { type Argument, Operation } from '../../protocol/operation.js';
-import { Script } from '../../protocol/script.js';
-import { unavailable } from '../../transport/failures.js';
+} from '../../api/options/checks.js';
+import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
+import type { Keys, KeyText } from '../../redis/protocol/keys.js';
+import { type Argument, Operation } from '../../redis/protocol/operation.js';
+import { Script } from '../../redis/protocol/script.js';
+import { unavailable } from '../../redis/transport/failures.js';
 import type { WaitParts } from '../shared/parts.js';
-import { attemptResult, yesOrNo } from '../shared/results.js';
+import { attemptResult, yesOrNo } from '../../lease/results.js';
 import tokenLua from './token.lua.js';
 
 /** The options of one call on a token lock. */
@@ -74,7 +74,7 @@ export class StringKeyLock implements TokenLock {
     );
     const grant = await waits.waitFor(this.#claim(token), terms);
     if (grant === undefined) return null;
-    waits.loans.add(this.#loan(token), 1, terms.lease, grant.owner);
+    waits.unreleased.add(this.#grant(token), 1, terms.lease, grant.owner);
     return token;
   }
 
@@ -91,7 +91,7 @@ export class StringKeyLock implements TokenLock {
     const receipt = this.#keys.receipt(names.newOwner());
     const operation = this.#operation('extend', [token, ttl], receipt).giving(yesOrNo);
     if (!(await transport.call(operation.withReceipt().replicated()))) return false;
-    waits.loans.prolong(this.#loan(token), ttl);
+    waits.unreleased.prolong(this.#grant(token), ttl);
     if (waits.clock.leaseNow() < trusted) return true;
     const why = `its answer took longer than the lease of ${ttl} ms`;
     throw unavailable(transport.connection.address, name, why);
@@ -104,18 +104,18 @@ export class StringKeyLock implements TokenLock {
     const answer = transport.call(
       this.#operation('release', args, receipt).giving(yesOrNo).withReceipt(),
     );
-    const loan = waits.loans.find(this.#loan(token));
-    waits.loans.remove(this.#loan(token), 1);
+    const grant = waits.unreleased.find(this.#grant(token));
+    waits.unreleased.remove(this.#grant(token), 1);
     return answer.catch((error: LeaseholdError) => {
       // By its attempt and not its token, with which the caller may have locked again by then.
-      if (loan?.owner !== undefined && isTransient(error)) {
-        transport.cleanUp(this.#undo(token, loan.owner), loan.until - waits.clock.now());
+      if (grant?.owner !== undefined && isTransient(error)) {
+        transport.cleanUp(this.#undo(token, grant.owner), grant.until - waits.clock.now());
       }
       throw error;
     });
   }
 
-  #loan(token: string): string {
+  #grant(token: string): string {
     return JSON.stringify([this.name, token]);
   }
 

@@ -2,7 +2,7 @@
 import { queryObjects } from 'node:v8';
 import { createClient } from '@leasehold/core';
 import { connectTo, until } from '@leasehold/testkit';
-import { HoldEntry } from '../../../dist/engine/hold/hold-entry.js';
+import { HoldEntry } from '../../../dist/lease/hold-entry.js';
 
 const { address, name } = JSON.parse(process.argv[2]);
 const redis = connectTo(address);

@@ -1,0 +1,84 @@
+import type { Clock } from '@leasehold/watchdog';
+import type { ContextHold } from '../context/context-hold.js';
+import type { Context } from '../context/storage.js';
+import type { AcquirableLock } from '../lease/acquirable.js';
+import type { Holds } from '../lease/holds.js';
+import type { Terms } from '../line/terms.js';
+import type { Outcome } from '../line/waitable.js';
+import type { HashLock } from '../lock/hash-lock.js';
+import { invalid } from '../api/options/checks.js';
+
+const MOST_LOOKED_UP = 64;
+const MOST_BLAMED = 3;
+
+/** Several locks that are held as one. */
+export abstract class Group implements AcquirableLock {
+  readonly name: string;
+  readonly lockId: string;
+  /** The longest that any member's request may go unanswered. */
+  readonly responseTimeout: number;
+  readonly isExplicit: boolean;
+  readonly clock: Clock;
+  private related: readonly string[] | undefined;
+
+  constructor(
+    readonly holds: Holds,
+    kind: 'multi' | 'red',
+    private readonly parts: readonly AcquirableLock[],
+    /** Every single lock in it, however nested. */
+    readonly locks: readonly HashLock[],
+    /** How many members make a hold. */
+    readonly needed: number,
+  ) {
+    this.clock = holds.clock;
+    this.name = [...new Set(locks.map((lock) => lock.name))].join(', ');
+    this.lockId = kind + JSON.stringify(parts.map((member) => member.lockId));
+    this.isExplicit = holds.isExplicit || locks.some((lock) => lock.isExplicit);
+    this.responseTimeout = locks.reduce(
+      (longest, lock) => Math.max(longest, lock.responseTimeout),
+      0,
+    );
+  }
+
+  abstract take(terms: Terms, context: Context | undefined, outcome: Outcome<ContextHold>): void;
+
+  get relatedIds(): readonly string[] {
+    return (this.related ??= [
+      ...new Set([this.lockId, ...this.parts.flatMap((member) => member.relatedIds)]),
+    ]);
+  }
+
+  async blame(): Promise<string> {
+    const blames = await Promise.all(
+      this.locks.slice(0, MOST_LOOKED_UP).map((each) => each.blame()),
+    );
+    return [...new Set(blames)].filter(Boolean).slice(0, MOST_BLAMED).join('');
+  }
+
+  isHeldHere(): boolean {
+    return this.locks.some((lock) => lock.isHeldHere());
+  }
+}
+
+export function checkNotEmpty(locks: readonly unknown[]): void {
+  if (locks.length === 0) throw invalid('locks must have at least one lock, but is empty.');
+}
+
+/** Equal for locks that are one key in one database, as far as addresses can tell. */
+export function placeOf(lock: HashLock): string {
+  return `${lock.server} ${lock.keys.main}`;
+}
+
+/** By code unit, since a locale's order can differ between processes. */
+function compareText(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0;
+}
+
+/** An order on which all processes agree. A write lock precedes its read lock: there is no upgrade. */
+export function compareLocks(a: HashLock, b: HashLock): number {
+  return (
+    compareText(a.keys.main, b.keys.main) ||
+    compareText(a.server, b.server) ||
+    Number(a.shared) - Number(b.shared)
+  );
+}

@@ -1,0 +1,134 @@
+import { clientClosed, isLoss, isShortOfRoom, LeaseholdError } from '../api/errors.js';
+import type { Hold, TaskOptions } from '../api/locks.js';
+import type { ContextHold } from '../context/context-hold.js';
+import { detach } from '../context/context.js';
+import { runNeutral } from '../context/neutral.js';
+import type { LockParts } from '../lock/hash-lock.js';
+import { HoldHandle } from '../lock/hold-handle.js';
+import { checkFlag, checkFunction, checkOptions, checkSignal } from '../api/options/checks.js';
+import { rejectSurplus, warnOfSurplus } from '../api/options/surplus.js';
+import { TASK_OPTIONS } from '../api/options/task.js';
+import { createLock } from '../primitives/mutex/create-lock.js';
+import hashLua from '../primitives/shared/hash.lua.js';
+import type { Keys } from '../redis/protocol/keys.js';
+import { Operation } from '../redis/protocol/operation.js';
+import { Script } from '../redis/protocol/script.js';
+import { unwatchAbort, watchAbort } from '../util/abort-watch.js';
+import leaderLua from './leader.lua.js';
+
+/** The options of one candidacy. */
+export interface LeaderElectionOptions extends TaskOptions {
+  /**
+   * Ends the candidacy, with the signal's reason. A leader hears of it through its hold's signal,
+   * and keeps the lead until its function has settled.
+   */
+  signal?: AbortSignal;
+  /** Gives each term a higher `hold.token`, as a fenced lock does. The default is false. */
+  fenced?: boolean;
+}
+
+/** Keeps one candidate at a time running as leader. Safe to share: each `run` is a candidate. */
+export interface LeaderElection {
+  /** The name, without any key prefix. */
+  readonly name: string;
+  /**
+   * Campaigns, and runs `fn` as leader. If the lead is lost, `hold.signal` aborts, and once `fn` has
+   * settled it campaigns again. If `fn` settles while it leads, it resigns and settles as `fn` did.
+   * It outlasts outages and passing refusals.
+   * Rejects with the reason of `options.signal`, or with `CLIENT_CLOSED`, when those end it.
+   */
+  run<T>(fn: (hold: Hold) => T, options?: LeaderElectionOptions): Promise<Awaited<T>>;
+  /** The leader's `hold.owner`, or `null` if there is none. */
+  getLeader(): Promise<string | null>;
+}
+
+const script = new Script(hashLua, leaderLua);
+
+/** Runs `fn` with a view of `hold` whose signal also aborts with `stop`. */
+async function lead<T>(fn: (hold: Hold) => T, hold: Hold, stop?: AbortSignal): Promise<T> {
+  if (stop === undefined) return fn(hold);
+  stop.throwIfAborted();
+  const either = new AbortController();
+  const relay = { cancel: (reason: unknown) => runNeutral(() => either.abort(reason)) };
+  const sources = [hold.signal, stop];
+  for (const source of sources) {
+    if (source.aborted) relay.cancel(source.reason);
+    watchAbort(source, relay);
+  }
+  const view = new HoldHandle(HoldHandle.entryOf(hold) as ContextHold, either.signal);
+  try {
+    return await fn(view);
+  } finally {
+    for (const source of sources) unwatchAbort(source, relay);
+  }
+}
+
+/** Whether an error only repeats that the lead was lost, as Node's `AbortError` does. */
+function echoesLoss(error: unknown): boolean {
+  return isLoss(error) || (error instanceof Error && isLoss(error.cause));
+}
+
+export class LockElection implements LeaderElection {
+  readonly #parts: LockParts;
+  readonly #keys: Keys;
+
+  constructor(
+    parts: LockParts,
+    readonly name: string,
+  ) {
+    this.#parts = parts;
+    this.#keys = parts.names.keysOf(name);
+  }
+
+  async run<T>(fn: (hold: Hold) => T, options?: LeaderElectionOptions): Promise<Awaited<T>> {
+    const { name } = this;
+    checkFunction(fn, 'fn', name);
+    const given = checkOptions(options, ['signal', 'fenced', ...TASK_OPTIONS], name);
+    const signal = checkSignal(given.signal, name);
+    const { maxStall, maxHold, note } = options ?? {};
+    const lock = createLock(this.#parts, name, {
+      fenced: checkFlag(given.fenced, 'fenced', name),
+    });
+
+    const { calls, events, clock } = this.#parts.holds;
+    // A wrong password or a missing right ends a candidacy only at its start, where it is a mistake.
+    let settledAt = clock.now() + this.#parts.transport.connection.settings.responseTimeout;
+    let refusals = 0;
+    for (;;) {
+      let loss: AbortSignal | undefined;
+      const term = (hold: Hold): Promise<T> => {
+        if (calls.isClosing) throw clientClosed(name);
+        settledAt = refusals = 0;
+        loss = hold.signal;
+        return lead(fn, hold, signal);
+      };
+      try {
+        // Outside every hold, or a candidate that a leader starts would re-enter and lead as well.
+        const result = await detach(() => lock.withLock(term, { signal, maxStall, maxHold, note }));
+        signal?.throwIfAborted();
+        return result;
+      } catch (error) {
+        const isRefusal = error instanceof LeaseholdError && error.code === 'REDIS_REFUSED';
+        if (isRefusal && !loss && (isShortOfRoom(error) || clock.now() > settledAt)) {
+          if (refusals === 0) events.emit('error', error);
+          await calls.pause(calls.timers.backOff(refusals++), signal);
+          if (calls.isClosing) throw clientClosed(name);
+          continue;
+        }
+        const isStop = signal?.aborted && error instanceof Error && error.cause === signal.reason;
+        // A term can be lost before `fn` starts.
+        const wasLost = loss?.aborted ?? isLoss(error);
+        if (!wasLost) throw isStop ? signal.reason : error;
+        if (!echoesLoss(error) && !isStop) events.emit('error', error as Error);
+      }
+    }
+  }
+
+  getLeader(): Promise<string | null> {
+    const operation = new Operation(script, 'leader', this.name, [this.#keys.main], []);
+    return this.#parts.transport.call(operation.giving((reply) => (reply as string[])[0] ?? null));
+  }
+}
+
+rejectSurplus(LockElection, { run: 2 });
+warnOfSurplus(LockElection, { getLeader: 0 });

@@ -1,0 +1,121 @@
+import { isLoss, isTransient, type LeaseholdError } from '../api/errors.js';
+import { contextPlus } from '../context/context.js';
+import type { Context } from '../context/storage.js';
+import type { AcquirableLock } from '../lease/acquirable.js';
+import type { Member } from '../lease/hold-entry.js';
+import { prolongMember } from '../lease/hold-set.js';
+import type { HashLock } from '../lock/hash-lock.js';
+import { unwatchAbort, watchAbort } from '../util/abort-watch.js';
+import { JavaLockOrderWatch } from './java-lock-order-watch.js';
+import { giveBack, GroupCall } from './group-call.js';
+import { Group, placeOf } from './group.js';
+
+const firstLockOf = (member: AcquirableLock): HashLock =>
+  (member instanceof Group ? member.locks[0] : member) as HashLock;
+
+/** Takes every member in order. If one is lost before the last is granted, it starts over. */
+export class MultiLockCall extends GroupCall<
+  Group & { readonly members: readonly AcquirableLock[] }
+> {
+  private held: Member[] = [];
+  private order = this.group.members;
+  private crossing: JavaLockOrderWatch | undefined;
+  private pass = new AbortController();
+  private readonly lossWatcher = { cancel: () => this.startOver() };
+
+  protected begin(): void {
+    this.takeNext(this.context, this.pass.signal);
+  }
+
+  protected abandon(): readonly Member[] {
+    this.crossing?.stop();
+    this.pass.abort();
+    return this.handOver();
+  }
+
+  protected onOverdue(): void {
+    const { locks } = this.group;
+    this.fail(this.tooSlow(locks[this.held.length] ?? (locks[0] as HashLock)));
+  }
+
+  private takeNext(context: Context | undefined, signal: AbortSignal): void {
+    const member = this.order[this.held.length];
+    this.crossing?.stop();
+    if (member === undefined) return this.refresh(signal);
+    // A fixed lease must not run out meanwhile, nor be stretched: it is never shortened again.
+    this.held.at(-1)?.keepAlive(this.terms.lease);
+    if (this.held.length > 0 && this.timeLeft > 0) this.watchForCrossing(member);
+
+    this.takeMember(member, context, signal, {
+      onGranted: (holding: Member) => {
+        // A listener to the member's `acquired` event may have ended this pass.
+        if (signal.aborted) return void giveBack([holding]);
+        this.held.push(holding);
+        if (!holding.check()) return this.startOver();
+        watchAbort(holding.signal, this.lossWatcher);
+        // A later member may be the same lock from another side, as a read lock is of a write lock.
+        this.takeNext(contextPlus(context, holding), signal);
+      },
+      onBusy: () => signal.aborted || this.refuse(),
+      onFailed: (error) => signal.aborted || this.fail(error),
+    });
+  }
+
+  /**
+   * Rather than wait for Java with members in hand, it starts over from the one that Java has. Out of
+   * the common order it could cross with one of ours too, and then goes back to that order.
+   */
+  private watchForCrossing(member: AcquirableLock): void {
+    const { members } = this.group;
+    const awaited = firstLockOf(member);
+    const isAwaited = (each: AcquirableLock) => placeOf(firstLockOf(each)) === placeOf(awaited);
+    this.crossing = new JavaLockOrderWatch(this.timers, awaited, (isHeldByJava) => {
+      if (this.timeLeft === 0 || (!isHeldByJava && this.order === members)) return;
+      this.order = isHeldByJava
+        ? members.toSorted((a, b) => Number(isAwaited(b)) - Number(isAwaited(a)))
+        : members;
+      this.startOver();
+    });
+  }
+
+  /** Gives the earlier members back the time that they spent waiting for the later ones. */
+  private refresh(signal: AbortSignal): void {
+    const { lease, leastTtl } = this.terms;
+    const ttl = Math.max(lease, leastTtl);
+    if (ttl === 0) return this.finish(signal);
+    Promise.all(this.held.slice(0, -1).map((member) => prolongMember(member, lease, ttl))).then(
+      () => this.finish(signal),
+      (error: LeaseholdError) => {
+        if (signal.aborted) return;
+        if (isLoss(error) || (isTransient(error) && this.timeLeft > 0)) this.startOver();
+        else this.fail(error);
+      },
+    );
+  }
+
+  private finish(signal: AbortSignal): void {
+    const allStand = this.held.every((member) => member.check());
+    if (signal.aborted) return;
+    if (!allStand) return this.startOver();
+    const [held, { members }] = [this.handOver(), this.group];
+    const inOrder = (member: AcquirableLock) => held[this.order.indexOf(member)] as Member;
+    this.grant(this.order === members ? held : members.map(inOrder));
+  }
+
+  private startOver(): void {
+    void giveBack(this.abandon());
+    if (this.decided) return;
+    this.pass = new AbortController();
+    this.begin();
+  }
+
+  private handOver(): Member[] {
+    const { held } = this;
+    this.held = [];
+    for (const member of held) {
+      member.keepAlive(0);
+      unwatchAbort(member.signal, this.lossWatcher);
+    }
+    return held;
+  }
+}

@@ -1,0 +1,85 @@
+import type { Lockable } from '../api/locks.js';
+import type { ContextHold } from '../context/context-hold.js';
+import type { Context } from '../context/storage.js';
+import type { Holds } from '../lease/holds.js';
+import type { OpenCalls } from '../line/open-calls.js';
+import type { Terms } from '../line/terms.js';
+import type { Outcome } from '../line/waitable.js';
+import { BaseLock } from '../lock/base-lock.js';
+import { HashLock } from '../lock/hash-lock.js';
+import { invalid, mustBe } from '../api/options/checks.js';
+import { quote } from '../util/quote.js';
+import { checkNotEmpty, compareLocks, Group, placeOf } from './group.js';
+import { MultiLockCall } from './multi-lock-call.js';
+import { RedLock } from './red-lock.js';
+
+type MemberLock = HashLock | RedLock;
+
+/** All of its members or none. Everyone takes them in the same order, so nobody deadlocks. */
+export class MultiLock extends Group {
+  private readonly clients: readonly OpenCalls[];
+
+  constructor(
+    holds: Holds,
+    readonly members: readonly MemberLock[],
+  ) {
+    super(holds, 'multi', members, members.flatMap(locksOf), members.length);
+    const singles = members.filter((member) => member instanceof HashLock);
+    this.clients = [...new Set([holds.calls, ...singles.map((lock) => lock.holds.calls)])];
+  }
+
+  take(terms: Terms, context: Context | undefined, outcome: Outcome<ContextHold>): void {
+    new MultiLockCall(this, terms, context, outcome).start(this.clients);
+  }
+}
+
+function locksOf(member: MemberLock): readonly HashLock[] {
+  return member instanceof RedLock ? member.locks : [member];
+}
+
+function compareMembers(a: MemberLock, b: MemberLock): number {
+  const [ofA, ofB] = [locksOf(a), locksOf(b)];
+  return compareLocks(ofA[0] as HashLock, ofB[0] as HashLock) || ofA.length - ofB.length;
+}
+
+/** A nested multi-lock is opened up, so that its members take their places in the one order. */
+function membersOf(lock: unknown, index: number): readonly MemberLock[] {
+  const inner = BaseLock.acquirableOf(lock);
+  if (inner instanceof MultiLock) return inner.members;
+  if (inner instanceof HashLock || inner instanceof RedLock) return [inner as MemberLock];
+  return mustBe(`locks[${index}]`, 'a lock, a multi-lock or a RedLock', lock);
+}
+
+function withoutDuplicates(members: readonly MemberLock[]): MemberLock[] {
+  const byLock = new Map<string, MemberLock>();
+  for (const member of members) {
+    const drawsToken = member instanceof HashLock && member.fenced;
+    if (drawsToken || !byLock.has(member.lockId)) byLock.set(member.lockId, member);
+  }
+  return [...byLock.values()];
+}
+
+/** Two locks on one key that cannot share a hold would have the group wait for itself. */
+function checkNoRivals(locks: readonly HashLock[]): void {
+  const byPlace = new Map<string, HashLock>();
+  for (const lock of locks) {
+    const place = placeOf(lock);
+    const other = byPlace.get(place) ?? lock;
+    const refuse = (how: string): never => {
+      throw invalid(`locks has ${quote(lock.name)} ${how}. Give it once.`, lock.name);
+    };
+    if (other.holds !== lock.holds) refuse('from two clients of one server');
+    if ((other.side === 'mutex') !== (lock.side === 'mutex')) {
+      refuse('both as a read-write lock and as another kind');
+    }
+    byPlace.set(place, lock);
+  }
+}
+
+export function createMultiLock(holds: Holds, locks: readonly unknown[]): Lockable {
+  checkNotEmpty(locks);
+  const members = withoutDuplicates(locks.flatMap(membersOf)).sort(compareMembers);
+  const multiLock = new MultiLock(holds, members);
+  checkNoRivals(multiLock.locks);
+  return new BaseLock(multiLock);
+}

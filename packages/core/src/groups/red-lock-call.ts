@@ -1,0 +1,222 @@
+import { isTransient, type LeaseholdError } from '../api/errors.js';
+import { contextPlus, findHold } from '../context/context.js';
+import type { Context } from '../context/storage.js';
+import type { HoldEntry } from '../lease/hold-entry.js';
+import type { HoldSet } from '../lease/hold-set.js';
+import type { QueuedCall, TurnQueues } from '../util/turn-queues.js';
+import type { HashLock } from '../lock/hash-lock.js';
+import { soon, type Timed } from '../util/timers.js';
+import { giveBack, GroupCall } from './group-call.js';
+import type { Group } from './group.js';
+
+const FIRST_PATIENCE = 8;
+const LONGEST_PATIENCE = 128;
+
+const SIDES = ['mutex', 'read', 'write'] as const;
+
+/** Where one member stands in a call. */
+interface Vote {
+  readonly lock: HashLock;
+  readonly context: Context | undefined;
+  state: 'idle' | 'asked' | 'granted' | 'refused' | 'failed';
+  entry?: HoldEntry;
+  error?: LeaseholdError;
+}
+
+/**
+ * Waits on all members at once. A minority is let go after a moment, so that rivals cannot deadlock,
+ * and is asked for again only at the next grant. That never polls and misses nothing, because every
+ * majority includes one of the members that are still awaited.
+ */
+export class RedLockCall extends GroupCall<Group> implements QueuedCall {
+  previous: QueuedCall | undefined = undefined;
+  next: QueuedCall | undefined = undefined;
+  queue: QueuedCall['queue'] = undefined;
+  private votes: Vote[] = [];
+  private readonly asking = new AbortController();
+  /** Ends the wait in line, then each spell with a minority, then the time for late grants. */
+  private timer: Timed | undefined;
+  private splits = 0;
+  private hold: HoldSet | undefined;
+
+  protected begin(): void {
+    const { group, context, terms } = this;
+    // The calls ahead in the line may be waiting for what this thread holds.
+    const holdsSome = group.locks.some((lock) => SIDES.some((side) => lock.heldBy(context, side)));
+    if (terms.wait === 0 || holdsSome || this.outer !== undefined) return this.onTurn();
+    if (terms.deadline !== Infinity) this.setTimer(this.timeLeft, () => this.onTurn());
+    this.turns.join(group.lockId, this);
+    if (this.turns.firstIn(group.lockId) === this) this.onTurn();
+  }
+
+  onTurn(): void {
+    if (this.decided || this.votes.length > 0) return;
+    this.clearTimer();
+    const { context, outer, group } = this;
+    this.votes =
+      outer === undefined
+        ? group.locks.map((lock) => ({ lock, context, state: 'idle' }))
+        : this.votesToReenter(outer);
+    this.askIdle();
+  }
+
+  protected abandon(): readonly HoldEntry[] {
+    this.stopAsking();
+    this.leaveQueue();
+    return this.takeGrants();
+  }
+
+  protected override get hasMembersToSpare(): boolean {
+    return this.group.locks.length > this.group.needed;
+  }
+
+  protected onOverdue(): void {
+    const silent = this.inState('asked', 'failed');
+    if (silent.length <= this.spare && this.inState('refused').length > 0) this.refuse();
+    else this.fail(this.tooSlow(silent[0]?.lock ?? (this.group.locks[0] as HashLock)));
+  }
+
+  /**
+   * One call per RedLock asks at a time. Otherwise each member would pass from one local waiter to
+   * the next on its own, and once they were out of step none would gather a majority.
+   */
+  private get turns(): TurnQueues {
+    return (this.group.locks[0] as HashLock).holds.turns;
+  }
+
+  private leaveQueue(): void {
+    // Not at once: a long line of calls that all fail would overflow the stack.
+    if (this.turns.leave(this)) soon(() => this.turns.firstIn(this.group.lockId)?.onTurn());
+  }
+
+  /** How many members the call can do without. */
+  private get spare(): number {
+    return this.votes.length - this.group.needed;
+  }
+
+  private inState(...states: Vote['state'][]): Vote[] {
+    return this.votes.filter(({ state }) => states.includes(state));
+  }
+
+  private votesToReenter(outer: HoldSet): Vote[] {
+    return this.group.locks.flatMap((lock) => {
+      const entry = outer.members.find(({ lockId }) => lockId === lock.lockId);
+      if (entry === undefined) return [];
+      // A member that was granted late is missing from the caller's context.
+      const isKnown = findHold(this.context, lock.lockId)?.identity === entry.identity;
+      const context = isKnown ? this.context : contextPlus(this.context, entry);
+      return { lock, context, state: 'idle' };
+    });
+  }
+
+  private askIdle(): void {
+    const idle = this.inState('idle');
+    // All first, since a member can answer before the next is asked.
+    for (const vote of idle) vote.state = 'asked';
+    for (const vote of idle) this.ask(vote);
+  }
+
+  private ask(vote: Vote): void {
+    const { signal } = this.asking;
+    if (signal.aborted) return;
+    this.takeMember(vote.lock, vote.context, signal, {
+      onGranted: (entry: HoldEntry) => this.onGranted(vote, entry),
+      onBusy: () => {
+        vote.state = 'refused';
+        this.tally();
+      },
+      onFailed: (error) => signal.aborted || this.onFailed(vote, error as LeaseholdError),
+    });
+  }
+
+  private onGranted(vote: Vote, entry: HoldEntry): void {
+    vote.state = 'granted';
+    vote.entry = entry;
+    if (!this.decided) this.askAgain();
+    else if (this.hold?.check() && entry.check()) this.hold.adopt(entry);
+    else void giveBack([entry]);
+    this.tally();
+  }
+
+  /** Asks for what was let go, and for what has run out since it was granted. */
+  private askAgain(): void {
+    void giveBack(this.takeGrants(({ entry }) => !entry?.check()));
+    if (this.inState('granted').length >= this.group.needed) this.win();
+    else if (this.timer === undefined) this.setTimer(this.patience, () => this.letGo());
+    this.askIdle();
+  }
+
+  private onFailed(vote: Vote, error: LeaseholdError): void {
+    vote.error = error;
+    // A member gives up early on a server that it has never reached, which may yet come up.
+    const mayComeUp = isTransient(error) && !vote.lock.transport.connection.hasEnded;
+    if (mayComeUp && this.timeLeft > 0 && !this.decided) this.ask(vote);
+    else vote.state = 'failed';
+    this.tally();
+  }
+
+  private tally(): void {
+    const unanswered = this.inState('asked').length;
+    if (this.decided) return unanswered === 0 ? this.clearTimer() : undefined;
+    const broken = this.votes.filter(
+      ({ state, error, lock }) =>
+        state === 'failed' || (error !== undefined && !lock.transport.connection.everConnected),
+    );
+    if (broken.length > this.spare) {
+      this.fail(broken[0]?.error);
+      // So that a fault reaches everyone together rather than one after another.
+      this.turns.dismiss(this.group.lockId);
+    } else if (this.inState('refused').length > this.spare || unanswered === 0) {
+      this.refuse();
+    }
+  }
+
+  private win(): void {
+    const { responseTimeout } = this.group;
+    // Only briefly: a member gained much later could hide the loss of another, and so a rival's turn.
+    this.setTimer(responseTimeout, () => this.stopAsking());
+    this.hold = this.grant(this.inState('granted').map(({ entry }) => entry as HoldEntry));
+    this.hold.onEnded = () => this.stopAsking();
+    this.leaveQueue();
+  }
+
+  /**
+   * How long to keep a minority. It is random, and longest for whoever has the earliest member, so
+   * that in a split vote one rival outlasts the others.
+   */
+  private get patience(): number {
+    const { votes } = this;
+    const rank = votes.length - votes.findIndex(({ state }) => state === 'granted');
+    const roundTrip = Math.max(...votes.map(({ lock }) => lock.transport.roundTrip));
+    return rank * (this.timers.backOff(this.splits, FIRST_PATIENCE, LONGEST_PATIENCE) + roundTrip);
+  }
+
+  private letGo(): void {
+    this.splits++;
+    void giveBack(this.takeGrants());
+  }
+
+  private takeGrants(which: (vote: Vote) => boolean = () => true): HoldEntry[] {
+    const votes = this.inState('granted').filter(which);
+    for (const vote of votes) vote.state = 'idle';
+    return votes.map(({ entry }) => entry as HoldEntry);
+  }
+
+  private stopAsking(): void {
+    this.clearTimer();
+    if (this.inState('asked').length > 0) this.asking.abort();
+  }
+
+  private setTimer(delay: number, action: () => void): void {
+    this.clearTimer();
+    this.timer = this.timers.after(delay, () => {
+      this.timer = undefined;
+      action();
+    });
+  }
+
+  private clearTimer(): void {
+    if (this.timer !== undefined) this.timers.cancel(this.timer);
+    this.timer = undefined;
+  }
+}

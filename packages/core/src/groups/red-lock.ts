@@ -1,0 +1,40 @@
+import type { Lockable } from '../api/locks.js';
+import type { ContextHold } from '../context/context-hold.js';
+import type { Context } from '../context/storage.js';
+import type { Holds } from '../lease/holds.js';
+import type { Terms } from '../line/terms.js';
+import type { Outcome } from '../line/waitable.js';
+import { BaseLock } from '../lock/base-lock.js';
+import { HashLock } from '../lock/hash-lock.js';
+import { invalid, mustBe } from '../api/options/checks.js';
+import { quote } from '../util/quote.js';
+import { checkNotEmpty, compareLocks, Group, placeOf } from './group.js';
+import { RedLockCall } from './red-lock-call.js';
+
+/** A majority of its members. */
+export class RedLock extends Group {
+  constructor(holds: Holds, locks: readonly HashLock[]) {
+    super(holds, 'red', locks, locks, Math.floor(locks.length / 2) + 1);
+  }
+
+  take(terms: Terms, context: Context | undefined, outcome: Outcome<ContextHold>): void {
+    new RedLockCall(this, terms, context, outcome).start([this.holds.calls]);
+  }
+}
+
+export function createRedLock(holds: Holds, locks: readonly unknown[]): Lockable {
+  checkNotEmpty(locks);
+  const places = new Set<string>();
+  const members = locks.map((lock, index) => {
+    const argument = `locks[${index}]`;
+    const member = BaseLock.acquirableOf(lock) as HashLock | undefined;
+    if (!(member instanceof HashLock)) return mustBe(argument, 'a single lock', lock);
+    if (places.has(placeOf(member))) {
+      const message = `${argument} repeats ${quote(member.name)} on the same server. Give one lock per server.`;
+      throw invalid(message, member.name);
+    }
+    places.add(placeOf(member));
+    return member;
+  });
+  return new BaseLock(new RedLock(holds, members.sort(compareLocks)));
+}

@@ -1,0 +1,41 @@
+import type { Keys } from '../redis/protocol/keys.js';
+import { type Argument, Operation, type Reply } from '../redis/protocol/operation.js';
+import { recordsScript } from '../lease/records/script.js';
+
+/** Notices beside a lock, each of which lapses unless it is posted again. See records.lua. */
+export class ExpiringRecords<Notice> {
+  constructor(
+    private readonly purpose: string,
+    private readonly ttl: number,
+    /** Whether a notice counts only while the lock has the owner that its id starts with. */
+    private readonly isOfHolders = false,
+  ) {}
+
+  post(keys: Keys, id: string, notice: Notice): Operation {
+    return this.operation('post', keys, id, JSON.stringify(notice), this.ttl);
+  }
+
+  unpost(keys: Keys, id: string): Operation {
+    return this.operation('unpost', keys, id);
+  }
+
+  /** `postedAt` is by Redis's clock. */
+  read(keys: Keys): Operation<(Notice & { postedAt: number })[]> {
+    const decode = (reply: Reply) =>
+      (reply as string[]).flatMap((text) => {
+        const gap = text.indexOf(' ');
+        try {
+          const notice = JSON.parse(text.slice(gap + 1)) as Notice;
+          return { ...notice, postedAt: Number(text.slice(0, gap)) - this.ttl };
+        } catch {
+          return [];
+        }
+      });
+    return this.operation('notices', keys, ...(this.isOfHolders ? [1] : [])).giving(decode);
+  }
+
+  private operation(action: string, keys: Keys, ...args: Argument[]): Operation {
+    const board = keys.own(this.purpose);
+    return new Operation(recordsScript, action, keys.main, [keys.main, board], args);
+  }
+}

@@ -1,0 +1,86 @@
+import type { LeaseholdError } from '../api/errors.js';
+import type { PrimitiveKind } from '../api/events.js';
+import type { Keys } from '../redis/protocol/keys.js';
+import type { Operation } from '../redis/protocol/operation.js';
+import type { AttemptResult, ReleaseResult, Waitable } from '../line/waitable.js';
+
+/** Whether an error means that the hold is gone: its key has become other data. */
+export function meansGone(error: LeaseholdError): boolean {
+  return error.code === 'KEY_CONFLICT';
+}
+
+export interface UpdateResult {
+  readonly isHeld: boolean;
+  /** A fencing token that was drawn, or 0. */
+  readonly token: number;
+}
+
+export interface Description {
+  /** The lease left, or -2 if it is free. */
+  readonly ttl: number;
+  readonly isLocked: boolean;
+  /** The hold count of the owner that was asked about. */
+  readonly holdCount: number;
+}
+
+/** How much other processes want a lock: not at all, when their turn comes, or now. */
+export type Demand = 'none' | 'some' | 'urgent';
+
+/** What is put on record of a hold. */
+export interface Holder {
+  readonly owner: string;
+  readonly age: number;
+  readonly note: string | undefined;
+}
+
+/** Where it shows that a hold has been taken away. */
+export interface Witness {
+  readonly key: string;
+  /** A field that the key has for as long as the hold stands, if it is a hash. */
+  readonly field: string | undefined;
+  /** Where a forced release is published. */
+  readonly channel: string;
+}
+
+/** The requests that put a lock in a ticket's name. */
+export interface HandOff {
+  readonly ticket: string;
+  /** Answers whether the owner still had it. */
+  readonly transfer: Operation<boolean>;
+  /** Frees the lock whether or not the transfer has run, or is yet to. */
+  readonly revoke: Operation<unknown>;
+}
+
+/** Something held under a lease. */
+export interface Leasable<Result extends AttemptResult = AttemptResult> extends Waitable<Result> {
+  readonly kind: PrimitiveKind;
+  readonly lockId: string;
+  readonly reentrant: boolean;
+  /** Whether a grant's value is a fencing token. */
+  readonly fenced: boolean;
+
+  /** Makes the hold last at least `ttl`, and answers whether the owner still has it. */
+  renew(owner: string, ttl: number): Operation<boolean>;
+  /** Restores a lease that another holder may have cut short, and adds nothing to it. */
+  reassert?(owner: string, left: number): Operation<boolean>;
+  /** Sets the hold count and renews; a `ttl` of 0 leaves the lease alone. */
+  update(owner: string, count: number, ttl: number, drawToken: boolean): Operation<UpdateResult>;
+  witness(owner: string): Witness;
+  /** Leaves it to the bearer of a ticket, for `life` ms. */
+  handOff?(holder: Holder, life: number): HandOff;
+  /** Moves it to `owner` from any of `holder`, which are joined by spaces, without freeing it. */
+  swap?(holder: string, owner: string, ttl: number, isInLine: boolean): Operation<Demand | 'gone'>;
+  /** Frees every level, in `keep` ms if that is not 0. */
+  release(owner: string, keep: number): Operation<ReleaseResult>;
+}
+
+/** Something whose holders are the fields of a hash, so that others can tell who is in their way. */
+export interface KeptAsHash {
+  readonly keys: Keys;
+  readonly server: string;
+  fieldOf(owner: string): string;
+}
+
+export function isKeptAsHash(primitive: Leasable | undefined): primitive is Leasable & KeptAsHash {
+  return primitive !== undefined && 'fieldOf' in primitive;
+}

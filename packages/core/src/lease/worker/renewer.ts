@@ -1,0 +1,166 @@
+import { LeaseholdError } from '../../api/errors.js';
+import type { Runtime, SharedClock } from '../../redis/driver.js';
+import { meansGone } from '../leasable.js';
+import {
+  HOLDS_PER_REQUEST,
+  RECORD_MARGIN,
+  recordHolds,
+  REFRESH_INTERVAL,
+} from '../records/hold-records.js';
+import { stillHeld } from '../results.js';
+import { Operation } from '../../redis/protocol/operation.js';
+import { Script } from '../../redis/protocol/script.js';
+import type { OnReply } from '../../redis/transport/batch.js';
+import { Connection } from '../../redis/transport/connection.js';
+import { Transport } from '../../redis/transport/transport.js';
+import { Timers } from '../../util/timers.js';
+import { Pulse } from './pulse.js';
+import { Segment, type SharedHold, type Slot } from './slot.js';
+import type { Briefing, Renewing } from './stall-watcher.js';
+
+// The age by which the main thread would have put a hold on record.
+const FIRST_RECORD = 850;
+const LONGEST_RETRY_PAUSE = 500;
+
+/** A hold that the worker has adopted. Times are on the main thread's lease clock. */
+interface Job {
+  readonly slot: Slot;
+  readonly generation: number;
+  readonly hold: SharedHold;
+  /** Infinity while a request is out, and once the hold is gone. */
+  renewAt: number;
+  recordAt: number;
+}
+
+/** Renews one client's holds from the worker thread, over a connection of its own. */
+export class Renewer implements Renewing {
+  private readonly transport: Transport;
+  private readonly pulse: Pulse;
+  private readonly term: number;
+  private readonly scripts = new Map<number, Script>();
+  private readonly slots: Slot[] = [];
+  private segmentCount = 0;
+  private readonly jobs = new Map<Slot, Job>();
+  private tellsOfTrouble = true;
+  private isClosed = false;
+
+  constructor(
+    private readonly briefing: Briefing,
+    { clock, random, openDriver }: Runtime,
+    private readonly sharedClock: SharedClock,
+  ) {
+    const { client, settings, pulse } = briefing;
+    const timers = new Timers(clock, random);
+    const driver = openDriver({
+      connectionName: client.connectionName,
+      responseTimeout: settings.responseTimeout,
+      credentials: undefined,
+      timers,
+      // What matters of it is told when a renewal fails.
+      report: () => undefined,
+    });
+    this.term = settings.watchdogTimeout;
+    this.pulse = new Pulse(sharedClock, pulse);
+    const connection = new Connection(driver, settings, timers);
+    this.transport = new Transport(connection, `${client.id}:w`, this.term);
+  }
+
+  /** Called again and again for as long as the main thread is blocked. */
+  renewDue(): void {
+    const { pulse } = this;
+    const [stall, now] = [pulse.age, pulse.leaseNow()];
+    const unrecorded: Job[] = [];
+    for (const slot of this.presentSlots()) {
+      const job = this.jobIn(slot);
+      if (job === undefined) continue;
+      const { hold } = job;
+      if (stall > hold.maxStall || now >= hold.limit) continue;
+      if (now >= job.renewAt) this.renew(job);
+      if (now >= job.recordAt) unrecorded.push(job);
+    }
+    while (unrecorded.length > 0) this.record(unrecorded.splice(-HOLDS_PER_REQUEST));
+  }
+
+  close(): void {
+    const { transport } = this;
+    this.isClosed = true;
+    void transport.close().then(() => transport.connection.timers.clear());
+  }
+
+  private presentSlots(): Slot[] {
+    for (const memory of this.briefing.segments.slice(this.segmentCount)) {
+      this.slots.push(...new Segment(memory, this.sharedClock).slots());
+      this.segmentCount++;
+    }
+    return this.slots;
+  }
+
+  private jobIn(slot: Slot): Job | undefined {
+    const { jobs, pulse } = this;
+    const { generation } = slot;
+    const known = jobs.get(slot);
+    if (known?.generation === generation) return known;
+    jobs.delete(slot);
+    const hold = generation === 0 ? undefined : slot.adopt(generation);
+    if (hold === undefined) return undefined;
+    const untilRecord = hold.owner === '' ? Infinity : hold.startedAt + FIRST_RECORD - pulse.now();
+    const recordAt = pulse.leaseNow() + untilRecord;
+    const job = { slot, generation, hold, renewAt: hold.renewAt, recordAt };
+    jobs.set(slot, job);
+    return job;
+  }
+
+  /** Undefined while the message that has it is still to be read. */
+  private scriptOf({ script: id }: SharedHold): Script | undefined {
+    const parts = this.briefing.scripts.get(id);
+    if (parts !== undefined && !this.scripts.has(id)) this.scripts.set(id, Script.from(parts));
+    return this.scripts.get(id);
+  }
+
+  private renew(job: Job): void {
+    const { pulse, term } = this;
+    const { slot, hold } = job;
+    const { action, keys, args } = hold;
+    const script = this.scriptOf(hold);
+    if (script === undefined) return;
+    const renewal = new Operation(script, action, keys[0] as string, keys, args).giving(stillHeld);
+    const stamp = slot.stamp.moment();
+    const sentAt = pulse.leaseNow();
+    job.renewAt = Infinity;
+    // The slot may have been adopted for another hold, which no answer here is about.
+    const isCurrent = (): boolean => !this.isClosed && slot.isAdopted(job.generation);
+    const onGone = (): void => {
+      if (!isCurrent()) return;
+      slot.markGone();
+      job.renewAt = job.recordAt = Infinity;
+    };
+    const onReply: OnReply<boolean> = (result) => {
+      if (!isCurrent()) return;
+      if (result === true) {
+        stamp();
+        job.renewAt = sentAt + term / 3;
+      } else if (result === false || meansGone(result)) {
+        onGone();
+      } else {
+        job.renewAt = pulse.leaseNow() + Math.min(term / 24, LONGEST_RETRY_PAUSE);
+        if (this.tellsOfTrouble) this.briefing.onTrouble(result.message);
+        this.tellsOfTrouble = false;
+      }
+    };
+    this.transport.sendRenewal(renewal.replicated(), term / 3, onReply, onGone);
+  }
+
+  /** A wedged holder is the very one that people ask about. */
+  private record(jobs: Job[]): void {
+    const { pulse } = this;
+    const holders = jobs.map(({ hold: { owner, note, startedAt } }) => {
+      return { owner, note, age: pulse.now() - startedAt };
+    });
+    for (const job of jobs) job.recordAt = Infinity;
+    const request = recordHolds(this.briefing.client, holders, this.term + RECORD_MARGIN);
+    this.transport.send(request, (result) => {
+      const pause = result instanceof LeaseholdError ? REFRESH_INTERVAL / 20 : REFRESH_INTERVAL;
+      for (const job of jobs) job.recordAt = pulse.leaseNow() + pause;
+    });
+  }
+}

@@ -1,0 +1,216 @@
+import type { Clock, Cover } from '@leasehold/watchdog';
+import { asFinal, LeaseholdError } from '../../api/errors.js';
+import { detach } from '../../context/context.js';
+import type { Events } from '../../context/events.js';
+import type { Threads } from '../../redis/driver.js';
+import type { HeldLease } from '../held-lease.js';
+import type { StallGuard } from '../stall-guard.js';
+import type { Identity } from '../records/script.js';
+import type { Settings } from '../../api/options/settings.js';
+import type { Script } from '../../redis/protocol/script.js';
+import type { Connection } from '../../redis/transport/connection.js';
+import { BackgroundTimer } from '../../util/background-timer.js';
+import { quote } from '../../util/quote.js';
+import { HoldTable } from './hold-table.js';
+import type { ClientNews } from './messages.js';
+import { beatInterval, Pulse } from './pulse.js';
+import { type Guest, type Obstacle, WorkerHost } from './worker-host.js';
+
+// The worker logs in only once the main thread can no longer ask for a password. Tokens that do not
+// say when they expire, such as IAM's, last a quarter of an hour.
+const LOGIN_REFRESH_INTERVAL = 60_000;
+
+// Waking the worker delays a holder's start, so the pulse goes on between turns that come this close.
+const IDLE_BEATS = 10;
+
+const NO_SHARED_MEMORY: Obstacle = {
+  code: 'INVALID_ARGUMENT',
+  reason: 'this runtime has no SharedArrayBuffer.',
+};
+
+export interface ThreadGuardParts {
+  readonly threads: Threads;
+  readonly connection: Connection;
+  readonly settings: Settings;
+  readonly client: Identity;
+  readonly events: Events;
+}
+
+/** Keeps the worker thread able to renew one client's holds at any moment, with no further word. */
+export class ThreadGuard implements StallGuard, Guest {
+  readonly maxStall: number | undefined;
+  private readonly clock: Clock;
+  private readonly host: WorkerHost;
+  private readonly table: HoldTable;
+  /** Absent where there is no shared memory. */
+  private readonly pulse: Pulse | undefined;
+  private readonly beating: BackgroundTimer;
+  private readonly refreshingLogin: BackgroundTimer;
+  private isBeating = false;
+  private idleBeats = 0;
+  private isClosed = false;
+  /** Those that the worker has, by id. */
+  private readonly scripts: Script[] = [];
+  /** What the latest directions were made for. */
+  private socket: unknown;
+  private route: string | undefined;
+  private whyUndirected: Obstacle | undefined;
+
+  constructor(private readonly parts: ThreadGuardParts) {
+    const { threads, connection, settings, client } = parts;
+    const { clock } = connection.timers;
+    this.clock = clock;
+    this.maxStall = settings.maxStall;
+    this.host = WorkerHost.of(threads, clock);
+    this.table = new HoldTable(clock, threads.clock, (memory) =>
+      this.post({ type: 'segment', ...memory }),
+    );
+    this.pulse = typeof SharedArrayBuffer === 'function' ? new Pulse(threads.clock) : undefined;
+    this.beating = new BackgroundTimer(clock, () => this.onBeatDue());
+    this.refreshingLogin = ThreadGuard.loginChore(clock, new WeakRef(this));
+    // From now on, since the first hold may come long after connecting, and block at once.
+    if (connection.driver.logins !== undefined) this.refreshingLogin.within(LOGIN_REFRESH_INTERVAL);
+    // Now, because starting a thread takes this one a few milliseconds that no call should pay.
+    if (this.pulse !== undefined && this.maxStall !== 0) this.host.start();
+    this.host.add(client.id, this);
+    this.join();
+  }
+
+  /** Its timer never ends, and so must not keep a client that has been dropped. */
+  private static loginChore(clock: Clock, guard: WeakRef<ThreadGuard>): BackgroundTimer {
+    return new BackgroundTimer(clock, () => void guard.deref()?.refreshLogin());
+  }
+
+  refusal(name: string): LeaseholdError | undefined {
+    // The call is about to fail for that reason, and nobody would stop a worker that it started.
+    if (this.isClosed) return undefined;
+    if (this.pulse !== undefined) this.prepare();
+    const { obstacle } = this;
+    if (obstacle === undefined) return undefined;
+    const message = `maxStall needs the watchdog's worker thread, but ${obstacle.reason}`;
+    return asFinal(new LeaseholdError(obstacle.code, message, name));
+  }
+
+  cover(lease: HeldLease, maxStall: number): Cover | undefined {
+    const { pulse, parts } = this;
+    if (pulse === undefined) return void this.host.warn(NO_SHARED_MEMORY);
+    this.idleBeats = 0;
+    // The holder may block at once, so what the next beat would bring cannot be left to it.
+    if (!this.isBeating || this.socket !== parts.connection.driver.socket) this.beat();
+    else if (maxStall !== Infinity) pulse.beat(this.clock);
+    // Until a relay's swap has run, Redis has the lock in a predecessor's name.
+    const holders = lease.relay?.holders ?? lease.owner;
+    const renewal = lease.primitive.renew(holders, parts.settings.watchdogTimeout);
+    const { script } = renewal;
+    if (this.scripts[script.id] === undefined) this.postScript(script);
+    return this.table.add(lease, renewal, maxStall);
+  }
+
+  close(): Promise<void> {
+    this.isClosed = true;
+    this.beating.close();
+    this.refreshingLogin.close();
+    this.pulse?.stop();
+    return this.host.remove(this.parts.client.id);
+  }
+
+  onWorkerStarted(): void {
+    this.join();
+    if (this.route !== undefined) this.direct();
+    if (this.isBeating) this.post({ type: 'wake' });
+  }
+
+  onWorkerDied(why: string): void {
+    this.report(`ended: ${quote(why)}. Another is taking over.`, 'LEASEHOLD_WORKER_ENDED');
+  }
+
+  onTrouble(message: string): void {
+    const what = `failed to renew a hold while the event loop was blocked. ${message}`;
+    this.report(what, 'LEASEHOLD_WORKER_FAILED');
+  }
+
+  private get obstacle(): Obstacle | undefined {
+    if (this.pulse === undefined) return NO_SHARED_MEMORY;
+    return this.host.obstacle ?? this.whyUndirected;
+  }
+
+  private beat(): void {
+    const { host, pulse } = this;
+    this.prepare();
+    pulse?.beat(this.clock);
+    if (!this.isBeating) this.post({ type: 'wake' });
+    this.isBeating = true;
+    this.beating.within(beatInterval(this.parts.settings.watchdogTimeout));
+    const { obstacle } = this;
+    if (obstacle !== undefined) host.warn(obstacle);
+  }
+
+  private onBeatDue(): void {
+    if (this.table.size > 0) this.idleBeats = 0;
+    if (this.idleBeats++ < IDLE_BEATS) return this.beat();
+    this.isBeating = false;
+    this.pulse?.stop();
+  }
+
+  /** Sees that a worker runs, and has the present way to this client's Redis. */
+  private prepare(): void {
+    const { driver } = this.parts.connection;
+    this.host.start();
+    if (this.socket !== driver.socket || this.route !== this.presentRoute()) this.direct();
+  }
+
+  private presentRoute(): string {
+    const { driver, cluster } = this.parts.connection;
+    return `${driver.route} ${cluster?.nodes.join()}`;
+  }
+
+  private join(): void {
+    const { client, settings } = this.parts;
+    const pulse = this.pulse?.buffer;
+    if (pulse === undefined) return;
+    const plain = { ...settings, credentials: undefined };
+    this.post({ type: 'join', client, settings: plain, pulse });
+    this.scripts.forEach((script) => this.postScript(script));
+    for (const memory of this.table.segments) this.post({ type: 'segment', ...memory });
+  }
+
+  private direct(): void {
+    const { driver, cluster } = this.parts.connection;
+    this.socket = driver.socket;
+    this.route = this.presentRoute();
+    this.whyUndirected = undefined;
+    try {
+      this.post({ type: 'directions', directions: driver.describe?.(cluster?.nodes ?? []) });
+    } catch (error) {
+      this.whyUndirected = { code: 'INVALID_ARGUMENT', reason: (error as Error).message };
+    }
+  }
+
+  private async refreshLogin(): Promise<void> {
+    const { connection } = this.parts;
+    this.refreshingLogin.within(LOGIN_REFRESH_INTERVAL);
+    const isWanted = this.maxStall !== 0 || this.route !== undefined;
+    if (!isWanted || !connection.everConnected || connection.hasEnded) return;
+    const { logins } = connection.driver;
+    if (!logins?.isOpenEnded) return;
+    // The last one must do. A connection that needs a new one reports the failure.
+    await detach(() => logins.ask()).catch(() => undefined);
+    if (this.isBeating && !this.isClosed) this.prepare();
+  }
+
+  private postScript(script: Script): void {
+    this.scripts[script.id] = script;
+    this.post({ type: 'script', id: script.id, parts: script.parts });
+  }
+
+  private post(news: ClientNews): void {
+    this.host.post({ ...news, clientId: this.parts.client.id });
+  }
+
+  private report(what: string, code: string): void {
+    const { events } = this.parts;
+    const message = `The watchdog's worker thread ${what}`;
+    if (events.wants('error')) events.emit('error', new Error(message));
+    else process.emitWarning(message, { code });
+  }
+}

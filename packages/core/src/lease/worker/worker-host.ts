@@ -1,0 +1,117 @@
+import type { Clock } from '@leasehold/watchdog';
+import type { ErrorCode } from '../../api/errors.js';
+import type { Threads, WorkerPort } from '../../redis/driver.js';
+import { quote } from '../../util/quote.js';
+import type { FromWorker, ToWorker } from './messages.js';
+
+// A thread that cannot start, or dies as soon as it has, is not tried more often than this.
+const RESTART_PAUSE = 2_000;
+
+/** Why holds cannot be renewed through a stall. */
+export interface Obstacle {
+  readonly code: ErrorCode;
+  readonly reason: string;
+}
+
+/** A client, as the worker's host sees it. */
+export interface Guest {
+  /** A new worker knows nothing of it. */
+  onWorkerStarted(): void;
+  onWorkerDied(why: string): void;
+  onTrouble(message: string): void;
+}
+
+const hosts = new WeakMap<Threads, WorkerHost>();
+
+/** Runs the one worker thread that a process's clients share, for as long as one of them is open. */
+export class WorkerHost {
+  /** Stays until a worker has said that it runs. */
+  obstacle: Obstacle | undefined;
+  private worker: WorkerPort | undefined;
+  private isReady = false;
+  private nextStartAt = -Infinity;
+  /** Weakly, so that a client that is dropped unclosed can go. While it holds, its timers keep it. */
+  private readonly guests = new Map<string, WeakRef<Guest>>();
+  private readonly dropped = new FinalizationRegistry<string>((id) => void this.remove(id));
+  private readonly warned = new Set<string>();
+
+  private constructor(
+    private readonly threads: Threads,
+    private readonly clock: Clock,
+  ) {}
+
+  static of(threads: Threads, clock: Clock): WorkerHost {
+    const host = hosts.get(threads) ?? new WorkerHost(threads, clock);
+    hosts.set(threads, host);
+    return host;
+  }
+
+  add(clientId: string, guest: Guest): void {
+    this.guests.set(clientId, new WeakRef(guest));
+    this.dropped.register(guest, clientId);
+  }
+
+  async remove(clientId: string): Promise<void> {
+    const { worker, guests } = this;
+    if (!guests.delete(clientId)) return;
+    if (guests.size > 0) return this.post({ type: 'leave', clientId });
+    this.worker = this.obstacle = undefined;
+    this.nextStartAt = -Infinity;
+    await worker?.stop();
+  }
+
+  /** Starts a worker if there is none. Nothing waits for it, and it needs no more of this thread. */
+  start(): void {
+    if (this.worker !== undefined || this.clock.now() < this.nextStartAt) return;
+    try {
+      const worker: WorkerPort = this.threads.start({
+        onMessage: (message) => worker === this.worker && this.receive(message as FromWorker),
+        onExit: (why) => worker === this.worker && this.onDied(why),
+      });
+      this.worker = worker;
+      this.isReady = false;
+    } catch (error) {
+      return this.giveUp('INVALID_ARGUMENT', `it cannot start: ${(error as Error).message}`);
+    }
+    for (const guest of this.guests.values()) guest.deref()?.onWorkerStarted();
+  }
+
+  post(message: ToWorker): void {
+    this.worker?.post(message);
+  }
+
+  /** Says each reason once, however many clients and holds it affects. */
+  warn({ reason }: Obstacle): void {
+    if (this.warned.has(reason)) return;
+    this.warned.add(reason);
+    process.emitWarning(
+      "Holds are renewed only while the event loop runs, for want of the watchdog's worker " +
+        `thread: ${reason}`,
+      { code: 'LEASEHOLD_NO_WORKER' },
+    );
+  }
+
+  private receive(message: FromWorker): void {
+    if (message.type === 'trouble') {
+      return this.guests.get(message.clientId)?.deref()?.onTrouble(message.message);
+    }
+    this.isReady = true;
+    this.obstacle = undefined;
+  }
+
+  private onDied(why: string): void {
+    const now = this.clock.now();
+    this.worker = undefined;
+    if (!this.isReady || now < this.nextStartAt) {
+      return this.giveUp('REDIS_UNAVAILABLE', `it ended as it started: ${quote(why)}.`);
+    }
+    this.start();
+    this.nextStartAt = now + RESTART_PAUSE;
+    for (const guest of [...this.guests.values()]) guest.deref()?.onWorkerDied(why);
+  }
+
+  private giveUp(code: ErrorCode, reason: string): void {
+    this.obstacle = { code, reason };
+    this.nextStartAt = this.clock.now() + RESTART_PAUSE;
+  }
+}

@@ -1,0 +1,391 @@
+import { trustedUntil } from '@leasehold/watchdog';
+import { clientClosed, isTransient, LeaseholdError, wroteNothing } from '../api/errors.js';
+import type { Operation } from '../redis/protocol/operation.js';
+import type { Delivery, OnReply } from '../redis/transport/batch.js';
+import { unavailable } from '../redis/transport/failures.js';
+import type { Transport } from '../redis/transport/transport.js';
+import { unwatchAbort, watchAbort } from '../util/abort-watch.js';
+import { Timed, type Timers } from '../util/timers.js';
+import type { Line, LineResult } from './line.js';
+import type { OpenCall, OpenCalls } from './open-calls.js';
+import { Place } from './place.js';
+import type { Terms } from './terms.js';
+import { tickTolerance, USUAL_DELAY } from './tick.js';
+import type { Sleeper, WaitQueue } from './wait-queue.js';
+import type {
+  AttemptResult,
+  Grant,
+  HandOverResult,
+  Outcome,
+  ReleaseResult,
+  Waitable,
+} from './waitable.js';
+import { isAsGoodAsNew, mayStartUnasked } from './whole-lease.js';
+
+const ANSWERED: Delivery = { sentAt: NaN, mayHaveBeenResent: false, isInDoubt: false };
+
+/**
+ * One call's wait, from first attempt to outcome. Its {@link WaitQueue} says when to attempt. The
+ * last word is always Redis's answer to this very caller, so an outage never reads as "busy".
+ */
+export class Waiter extends Timed implements Sleeper, OpenCall {
+  previous: Sleeper | undefined = undefined;
+  next: Sleeper | undefined = undefined;
+  rosterIndex = -1;
+  owner: string;
+  readonly ticket: string;
+  readonly ttl: number;
+  staying: boolean;
+  refusal: AttemptResult | undefined = undefined;
+  private attempting = false;
+  wakeUpsSeen = -1;
+  private queue: WaitQueue | undefined = undefined;
+  private hasPlaceInRedis = false;
+  private place: Place | undefined = undefined;
+  /** Whether the loop has found no answer yet, when one was overdue. */
+  private isOverdue = false;
+  private ended = false;
+
+  constructor(
+    private readonly transport: Transport,
+    private readonly calls: OpenCalls,
+    private readonly target: Waitable,
+    private readonly terms: Terms,
+    /** 0 for something that is not leased. */
+    private readonly lease: number,
+    private readonly outcome: Outcome<Grant>,
+  ) {
+    super();
+    this.owner = this.ticket = target.newOwner();
+    this.ttl = Math.max(lease, terms.leastTtl);
+    this.staying = terms.wait > 0;
+  }
+
+  /** There is a queue if the caller will wait. */
+  start(queue: WaitQueue | undefined): void {
+    const { terms } = this;
+    this.calls.waiters.add(this);
+    watchAbort(terms.signal, this);
+    if (queue === undefined) return this.endWait();
+    if (terms.deadline !== Infinity) this.timers.set(this, terms.deadline);
+    this.queue = queue;
+    queue.join(this);
+  }
+
+  get size(): number {
+    return this.target.size ?? 1;
+  }
+
+  get hasCompany(): boolean {
+    return this.next !== undefined;
+  }
+
+  get keepsPlace(): boolean {
+    return this.hasPlaceInRedis;
+  }
+
+  get mayStartEarly(): boolean {
+    const { lease, leastTtl } = this.terms;
+    const isPlain = lease === 0 && leastTtl === 0;
+    // A count of replicas promises that they know of this very holder.
+    return isPlain && !!this.target.mayStartEarly && !this.transport.connection.replicas;
+  }
+
+  attempt(): void {
+    const place = this.standInLine();
+    this.send(place ? place.line.acquire(this, place) : this.target.acquire(this), 0);
+  }
+
+  onGrantedDirectly(term: number): boolean {
+    const { owner, place } = this;
+    if (!place?.startsEarly || term !== this.ttl || this.awaitsReplicas(place.line)) return false;
+    const freshAt = this.timers.clock.leaseNow();
+    const sentAt = place.since;
+    if (!mayStartUnasked(freshAt - sentAt, term)) return false;
+    this.accept({ owner, value: 0, sentAt, term, freshAt, streakEnd: 0, cameByLine: true });
+    return true;
+  }
+
+  accept(grant: Grant): void {
+    const { queue } = this;
+    this.hasPlaceInRedis = false;
+    this.queue = undefined;
+    queue?.onAccepted(this, grant.term);
+    this.end();
+    this.outcome.onGranted(grant);
+  }
+
+  takeOver(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): void {
+    const place = this.standInLine();
+    const operation = (
+      place
+        ? place.line.handOver?.(holder, this, place, streakEnd > 0)
+        : this.target.handOver?.(holder, this)
+    ) as Operation<HandOverResult>;
+    let release: ReleaseResult | undefined;
+    // Only the grant waits for replicas. A release that found nothing is reported with its
+    // delivery, which alone tells a lost lock from a request that ran twice.
+    operation.onUnacknowledged = (reply) => {
+      if (release !== undefined) return;
+      release = operation.decode(reply).release;
+      if (release.wasHeld) onRelease(release, ANSWERED);
+    };
+    this.send(operation.replicated(), streakEnd, (result, delivery) => {
+      if (release?.wasHeld) return;
+      onRelease(release ?? (result instanceof LeaseholdError ? result : result.release), delivery);
+    });
+  }
+
+  onAlarm(): void {
+    if (this.staying) this.endWait();
+    // After a stall, timers run before sockets are read: give the answer that turn.
+    else this.timers.clock.setImmediate(() => (this.isOverdue = true));
+  }
+
+  /** One last attempt, unless one is already out. */
+  private endWait(): void {
+    const overdueAt = this.terms.deadline + tickTolerance(this.terms);
+    if (overdueAt !== Infinity) this.timers.set(this, overdueAt);
+    this.staying = false;
+    if (this.attempting) return;
+    this.leaveQueue();
+    this.attempt();
+  }
+
+  onClosing(): void {
+    const { name, lockId } = this.target;
+    if (!this.calls.admits(this.terms, lockId)) this.cancel(clientClosed(name));
+  }
+
+  wakeQueue(): void {
+    this.queue?.wake();
+  }
+
+  cancel(reason: unknown): void {
+    if (this.ended) return;
+    this.end();
+    this.outcome.onFailed(reason);
+  }
+
+  private get timers(): Timers {
+    return this.calls.timers;
+  }
+
+  /** Its place, brought up to date, if this attempt is to be made in line. */
+  private standInLine(): Place | undefined {
+    const { queue, target } = this;
+    const yields = queue?.yields ?? false;
+    const isInLine = queue !== undefined && (queue.seat?.isLive || target.keepsOrder || yields);
+    if (!isInLine && this.place === undefined) return undefined;
+    const now = this.timers.clock.leaseNow();
+    const place = (this.place ??= this.newPlace(now));
+    if (queue !== undefined) queue.yields = false;
+    place.yields = yields;
+    const follows = queue !== undefined && !!target.keepsOrder && !queue.isFirst(this);
+    place.isPromoted = place.follows && !follows && this.staying;
+    place.follows = follows;
+    place.heardOutsider = !place.follows && !!queue?.seat?.takeOutsiderNews();
+    if (!target.keepsOrder) place.arrival ||= queue?.arrival ?? 0;
+    // An outage kept it from Redis. At the back, it would hold up the local waiters behind it.
+    else if (place.arrival <= 0) place.arrival = Math.round((place.askedAt - now) * 1_000);
+    if (Number.isNaN(place.since)) place.since = now;
+    this.hasPlaceInRedis ||= this.staying;
+    return place;
+  }
+
+  private newPlace(now: number): Place {
+    const line = this.target.line as Line;
+    const isWorthIt = this.queue?.seat?.holdsBriefly ?? false;
+    const startsEarly = isWorthIt && this.mayStartEarly && !this.awaitsReplicas(line);
+    return new Place(line, now, this.ttl, startsEarly);
+  }
+
+  /** The release that writes a direct grant does not wait for replicas, so its claim must. */
+  private awaitsReplicas({ key }: Line): boolean {
+    return this.transport.connection.awaitsReplicas(key);
+  }
+
+  private send<R extends AttemptResult>(
+    operation: Operation<R>,
+    streakEnd: number,
+    first?: OnReply<R>,
+  ): void {
+    const { owner } = this;
+    this.attempting = true;
+    if (this.target.undo !== undefined) operation.ghostLife = this.ghostLife;
+    this.hasPlaceInRedis ||= this.staying && this.target.withdraw !== undefined;
+    this.transport.send(
+      operation,
+      (result, delivery) => {
+        first?.(result, delivery);
+        this.attempting = false;
+        if (result instanceof LeaseholdError) this.onError(result, delivery);
+        else if (result.isGranted) this.onWon(result, delivery, streakEnd);
+        else this.onRefused(result, delivery);
+      },
+      () => {
+        this.undo(owner);
+        if (this.ended) this.withdraw();
+      },
+    );
+  }
+
+  private onWon(result: AttemptResult, delivery: Delivery, streakEnd: number): void {
+    const { sentAt } = delivery;
+    if (this.ended) return this.undo(this.owner);
+    if (this.target.isAnswer?.(result)) return this.onHeld(result, delivery, sentAt, streakEnd);
+    const age = this.lease > 0 ? this.ageOf(sentAt) : 0;
+    const renewal = this.isLate(age) && this.target.renew?.(this.owner, this.lease);
+    const why = this.whyTooLittleIsLeft(age, !!renewal) ?? this.whyTooLateForTick(sentAt);
+    if (why !== undefined) return this.onError(this.unavailable(why), delivery);
+    if (renewal) return this.renewFirst(renewal, result, delivery);
+    this.onHeld(result, delivery, sentAt, streakEnd);
+  }
+
+  /** The answer was read late, as after a blocked event loop. Code must not start on what is left. */
+  private renewFirst(renewal: Operation<boolean>, result: AttemptResult, grant: Delivery): void {
+    this.attempting = true;
+    const { transport, terms } = this;
+    transport.sendSequel(renewal.replicated(), grant, terms.deadline, (isHeld, { sentAt }) => {
+      this.attempting = false;
+      if (this.ended) return this.undo(this.owner);
+      const age = this.ageOf(sentAt);
+      const why = isHeld ? this.whyTooLittleIsLeft(age, false) : 'its grant was lost at once';
+      if (isHeld === true && why === undefined) return this.onHeld(result, grant, sentAt, 0);
+      this.disown();
+      const error = isHeld instanceof LeaseholdError ? isHeld : this.unavailable(why as string);
+      this.onError(error, ANSWERED);
+    });
+  }
+
+  /** `sentAt` is when the lease was last asked for. */
+  private onHeld(result: AttemptResult, grant: Delivery, sentAt: number, streakEnd: number): void {
+    const { transport, queue } = this;
+    const confirmation = this.target.confirm?.(this.owner, this.ttl);
+    // A confirmation spends a ticket, so a grant that is about to be refused goes back to it.
+    const refusal = confirmation && this.outcome.refusal?.();
+    if (refusal !== undefined) {
+      this.disown();
+      return this.cancel(refusal);
+    }
+    const settlement = grant.mayHaveBeenResent ? undefined : this.target.settle?.(this.owner);
+    if (settlement) transport.cleanUp(settlement, 0);
+    if (confirmation) transport.cleanUp(confirmation, this.ghostLife);
+    this.hasPlaceInRedis = false;
+    this.queue = undefined;
+    queue?.onGranted(this, result);
+    this.end();
+    const { owner, lease: term } = this;
+    this.outcome.onGranted({
+      owner,
+      value: result.value,
+      sentAt,
+      term,
+      freshAt: sentAt,
+      streakEnd,
+      cameByLine: this.place !== undefined && this.refusal !== undefined,
+    });
+  }
+
+  /** A fixed lease can be as short as a round trip, and asking again would then gain nothing. */
+  private isLate(age: number): boolean {
+    const { lease } = this;
+    return lease > 0 && !isAsGoodAsNew(age, lease) && (this.terms.lease === 0 || age > USUAL_DELAY);
+  }
+
+  private ageOf(sentAt: number): number {
+    return this.timers.clock.leaseNow() - sentAt;
+  }
+
+  private unavailable(why: string): LeaseholdError {
+    return unavailable(this.transport.connection.address, this.target.name, why);
+  }
+
+  private whyTooLittleIsLeft(age: number, willBeRenewed: boolean): string | undefined {
+    const { lease } = this;
+    if (lease === 0) return undefined;
+    if (age >= trustedUntil(0, lease)) {
+      return `its answer took longer than the lease of ${lease} ms`;
+    }
+    if (willBeRenewed || age < lease / 2 || !this.isLate(age)) return undefined;
+    return `its answer took most of the lease of ${lease} ms`;
+  }
+
+  private whyTooLateForTick(sentAt: number): string | undefined {
+    const tolerance = tickTolerance(this.terms);
+    if (this.staying || tolerance === Infinity) return undefined;
+    const overdue = this.timers.now() - this.terms.deadline;
+    if (!this.isOverdue && overdue - this.ageOf(sentAt) <= tolerance) return undefined;
+    return `it was granted ${Math.round(overdue)} ms late, when another's lease or minHold for the same tick could be over`;
+  }
+
+  private onRefused(result: AttemptResult, delivery: Delivery): void {
+    this.refusal = result;
+    if (this.place !== undefined) this.onPlaced(this.place, result as LineResult);
+    // The first copy may still be on its way, and win.
+    if (delivery.mayHaveBeenResent) this.disown();
+    // Its place has gone with the old owner.
+    if (delivery.mayHaveBeenResent && this.place !== undefined) this.queue?.wake();
+    if (this.ended) return this.withdraw();
+    if (result.error !== undefined) return this.cancel(result.error);
+    if (this.staying) return this.queue?.onRefused(this, result);
+    this.end();
+    this.outcome.onBusy();
+  }
+
+  private onPlaced(place: Place, { arrival }: LineResult): void {
+    if (arrival > 0) place.arrival = arrival;
+    else if (arrival === 0 && !this.target.keepsOrder) this.hasPlaceInRedis = false;
+    this.queue?.onPlaced(arrival);
+  }
+
+  private onError(error: LeaseholdError, delivery: Delivery): void {
+    const isClean = error.code === 'KEY_CONFLICT' || (wroteNothing(error) && !delivery.isInDoubt);
+    if (!Number.isNaN(delivery.sentAt) && !isClean) this.disown();
+    const { connection } = this.transport;
+    if (this.ended) this.withdraw();
+    else if (!isTransient(error) || !this.staying) this.cancel(error);
+    else if (connection.everConnected && !connection.hasEnded) this.queue?.onOutage(this);
+    else this.queue?.failAll(error);
+  }
+
+  /** The attempt may have run, or may yet. A new owner keeps its clean-up away from a later grant. */
+  private disown(): void {
+    this.undo(this.owner);
+    this.owner = this.target.newOwner();
+    if (this.place !== undefined) this.place.since = NaN;
+  }
+
+  private undo(owner: string): void {
+    const operation = this.place?.line.leave(owner, this.place) ?? this.target.undo?.(owner);
+    if (operation) this.transport.cleanUp(operation, this.ghostLife);
+  }
+
+  private get ghostLife(): number {
+    return this.target.ghostLife ?? (this.ttl || this.transport.patience);
+  }
+
+  private withdraw(): void {
+    if (!this.hasPlaceInRedis) return;
+    // A place in line can be granted the lock.
+    if (this.place !== undefined) return this.undo(this.owner);
+    // No retries: a place that is not kept alive soon lapses.
+    this.transport.cleanUp(this.target.withdraw?.(this.ticket) as Operation<unknown>, 0);
+  }
+
+  private end(): void {
+    this.ended = true;
+    this.calls.waiters.remove(this);
+    this.timers.cancel(this);
+    unwatchAbort(this.terms.signal, this);
+    // With an attempt out, the clean-up follows its reply so that it cannot overtake it.
+    if (!this.attempting) this.withdraw();
+    this.leaveQueue();
+  }
+
+  private leaveQueue(): void {
+    const { queue } = this;
+    this.queue = undefined;
+    queue?.leave(this, this.calls.isDismissing);
+  }
+}

@@ -1,0 +1,81 @@
+import type { Clock } from '@leasehold/watchdog';
+import { clientClosed } from '../api/errors.js';
+import type { Subscriptions } from '../redis/transport/subscriptions.js';
+import type { Transport } from '../redis/transport/transport.js';
+import type { Abortable } from '../util/abort-watch.js';
+import { ChurnMap } from '../util/churn-map.js';
+import type { Timers } from '../util/timers.js';
+import { HandOverPolicy } from './hand-over-policy.js';
+import { UnreleasedGrants } from './unreleased-grants.js';
+import type { OpenCalls } from './open-calls.js';
+import { OrderedQueue } from './ordered-queue.js';
+import { Seats } from './line-subscription.js';
+import { SizedQueue } from './sized-queue.js';
+import type { Terms } from './terms.js';
+import { type QueueParts, WaitQueue } from './wait-queue.js';
+import { type Grant, type Outcome, outcomeOf, type Waitable } from './waitable.js';
+import { Waiter } from './waiter.js';
+
+/** Waiting, for anything that a {@link Waitable} describes. */
+export class Waits implements QueueParts {
+  readonly unreleased: UnreleasedGrants;
+  readonly timers: Timers;
+  readonly seats: Seats;
+  readonly queues = new ChurnMap<string, WaitQueue>();
+
+  constructor(
+    readonly transport: Transport,
+    readonly subscriptions: Subscriptions,
+    readonly calls: OpenCalls,
+  ) {
+    this.timers = calls.timers;
+    this.unreleased = new UnreleasedGrants(calls.timers);
+    this.seats = new Seats(calls.timers, subscriptions);
+  }
+
+  get clock(): Clock {
+    return this.calls.timers.clock;
+  }
+
+  /** `lease` is 0 for something that is not leased. Gives the wait, unless it has failed at once. */
+  start(
+    target: Waitable,
+    terms: Terms,
+    lease: number,
+    outcome: Outcome<Grant>,
+  ): Abortable | undefined {
+    const { signal } = terms;
+    if (signal?.aborted) return void outcome.onFailed(signal.reason);
+    if (!this.calls.admits(terms, target.lockId))
+      return void outcome.onFailed(clientClosed(target.name));
+    const queue = terms.wait > 0 ? (this.queueOf(target) ?? this.openQueue(target)) : undefined;
+    const waiter = new Waiter(this.transport, this.calls, target, terms, lease, outcome);
+    waiter.start(queue);
+    return waiter;
+  }
+
+  /** Waits for something that no watchdog looks after. Resolves with nothing if it stayed busy. */
+  waitFor(target: Waitable, terms: Terms): Promise<Grant | undefined> {
+    return outcomeOf((outcome) => void this.start(target, terms, terms.lease, outcome));
+  }
+
+  /** The policy for a release of `target`, if there are local waiters that it could go to. */
+  policyFor(target: Waitable): HandOverPolicy | undefined {
+    const queue = target.handOver && this.queueOf(target);
+    return queue && (queue.policy ??= new HandOverPolicy(this.transport, queue));
+  }
+
+  /** `target` is being released to others by a holder that has no seat. */
+  onWanted(target: Waitable): void {
+    if (target.line !== undefined && !target.keepsOrder) this.seats.owe(target.queue as string);
+  }
+
+  queueOf({ queue }: Waitable): WaitQueue | undefined {
+    return queue === undefined ? undefined : this.queues.get(queue);
+  }
+
+  private openQueue(target: Waitable): WaitQueue {
+    if (target.size !== undefined) return new SizedQueue(this, target);
+    return target.keepsOrder ? new OrderedQueue(this, target) : new WaitQueue(this, target);
+  }
+}

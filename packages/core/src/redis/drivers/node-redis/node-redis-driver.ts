@@ -1,0 +1,238 @@
+import { detach } from '../../../context/context.js';
+import { runNeutral } from '../../../context/neutral.js';
+import {
+  CLOSED,
+  type Driver,
+  type DriverListener,
+  type DriverOptions,
+  Failure,
+  type LinkListener,
+  type LinkOptions,
+  type Logins,
+} from '../../driver.js';
+import type { Timed } from '../../../util/timers.js';
+import { Authenticator } from '../authenticator.js';
+import { type Directions, directionsTo } from '../location/directions.js';
+import type { Password } from '../location/location.js';
+import { CLIENT_IS_CLOSED, CLIENT_IS_NOT_OPEN, CLIENT_WAS_NEVER_CONNECTED } from '../messages.js';
+import { MappedAddresses, parseNode } from '../nodes.js';
+import { NodeRedisLink } from './link.js';
+import type { Origin } from './origins.js';
+import type { Client } from './shapes.js';
+
+/**
+ * node-redis 5 or 6. Commands go over a link that is replaced when it ends, never over the user's
+ * connection: a sentinel object resends unseen, and a client keeps commands for its next socket.
+ */
+export class NodeRedisDriver implements Driver {
+  readonly topology: Driver['topology'];
+  readonly address: string;
+  readonly keyPrefix: string;
+  readonly isOwn = true;
+  readonly isNamed = false;
+  socket: NodeRedisLink | undefined;
+  /** The server that `socket` leads to. */
+  private primary = '';
+  private readonly authenticator: Authenticator | undefined;
+  private readonly mapped = new MappedAddresses();
+  private listener: DriverListener | undefined;
+  /** The latest login from the `credentialsProvider` of the user's client. */
+  private provided: Password | undefined;
+  private fixedDb: number | undefined;
+  private nextLook: Timed | undefined;
+  private looks = 0;
+  private unanswered = 0;
+  private heardAt = 0;
+  private wasOpen: boolean;
+  private closed = false;
+
+  constructor(
+    private readonly origin: Origin,
+    private readonly options: DriverOptions,
+  ) {
+    this.topology = origin.topology;
+    this.address = origin.address;
+    this.keyPrefix = origin.location().keyPrefix;
+    this.wasOpen = origin.given.isOpen;
+    this.authenticator = Authenticator.of(options, (error) =>
+      options.report(error instanceof Failure ? error : new Failure('not sent', error)),
+    );
+  }
+
+  get db(): number {
+    return this.fixedDb ?? this.origin.db();
+  }
+
+  get state(): Driver['state'] {
+    const { origin, socket } = this;
+    // The user's client may have no password to connect with. Only a sentinel is needed for more.
+    const isSpare = this.authenticator !== undefined && this.topology !== 'sentinel';
+    const isUsable = origin.given.isOpen || (isSpare && origin.template());
+    if (this.closed || !isUsable) return 'ended';
+    const isReady =
+      this.topology === 'cluster'
+        ? origin.template()
+        : socket?.isReady() && this.primary === origin.primary();
+    return isReady ? 'ready' : 'not ready';
+  }
+
+  get whyEnded(): string {
+    const { socketEpoch } = this.origin.given as Partial<Client>;
+    if (socketEpoch === 0) return CLIENT_WAS_NEVER_CONNECTED;
+    // A cluster or a sentinel keeps no trace of having been open.
+    return socketEpoch || this.wasOpen ? CLIENT_IS_CLOSED : CLIENT_IS_NOT_OPEN;
+  }
+
+  get loginFailure(): Failure | undefined {
+    return this.authenticator?.source.failure;
+  }
+
+  send(command: string, args: string[]): Promise<unknown> {
+    const { socket } = this;
+    if (socket === undefined || this.state !== 'ready') {
+      return Promise.reject(new Failure('not sent', CLOSED));
+    }
+    if (this.unanswered++ === 0) this.heardAt = this.options.timers.now();
+    const answer = socket.send(command, args);
+    answer.then(this.onAnswered, this.onSettled);
+    return answer;
+  }
+
+  /** Its listener asks again after each look, for as long as something waits. */
+  connect(): void {
+    const { origin, options } = this;
+    if (this.nextLook !== undefined || this.state !== 'not ready') return;
+    this.nextLook = options.timers.after(options.timers.backOff(this.looks++), this.onLook);
+    if (this.topology === 'cluster' || origin.template() === undefined) return;
+    if (this.primary !== origin.primary()) this.socket?.close();
+    if (this.socket === undefined) this.openSocket();
+  }
+
+  watch(listener: DriverListener | undefined): void {
+    this.listener = listener;
+  }
+
+  openLink(
+    { node, db, isPlain, isBackground }: LinkOptions,
+    listener: LinkListener,
+  ): NodeRedisLink {
+    const template = this.origin.template();
+    if (template === undefined) throw new Failure('not sent', 'no server is known yet');
+    this.wasOpen = true;
+    // A later select() must not part the holds from their keys.
+    this.fixedDb = this.db;
+    const name = isPlain ? undefined : this.options.connectionName;
+    const onDemoted = this.origin.doubtPrimary;
+    const target = {
+      template,
+      node: node || this.origin.primary(),
+      seed: this.topology === 'address' ? parseNode(this.origin.primary()).host : undefined,
+      db,
+      name,
+      isBackground,
+      onDemoted,
+      onProvided: this.onProvided,
+    };
+    return detach(() => new NodeRedisLink(target, listener, this.authenticator));
+  }
+
+  seeds(): string[] {
+    return this.origin.seeds();
+  }
+
+  locate(node: string): string {
+    return this.mapped.note(node, this.origin.locate?.(node) ?? node);
+  }
+
+  leavePrimary(socket: unknown): void {
+    if (socket === this.socket) this.socket?.close();
+  }
+
+  /** TCP alone would keep a silent connection for many minutes. */
+  onSilence(): void {
+    const { socket } = this;
+    const { timers, responseTimeout } = this.options;
+    const silence = Math.round(timers.now() - this.heardAt);
+    const isAwaited = this.unanswered > 0 || !socket?.isReady();
+    // The request that timed out may have spent some of its time waiting to be written.
+    if (isAwaited && silence >= responseTimeout / 2) {
+      this.origin.doubtPrimary?.();
+      socket?.end(new Failure('unknown', `no answer within ${silence} ms`));
+    }
+  }
+
+  /** Where a sentinel object does not show its sentinels, another thread is led to its primary. */
+  get route(): string {
+    const password = this.login?.password ?? this.origin.template()?.options?.password;
+    return `${this.origin.primary()} ${password}`;
+  }
+
+  get logins(): Logins | undefined {
+    if (this.authenticator !== undefined) return this.authenticator.source;
+    const provider = this.origin.template()?.options?.credentialsProvider;
+    if (provider?.type !== 'async-credentials-provider') return undefined;
+    const ask = async (): Promise<void> =>
+      this.onProvided(await runNeutral(() => provider.credentials()));
+    return { isOpenEnded: true, ask };
+  }
+
+  describe(clusterNodes: string[]): Directions {
+    const { origin, db, mapped, login } = this;
+    // One that has not connected yet is described again when it has.
+    origin.template();
+    const known = this.topology === 'cluster' ? [...origin.seeds(), ...clusterNodes] : clusterNodes;
+    return directionsTo({ ...origin.location(), db }, { clusterNodes: known, mapped, login });
+  }
+
+  close(): void {
+    this.closed = true;
+    if (this.nextLook !== undefined) this.options.timers.cancel(this.nextLook);
+    this.authenticator?.close();
+    this.socket?.close();
+  }
+
+  private get login(): Password | undefined {
+    return this.authenticator?.source.latest ?? this.provided;
+  }
+
+  private openSocket(): void {
+    this.primary = this.origin.primary();
+    this.heardAt = this.options.timers.now();
+    const onReady = (): void => {
+      // It stands in for the user's connection, which alone decides whether the process may exit.
+      this.socket?.unref();
+      this.listener?.onChange();
+    };
+    this.socket = this.openLink(
+      { node: this.primary, db: this.db, isPlain: true },
+      { onReady, onMessage: () => undefined, onEnd: this.onEnd },
+    );
+  }
+
+  private readonly onProvided = (login: Password): void => {
+    this.provided = login;
+  };
+
+  private readonly onLook = (): void => {
+    this.nextLook = undefined;
+    this.listener?.onChange();
+  };
+
+  private readonly onEnd = (failure: Failure): void => {
+    this.socket = undefined;
+    if (this.closed) return;
+    if (failure.message !== CLOSED) this.options.report(failure);
+    this.listener?.onError(failure);
+    this.listener?.onChange();
+  };
+
+  private readonly onSettled = (): void => {
+    this.unanswered--;
+    this.heardAt = this.options.timers.now();
+  };
+
+  private readonly onAnswered = (): void => {
+    this.looks = 0;
+    this.onSettled();
+  };
+}

@@ -1,0 +1,32 @@
+import { invalid } from '../../../api/options/checks.js';
+import { type Origin, originOfClient, originOfCluster, originOfSentinel } from './origins.js';
+import type { Client, Cluster, Sentinel } from './shapes.js';
+
+function refuse(what: string, remedy: string): never {
+  throw invalid(`redis is ${what}, which Leasehold cannot use. ${remedy}.`);
+}
+
+/** Gives nothing if this is not of node-redis, and throws if it is but will not do. */
+export function recognizeNodeRedis(value: Record<string, unknown>): (() => Origin) | undefined {
+  const has = (...methods: string[]): boolean =>
+    methods.every((method) => typeof value[method] === 'function');
+  if (!has('sendCommand', 'evalSha')) return undefined;
+  if ('_mgr' in value) {
+    refuse(
+      'a multi-db client of node-redis',
+      'A switch of databases would free every lock, so give a client of one',
+    );
+  }
+  if (typeof value.isOpen !== 'boolean') {
+    refuse('a legacy() wrapper of node-redis', 'Give the client that it was made from');
+  }
+  // Version 4 has no type mappings, and the first clusters of version 5 hide their options.
+  if (!has('withTypeMapping') || (has('nodeClient') && !('_options' in value))) {
+    refuse('a client of an old version of node-redis', 'Upgrade it, or give its URL');
+  }
+  if (has('getMasterNode')) return () => originOfSentinel(value as unknown as Sentinel);
+  if (has('nodeClient')) return () => originOfCluster(value as unknown as Cluster);
+  if (has('duplicate', 'select')) return () => originOfClient(value as unknown as Client);
+  if (has('execute')) refuse('a pool of node-redis', 'Give a client from its createClient()');
+  return refuse('a lease of a node-redis sentinel', 'Give the sentinel object itself');
+}

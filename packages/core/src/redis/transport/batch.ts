@@ -1,0 +1,149 @@
+import type { LeaseholdError } from '../../api/errors.js';
+import type { Commander, Failure } from '../driver.js';
+import type { Operation, Reply } from '../protocol/operation.js';
+import type { Script } from '../protocol/script.js';
+import type { Linked } from '../../util/list.js';
+import { Timeout, type Timers } from '../../util/timers.js';
+import type { Endpoint } from './endpoint.js';
+import type { NodeLink } from './node-link.js';
+import type { Voiding } from './voiding.js';
+
+/** How a request travelled. */
+export interface Delivery {
+  /** When it was first written, on the lease clock; NaN if it never was, and so cannot have run. */
+  readonly sentAt: number;
+  /** Whether an earlier copy's outcome is unknown, so that it may have run twice. */
+  readonly mayHaveBeenResent: boolean;
+  /** Whether a copy of it is unaccounted for: that may have run, or may yet. */
+  readonly isInDoubt: boolean;
+  /** When it would have timed out, if it has been answered. */
+  deadlineAt?(now: number): number;
+}
+
+/** Called once, never synchronously. */
+export type OnReply<Result> = (result: Result | LeaseholdError, delivery: Delivery) => void;
+
+export interface Request {
+  readonly operation: Operation<unknown>;
+  readonly onReply: OnReply<never>;
+  /** Called if the request turns out to have ended after it was reported as timed out. */
+  readonly onLateReply: ((reply: Reply | undefined) => void) | undefined;
+}
+
+/** What batches need of whoever sends them. */
+export interface Courier {
+  readonly timers: Timers;
+  onTimeout(batch: Batch): void;
+  /** The arguments of the script call. */
+  encode(batch: Batch): string[];
+}
+
+/** One answer for each request of a batch, from its script's reply. See batch.lua. */
+export const answersIn = (reply: unknown): unknown[] => (Array.isArray(reply) ? reply : [reply]);
+
+/** Requests that share one script call, and one timeout. */
+export class Batch extends Timeout implements Delivery, Linked<Batch> {
+  previous: Batch | undefined = undefined;
+  next: Batch | undefined = undefined;
+  requests: Request[] = [];
+  /** How many ordinary requests its work amounts to, while it is being gathered. */
+  weight = 0;
+  sentAt = NaN;
+  mayHaveBeenResent = false;
+  /** Whether its latest copy is still unanswered. */
+  isOut = false;
+  finished = false;
+  /** Whether it carries the script itself rather than its hash. */
+  withSource = false;
+  /** What would stop a late copy of it, once it has been sent with an attempt to acquire. */
+  voiding: Voiding | undefined = undefined;
+  declaredReceipt = false;
+  /** How often it has been put off by something that may pass, and by what last. */
+  setbacks = 0;
+  lastSetback: Failure | undefined = undefined;
+  redirections = 0;
+  /** The node that an ASK has sent it to. */
+  askedNode: string | undefined = undefined;
+  /** Whether a request in it wins or extends a hold, and so must pass the `GrantGate`. */
+  hasGrants = false;
+  /** The cluster node that its grants were last meant for. */
+  node = '';
+  /** Whether a WAIT follows its latest copy. */
+  needsReplicas = false;
+  /** Whether it is held back because the primary has just lost its last replica. */
+  isPaused = false;
+  /** Whether the ordinary batches that it must not overtake have finished. */
+  isInOrder = false;
+  /** The answers to `requests`, while they do not count yet. */
+  answersOnHold: unknown[] | undefined = undefined;
+  /** The connection's count of reconnects when those answers came. */
+  reconnectsSeen = 0;
+  /** Whether an earlier copy won, with an answer that could not count. */
+  isRerun = false;
+
+  constructor(
+    readonly script: Script,
+    /** The endpoint on which its requests are known to belong together, if any. */
+    public groupedFor: Endpoint | undefined,
+    private readonly courier: Courier,
+  ) {
+    super();
+  }
+
+  /** The first key of its script call, by which clusters and proxies route it. */
+  get mainKey(): string {
+    return (this.requests[0] as Request).operation.mainKey;
+  }
+
+  get isInDoubt(): boolean {
+    return this.isOut || this.mayHaveBeenResent;
+  }
+
+  writeTo(commander: Commander): Promise<unknown> {
+    const args = this.courier.encode(this);
+    if (Number.isNaN(this.sentAt)) this.sentAt = this.timers.clock.leaseNow();
+    this.isOut = true;
+    return commander.send(this.withSource ? 'eval' : 'evalsha', args);
+  }
+
+  /** Gives no answers if it has timed out by the time that the link is ready. */
+  async writeToLink(link: NodeLink): Promise<unknown[] | undefined> {
+    await link.ready;
+    if (this.finished) return undefined;
+    return answersIn(await this.writeToOpenLink(link));
+  }
+
+  writeToOpenLink(link: NodeLink): Promise<unknown> {
+    if (this.askedNode !== undefined) link.send('asking', []).catch(() => undefined);
+    return this.writeTo(link);
+  }
+
+  /** A batch of some of the requests, as far along as this one. */
+  partOf(requests: Request[], groupedFor: Endpoint): Batch {
+    const { sentAt, mayHaveBeenResent, timeout, deadline, isPastHalfTime, setbacks } = this;
+    const progress = { sentAt, mayHaveBeenResent, timeout, deadline, isPastHalfTime, setbacks };
+    const hasGrants = this.hasGrants && requests.some(({ operation }) => operation.needsReplicas);
+    const part = new Batch(this.script, groupedFor, this.courier);
+    return Object.assign(part, progress, { requests, hasGrants, isRerun: this.isRerun });
+  }
+
+  protected get timers(): Timers {
+    return this.courier.timers;
+  }
+
+  protected onTimeout(): void {
+    this.courier.onTimeout(this);
+  }
+}
+
+/** What becomes of a batch that has been sent on its way. */
+export interface RouteListener {
+  /** There are no answers if the batch had timed out before it could be written. */
+  readonly onAnswers: (batch: Batch, answers: unknown[] | undefined) => void;
+  /** Follows `onAnswers` for a batch that has answers on hold. */
+  readonly onReplicated: (batch: Batch, replicas: number) => void;
+  /** Takes the place of `onReplicated` once there is no replica to wait for. */
+  readonly onReplicaGone: (batch: Batch) => void;
+  /** `isRerouted` says that the next copy would take another way. */
+  readonly onFailure: (batch: Batch, failure: Failure, isRerouted: boolean) => void;
+}

@@ -1,0 +1,146 @@
+import { EventEmitter } from 'node:events';
+import { Subscriber, type SubscriberConnection } from '@leasehold/pubsub';
+import { detach } from '../../context/context.js';
+import { CLOSED, Failure } from '../driver.js';
+import { inBackground } from '../../util/timers.js';
+import type { Connection } from './connection.js';
+import { isRefusal } from './failures.js';
+import hasFieldsLua from './has-fields.lua.js';
+import type { NodeLink } from './node-link.js';
+
+// One key can have thousands of readers, and a script for all of them would hold Redis up.
+const MOST_READ_AT_ONCE = 1_024;
+
+const INVALIDATIONS = '__redis__:invalidate';
+
+/**
+ * Client tracking on one server, with keys in the place of channels. It takes two links, since in
+ * RESP2 the one that hears cannot read.
+ */
+class TrackingLink extends EventEmitter implements SubscriberConnection {
+  readonly keys = new Set<string>();
+  readonly reader: NodeLink;
+  private readonly ear: NodeLink;
+  private readonly started: Promise<unknown>;
+
+  private readonly socket: unknown;
+
+  constructor(
+    private readonly connection: Connection,
+    node: string,
+    onRefused: () => void,
+  ) {
+    super();
+    this.socket = connection.driver.socket;
+    const options = { isPlain: true, isBackground: true };
+    this.reader = connection.openLink(node, options);
+    this.ear = connection.openLink(node, { ...options, db: 0 });
+    this.reader.onEnded = this.ear.onEnded = () => this.emit('end');
+    this.ear.onMessage = (_, key) => {
+      // A flush names no key.
+      for (const each of key === '' ? [...this.keys] : [key]) this.emit('message', each, '');
+    };
+    this.started = this.start().catch((failure: Failure) => {
+      // A password may be in mid-rotation, or the link that was to listen may just have dropped.
+      if (
+        !isRefusal(failure) ||
+        /NOAUTH|WRONGPASS|redirect to does not exist/.test(failure.message)
+      ) {
+        throw new Failure('unknown', failure.cause);
+      }
+      onRefused();
+      // In words that a subscriber takes for a refusal, whatever the server's were.
+      throw new Failure('rejected', 'NOPERM no client tracking');
+    });
+  }
+
+  subscribe(key: string): Promise<unknown> {
+    this.keys.add(key);
+    return this.started;
+  }
+
+  /** Redis forgets a key at its next change. */
+  unsubscribe(key: string): Promise<unknown> {
+    return Promise.resolve(this.keys.delete(key));
+  }
+
+  ping(): Promise<unknown> {
+    const { cluster, driver } = this.connection;
+    // Requests may now go to another primary.
+    if (cluster === undefined && driver.socket !== this.socket) this.disconnect();
+    return Promise.all([this.ear.send('ping', []), this.reader.send('ping', [])]);
+  }
+
+  disconnect(): void {
+    this.ear.end();
+    this.reader.end();
+  }
+
+  private async start(): Promise<void> {
+    const id = String(await this.ear.send('client', ['id']));
+    await this.ear.use((link) => link.subscribe(INVALIDATIONS, false));
+    await this.reader.send('client', ['tracking', 'on', 'redirect', id]);
+  }
+}
+
+/** Hears of the next change to each key that has been subscribed to, and then `read`. */
+export class KeyChanges extends Subscriber {
+  private readonly state: { readonly byNode: Map<string, TrackingLink>; isRefused: boolean };
+
+  constructor(private readonly connection: Connection) {
+    const state = { byNode: new Map<string, TrackingLink>(), isRefused: false };
+    super({
+      responseTimeout: connection.settings.responseTimeout,
+      clock: inBackground(connection.timers.clock),
+      detach,
+      onBroken: () => connection.cluster?.refresh(),
+      shardOf: (key) => connection.nodeOf(key),
+      connect: (node) => {
+        const link = new TrackingLink(connection, node, () => {
+          state.isRefused = true;
+          // After its listeners have heard.
+          connection.timers.clock.setImmediate(() => link.disconnect());
+        });
+        state.byNode.set(node, link);
+        return link;
+      },
+    });
+    this.state = state;
+    connection.onClusterFound.push(() => this.reconnect());
+  }
+
+  /** Elsewhere, two links may lead to two servers. */
+  get areOnOffer(): boolean {
+    const { endpoint, driver } = this.connection;
+    const isDirect = endpoint.kind === 'server' || endpoint.kind === 'cluster';
+    return isDirect && driver.topology !== 'memory' && !this.state.isRefused;
+  }
+
+  /**
+   * Asks to hear of the next change to keys that may share a script call. Resolves with whether each
+   * is a hash that has its field.
+   */
+  async read(targets: { key: string; field: string | undefined }[]): Promise<boolean[]> {
+    if (targets.length > MOST_READ_AT_ONCE) {
+      const parts = [targets.slice(0, MOST_READ_AT_ONCE), targets.slice(MOST_READ_AT_ONCE)];
+      return (await Promise.all(parts.map((part) => this.read(part)))).flat();
+    }
+    const { connection } = this;
+    const keys = targets.map(({ key }) => key);
+    const link = this.state.byNode.get(connection.nodeOf(keys[0] as string));
+    if (link === undefined || !keys.every((key) => link.keys.has(key))) {
+      // Their slot has moved.
+      this.reconnect();
+      throw new Failure('not sent', CLOSED);
+    }
+    const fields = targets.map(({ field }) => field ?? '');
+    const [, reply] = await Promise.all([
+      link.reader.send('exists', keys),
+      link.reader.send('eval', [hasFieldsLua, '1', keys[0] as string, ...keys, ...fields]),
+    ]).catch((failure: Failure) => {
+      if (failure.message.startsWith('MOVED')) connection.cluster?.refresh();
+      throw failure;
+    });
+    return (reply as unknown[]).map((each) => Number(each) === 1);
+  }
+}

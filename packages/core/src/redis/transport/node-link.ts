@@ -1,0 +1,142 @@
+import type { Clock, Timer } from '@leasehold/watchdog';
+import { CLOSED, type Commander, Failure, type Link, type LinkListener } from '../driver.js';
+import { List, ListItem } from '../../util/list.js';
+import { soon } from '../../util/timers.js';
+import { isReplyError } from './failures.js';
+
+// For this long, a link that could not connect answers for its server.
+const RECONNECT_PAUSE = 50;
+
+type OnFailure = (failure: Failure) => void;
+
+/**
+ * A driver's link, bounded in time and usable before it is ready. What is written on it runs at
+ * most once, and a WAIT on it follows the writes that it is meant to cover.
+ */
+export class NodeLink implements Commander {
+  readonly ready: Promise<void>;
+  endedAt: number | undefined = undefined;
+  onMessage: LinkListener['onMessage'] | undefined;
+  onEnded: (() => void) | undefined;
+  wasReady = false;
+  private link: Link | undefined;
+  private readonly unanswered = new List<ListItem<OnFailure>>();
+  private heardAt = 0;
+  private silenceTimer: Timer | undefined;
+
+  constructor(
+    open: (listener: LinkListener) => Link,
+    private readonly clock: Clock,
+    private readonly longestSilence: number,
+  ) {
+    const connected = new Promise<void>((onReady) => {
+      this.link = open({
+        onReady,
+        onMessage: (channel, message) => this.onMessage?.(channel, message),
+        onEnd: (failure) => this.end(failure),
+      });
+    });
+    this.ready = this.track(connected);
+    this.ready.then(
+      () => (this.wasReady = true),
+      (failure: Failure) => this.end(failure),
+    );
+  }
+
+  /** Whether it is time to open another in its place. */
+  get isSpent(): boolean {
+    if (this.endedAt === undefined) return false;
+    return this.wasReady || this.clock.now() > this.endedAt + RECONNECT_PAUSE;
+  }
+
+  /** Whether a command would be written at once. */
+  get isOpen(): boolean {
+    return this.wasReady && this.endedAt === undefined;
+  }
+
+  send(command: string, args: string[]): Promise<unknown> {
+    return this.use((link) => link.send(command, args));
+  }
+
+  use(request: (link: Link) => Promise<unknown>): Promise<unknown> {
+    if (!this.wasReady) return this.ready.then(() => this.use(request));
+    if (this.endedAt !== undefined) return Promise.reject(new Failure('not sent', CLOSED));
+    return this.track(request(this.link as Link));
+  }
+
+  /** `use` for an open link, without its promise. One of the two is called, and never at once. */
+  ask<T>(
+    request: (link: Link) => Promise<T>,
+    onAnswer: (answer: T) => void,
+    onFailure: OnFailure,
+  ): void {
+    this.follow(request(this.link as Link), onAnswer, onFailure);
+  }
+
+  cork(): void {
+    this.link?.cork?.();
+  }
+
+  uncork(): void {
+    this.link?.uncork?.();
+  }
+
+  unref(): void {
+    this.ready.then(
+      () => this.link?.unref?.(),
+      () => undefined,
+    );
+  }
+
+  end(reason = new Failure('unknown', CLOSED)): void {
+    if (this.endedAt !== undefined) return;
+    this.endedAt = this.clock.now();
+    this.clock.clearTimeout(this.silenceTimer);
+    // A refusal of the greeting is one of all that waited for it. A later one says nothing of them.
+    const outcome = this.wasReady ? 'unknown' : isReplyError(reason) ? 'rejected' : 'not sent';
+    for (const { value: onFailure } of this.unanswered.toArray()) {
+      soon(() => onFailure(new Failure(outcome, reason.cause)));
+    }
+    this.link?.close();
+    // After the callers have heard why.
+    this.clock.setImmediate(() => this.onEnded?.());
+  }
+
+  /** Settles as `answer` does, or when the link ends. */
+  private track<T>(answer: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => this.follow(answer, resolve, reject));
+  }
+
+  private follow<T>(answer: Promise<T>, onAnswer: (answer: T) => void, onFailure: OnFailure): void {
+    const entry = new ListItem(onFailure);
+    if (this.unanswered.size === 0) this.heardAt = this.clock.now();
+    this.unanswered.push(entry);
+    this.silenceTimer ??= this.lookIn(this.longestSilence);
+    answer.then(
+      (value) => this.onHeard(entry) && onAnswer(value),
+      (failure: Failure) => this.onHeard(entry) && onFailure(failure),
+    );
+  }
+
+  /** False if the link has ended, and so has failed the request already. */
+  private onHeard(entry: ListItem<OnFailure>): boolean {
+    if (this.endedAt !== undefined) return false;
+    this.unanswered.remove(entry);
+    this.heardAt = this.clock.now();
+    return true;
+  }
+
+  private lookIn(delay: number): Timer {
+    // After a stall, timers run before sockets are read: give the answer that turn.
+    const timer = this.clock.setTimeout(() => this.clock.setImmediate(this.checkSilence), delay);
+    timer.unref();
+    return timer;
+  }
+
+  private readonly checkSilence = (): void => {
+    const left = this.heardAt + this.longestSilence - this.clock.now();
+    if (this.unanswered.size === 0 || this.endedAt !== undefined) this.silenceTimer = undefined;
+    else if (left > 0) this.silenceTimer = this.lookIn(left);
+    else this.end(new Failure('unknown', `no answer within ${this.longestSilence} ms`));
+  };
+}

@@ -1,0 +1,99 @@
+// Finds out what is behind an address. It writes nothing, and has a connection of its own, because
+// twemproxy hangs up on what it does not know and a client would resend that for ever.
+import type { Random } from '../../util/timers.js';
+import { CLUSTER, type Endpoint, isDragonfly, SERVER, SHARDED } from './endpoint.js';
+import { isReplyError, isUpstreamFailure } from './failures.js';
+import type { NodeLink } from './node-link.js';
+
+// Two shards of equal size would pass for one server once in eight million probes.
+const SAMPLE_KEYS = 24;
+const SPANNING_KEYS = 4;
+const WHO_RUNS_THIS = "return string.match(redis.call('info', 'server'), 'run_id:(%x+)')";
+const DENIED = /NOPERM|ACL failure|can't run this command/;
+const NOT_NOW = /^(NOAUTH|WRONGPASS|LOADING|BUSY|CLUSTERDOWN|MASTERDOWN|ERR max number)/;
+// Redis says these to a new connection, and closes it.
+const TURNS_AWAY = /^(ERR max number|DENIED)/;
+
+/** A reply, which may be an error. */
+type Answer = unknown;
+
+function says(answer: Answer, pattern: RegExp): answer is Error {
+  return answer instanceof Error && pattern.test(answer.message);
+}
+
+function isRefused(answer: Answer): boolean {
+  return answer instanceof Error && !says(answer, DENIED);
+}
+
+function factOf(hello: Answer, field: string): string {
+  return Array.isArray(hello) ? String(hello[hello.indexOf(field) + 1]) : '';
+}
+
+function judge([hello, keyless, spanning, ...runIds]: Answer[]): Endpoint {
+  const scripts = [keyless, spanning, ...runIds];
+  const mode = factOf(hello, 'mode');
+  const checksSlots = says(spanning, /CROSSSLOT/) || mode === 'cluster';
+  if (mode === 'sentinel') return { kind: 'sentinel', checksSlots };
+  if (factOf(hello, 'server').includes('proxy')) return { kind: 'proxy', checksSlots };
+  if (runIds.some((answer) => says(answer, /^(MOVED|ASK) /))) return CLUSTER;
+  const setback = [hello, ...scripts].find((answer) => says(answer, NOT_NOW));
+  if (setback !== undefined) throw setback;
+  if (checksSlots && !isRefused(hello)) {
+    return isDragonfly(hello) ? { ...SHARDED, isDragonfly: true } : SHARDED;
+  }
+
+  const servers = new Set(runIds.filter((answer) => typeof answer === 'string'));
+  const failsUpstream = scripts.some((each) => each instanceof Error && isUpstreamFailure(each));
+  if (isRefused(keyless) || servers.size > 1 || failsUpstream)
+    return { kind: 'proxy', checksSlots };
+  // Where an ACL keeps the run id from scripts, the rest has to do.
+  const hasOneRunId = runIds.every((answer) => typeof answer === 'string' || says(answer, DENIED));
+  const isProven = hasOneRunId && !isRefused(hello) && !isRefused(spanning);
+  return isProven ? SERVER : { kind: 'unproven', checksSlots };
+}
+
+function ask(link: NodeLink, command: string, ...args: (string | number)[]): Promise<Answer> {
+  return link
+    .send(command, args.map(String))
+    .catch((error: Error) => (isReplyError(error) ? error : Promise.reject(error)));
+}
+
+function hungUp(error: unknown): boolean {
+  return says(error, /^Connection is closed|ECONNRESET|EPIPE/);
+}
+
+/** Rejects if the address cannot tell now. Each link that `open` gives is ended after use. */
+export async function probe(
+  open: () => NodeLink,
+  keyPrefix: string,
+  random: Random,
+): Promise<Endpoint> {
+  const keys = Array.from({ length: SAMPLE_KEYS }, () => `${keyPrefix}probe:${random.uuid()}`);
+  const examine = async (link: NodeLink): Promise<Endpoint> =>
+    judge(
+      await Promise.all([
+        ask(link, 'hello'),
+        ask(link, 'eval', 'return 1', 0),
+        // Few, since Redis hangs up on a long command from a client that has not logged in.
+        ask(link, 'eval', 'return 1', SPANNING_KEYS, ...keys.slice(0, SPANNING_KEYS)),
+        ...keys.map((key) => ask(link, 'eval', WHO_RUNS_THIS, 1, key)),
+      ]),
+    );
+
+  let link = open();
+  try {
+    return await examine(link);
+  } catch (error) {
+    if (!hungUp(error)) throw error;
+    // A broken network hangs up too. A proxy answers a PING first, and then hangs up again.
+    link = open();
+    const pong = await ask(link, 'ping');
+    if (says(pong, TURNS_AWAY)) throw pong;
+    return await examine(link).catch((again: unknown) => {
+      if (!hungUp(again)) throw again;
+      return { kind: 'proxy', checksSlots: false } as const;
+    });
+  } finally {
+    link.end();
+  }
+}

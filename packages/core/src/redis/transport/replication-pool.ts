@@ -1,0 +1,176 @@
+import type { Failure } from '../driver.js';
+import { BackgroundTimer } from '../../util/background-timer.js';
+import { soon } from '../../util/timers.js';
+import { answersIn, type Batch, type RouteListener } from './batch.js';
+import type { Connection } from './connection.js';
+import { isDemotion, isReplyError, refusesCommand } from './failures.js';
+import type { NodeLink } from './node-link.js';
+
+// WAIT blocks its link. With several, one that is slow seldom holds up the next caller.
+const MOST_LINKS = 8;
+// Under 'auto', the first WAIT is short, since it blocks its link even if every answer is a refusal.
+const FIRST_WAIT = 300;
+
+/** One server's links for writes that wait for replicas. Batches that leave together share a WAIT. */
+export class ReplicationPool {
+  /** The batches for the next round. */
+  private waiting: Batch[] = [];
+  private readonly busy = new Set<NodeLink>();
+  /** The busy links whose first WAIT has run out, with the batches that they still wait for. */
+  private readonly overdue = new Map<NodeLink, Batch[]>();
+  private idle: NodeLink[] = [];
+  private readonly looking: BackgroundTimer;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly node: string,
+    private readonly listener: RouteListener,
+  ) {
+    this.looking = new BackgroundTimer(connection.timers.clock, () => this.lookForReplica());
+  }
+
+  add(batch: Batch): void {
+    if (this.waiting.push(batch) === 1) soon(() => void this.runRound());
+  }
+
+  /** What is out on the links fails, and so is sent again. */
+  endLinks(): void {
+    for (const link of [...this.idle.splice(0), ...this.busy]) this.discard(link);
+  }
+
+  close(): void {
+    this.waiting = [];
+    this.looking.close();
+    this.endLinks();
+  }
+
+  /** Stops waiting for a replica that is no longer there. */
+  onReplicaNews(): void {
+    if (this.overdue.size === 0 || this.needsAcknowledgement) return;
+    for (const [link, batches] of this.overdue) {
+      this.discard(link);
+      for (const batch of batches.splice(0)) this.listener.onReplicaGone(batch);
+    }
+  }
+
+  private get needsAcknowledgement(): boolean {
+    const { connection } = this;
+    const need = connection.replicaWatchOf(this.node)?.need(connection.timers.now());
+    return need === 'acknowledgement' || need === 'look';
+  }
+
+  private async runRound(): Promise<void> {
+    // Even with a replica stalled, one link is free to learn of refusals.
+    const isFull = this.busy.size >= MOST_LINKS && this.busy.size > this.overdue.size;
+    if (this.waiting.length === 0 || isFull) return;
+    const round = this.waiting.splice(0);
+    const link = this.takeLink();
+    this.busy.add(link);
+    const unready = link.isOpen ? undefined : await link.ready.catch((error: Failure) => error);
+    if (unready && [...this.busy, ...this.idle].some(({ isOpen }) => isOpen)) {
+      // A server that takes no more connections still serves those that it has.
+      this.busy.delete(link);
+      for (const batch of round) batch.lastSetback = unready;
+      this.waiting.unshift(...round);
+      if (this.idle.some(({ isOpen }) => isOpen)) void this.runRound();
+      return;
+    }
+    if (!unready) await this.runOn(link, round);
+    else for (const batch of round) this.listener.onFailure(batch, unready, false);
+    this.busy.delete(link);
+    if (link.endedAt === undefined && this.idle.length >= MOST_LINKS) this.discard(link);
+    // A link that could not connect answers for its server for a while, but a refused login does not.
+    else if (!isReplyError(unready)) this.idle.push(link);
+    // The others are likely dead too, and finding out would cost a timeout each.
+    if (link.endedAt !== undefined && link.onEnded !== undefined) {
+      for (const each of this.idle) if (each !== link) this.discard(each);
+    }
+    void this.runRound();
+  }
+
+  private takeLink(): NodeLink {
+    const { connection } = this;
+    this.idle = this.idle.filter(({ isSpent }) => !isSpent);
+    const known = this.idle.pop();
+    if (known !== undefined) return known;
+    const blockingTime = connection.replicas?.timeout ?? FIRST_WAIT;
+    const link = connection.openLink(this.node, { blockingTime, isBackground: true });
+    link.onEnded = () => {
+      connection.endedWriteLinks++;
+      if (link.wasReady) connection.reconnects.report(this.node);
+    };
+    return link;
+  }
+
+  /** Ends a link for a reason that says nothing of its server. */
+  private discard(link: NodeLink): void {
+    if (link.endedAt === undefined) link.onEnded = undefined;
+    link.end();
+  }
+
+  private async runOn(link: NodeLink, round: Batch[]): Promise<void> {
+    const { connection, listener } = this;
+    const { count = 1, timeout = FIRST_WAIT } = connection.replicas ?? {};
+    const wait = (time: number): Promise<number | Failure> =>
+      link.send('wait', [`${count}`, `${time}`]).then(Number, (failure: Failure) => failure);
+
+    link.cork();
+    const scripts = this.runScripts(link, round);
+    const firstWait = wait(timeout);
+    link.uncork();
+    const written = await scripts;
+    let outcome = await firstWait;
+
+    // One long WAIT, since before Redis 7.2 each new one also waits for others' later writes.
+    while (outcome === 0 && !connection.replicas && written.some(({ finished }) => !finished)) {
+      const deadline = Math.max(...written.map((batch) => batch.deadline));
+      const longWait = wait(Math.max(Math.ceil(deadline - connection.timers.now()), FIRST_WAIT));
+      this.overdue.set(link, written);
+      this.looking.within(0);
+      void this.runRound();
+      outcome = await longWait;
+      this.overdue.delete(link);
+    }
+
+    if (typeof outcome === 'number') {
+      for (const batch of written) listener.onReplicated(batch, outcome);
+    } else if (!connection.replicas && refusesCommand(outcome)) {
+      connection.replicaWatchOf(this.node)?.onWaitRefused();
+      for (const batch of written) listener.onReplicated(batch, Infinity);
+    } else {
+      link.end();
+      for (const batch of written) listener.onFailure(batch, outcome, false);
+    }
+  }
+
+  /** Writes at once, and resolves with the batches that won or extended something. */
+  private async runScripts(link: NodeLink, round: Batch[]): Promise<Batch[]> {
+    const written: Batch[] = [];
+    let isDemoted = false;
+    const run = (batch: Batch): Promise<void> =>
+      batch.writeToOpenLink(link).then(
+        (reply) => {
+          this.listener.onAnswers(batch, answersIn(reply));
+          if (!batch.finished) written.push(batch);
+        },
+        (failure: Failure) => {
+          isDemoted ||= isDemotion(failure);
+          this.listener.onFailure(batch, failure, false);
+        },
+      );
+    for (const batch of round) if (batch.finished) this.listener.onAnswers(batch, undefined);
+    await Promise.all(round.filter(({ finished }) => !finished).map(run));
+    if (isDemoted) link.end();
+    return written;
+  }
+
+  private lookForReplica(): void {
+    const { connection } = this;
+    const batch = [...this.overdue.values()].flat().find(({ finished }) => !finished);
+    if (batch === undefined) return;
+    this.looking.within(FIRST_WAIT);
+    if (!connection.admitsRequests()) return connection.reconnects.look();
+    if (!this.needsAcknowledgement) return this.onReplicaNews();
+    connection.replicaWatchOf(this.node)?.look(batch.mainKey, connection.timers.now());
+  }
+}

@@ -1,0 +1,99 @@
+import { detach } from '../../context/context.js';
+import type { Failure } from '../driver.js';
+import type { Timed, Timers } from '../../util/timers.js';
+import type { Endpoint } from './endpoint.js';
+import type { NodeLink } from './node-link.js';
+import { probe } from './probe.js';
+
+const FIRST_RETRY_PAUSE = 100;
+const LONGEST_RETRY_PAUSE = 5_000;
+
+export interface SurveyOptions {
+  readonly timers: Timers;
+  readonly keyPrefix: string;
+  /** How long requests wait for a first answer. After that they go as to a proxy, which is safe. */
+  readonly patience: number;
+  readonly open: () => NodeLink;
+  /** There is a new socket, which may lead elsewhere. Returns whether requests must wait to see. */
+  readonly onOutdated: () => boolean;
+  readonly onFound: (endpoint: Endpoint) => void;
+  readonly onFailed: (failure: Failure) => void;
+  /** Requests are no longer held back. */
+  readonly onCleared: () => void;
+}
+
+/** Decides when an address is probed: before its first request, and again on each new socket. */
+export class Survey {
+  private isDue = true;
+  private isUrgent = true;
+  private isProbing = false;
+  private socket: unknown;
+  private link: NodeLink | undefined;
+  private holdingBack: Timed | undefined;
+  private failures = 0;
+  private notBefore = 0;
+  private closed = false;
+
+  constructor(private readonly options: SurveyOptions) {}
+
+  /** Probes if that is due, and says whether requests may go. `socket` is the ready one, if any. */
+  clears(socket: unknown): boolean {
+    const isNewSocket = socket !== undefined && socket !== this.socket;
+    if (isNewSocket) {
+      this.isDue ||= this.socket !== undefined;
+      if (this.isDue) this.isUrgent = this.options.onOutdated();
+      this.socket = socket;
+      this.notBefore = 0;
+    }
+    if (
+      this.isDue &&
+      !this.isProbing &&
+      !this.closed &&
+      this.options.timers.now() >= this.notBefore
+    ) {
+      detach(() => void this.run());
+    }
+    return this.holdingBack === undefined;
+  }
+
+  close(): void {
+    this.closed = true;
+    this.link?.end();
+    this.stopHoldingBack();
+  }
+
+  private async run(): Promise<void> {
+    const { timers, open, keyPrefix, patience, onFound } = this.options;
+    const openLink = (): NodeLink => {
+      if (this.closed) throw new Error('The client is closed');
+      return (this.link = open());
+    };
+    this.isProbing = true;
+    if (this.isUrgent) this.holdingBack = timers.unlessAnswered(patience, () => this.letGo());
+    const endpoint = await probe(openLink, keyPrefix, timers.random).catch(
+      (failure: Failure) => failure,
+    );
+    this.isProbing = this.isUrgent = false;
+    if (this.closed) return;
+    if (endpoint instanceof Error) {
+      this.notBefore =
+        timers.now() + timers.backOff(this.failures++, FIRST_RETRY_PAUSE, LONGEST_RETRY_PAUSE);
+      this.options.onFailed(endpoint);
+    } else {
+      this.isDue = false;
+      this.failures = 0;
+      onFound(endpoint);
+    }
+    this.letGo();
+  }
+
+  private letGo(): void {
+    this.stopHoldingBack();
+    this.options.onCleared();
+  }
+
+  private stopHoldingBack(): void {
+    if (this.holdingBack !== undefined) this.options.timers.cancel(this.holdingBack);
+    this.holdingBack = undefined;
+  }
+}
