@@ -18,7 +18,11 @@ export { Locked, type LockedDecorator, type LockedOptions } from './client/locke
 export type { CountDownLatch, LatchWaitOptions } from './primitives/latch/latch.js';
 export type * from './primitives/permits/types.js';
 export type { ReadWriteLock } from './primitives/read-write-lock/read-write-lock.js';
-export type { Semaphore, SemaphoreOptions } from './primitives/semaphore/semaphore.js';
+export type {
+  Semaphore,
+  SemaphoreKindOptions,
+  SemaphoreOptions,
+} from './primitives/semaphore/semaphore.js';
 export type {
   SingleFlight,
   SingleFlightOptions,

@@ -38,7 +38,11 @@ import {
   createReadWriteLock,
   type ReadWriteLock,
 } from '../primitives/read-write-lock/read-write-lock.js';
-import { CountingSemaphore, type Semaphore } from '../primitives/semaphore/semaphore.js';
+import {
+  CountingSemaphore,
+  type Semaphore,
+  type SemaphoreKindOptions,
+} from '../primitives/semaphore/semaphore.js';
 import { Flight, type SingleFlight } from '../primitives/single-flight/single-flight.js';
 import { StringKeyLock, type TokenLock } from '../primitives/token-lock/token-lock.js';
 import { ofFirstCopy } from '../util/copies.js';
@@ -123,8 +127,12 @@ export class Client {
   }
 
   /** A counter of permits. They have no owner and no lease, so a crash does not give one back. */
-  getSemaphore(name: string): Semaphore {
-    return new CountingSemaphore(this.#parts, name);
+  getSemaphore(name: string): Semaphore;
+  /** The same, with `fair` for strict order. */
+  getSemaphore(name: string, options?: SemaphoreKindOptions): Semaphore;
+  getSemaphore(...args: [string, SemaphoreKindOptions?]): Semaphore {
+    const [name, options] = isFromArrayMethod(args) ? [args[0]] : args;
+    return new CountingSemaphore(this.#parts, name, options);
   }
 
   /** A semaphore whose permits have ids and leases, so that a crash gives them back. */
@@ -217,7 +225,7 @@ throwOnSurplus(Client, {
   getLeaderElection: 1,
   getSingleFlight: 1,
   getTokenLock: 1,
-  getSemaphore: 1,
+  getSemaphore: 2,
   getPermitExpirableSemaphore: 2,
   getCountDownLatch: 1,
   thread: 1,

@@ -61,7 +61,7 @@ export function wire(settings: Settings, { clock, random, openDriver, threads }:
   async function shutDown(drainTime: number, release: boolean): Promise<void> {
     if (drainTime > 0) await drain(waits, keeper, holds.isExplicit, drainTime);
     calls.turnAway();
-    waits.seats.close();
+    waits.memberships.close();
     subscriptions.close();
     holds.close(release);
     for (const part of [lossWatch, holdRecords, waitRecords, deadlocks]) part.close();

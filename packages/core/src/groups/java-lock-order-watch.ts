@@ -1,12 +1,11 @@
 import type { HashLock } from '../lock/hash-lock.js';
-import javaHolderLua from '../primitives/shared/java-holder.lua.js';
 import { yesOrNo } from '../lease/results.js';
 import { Operation } from '../redis/protocol/operation.js';
 import { Script } from '../redis/protocol/script.js';
 import { Timed, type Timers } from '../util/timers.js';
 import watchLua from './java-lock-order-watch.lua.js';
 
-const script = new Script(javaHolderLua, watchLua);
+const script = new Script(watchLua);
 const FIRST_LOOK = 5;
 
 /**

@@ -9,7 +9,6 @@ import { checkFlag, checkFunction, checkOptions, checkSignal } from '../api/opti
 import { rejectSurplus, warnOfSurplus } from '../api/options/surplus.js';
 import { TASK_OPTIONS } from '../api/options/task.js';
 import { createLock } from '../primitives/mutex/create-lock.js';
-import hashLua from '../primitives/shared/hash.lua.js';
 import type { Keys } from '../redis/protocol/keys.js';
 import { Operation } from '../redis/protocol/operation.js';
 import { Script } from '../redis/protocol/script.js';
@@ -42,7 +41,7 @@ export interface LeaderElection {
   getLeader(): Promise<string | null>;
 }
 
-const script = new Script(hashLua, leaderLua);
+const script = new Script(leaderLua);
 
 /** Runs `fn` with a view of `hold` whose signal also aborts with `stop`. */
 async function lead<T>(fn: (hold: Hold) => T, hold: Hold, stop?: AbortSignal): Promise<T> {

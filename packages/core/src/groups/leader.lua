@@ -1,6 +1,7 @@
--- Reads who leads an election. Needs hash.lua.
+-- Reads who leads an election.
 --
 -- Keys  lock
+-- @include ../primitives/shared/hash.lua
 
 -- Result: a list of the holder's owner, which is empty if there is none.
 function actions.leader(keys)

@@ -1,8 +1,9 @@
 -- Looks at locks of every kind without changing them.
+-- @include ../line/places.lua
 
 local UUID = '%x+%-%x+%-%x+%-%x+%-%x+'
 -- Reading the whole of a larger hash in one call would stall Redis.
-local PAGE = 250
+local FIELDS_PER_PAGE = 250
 local MOST_LEVELS_READ = 1000
 local MOST_PERMITS_READ = 1000
 -- A token lock and its taker are given the same TTL in one step.
@@ -31,8 +32,8 @@ local function lockFields(lock, cursor)
     end
     return nil
   end
-  if size > PAGE or cursor then
-    local page = call('hscan', lock, cursor or '0', 'count', PAGE)
+  if size > FIELDS_PER_PAGE or cursor then
+    local page = call('hscan', lock, cursor or '0', 'count', FIELDS_PER_PAGE)
     for index = 1, #page[2], 2 do
       if not isLockField(page[2][index], page[2][index + 1]) then
         return nil
@@ -83,21 +84,16 @@ local function withoutLapsedReaders(timeoutPrefix, fields)
   return kept
 end
 
--- The members of a line, in order, whose time in `deadlines` has not passed. One that has no time
--- there follows an earlier member of its client.
-local function stillWaiting(line, deadlines)
-  local members, waiting, liveClients = call('zrange', line, 0, -1), {}, {}
-  local time = members[1] and call('time')
-  for _, member in ipairs(members) do
-    local client, deadline = string.match(member, '^[^:]*'), call('zscore', deadlines, member)
-    if deadline then
-      liveClients[client] = tonumber(deadline) > time[1] * 1000 + time[2] / 1000
-    end
-    if liveClients[client] then
-      waiting[#waiting + 1] = string.match(member, '^%S*')
+-- The owners of a line's strict places, in order, but for readers and those whose clients have expired.
+local function strictWaiters(key, leastSize)
+  local line, owners = loadLine({ key = key }), {}
+  readPage(line, '1', #line.places, -1)
+  for _, place in ipairs(line.places) do
+    if place.isStrict and place.size >= leastSize and expiryOf(line, place.client) then
+      owners[#owners + 1] = place.owner
     end
   end
-  return waiting
+  return owners
 end
 
 -- Keys: lock. Result: 1 if it is a held lock's hash, else 0.
@@ -105,7 +101,7 @@ function actions.isLockHash(keys)
   return call('pttl', keys[1]) >= 0 and lockFields(keys[1]) and 1 or 0
 end
 
--- Keys: lock, taker, fencing token, fair queue, fair liveness, waiting writers.
+-- Keys: lock, taker, fencing token, the lock's line, the read-write lock's line.
 -- Result: the lease left (-2 if free), the last fencing token or 0, the cursor for moreFields or 0,
 -- the lengths of three lists, and then those: fields and values, fair waiters, waiting writers.
 function actions.inspect(keys, timeoutPrefix)
@@ -126,7 +122,7 @@ function actions.inspect(keys, timeoutPrefix)
       fields[#fields + 1] = mode
     end
   end
-  local lists = { fields, stillWaiting(keys[4], keys[5]), stillWaiting(keys[6], keys[6]) }
+  local lists = { fields, strictWaiters(keys[4], 1), strictWaiters(keys[5], 2) }
   local answer = { ttl, call('get', keys[3]) or 0, cursor or '0', #lists[1], #lists[2], #lists[3] }
   for _, list in ipairs(lists) do
     for _, item in ipairs(list) do
@@ -144,13 +140,12 @@ function actions.permits(keys)
   if ttl < 0 or call('exists', keys[1]) == 1 or failed(redis.pcall('zcard', keys[2])) then
     return answer
   end
-  local time = call('time')
   local held = call('zrange', keys[2], -MOST_PERMITS_READ, -1, 'withscores')
   for index = #held - 1, 1, -2 do
     if #held[index] ~= 16 then
       return { ttl }
     end
-    if tonumber(held[index + 1]) > time[1] * 1000 + time[2] / 1000 then
+    if tonumber(held[index + 1]) > milliseconds() then
       answer[#answer + 1] = string.format(string.rep('%02x', 16), string.byte(held[index], 1, 16))
     end
   end

@@ -101,7 +101,8 @@ export async function inspectLock(
   const companions = [
     keys.own('taker'),
     keys.fencingToken,
-    ...['queue', 'alive', 'writers'].map((purpose) => keys.own(purpose)),
+    keys.line('lock'),
+    keys.line('read-write'),
   ];
   const stored = await transport.call(
     new Operation(

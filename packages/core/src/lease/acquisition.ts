@@ -51,7 +51,7 @@ export class Acquisition implements Outcome<Grant>, Aged<Acquisition> {
 
   onGranted(grant: Grant): void {
     const { primitive, terms } = this;
-    if (primitive.isAnswer?.(grant)) {
+    if (grant.isAnswer) {
       this.end({ shared: true });
       return this.outcome.onBusy();
     }

@@ -6,7 +6,7 @@ import type { LeaseKeeper } from './lease-keeper.js';
 
 /**
  * The time after `close()` in which holders finish, and may take what more they need to. Resolves
- * once nothing is held or on grant, or after `duration`.
+ * once nothing is held or unreleased, or after `duration`.
  */
 export async function drain(
   { calls, unreleased }: Waits,

@@ -2,7 +2,8 @@ import type { LeaseholdError } from '../api/errors.js';
 import type { PrimitiveKind } from '../api/events.js';
 import type { Keys } from '../redis/protocol/keys.js';
 import type { Operation } from '../redis/protocol/operation.js';
-import type { AttemptResult, ReleaseResult, Waitable } from '../line/waitable.js';
+import type { ReleaseResult } from '../line/results.js';
+import type { Waitable } from '../line/waitable.js';
 
 /** Whether an error means that the hold is gone: its key has become other data. */
 export function meansGone(error: LeaseholdError): boolean {
@@ -52,12 +53,14 @@ export interface HandOff {
 }
 
 /** Something held under a lease. */
-export interface Leasable<Result extends AttemptResult = AttemptResult> extends Waitable<Result> {
+export interface Leasable extends Waitable {
   readonly kind: PrimitiveKind;
   readonly lockId: string;
   readonly reentrant: boolean;
   /** Whether a grant's value is a fencing token. */
   readonly fenced: boolean;
+  /** Whether a release may give it to the next local waiter, ahead of the line. */
+  readonly handsOver: boolean;
 
   /** Makes the hold last at least `ttl`, and answers whether the owner still has it. */
   renew(owner: string, ttl: number): Operation<boolean>;
@@ -69,9 +72,9 @@ export interface Leasable<Result extends AttemptResult = AttemptResult> extends 
   /** Leaves it to the bearer of a ticket, for `life` ms. */
   handOff?(holder: Holder, life: number): HandOff;
   /** Moves it to `owner` from any of `holder`, which are joined by spaces, without freeing it. */
-  swap?(holder: string, owner: string, ttl: number, isInLine: boolean): Operation<Demand | 'gone'>;
-  /** Frees every level, in `keep` ms if that is not 0. */
-  release(owner: string, keep: number): Operation<ReleaseResult>;
+  swap?(holder: string, owner: string, ttl: number, isMember: boolean): Operation<Demand | 'gone'>;
+  /** Frees every level, in `keep` ms if that is not 0. `isMember` says that this client is in its line. */
+  release(owner: string, keep: number, isMember?: boolean): Operation<ReleaseResult>;
 }
 
 /** Something whose holders are the fields of a hash, so that others can tell who is in their way. */

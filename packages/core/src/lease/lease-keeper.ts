@@ -7,9 +7,8 @@ import type { Operation } from '../redis/protocol/operation.js';
 import type { Delivery, OnReply } from '../redis/transport/batch.js';
 import type { Transport } from '../redis/transport/transport.js';
 import type { AgeObserver } from '../util/ageing.js';
-import type { Line } from '../line/line.js';
 import type { Terms } from '../line/terms.js';
-import type { ReleaseResult } from '../line/waitable.js';
+import type { ReleaseResult } from '../line/results.js';
 import type { Waits } from '../line/waits.js';
 import type { Ending, HeldLease, LeaseAgent } from './held-lease.js';
 import { HeldLocks } from './held-locks.js';
@@ -105,7 +104,8 @@ export class LeaseKeeper implements LeaseAgent {
           this.announceLoss(lease, { reason: 'gone' });
           return reject(lease.lossError);
         }
-        if (!error && (result as ReleaseResult).receivers > 0) this.waits.onWanted(lease.primitive);
+        if (!error && (result as ReleaseResult).receivers > 0)
+          this.waits.memberships.onWanted(lease.primitive.queue);
         this.announceRelease(lease, error);
         if (!error) return resolve();
         this.releaseInBackground(lease);
@@ -173,29 +173,27 @@ export class LeaseKeeper implements LeaseAgent {
   private passOn(lease: HeldLease, keep: number, onRelease: OnReply<ReleaseResult>): void {
     const { waits, transport } = this;
     const { primitive } = lease;
-    const seat = keep > 0 ? undefined : waits.seats.find(primitive.queue);
-    const policy = keep > 0 ? undefined : waits.policyFor(primitive);
-    seat?.onHeldSince(lease.startedAt);
+    const subscription = keep > 0 ? undefined : waits.memberships.find(primitive.queue);
+    const policy = keep === 0 && primitive.handsOver ? waits.policyFor(primitive) : undefined;
+    subscription?.onHeldSince(lease.startedAt);
     if (policy !== undefined && this.relayOf(lease)?.pass(policy, onRelease)) return;
 
     const relay = lease.relay as Relay | undefined;
     const holder = relay?.holders ?? lease.owner;
     const onReply = relay?.end(onRelease) ?? onRelease;
     if (policy?.handOver(holder, (relay ?? lease.grant).streakEnd, onReply)) return;
-    // A long hold outlasts its seat. In the open, the members would race the outsiders.
-    const hasLostSeat = keep === 0 && !seat && !policy && lease.grant.cameByLine;
-    if (hasLostSeat) waits.onWanted(primitive);
-    else if (!seat?.isLive) {
-      transport.send(primitive.release(holder, keep), policy?.standBack(onReply) ?? onReply);
-      return policy && waits.queueOf(primitive)?.followRelease();
-    }
-    transport.send((primitive.line as Line).release(holder), onReply);
+    // A long hold outlasts its subscription, but must still serve the line that it came by.
+    const hasOutlasted = keep === 0 && !subscription && !policy && !!lease.grant.cameByLine;
+    if (hasOutlasted) waits.memberships.onWanted(primitive.queue);
+    const isMember = hasOutlasted || !!subscription?.isMember;
+    const release = primitive.release(holder, keep, isMember);
+    transport.send(release, policy && !isMember ? policy.standBack(onReply) : onReply);
     waits.queueOf(primitive)?.getInLine();
   }
 
   private relayOf(lease: HeldLease): Relay | undefined {
     const { primitive, renewed } = lease;
-    if (!renewed || !primitive.swap || !primitive.mayStartEarly) return undefined;
+    if (!renewed || !primitive.swap || primitive.fenced) return undefined;
     return (lease.relay ??= new Relay(this, lease)) as Relay;
   }
 

@@ -5,7 +5,7 @@ import type { Delivery, OnReply } from '../redis/transport/batch.js';
 import type { Transport } from '../redis/transport/transport.js';
 import type { Timed } from '../util/timers.js';
 import type { HandOverPolicy } from '../line/hand-over-policy.js';
-import type { ReleaseResult } from '../line/waitable.js';
+import { RELEASED, type ReleaseResult } from '../line/results.js';
 import { mayStartUnasked } from '../line/whole-lease.js';
 import type { Ending, HeldLease, OnSettled, Succession } from './held-lease.js';
 import { type Demand, type Leasable, meansGone } from './leasable.js';
@@ -19,7 +19,6 @@ const LONGEST_DELAY = 25;
 const BRISK = 0.2;
 const GATHERING = 1;
 
-const RELEASED: ReleaseResult = { wasHeld: true, receivers: 0 };
 const GONE: ReleaseResult = { wasHeld: false, receivers: 0 };
 
 /** What a relay needs of whoever keeps its leases. */
@@ -87,15 +86,15 @@ export class Relay implements Succession {
       mayStartUnasked(now - this.sentAt, term) &&
       this.waiting.length === 0;
     this.streakEnd ||= policy.newStreakEnd();
-    const heir = isSafe ? policy.heirWithin(this.streakEnd) : undefined;
-    if (heir === undefined) return false;
+    const successor = isSafe ? policy.successorWithin(this.streakEnd) : undefined;
+    if (successor === undefined) return false;
 
     const { sentAt, freshAt, streakEnd } = this;
-    const { owner } = heir;
+    const { owner } = successor;
     const grant = { owner, value: 0, sentAt, term, freshAt, streakEnd, relay: this };
     this.policy = policy;
     this.releasers.push(transport.limited(this.holder.primitive.name, onRelease));
-    detach(() => heir.accept(grant));
+    detach(() => successor.accept(grant));
     return true;
   }
 

@@ -1,28 +1,27 @@
 import { LeaseholdError } from '../api/errors.js';
 import type { OnReply } from '../redis/transport/batch.js';
 import type { Transport } from '../redis/transport/transport.js';
-import type { Seat } from './line-subscription.js';
-import type { Grant, ReleaseResult, Waitable } from './waitable.js';
+import type { LineSubscription } from './line-subscription.js';
+import type { ReleaseResult } from './results.js';
+import type { Grant, Waitable } from './waitable.js';
 
 /** A waiter that can start on its predecessor's word. */
-export interface Heir {
+export interface Successor {
   readonly owner: string;
   accept(grant: Grant): void;
 }
 
 /** A queue of local waiters, as its policy steers it. */
-export interface Heirs {
+export interface Successors {
   readonly target: Waitable;
-  readonly seat: Seat | undefined;
-  readonly heir: Heir | undefined;
+  readonly subscription: LineSubscription | undefined;
+  readonly successor: Successor | undefined;
   readonly length: number;
   /**
    * Has the next waiter attempt in the same request as a release: with a `streakEnd` of 0, from the
    * back of the line. False if none is asleep.
    */
   passOn(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): boolean;
-  /** How many other queues, here or elsewhere, there are among a message's receivers. */
-  othersAmong(receivers: number): number;
   readonly polls: boolean;
   wake(): void;
   wakeWithin(delay: number): void;
@@ -45,11 +44,11 @@ export class HandOverPolicy {
 
   constructor(
     private readonly transport: Transport,
-    private readonly queue: Heirs,
+    private readonly queue: Successors,
   ) {}
 
   get isInLine(): boolean {
-    return this.queue.seat?.isLive ?? false;
+    return this.queue.subscription?.isMember ?? false;
   }
 
   /** How many local callers wait. */
@@ -63,11 +62,11 @@ export class HandOverPolicy {
   }
 
   /** The waiter that may start at once. Beside outsiders, Redis decides each turn. */
-  heirWithin(streakEnd: number): Heir | undefined {
+  successorWithin(streakEnd: number): Successor | undefined {
     const { queue, transport } = this;
-    if (transport.connection.timers.now() >= streakEnd || queue.seat?.hasOutsiders)
+    if (transport.connection.timers.now() >= streakEnd || queue.subscription?.hasOutsiders)
       return undefined;
-    return queue.heir;
+    return queue.successor;
   }
 
   /** Returns whether the lock is being passed on, so that it needs no release of its own. */
@@ -90,14 +89,15 @@ export class HandOverPolicy {
       const receivers = result instanceof LeaseholdError ? 0 : result.receivers;
       // A poller is not subscribed, and a cluster's count can miss other nodes.
       const least = queue.polls || this.transport.connection.checksSlots ? 1 : 0;
-      if (this.owed === Infinity) this.owed = Math.max(queue.othersAmong(receivers), least);
+      const others = queue.subscription?.othersAmong(receivers) ?? receivers;
+      if (this.owed === Infinity) this.owed = Math.max(others, least);
       if (this.heard > this.owed) queue.wake();
       else queue.wakeWithin(this.patience);
       onRelease(result, delivery);
     };
   }
 
-  onMessage(): void {
+  onRelease(): void {
     if (this.heard++ < this.owed) this.queue.wakeWithin(this.patience);
     else this.queue.wake();
   }

@@ -2,188 +2,182 @@ import type { ChannelListener } from '@leasehold/pubsub';
 import type { Subscriptions } from '../redis/transport/subscriptions.js';
 import { BackgroundTimer } from '../util/background-timer.js';
 import type { Timers } from '../util/timers.js';
-import type { Line, LineChannels } from './line.js';
+import type { Waitable } from './waitable.js';
 
-// A caller that comes straight back should not have to subscribe again.
-const LINGER = 1_000;
-// Two releases in the open within this long are an outsider's. One may be a member's first.
+/** For how long after a wait a name counts as contended, since its caller may come straight back. */
+export const LINGER = 1_000;
+// Two releases that serve no line within this long are an outsider's. One may be a member's first.
 const OUTSIDERS_STAY = 250;
-// Beside a longer hold, the round trip that an early start saves counts for nothing.
+// Beside a longer hold, the round trip that a start without a claim saves counts for nothing.
 const BRIEF_HOLD = 100;
-// A debt is for a caller that comes straight back, so old ones can be dropped.
-const MOST_DEBTS = 1_024;
 
-/** The local waiters, as their seat steers them. */
-export interface Seated {
-  /** The lock may have been granted to `owner`, for `lease`. */
-  onTurn(owner: string, lease: number): void;
-  onMessage(): void;
+/** The local waiters, as their subscription steers them. */
+export interface Listener {
+  /** A place has been granted `lease` directly, or with 0, has been told to attempt. */
+  onServed(placeName: string, lease: number): void;
+  /** The resource has been released by somebody who did not serve the line. */
+  onRelease(): void;
+  onSubscriptionRefused(refusal: Error): void;
   wake(): void;
   wakeNoLaterThan(delay: number): void;
 }
 
-/** A client's membership of one {@link Line}: what it hears there, for as long as that is contended. */
-export class Seat {
-  waiters: Seated | undefined = undefined;
-  /** Whether all its channels are subscribed to, so that it can be granted the lock. */
+type Subscribed = readonly [channel: string, ear: ChannelListener];
+
+/** What one queue of waiters hears: the resource's releases and, as a member of its line, its turns. */
+export class LineSubscription {
+  listener: Listener | undefined = undefined;
+  /** Whether all its channels are subscribed to. */
   isLive = false;
-  /** Set if Redis will not keep the line, or let us listen to it. */
-  isBroken = false;
-  /** Whether this client's latest hold was so short that the next is worth starting early. */
+  /** Whether this client's latest hold was so short that the next is worth starting without a claim. */
   holdsBriefly = false;
-  private neededAt = 0;
-  /** When the latest release in the open was heard, and the one before. */
-  private openAt = -Infinity;
-  private outsiderAt = -Infinity;
-  private hasOutsiderNews = false;
-  /** Whether the next message on the lock's channel is meant for outsiders. */
-  private passesOver = false;
-  private readonly ears: [string, ChannelListener][];
+  private lineChannels: Subscribed[] = [];
+  private readonly releaseChannels: Subscribed[];
+  /** The channels whose next message is meant for outsiders, and has been announced to members. */
+  private readonly announced = new Set<string>();
+  private lastReleaseAt = -Infinity;
+  private earlierReleaseAt = -Infinity;
+  private hasNewsOfOutsider = false;
+  private neededAt = -Infinity;
   private readonly expiry: BackgroundTimer;
+  private readonly isStrict: boolean;
 
   constructor(
     private readonly timers: Timers,
     private readonly subscriptions: Subscriptions,
-    { lock, members, own, java }: LineChannels,
-    private readonly onGone: () => void,
+    target: Waitable,
+    private readonly onClosed: () => void,
   ) {
-    // In this order it is never counted as an outsider.
-    this.ears = [
-      [members, this.ear((delay) => this.onAnnouncement(Number(delay) || 0))],
-      [own, this.ear((message) => this.onTurn(message))],
-      [lock, this.ear(() => this.onRelease())],
-    ];
-    if (java !== undefined) this.ears.push([java, this.ear(() => this.waiters?.wake())]);
-    for (const [channel, ear] of this.ears) subscriptions.subscribe(channel, ear);
+    const { line } = target;
+    this.isStrict = line?.options.isStrict ?? false;
+    if (line !== undefined && (this.isStrict || subscriptions.areCounted)) {
+      const wakeChannel = line.options.wakeChannel?.();
+      this.lineChannels = [
+        this.onLine(line.options.key.toString(), (message) => this.onNews(message)),
+        this.onLine(line.ownChannel, (message) => this.onTurn(message)),
+        ...(wakeChannel ? [this.onLine(wakeChannel, () => this.listener?.wake())] : []),
+      ];
+    }
+    this.releaseChannels = target.channels().map((channel) => this.onReleases(channel.toString()));
+    // The line's come first and go last, so that a member is never counted as an outsider.
+    for (const [channel, ear] of this.all) subscriptions.subscribe(channel, ear);
     this.isLive = this.isSubscribed;
-    this.expiry = new BackgroundTimer(timers.clock, () => this.expire());
-    this.expiry.within(LINGER);
+    this.expiry = new BackgroundTimer(timers.clock, () => this.closeWhenDue());
+  }
+
+  /** Whether a release could serve this client's place. */
+  get isMember(): boolean {
+    return this.isLive && this.lineChannels.length > 0;
   }
 
   get hasOutsiders(): boolean {
-    return this.timers.now() - this.outsiderAt < OUTSIDERS_STAY;
+    return this.timers.now() - this.earlierReleaseAt < OUTSIDERS_STAY;
   }
 
   /** Whether an outsider has released since the last time that this was asked. */
-  takeOutsiderNews(): boolean {
-    const { hasOutsiderNews } = this;
-    this.hasOutsiderNews = false;
-    return hasOutsiderNews;
-  }
-
-  onContended(): void {
-    this.neededAt = this.timers.now();
+  takeNewsOfOutsider(): boolean {
+    const { hasNewsOfOutsider } = this;
+    this.hasNewsOfOutsider = false;
+    return hasNewsOfOutsider;
   }
 
   onHeldSince(startedAt: number): void {
     this.holdsBriefly = this.timers.now() - startedAt < BRIEF_HOLD;
   }
 
-  /** Its waiters go on without it, and it stays only to say so. */
-  break(): void {
-    if (this.isBroken) return;
-    this.isBroken = true;
-    this.stopListening();
-    this.waiters?.wake();
+  /** How many other queues, here or elsewhere, there are among the receivers of a release. */
+  othersAmong(receivers: number): number {
+    const [channel] = this.releaseChannels[0] as Subscribed;
+    return this.isLive ? receivers + this.subscriptions.listenerCount(channel) - 2 : receivers;
+  }
+
+  /** Redis will not keep the line, or let us listen to it. Its waiters go by releases alone. */
+  leaveLine(): void {
+    if (this.lineChannels.length === 0) return;
+    for (const each of this.lineChannels.splice(0)) this.subscriptions.unsubscribe(...each);
+    this.isLive = this.isSubscribed;
+    this.announced.clear();
+    this.listener?.wake();
+  }
+
+  /** The last waiter has gone. A member stays for a while after `wasContended`. */
+  onIdle(wasContended: boolean): void {
+    this.listener = undefined;
+    if (wasContended && this.lineChannels.length > 0) this.neededAt = this.timers.now();
+    this.closeWhenDue();
   }
 
   close(): void {
-    this.stopListening();
+    for (const each of this.all.reverse()) this.subscriptions.unsubscribe(...each);
+    this.isLive = false;
     this.expiry.close();
-    this.onGone();
+    this.onClosed();
   }
 
-  private ear(onMessage: (message: string) => void): ChannelListener {
-    return {
-      onMessage,
-      onStatusChange: () => this.onStatusChange(),
-      onSubscriptionRefused: () => this.break(),
-    };
+  private closeWhenDue(): void {
+    if (this.listener !== undefined) return;
+    const left = this.neededAt + LINGER - this.timers.now();
+    if (left > 0 && this.lineChannels.length > 0) this.expiry.within(left);
+    else this.close();
+  }
+
+  private get all(): Subscribed[] {
+    return [...this.lineChannels, ...this.releaseChannels];
   }
 
   private get isSubscribed(): boolean {
-    return this.ears.every(([channel]) => this.subscriptions.isLive(channel));
+    return this.all.every(([channel]) => this.subscriptions.isLive(channel));
+  }
+
+  private onLine(channel: string, onMessage: (message: string) => void): Subscribed {
+    const onStatusChange = (): void => this.onStatusChange();
+    return [channel, { onMessage, onStatusChange, onSubscriptionRefused: () => this.leaveLine() }];
+  }
+
+  private onReleases(channel: string): Subscribed {
+    const ear = {
+      onMessage: (): void => void (this.announced.delete(channel) || this.onOutsiderRelease()),
+      onStatusChange: (): void => this.onStatusChange(),
+      onSubscriptionRefused: (refusal: Error): void => {
+        this.leaveLine();
+        if (this.listener === undefined) this.close();
+        else this.listener.onSubscriptionRefused(refusal);
+      },
+    };
+    return [channel, ear];
   }
 
   private onStatusChange(): void {
     if (this.isLive === this.isSubscribed) return;
     this.isLive = !this.isLive;
-    this.passesOver = false;
-    if (this.subscriptions.areCounted) this.waiters?.wake();
-    else this.break();
+    this.announced.clear();
+    // Only subscribing shows that a cluster has no sharded channels, and so no count.
+    if (!this.isStrict && !this.subscriptions.areCounted) this.leaveLine();
+    this.listener?.wake();
   }
 
+  /** The message is "<owner> <lease>" for a place that has been served, and otherwise a wake-up. */
   private onTurn(message: string): void {
-    const [owner = '', lease] = message.split(' ');
-    this.waiters?.onTurn(owner, Number(lease));
+    const [placeName = '', lease] = message.split(' ');
+    if (lease === undefined) this.listener?.wake();
+    else this.listener?.onServed(placeName, Number(lease));
   }
 
-  private onAnnouncement(delay: number): void {
-    this.passesOver = this.isLive;
-    this.hasOutsiderNews = false;
-    if (delay > 0) this.waiters?.wakeNoLaterThan(delay);
-    else this.waiters?.wake();
+  /** The message is within how many milliseconds to attempt, and "announced" if outsiders are told too. */
+  private onNews(message: string): void {
+    const [delay, announced] = message.split(' ');
+    if (announced !== undefined) {
+      if (this.isLive) for (const [channel] of this.releaseChannels) this.announced.add(channel);
+      this.hasNewsOfOutsider = false;
+    }
+    if (Number(delay) > 0) this.listener?.wakeNoLaterThan(Number(delay));
+    else this.listener?.wake();
   }
 
-  private onRelease(): void {
-    if (this.passesOver) return void (this.passesOver = false);
-    this.outsiderAt = this.openAt;
-    this.openAt = this.neededAt = this.timers.now();
-    this.hasOutsiderNews = true;
-    this.waiters?.onMessage();
-  }
-
-  private expire(): void {
-    const left = this.neededAt + LINGER - this.timers.now();
-    if (left > 0 || this.waiters !== undefined) this.expiry.within(left > 0 ? left : LINGER);
-    else this.close();
-  }
-
-  private stopListening(): void {
-    this.isLive = false;
-    for (const [channel, ear] of this.ears.toReversed())
-      this.subscriptions.unsubscribe(channel, ear);
-  }
-}
-
-/** A client's seats, by the name of their local queue. */
-export class Seats {
-  private readonly byQueue = new Map<string, Seat>();
-  /** When each lock was released to others by a holder without a seat. */
-  private readonly debts = new Map<string, number>();
-
-  constructor(
-    private readonly timers: Timers,
-    private readonly subscriptions: Subscriptions,
-  ) {}
-
-  find(queue: string | undefined): Seat | undefined {
-    return this.byQueue.size === 0 || queue === undefined ? undefined : this.byQueue.get(queue);
-  }
-
-  owe(queue: string): void {
-    if (this.debts.size >= MOST_DEBTS) this.debts.clear();
-    if (this.subscriptions.areCounted) this.debts.set(queue, this.timers.now());
-  }
-
-  /** Whether others are due first. A holder that is nearer to Redis would win every race with them. */
-  takeDebt(queue: string | undefined): boolean {
-    if (this.debts.size === 0 || queue === undefined) return false;
-    const since = this.debts.get(queue) ?? -Infinity;
-    this.debts.delete(queue);
-    return this.timers.now() - since < LINGER;
-  }
-
-  /** Gives nothing where a release could not tell who is listening. */
-  open(queue: string, line: Line): Seat | undefined {
-    const { timers, subscriptions, byQueue } = this;
-    if (!subscriptions.areCounted) return undefined;
-    const seat = new Seat(timers, subscriptions, line.channels(), () => byQueue.delete(queue));
-    byQueue.set(queue, seat);
-    return seat;
-  }
-
-  close(): void {
-    for (const seat of [...this.byQueue.values()]) seat.close();
+  private onOutsiderRelease(): void {
+    this.earlierReleaseAt = this.lastReleaseAt;
+    this.lastReleaseAt = this.timers.now();
+    this.hasNewsOfOutsider = true;
+    this.listener?.onRelease();
   }
 }

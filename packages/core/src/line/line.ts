@@ -1,63 +1,114 @@
-import type { Operation } from '../redis/protocol/operation.js';
-import type { Attempt, AttemptResult, HandOverResult, ReleaseResult } from './attempt.js';
+import type { KeyText } from '../redis/protocol/keys.js';
+import type { Names } from '../redis/protocol/names.js';
+import { type Argument, numberAt, Operation, type Reply } from '../redis/protocol/operation.js';
+import type { Script } from '../redis/protocol/script.js';
+import type { Transport } from '../redis/transport/transport.js';
+import type { Place } from './place.js';
+import {
+  type Attempt,
+  type AttemptResult,
+  type HandOverResult,
+  lineResult,
+  type ReleaseResult,
+  releaseResult,
+} from './results.js';
 
-/** What a waiter that is frozen or cut off costs the others. turns.lua has the same number. */
-const PROVISIONAL_LEASE = 2_000;
+const LONGEST_WINDOW = 50;
 
-/** The lease of a direct grant that its owner must claim, with an attempt, before its code starts. */
-export function provisionalLease(ttl: number): number {
-  return Math.min(ttl, PROVISIONAL_LEASE);
+/** What a primitive says of its line. */
+export interface LineOptions {
+  readonly name: string;
+  /** The line's key, from `Keys.line`. */
+  readonly key: KeyText;
+  /** A script that has called `defineLineActions`. */
+  readonly script: Script;
+  /**
+   * Which of a client's waiters go to Redis: only its first; each one, as it comes; or those that
+   * are smaller than all before them, since one of those is always the first to fit.
+   */
+  readonly order: 'client' | 'caller' | 'first-fit';
+  /** Whether nobody may pass a place. Such a line is kept even where subscribers cannot be counted. */
+  readonly isStrict: boolean;
+  /** How much of the resource's room a waiter takes. */
+  readonly size: number;
+  /**
+   * What a release does for a waiter: tells it to attempt; makes it a holder, which then claims its
+   * lease; or makes it one that may start on that message, since it needs nothing from an answer.
+   */
+  readonly serves: 'by call' | 'with claim' | 'at once';
+  /** One more channel on which any message is reason for a member to attempt. */
+  readonly wakeChannel?: (() => string) | undefined;
+  /** The resource's keys. There is an `attempt` for a waiter's requests, and none for a holder's. */
+  keys(attempt?: Attempt): readonly KeyText[];
+  /** The resource's arguments, which follow the line's. */
+  args(attempt?: Attempt): readonly Argument[];
+  /** Reads an attempt's reply, if it has more than `lineResult` reads. */
+  readonly read?: ((reply: Reply, attempt: Attempt) => AttemptResult) | undefined;
 }
 
-export interface LineChannels {
-  /** Where everybody hears that the lock is free. */
-  readonly lock: string;
-  /** Where members hear within how long to attempt, in place of the next message on `lock`. */
-  readonly members: string;
-  /** Where this client alone hears of a grant, as "<owner> <lease>", or else is woken. */
-  readonly own: string;
-  /** Where Java wakes members, if that is not on `lock`. */
-  readonly java?: string;
-}
+/** The requests of one waiting line in Redis. line.lua runs them, and explains their arguments. */
+export class Line {
+  constructor(
+    private readonly client: { readonly names: Names; readonly transport: Transport },
+    readonly options: LineOptions,
+  ) {}
 
-/** What an attempt in line says of its waiter. */
-export interface Standing {
-  /** The longest lease that a release may grant it. With the owner, it names the place. */
-  readonly lease: number;
-  /** From an earlier refusal, to keep that place; or 0; or below 0, how many microseconds ago it came. */
-  readonly arrival: number;
-  /** Whether a party outside the line has released since the last attempt. */
-  readonly heardOutsider: boolean;
-  /** Whether it only takes a place, behind another waiter of this client. */
-  readonly follows: boolean;
-  /** Whether it has followed until now, and is its client's first. */
-  readonly isPromoted?: boolean;
-  /** Whether its client has just released without a seat, to others who may still be on their way. */
-  readonly yields?: boolean;
-}
+  /** Where this client alone hears that a place of its own has been served. */
+  get ownChannel(): string {
+    return `${this.options.key.toString()}:${this.client.names.clientId}`;
+  }
 
-export interface LineResult extends AttemptResult {
-  /** The place that a refused waiter has: 0 if none, and below 0 if Redis cannot keep the line. */
-  readonly arrival: number;
-}
+  /** Also claims a direct grant. Once an owner has a place, its every attempt must give that. */
+  acquire(attempt: Attempt, place?: Place): Operation<AttemptResult> {
+    const { read = lineResult } = this.options;
+    const { owner, ttl, staying } = attempt;
+    const operation = this.forWaiter('acquireInLine', attempt, place).giving((reply) =>
+      read(reply, { owner, ttl, staying }),
+    );
+    // One that only follows wins nothing. It stays on the connection that keeps requests in order.
+    return place?.follows ? operation : operation.replicated();
+  }
 
-export type HandOverInLine = HandOverResult & LineResult;
-
-/** A queue of waiters in Redis, to the first of which a release grants the lock directly. */
-export interface Line {
-  /** The lock's key. */
-  readonly key: string;
-  channels(): LineChannels;
-  /** It also claims a grant, and is the only attempt that may be made for an owner with a place. */
-  acquire(attempt: Attempt, standing: Standing): Operation<LineResult>;
   /** Releases `holder` and attempts in one step. */
-  handOver?(
-    holder: string,
-    attempt: Attempt,
-    standing: Standing,
-    goesFirst: boolean,
-  ): Operation<HandOverInLine>;
-  release(holder: string): Operation<ReleaseResult>;
-  /** Gives up a place, and whatever was granted to it. */
-  leave(owner: string, standing: Standing): Operation<unknown>;
+  handOver(holder: string, attempt: Attempt, place: Place): Operation<HandOverResult> {
+    return this.forWaiter('handOverInLine', attempt, place, holder).giving((reply) => ({
+      ...lineResult(reply),
+      release: releaseResult(numberAt(reply, 1)),
+    }));
+  }
+
+  /** Gives up a place, and whatever was granted to it directly. */
+  leave(attempt: Attempt, place: Place): Operation {
+    return this.forWaiter('leaveLine', attempt, place);
+  }
+
+  /** `isMember` says that this client listens to the line. `more` follows the resource's arguments. */
+  release(holder: string, isMember = false, ...more: Argument[]): Operation<ReleaseResult> {
+    const args = [holder, Number(isMember), ...this.options.args(), ...more];
+    return this.operation('releaseInLine', args).giving(releaseResult);
+  }
+
+  /** A request of an action whose arguments start with the line's key and window. */
+  operation(action: string, args: Argument[], keys = this.options.keys()): Operation {
+    const { script, name, key } = this.options;
+    return new Operation(script, action, name, keys, [key, this.window, ...args]);
+  }
+
+  /** How long an outsider that is as near to Redis as we are needs to take an offer. */
+  private get window(): number {
+    const { connection, roundTrip } = this.client.transport;
+    const window = Math.min(Math.ceil(3 + 2 * roundTrip), LONGEST_WINDOW);
+    return connection.countsSubscribers ? window : 0;
+  }
+
+  private forWaiter(action: string, attempt: Attempt, place?: Place, ...more: string[]): Operation {
+    const { options } = this;
+    const { isStrict, size, key } = options;
+    const traits = `${isStrict ? ' strict' : ''}${attempt.staying ? ' waits' : ''}`;
+    const standing = `${this.client.names.clientId} ${size} ${place?.text ?? '0 0'}${traits}`;
+    const args = [attempt.owner, attempt.ttl, standing, ...more, ...options.args(attempt)];
+    const keys = options.keys(attempt);
+    // A loose line's key is not declared, so that the script can go on where it is out of reach.
+    return this.operation(action, args, isStrict ? [...keys, key] : keys);
+  }
 }

@@ -1,33 +1,75 @@
-import { type Sleeper, WaitQueue } from './wait-queue.js';
-import type { AttemptResult } from './waitable.js';
+import type { AttemptResult } from './results.js';
+import { ASLEEP, type Queued, WaitQueue } from './wait-queue.js';
 
 /**
- * Waiters that are served in their order of arrival at Redis. Each goes there once to take its
- * place, and after that only the first attempts, so that idle waiters cost no more than one does.
+ * Waiters that must each be known to Redis: for a place in a strict line, or so that a flight knows
+ * which results they have waited for. After that only the first attempts, so that idle waiters cost
+ * no more than one does.
  */
 export class OrderedQueue extends WaitQueue {
-  override join(waiter: Sleeper): void {
+  /** Those that Redis has not answered yet. */
+  private readonly unknown = new Set<Queued>();
+
+  override wantsPlace(waiter: Queued): boolean {
+    return this.isStrict || super.wantsPlace(waiter);
+  }
+
+  override join(waiter: Queued): void {
+    const { first } = this.waiters;
     this.waiters.push(waiter);
-    this.launch(waiter).attempt();
+    if (first === undefined || !this.isStrict) return this.launch(waiter).attempt();
+    // The first's attempt may take a slower connection, and must not be overtaken.
+    this.unknown.add(waiter);
+    if (first.arrival > 0) this.introduceAll();
   }
 
-  override onRefused(waiter: Sleeper, result: AttemptResult): void {
-    if (this.isFirst(waiter)) super.onRefused(waiter, result);
-    else this.land(waiter);
+  override onGranted(waiter: Queued, term: number, result?: AttemptResult): void {
+    super.onGranted(waiter, term, result);
+    this.introduceAll();
   }
 
-  override onOutage(waiter: Sleeper): void {
-    if (this.isFirst(waiter)) super.onOutage(waiter);
-    else this.land(waiter);
+  override onRefused(waiter: Queued, result: AttemptResult): void {
+    if (this.waiters.first === waiter) {
+      super.onRefused(waiter, result);
+      return this.introduceAll();
+    }
+    this.land(waiter);
+    if (waiter.isDue) this.attemptIfAsleep(waiter);
+  }
+
+  override onOutage(waiter: Queued): void {
+    if (this.waiters.first === waiter) return super.onOutage(waiter);
+    this.land(waiter);
+    this.unknown.add(waiter);
   }
 
   protected override attemptIfDue(): void {
-    const { first } = this.waiters;
-    if (first !== undefined && first.wakeUpsSeen < 0) this.launch(first).attempt();
+    this.attemptIfAsleep(this.waiters.first);
   }
 
-  /** The next must speak for its place before the lock is released. */
+  /** The next waiter attempts now, to keep this client's places from expiring during the hold. */
   protected override sleepBehindHolder(): void {
-    this.wake();
+    const { first } = this.waiters;
+    if (first?.wakeUpsSeen !== ASLEEP) return;
+    const hasNoPlace = this.unknown.has(first);
+    this.launch(first).attempt(hasNoPlace);
+  }
+
+  protected override launch(waiter: Queued): Queued {
+    this.unknown.delete(waiter);
+    return super.launch(waiter);
+  }
+
+  protected override remove(waiter: Queued): boolean {
+    this.unknown.delete(waiter);
+    return super.remove(waiter);
+  }
+
+  private get isStrict(): boolean {
+    return this.target.line?.options.isStrict === true;
+  }
+
+  private introduceAll(): void {
+    for (const waiter of this.unknown) this.launch(waiter).attempt(this.isStrict);
   }
 }

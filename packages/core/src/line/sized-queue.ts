@@ -1,8 +1,10 @@
 import { FirstFit } from '../util/first-fit.js';
-import { type Sleeper, WaitQueue } from './wait-queue.js';
-import type { AttemptResult } from './waitable.js';
+import type { AttemptResult } from './results.js';
+import { ASLEEP, type Queued, WaitQueue } from './wait-queue.js';
 
-const SPARE_PLACES = 16;
+const SPARE_CAPACITY = 16;
+// Beyond this many sizes, only the smallest is sure of a place.
+const MOST_PLACES = 8;
 
 /**
  * Waiters that each want some number of permits. Every answer says how many are free, and those that
@@ -10,86 +12,85 @@ const SPARE_PLACES = 16;
  */
 export class SizedQueue extends WaitQueue {
   private free = 0;
-  private hasOutsiders = false;
   /** What the attempts that are out ask for. */
   private asked = 0;
-  /** Built when it is first needed, and again after it has filled up. */
-  private bySize: FirstFit<Sleeper> | undefined = undefined;
+  /** The sleepers. Built when it is first needed, and again after it has filled up. */
+  private bySize: FirstFit<Queued> | undefined = undefined;
+  private contenders: Queued[] = [];
 
-  override join(waiter: Sleeper): void {
+  override wantsPlace(waiter: Queued): boolean {
+    return super.wantsPlace(waiter) || this.contenders.includes(waiter);
+  }
+
+  override join(waiter: Queued): void {
     if (this.bySize?.isFull) this.bySize = undefined;
     this.bySize?.push(waiter, waiter.size);
     super.join(waiter);
     this.attemptThoseThatFit();
+    if (this.attemptsOut === 0 && this.isInLine) this.takePlaces();
   }
 
-  override leave(waiter: Sleeper, areAllLeaving: boolean): void {
-    super.leave(waiter, areAllLeaving);
-    const operation = this.waiters.size === 0 && this.target.leaveLine?.();
-    // No retries: a place whose client does not come is dropped.
-    if (operation) this.parts.transport.cleanUp(operation, 0);
-  }
-
-  override onRefused(waiter: Sleeper, result: AttemptResult): void {
+  override onRefused(waiter: Queued, result: AttemptResult): void {
     this.free = result.room;
-    this.hasOutsiders ||= result.hasOutsiders === true;
+    this.attemptThoseThatFit(waiter.size);
     super.onRefused(waiter, result);
-    this.attemptThoseThatFit();
   }
 
-  /** An attempt right behind it beats outsiders to Redis, which then decides whose turn it is. */
-  override followRelease(): void {
-    if (this.hasOutsiders) this.wake();
-  }
-
-  override onOutage(waiter: Sleeper): void {
+  override onOutage(waiter: Queued): void {
     this.free = 0;
     super.onOutage(waiter);
   }
 
-  protected override fillRoom({ room, retryIn }: AttemptResult): boolean {
+  protected override fillRoom(room: number): void {
     this.free = room;
-    if (this.attemptThoseThatFit()) return true;
-    if (retryIn > 0) return false;
-    // Only a refusal would say when a permit expires.
+    this.attemptThoseThatFit();
     this.attemptIfDue(false);
-    return true;
   }
 
-  protected override launch(waiter: Sleeper): Sleeper {
+  /** The first to fit, whatever is freed, is a waiter that is smaller than all before it. */
+  protected override takePlaces(): void {
+    const index = this.index();
+    this.contenders = [];
+    for (let next = index.first(Number.MAX_SAFE_INTEGER); next !== undefined;) {
+      const isLast = this.contenders.push(next) >= MOST_PLACES - 1;
+      next = index.first(isLast ? Math.min(index.leastSize, next.size - 1) : next.size - 1);
+    }
+    for (const waiter of this.contenders) if (!waiter.hasPlace) this.attemptIfAsleep(waiter);
+  }
+
+  protected override launch(waiter: Queued): Queued {
     this.asked += waiter.size;
     this.bySize?.resize(waiter, Infinity);
     return super.launch(waiter);
   }
 
-  protected override land(waiter: Sleeper): boolean {
+  protected override land(waiter: Queued): boolean {
     if (!super.land(waiter)) return false;
     this.asked -= waiter.size;
     this.bySize?.resize(waiter, waiter.size);
     return true;
   }
 
-  protected override remove(waiter: Sleeper): boolean {
+  protected override remove(waiter: Queued): boolean {
     this.bySize?.delete(waiter);
     return super.remove(waiter);
   }
 
-  /** Returns whether there were any. */
-  private attemptThoseThatFit(): boolean {
-    const before = this.asked;
-    while (this.free > this.asked && this.hasSleepers) {
-      const waiter = (this.bySize ??= this.index()).first(this.free - this.asked);
-      if (waiter === undefined) break;
+  /** `refused` is the size of an attempt that is still counted as out, but has taken nothing. */
+  private attemptThoseThatFit(refused = 0): void {
+    while (this.free > this.asked - refused && this.hasSleepers) {
+      const waiter = this.index().first(this.free - this.asked + refused);
+      if (waiter === undefined) return;
       this.launch(waiter).attempt();
     }
-    return this.asked > before;
   }
 
-  private index(): FirstFit<Sleeper> {
-    const index = new FirstFit<Sleeper>(2 * this.waiters.size + SPARE_PLACES);
+  private index(): FirstFit<Queued> {
+    if (this.bySize !== undefined) return this.bySize;
+    this.bySize = new FirstFit<Queued>(2 * this.waiters.size + SPARE_CAPACITY);
     for (const waiter of this.waiters.toArray()) {
-      index.push(waiter, waiter.wakeUpsSeen < 0 ? waiter.size : Infinity);
+      this.bySize.push(waiter, waiter.wakeUpsSeen === ASLEEP ? waiter.size : Infinity);
     }
-    return index;
+    return this.bySize;
   }
 }

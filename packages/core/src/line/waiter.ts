@@ -6,20 +6,14 @@ import { unavailable } from '../redis/transport/failures.js';
 import type { Transport } from '../redis/transport/transport.js';
 import { unwatchAbort, watchAbort } from '../util/abort-watch.js';
 import { Timed, type Timers } from '../util/timers.js';
-import type { Line, LineResult } from './line.js';
+import type { Line } from './line.js';
 import type { OpenCall, OpenCalls } from './open-calls.js';
-import { Place } from './place.js';
+import { Place, placeNameOf } from './place.js';
+import type { Attempt, AttemptResult, ReleaseResult } from './results.js';
 import type { Terms } from './terms.js';
 import { tickTolerance, USUAL_DELAY } from './tick.js';
-import type { Sleeper, WaitQueue } from './wait-queue.js';
-import type {
-  AttemptResult,
-  Grant,
-  HandOverResult,
-  Outcome,
-  ReleaseResult,
-  Waitable,
-} from './waitable.js';
+import { ASLEEP, type Queued, type WaitQueue } from './wait-queue.js';
+import type { Grant, Outcome, Waitable } from './waitable.js';
 import { isAsGoodAsNew, mayStartUnasked } from './whole-lease.js';
 
 const ANSWERED: Delivery = { sentAt: NaN, mayHaveBeenResent: false, isInDoubt: false };
@@ -28,19 +22,18 @@ const ANSWERED: Delivery = { sentAt: NaN, mayHaveBeenResent: false, isInDoubt: f
  * One call's wait, from first attempt to outcome. Its {@link WaitQueue} says when to attempt. The
  * last word is always Redis's answer to this very caller, so an outage never reads as "busy".
  */
-export class Waiter extends Timed implements Sleeper, OpenCall {
-  previous: Sleeper | undefined = undefined;
-  next: Sleeper | undefined = undefined;
+export class Waiter extends Timed implements Attempt, Queued, OpenCall {
+  previous: Queued | undefined = undefined;
+  next: Queued | undefined = undefined;
   rosterIndex = -1;
   owner: string;
-  readonly ticket: string;
   readonly ttl: number;
   staying: boolean;
-  refusal: AttemptResult | undefined = undefined;
+  wakeUpsSeen = ASLEEP;
+  isDue = false;
+  arrival = 0;
   private attempting = false;
-  wakeUpsSeen = -1;
   private queue: WaitQueue | undefined = undefined;
-  private hasPlaceInRedis = false;
   private place: Place | undefined = undefined;
   /** Whether the loop has found no answer yet, when one was overdue. */
   private isOverdue = false;
@@ -56,7 +49,7 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     private readonly outcome: Outcome<Grant>,
   ) {
     super();
-    this.owner = this.ticket = target.newOwner();
+    this.owner = target.newOwner();
     this.ttl = Math.max(lease, terms.leastTtl);
     this.staying = terms.wait > 0;
   }
@@ -73,32 +66,31 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
   }
 
   get size(): number {
-    return this.target.size ?? 1;
+    return this.target.line?.options.size ?? 1;
   }
 
-  get hasCompany(): boolean {
-    return this.next !== undefined;
+  get hasPlace(): boolean {
+    return this.place?.isStored ?? false;
   }
 
-  get keepsPlace(): boolean {
-    return this.hasPlaceInRedis;
-  }
-
-  get mayStartEarly(): boolean {
+  get mayStartAtOnce(): boolean {
     const { lease, leastTtl } = this.terms;
-    const isPlain = lease === 0 && leastTtl === 0;
+    const isPlain = lease === 0 && leastTtl === 0 && this.target.line?.options.serves === 'at once';
     // A count of replicas promises that they know of this very holder.
-    return isPlain && !!this.target.mayStartEarly && !this.transport.connection.replicas;
+    return isPlain && !this.transport.connection.replicas;
   }
 
-  attempt(): void {
-    const place = this.standInLine();
-    this.send(place ? place.line.acquire(this, place) : this.target.acquire(this), 0);
+  attempt(follows = false): void {
+    const { queue, target } = this;
+    if (this.place === undefined && !queue?.isInLine && !queue?.yields) {
+      return this.send(target.acquire(this), 0);
+    }
+    this.send(this.line.acquire(this, this.updatePlace(follows, false)), 0);
   }
 
   onGrantedDirectly(term: number): boolean {
     const { owner, place } = this;
-    if (!place?.startsEarly || term !== this.ttl || this.awaitsReplicas(place.line)) return false;
+    if (!place?.startsAtOnce || term !== this.ttl || this.awaitsReplicas) return false;
     const freshAt = this.timers.clock.leaseNow();
     const sentAt = place.since;
     if (!mayStartUnasked(freshAt - sentAt, term)) return false;
@@ -106,22 +98,18 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     return true;
   }
 
-  accept(grant: Grant): void {
+  /** There is a `result` if the grant came from an attempt of its own. */
+  accept(grant: Grant, result?: AttemptResult): void {
     const { queue } = this;
-    this.hasPlaceInRedis = false;
+    this.forgetPlace();
     this.queue = undefined;
-    queue?.onAccepted(this, grant.term);
+    queue?.onGranted(this, Math.max(grant.term, this.ttl), result);
     this.end();
     this.outcome.onGranted(grant);
   }
 
   takeOver(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): void {
-    const place = this.standInLine();
-    const operation = (
-      place
-        ? place.line.handOver?.(holder, this, place, streakEnd > 0)
-        : this.target.handOver?.(holder, this)
-    ) as Operation<HandOverResult>;
+    const operation = this.line.handOver(holder, this, this.updatePlace(false, streakEnd > 0));
     let release: ReleaseResult | undefined;
     // Only the grant waits for replicas. A release that found nothing is reported with its
     // delivery, which alone tells a lost lock from a request that ran twice.
@@ -171,38 +159,41 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     return this.calls.timers;
   }
 
-  /** Its place, brought up to date, if this attempt is to be made in line. */
-  private standInLine(): Place | undefined {
-    const { queue, target } = this;
-    const yields = queue?.yields ?? false;
-    const isInLine = queue !== undefined && (queue.seat?.isLive || target.keepsOrder || yields);
-    if (!isInLine && this.place === undefined) return undefined;
-    const now = this.timers.clock.leaseNow();
-    const place = (this.place ??= this.newPlace(now));
-    if (queue !== undefined) queue.yields = false;
-    place.yields = yields;
-    const follows = queue !== undefined && !!target.keepsOrder && !queue.isFirst(this);
-    place.isPromoted = place.follows && !follows && this.staying;
-    place.follows = follows;
-    place.heardOutsider = !place.follows && !!queue?.seat?.takeOutsiderNews();
-    if (!target.keepsOrder) place.arrival ||= queue?.arrival ?? 0;
-    // An outage kept it from Redis. At the back, it would hold up the local waiters behind it.
-    else if (place.arrival <= 0) place.arrival = Math.round((place.askedAt - now) * 1_000);
-    if (Number.isNaN(place.since)) place.since = now;
-    this.hasPlaceInRedis ||= this.staying;
-    return place;
-  }
-
-  private newPlace(now: number): Place {
-    const line = this.target.line as Line;
-    const isWorthIt = this.queue?.seat?.holdsBriefly ?? false;
-    const startsEarly = isWorthIt && this.mayStartEarly && !this.awaitsReplicas(line);
-    return new Place(line, now, this.ttl, startsEarly);
+  private get line(): Line {
+    return this.target.line as Line;
   }
 
   /** The release that writes a direct grant does not wait for replicas, so its claim must. */
-  private awaitsReplicas({ key }: Line): boolean {
-    return this.transport.connection.awaitsReplicas(key);
+  private get awaitsReplicas(): boolean {
+    return this.transport.connection.awaitsReplicas(this.line.options.keys()[0] as string);
+  }
+
+  /** Brings its place up to date for an attempt in line. */
+  private updatePlace(follows: boolean, goesNext: boolean): Place {
+    const { queue } = this;
+    const place = (this.place ??= this.newPlace());
+    place.joins = !!queue?.isInLine && queue.wantsPlace(this);
+    place.joins ||= queue !== undefined && place.isStored;
+    place.arrival = this.arrival;
+    place.follows = follows;
+    place.next = goesNext;
+    place.heard = !follows && !!queue?.subscription?.takeNewsOfOutsider();
+    place.yields = queue?.yields ?? false;
+    if (queue !== undefined) queue.yields = false;
+    if (Number.isNaN(place.since)) place.since = this.timers.clock.leaseNow();
+    return place;
+  }
+
+  private newPlace(): Place {
+    const isWorthIt = this.queue?.subscription?.holdsBriefly ?? false;
+    const startsAtOnce = isWorthIt && this.mayStartAtOnce && !this.awaitsReplicas;
+    return new Place(this.ttl, this.line.options.serves !== 'by call', startsAtOnce);
+  }
+
+  private forgetPlace(): void {
+    if (!this.place?.isStored) return;
+    this.place.isStored = false;
+    this.queue?.placed?.delete(placeNameOf(this.owner));
   }
 
   private send<R extends AttemptResult>(
@@ -210,10 +201,13 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
     streakEnd: number,
     first?: OnReply<R>,
   ): void {
-    const { owner } = this;
+    const { owner, place, queue } = this;
     this.attempting = true;
     if (this.target.undo !== undefined) operation.ghostLife = this.ghostLife;
-    this.hasPlaceInRedis ||= this.staying && this.target.withdraw !== undefined;
+    if (place?.joins && queue !== undefined) {
+      place.isStored = true;
+      (queue.placed ??= new Map()).set(placeNameOf(owner), this);
+    }
     this.transport.send(
       operation,
       (result, delivery) => {
@@ -223,17 +217,14 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
         else if (result.isGranted) this.onWon(result, delivery, streakEnd);
         else this.onRefused(result, delivery);
       },
-      () => {
-        this.undo(owner);
-        if (this.ended) this.withdraw();
-      },
+      () => this.undo(owner),
     );
   }
 
   private onWon(result: AttemptResult, delivery: Delivery, streakEnd: number): void {
     const { sentAt } = delivery;
     if (this.ended) return this.undo(this.owner);
-    if (this.target.isAnswer?.(result)) return this.onHeld(result, delivery, sentAt, streakEnd);
+    if (result.isAnswer) return this.onHeld(result, delivery, sentAt, streakEnd);
     const age = this.lease > 0 ? this.ageOf(sentAt) : 0;
     const renewal = this.isLate(age) && this.target.renew?.(this.owner, this.lease);
     const why = this.whyTooLittleIsLeft(age, !!renewal) ?? this.whyTooLateForTick(sentAt);
@@ -260,31 +251,21 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
 
   /** `sentAt` is when the lease was last asked for. */
   private onHeld(result: AttemptResult, grant: Delivery, sentAt: number, streakEnd: number): void {
-    const { transport, queue } = this;
-    const confirmation = this.target.confirm?.(this.owner, this.ttl);
+    const { transport, owner, lease: term } = this;
+    const { value, isAnswer, confirmation, cleanUp } = result;
     // A confirmation spends a ticket, so a grant that is about to be refused goes back to it.
     const refusal = confirmation && this.outcome.refusal?.();
     if (refusal !== undefined) {
       this.disown();
       return this.cancel(refusal);
     }
-    const settlement = grant.mayHaveBeenResent ? undefined : this.target.settle?.(this.owner);
-    if (settlement) transport.cleanUp(settlement, 0);
+    if (cleanUp && !grant.mayHaveBeenResent) transport.cleanUp(cleanUp, 0);
     if (confirmation) transport.cleanUp(confirmation, this.ghostLife);
-    this.hasPlaceInRedis = false;
-    this.queue = undefined;
-    queue?.onGranted(this, result);
-    this.end();
-    const { owner, lease: term } = this;
-    this.outcome.onGranted({
-      owner,
-      value: result.value,
-      sentAt,
-      term,
-      freshAt: sentAt,
-      streakEnd,
-      cameByLine: this.place !== undefined && this.refusal !== undefined,
-    });
+    const cameByLine = this.arrival > 0;
+    this.accept(
+      { owner, value, isAnswer, sentAt, term, freshAt: sentAt, streakEnd, cameByLine },
+      result,
+    );
   }
 
   /** A fixed lease can be as short as a round trip, and asking again would then gain nothing. */
@@ -320,23 +301,18 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
   }
 
   private onRefused(result: AttemptResult, delivery: Delivery): void {
-    this.refusal = result;
-    if (this.place !== undefined) this.onPlaced(this.place, result as LineResult);
-    // The first copy may still be on its way, and win.
-    if (delivery.mayHaveBeenResent) this.disown();
-    // Its place has gone with the old owner.
-    if (delivery.mayHaveBeenResent && this.place !== undefined) this.queue?.wake();
+    if (result.arrival > 0) this.arrival = result.arrival;
+    else if (result.arrival === 0) this.forgetPlace();
+    if (delivery.mayHaveBeenResent) {
+      // The first copy may still be on its way, and win. Its place goes with the old owner.
+      this.isDue = this.hasPlace;
+      this.disown();
+    }
     if (this.ended) return this.withdraw();
     if (result.error !== undefined) return this.cancel(result.error);
     if (this.staying) return this.queue?.onRefused(this, result);
     this.end();
     this.outcome.onBusy();
-  }
-
-  private onPlaced(place: Place, { arrival }: LineResult): void {
-    if (arrival > 0) place.arrival = arrival;
-    else if (arrival === 0 && !this.target.keepsOrder) this.hasPlaceInRedis = false;
-    this.queue?.onPlaced(arrival);
   }
 
   private onError(error: LeaseholdError, delivery: Delivery): void {
@@ -352,13 +328,23 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
   /** The attempt may have run, or may yet. A new owner keeps its clean-up away from a later grant. */
   private disown(): void {
     this.undo(this.owner);
+    this.forgetPlace();
     this.owner = this.target.newOwner();
     if (this.place !== undefined) this.place.since = NaN;
   }
 
+  /** Takes back whatever an attempt by `owner` has won, or may yet. */
   private undo(owner: string): void {
-    const operation = this.place?.line.leave(owner, this.place) ?? this.target.undo?.(owner);
+    if (this.place !== undefined) this.leaveLine(owner, this.place);
+    // Leaving frees what could have been granted directly, and so whatever else that owner has.
+    const operation = this.place?.lease ? undefined : this.target.undo?.(owner);
     if (operation) this.transport.cleanUp(operation, this.ghostLife);
+  }
+
+  private leaveLine(owner: string, place: Place): void {
+    const operation = this.line.leave({ owner, ttl: this.ttl, staying: false }, place);
+    // A place that can be granted nothing soon expires, and is not worth a retry.
+    this.transport.cleanUp(operation, place.lease > 0 ? this.ghostLife : 0);
   }
 
   private get ghostLife(): number {
@@ -366,11 +352,9 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
   }
 
   private withdraw(): void {
-    if (!this.hasPlaceInRedis) return;
-    // A place in line can be granted the lock.
-    if (this.place !== undefined) return this.undo(this.owner);
-    // No retries: a place that is not kept alive soon lapses.
-    this.transport.cleanUp(this.target.withdraw?.(this.ticket) as Operation<unknown>, 0);
+    if (!this.place?.isStored) return;
+    this.leaveLine(this.owner, this.place);
+    this.forgetPlace();
   }
 
   private end(): void {
@@ -385,6 +369,7 @@ export class Waiter extends Timed implements Sleeper, OpenCall {
 
   private leaveQueue(): void {
     const { queue } = this;
+    queue?.placed?.delete(placeNameOf(this.owner));
     this.queue = undefined;
     queue?.leave(this, this.calls.isDismissing);
   }

@@ -9,7 +9,7 @@ import { HandOverPolicy } from './hand-over-policy.js';
 import { UnreleasedGrants } from './unreleased-grants.js';
 import type { OpenCalls } from './open-calls.js';
 import { OrderedQueue } from './ordered-queue.js';
-import { Seats } from './line-subscription.js';
+import { Memberships } from './memberships.js';
 import { SizedQueue } from './sized-queue.js';
 import type { Terms } from './terms.js';
 import { type QueueParts, WaitQueue } from './wait-queue.js';
@@ -20,7 +20,7 @@ import { Waiter } from './waiter.js';
 export class Waits implements QueueParts {
   readonly unreleased: UnreleasedGrants;
   readonly timers: Timers;
-  readonly seats: Seats;
+  readonly memberships: Memberships;
   readonly queues = new ChurnMap<string, WaitQueue>();
 
   constructor(
@@ -30,7 +30,7 @@ export class Waits implements QueueParts {
   ) {
     this.timers = calls.timers;
     this.unreleased = new UnreleasedGrants(calls.timers);
-    this.seats = new Seats(calls.timers, subscriptions);
+    this.memberships = new Memberships(calls.timers, subscriptions);
   }
 
   get clock(): Clock {
@@ -61,13 +61,8 @@ export class Waits implements QueueParts {
 
   /** The policy for a release of `target`, if there are local waiters that it could go to. */
   policyFor(target: Waitable): HandOverPolicy | undefined {
-    const queue = target.handOver && this.queueOf(target);
+    const queue = this.queueOf(target);
     return queue && (queue.policy ??= new HandOverPolicy(this.transport, queue));
-  }
-
-  /** `target` is being released to others by a holder that has no seat. */
-  onWanted(target: Waitable): void {
-    if (target.line !== undefined && !target.keepsOrder) this.seats.owe(target.queue as string);
   }
 
   queueOf({ queue }: Waitable): WaitQueue | undefined {
@@ -75,7 +70,8 @@ export class Waits implements QueueParts {
   }
 
   private openQueue(target: Waitable): WaitQueue {
-    if (target.size !== undefined) return new SizedQueue(this, target);
-    return target.keepsOrder ? new OrderedQueue(this, target) : new WaitQueue(this, target);
+    const order = target.line?.options.order;
+    if (order === 'first-fit') return new SizedQueue(this, target);
+    return order === 'caller' ? new OrderedQueue(this, target) : new WaitQueue(this, target);
   }
 }

@@ -1,4 +1,4 @@
-// turns.lua writes a whole lease only for a waiter that has arrived within this long.
+// serve.lua writes a whole lease only for a waiter that has arrived within this long.
 const MOMENT = 1_000;
 
 /**

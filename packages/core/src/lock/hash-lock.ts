@@ -8,7 +8,9 @@ import type { Holds } from '../lease/holds.js';
 import type { Description, HandOff, Holder, UpdateResult, Witness } from '../lease/leasable.js';
 import type { Reenterable } from '../lease/reentry.js';
 import type { Terms } from '../line/terms.js';
-import type { Attempt, AttemptResult, Outcome, ReleaseResult, Waitable } from '../line/waitable.js';
+import type { Line } from '../line/line.js';
+import type { Attempt, AttemptResult, ReleaseResult } from '../line/results.js';
+import type { Outcome, Waitable } from '../line/waitable.js';
 import type { Keys, KeyText } from '../redis/protocol/keys.js';
 import type { Names } from '../redis/protocol/names.js';
 import type { Operation } from '../redis/protocol/operation.js';
@@ -32,9 +34,7 @@ export function serverOf({ connection }: Transport): string {
 }
 
 /** A lock kept as a hash in Redis. A subclass describes its requests; the engine does the rest. */
-export abstract class HashLock<Result extends AttemptResult = AttemptResult>
-  implements Reenterable, AcquirableLock, LockParts
-{
+export abstract class HashLock implements Reenterable, AcquirableLock, LockParts {
   readonly names: Names;
   readonly transport: Transport;
   readonly holds: Holds;
@@ -47,6 +47,8 @@ export abstract class HashLock<Result extends AttemptResult = AttemptResult>
   abstract readonly polls: boolean;
   abstract readonly reentrant: boolean;
   abstract readonly fenced: boolean;
+  abstract readonly handsOver: boolean;
+  abstract readonly line: Line;
 
   constructor(
     { names, transport, holds, holders }: LockParts,
@@ -61,8 +63,8 @@ export abstract class HashLock<Result extends AttemptResult = AttemptResult>
     this.lockId = names.lockId(side, name);
   }
 
-  abstract channels(ticket: string, result: Result): readonly KeyText[];
-  abstract acquire(attempt: Attempt<Result>): Operation<Result>;
+  abstract channels(): readonly KeyText[];
+  abstract acquire(attempt: Attempt): Operation<AttemptResult>;
   abstract renew(owner: string, ttl: number): Operation<boolean>;
   abstract update(
     owner: string,
@@ -70,7 +72,7 @@ export abstract class HashLock<Result extends AttemptResult = AttemptResult>
     ttl: number,
     drawToken: boolean,
   ): Operation<UpdateResult>;
-  abstract release(owner: string, keep: number): Operation<ReleaseResult>;
+  abstract release(owner: string, keep: number, isMember?: boolean): Operation<ReleaseResult>;
   /** Answers whether there was a lock to free. */
   abstract forceUnlock(): Operation<boolean>;
   abstract describe(owner: string): Operation<Description>;

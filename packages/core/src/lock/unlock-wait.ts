@@ -1,9 +1,10 @@
-import type { AttemptResult, Waitable } from '../line/waitable.js';
+import { type AttemptResult, attemptResult } from '../line/results.js';
+import type { Waitable } from '../line/waitable.js';
 import type { Description } from '../lease/leasable.js';
 import type { HashLock } from './hash-lock.js';
 
 function passIfFree({ isLocked, ttl }: Description): AttemptResult {
-  return { isGranted: !isLocked, value: 0, room: 0, retryIn: isLocked ? ttl + 1 : 0 };
+  return attemptResult(isLocked ? -1 - ttl : 0);
 }
 
 /**

@@ -16,6 +16,10 @@ export class FirstFit<T> {
     return this.items.length === this.leaves;
   }
 
+  get leastSize(): number {
+    return this.least[1] as number;
+  }
+
   push(item: T, size: number): void {
     this.indexes.set(item, this.items.push(item) - 1);
     this.resize(item, size);

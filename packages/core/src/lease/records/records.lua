@@ -1,10 +1,5 @@
 -- What lasting holds and waits put on record. No lock depends on any of it.
 
-local function milliseconds()
-  local time = call('time')
-  return time[1] * 1000 + math.floor(time[2] / 1000)
-end
-
 -- Result: the time, in digits, alone in an array.
 function actions.clock()
   return { digits(milliseconds()) }

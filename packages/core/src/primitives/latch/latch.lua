@@ -1,7 +1,8 @@
--- The count-down latch. Needs counter.lua.
+-- The count-down latch.
 --
 -- Keys  the count; the round, which names the request that set it; and for an action that changes
 --       them, a receipt
+-- @include ../shared/counter.lua
 
 -- Java's waiters wake on the first alone, so a deletion sends that too.
 local OPENED, CHANGED = '0', '1'

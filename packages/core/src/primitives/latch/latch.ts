@@ -1,22 +1,22 @@
 import type { Expirable } from '../../api/expirable.js';
 import type { TimeUnit } from '../../api/time-unit.js';
 import { Terms } from '../../line/terms.js';
-import type { AttemptResult, Waitable } from '../../line/waitable.js';
+import type { Waitable } from '../../line/waitable.js';
 import { takesOptions, termsFromOptions } from '../../lock/arguments.js';
 import { checkTime, invalid } from '../../api/options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
 import { checkUnit } from '../../api/options/units.js';
 import type { Keys, KeyText } from '../../redis/protocol/keys.js';
-import { type Argument, Operation, type Reply } from '../../redis/protocol/operation.js';
+import { type Argument, Operation } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
 import { slotOf } from '../../redis/protocol/slots.js';
 import type { Connection } from '../../redis/transport/connection.js';
-import counterLua from '../shared/counter.lua.js';
 import { checkCount } from '../shared/counters.js';
 import { ExpirableCounter, type Requests } from '../shared/expirable.js';
 import { changeLastingly } from '../shared/lasting-change.js';
 import type { WaitParts } from '../shared/parts.js';
-import { attemptResult, yesOrNo } from '../../lease/results.js';
+import { yesOrNo } from '../../lease/results.js';
+import { attemptResult } from '../../line/results.js';
 import latchLua from './latch.lua.js';
 
 /** The options of one wait for a latch. */
@@ -43,16 +43,7 @@ export interface CountDownLatch extends Expirable {
   delete(): Promise<boolean>;
 }
 
-const script = new Script(counterLua, latchLua);
-
-interface PassResult extends AttemptResult {
-  /** After a refusal, which setting of the latch is still counting. */
-  readonly round: string | number;
-}
-
-function passResult(reply: Reply): PassResult {
-  return { ...attemptResult(reply), round: typeof reply === 'number' ? '' : (reply[1] ?? '') };
-}
+const script = new Script(latchLua);
 
 function latchChannel(keys: Keys, connection: Connection): KeyText {
   const prefix = 'redisson_countdownlatch__channel__';
@@ -120,7 +111,7 @@ export class Latch extends ExpirableCounter implements CountDownLatch {
   }
 
   /** What one call waits for. It shares no queue, because it waits for the round that it first saw. */
-  #opening(): Waitable<PassResult> {
+  #opening(): Waitable {
     const { name } = this;
     let round: Argument[] | undefined;
     return {
@@ -130,12 +121,12 @@ export class Latch extends ExpirableCounter implements CountDownLatch {
       polls: false,
       newOwner: () => this.#parts.names.newOwner(),
       channels: () => [this.#channel],
-      acquire: ({ refusal }) => {
-        round ??= refusal && [refusal.round];
-        return new Operation(script, 'pass', name, this.#countAndRound, round ?? []).giving(
-          passResult,
-        );
-      },
+      acquire: () =>
+        new Operation(script, 'pass', name, this.#countAndRound, round ?? []).giving((reply) => {
+          // A refusal says which setting of the latch is still counting.
+          if (typeof reply !== 'number') round ??= [reply[1] ?? ''];
+          return attemptResult(reply);
+        }),
     };
   }
 }

@@ -2,7 +2,6 @@ import type { Lock } from '../../api/locks.js';
 import type { LockParts } from '../../lock/hash-lock.js';
 import { NamedLock } from '../../lock/named-lock.js';
 import { checkFlag, checkOptions, checkTtl, invalid } from '../../api/options/checks.js';
-import { FairMutex } from './fair-mutex.js';
 import { FencedNamedLock } from './fenced-lock.js';
 import { Mutex, type MutexTraits } from './mutex.js';
 
@@ -45,6 +44,6 @@ export function createLock(
 ): Lock {
   const traits =
     options === undefined && preset === undefined ? PLAIN : traitsOf(name, options, preset);
-  const mutex = traits.fair ? new FairMutex(parts, name, traits) : new Mutex(parts, name, traits);
+  const mutex = new Mutex(parts, name, traits);
   return traits.fenced ? new FencedNamedLock(mutex) : new NamedLock(mutex);
 }

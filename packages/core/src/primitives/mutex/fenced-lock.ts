@@ -4,16 +4,16 @@ import { lockTerms, tryLockTerms } from '../../lock/arguments.js';
 import type { CallForm } from '../../lock/lock-call.js';
 import { NamedLock } from '../../lock/named-lock.js';
 import { warnOfSurplus } from '../../api/options/surplus.js';
-import type { BaseMutex } from './mutex.js';
+import type { Mutex } from './mutex.js';
 
 const granted = (entry: ContextHold): number => entry.token as number;
 const LOCK: CallForm<number> = { terms: lockTerms, granted };
 const TRY_LOCK: CallForm<number | null> = { terms: tryLockTerms, granted, busy: null };
 
 export class FencedNamedLock extends NamedLock<FencedHold> implements FencedLock {
-  readonly #mutex: BaseMutex;
+  readonly #mutex: Mutex;
 
-  constructor(mutex: BaseMutex) {
+  constructor(mutex: Mutex) {
     super(mutex);
     this.#mutex = mutex;
   }

@@ -1,5 +1,6 @@
 -- The plain lock's uncontended acquires and releases, many at a time. Each does what its action in
 -- mutex.lua would, and leaves the first one that meets any trouble, and the rest, to that action.
+-- @include mutex.lua
 
 runs['acquire 1 2'] = function(answers, firstKey, firstArgument, size)
   local try, KEYS, ARGV, taken = redis.pcall, KEYS, ARGV, {}

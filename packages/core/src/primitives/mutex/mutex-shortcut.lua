@@ -6,8 +6,7 @@
 
 do
   local try, ARGV, lock = redis.pcall, ARGV, KEYS[1]
-  local attempt = ARGV[1] == 'unless' and ARGV[4]
-  if attempt == 'acquire 1 2 1' and #ARGV == 6 then
+  if ARGV[1] == 'unless' and ARGV[4] == 'acquire 1 2 1' and #ARGV == 6 then
     local receipt, owner, lease = ARGV[2], ARGV[5], ARGV[6]
     if try('exists', lock, receipt) == 0 and try('hset', lock, owner, '1') == 1 then
       if try('pexpire', lock, lease) == 1 then
@@ -23,15 +22,6 @@ do
       end
       local receivers = try(command, channel, '0')
       return type(receivers) == 'number' and receivers or 0
-    end
-  elseif attempt == 'handOver 1 4 1' and #ARGV == 8 then
-    local receipt, holder, owner, lease = ARGV[2], ARGV[5], ARGV[7], ARGV[8]
-    local ttl = try('exists', receipt) == 0 and try('hexists', lock, holder) == 1 and try('pttl', lock)
-    if type(ttl) == 'number' and ttl > 0 and ttl <= tonumber(lease) and try('hset', lock, owner, '1') == 1 then
-      if try('pexpire', lock, lease) == 1 and try('hdel', lock, holder) == 1 then
-        return { { 0, 0 } }
-      end
-      try('hdel', lock, owner)
     end
   end
 end

@@ -1,8 +1,9 @@
--- The plain, spin and fenced lock. Needs hash.lua.
+-- The lock with one holder at a time, as far as it needs no waiting line.
 --
 -- Keys      lock, and where an action may draw a token, the fenced lock's token key
 -- tokenTtl  how long the token key lives, or 0 for ever
 -- holder    an owner; or while a swap is unanswered, those that may have the lock, joined by spaces
+-- @include ../shared/hash.lua
 
 local function holdsAny(lock, holder)
   for owner in string.gmatch(holder, '%S+') do
@@ -28,8 +29,7 @@ local function drawToken(tokenKey, tokenTtl)
     return 0
   end
   local last = tonumber(call('get', tokenKey) or '0') or conflict()
-  local time = call('time')
-  local token = math.max(last + 1, time[1] * 1000000 + time[2])
+  local token = math.max(last + 1, microseconds())
   if tokenTtl == '0' then
     call('set', tokenKey, digits(token))
   else
@@ -70,36 +70,21 @@ function actions.update(keys, owner, count, lease, tokenTtl)
   return drawToken(keys[2], tokenTtl)
 end
 
--- Frees every level; with `keep`, the lock stays taken that much longer. The first write is one
--- that a full Redis allows. Result: how many subscribers heard, or NOT_HELD.
-function actions.release(keys, owner, channel, keep)
-  if keep and owns(keys[1], owner) then
+-- Frees every level, and says whether it was held. With `keep`, the lock stays taken that much
+-- longer. The first write is one that a full Redis allows.
+local function free(lock, holder, keep)
+  if keep and owns(lock, holder) then
     -- Under another field, so that a late renewal cannot stretch it. The key must not vanish in
     -- between: a migrating slot would not let it come back.
-    call('pexpire', keys[1], keep)
-    call('hset', keys[1], owner .. ':released', '1')
+    call('pexpire', lock, keep)
+    call('hset', lock, holder .. ':released', '1')
   end
-  if not dropHolder(keys[1], owner) then
-    return NOT_HELD
-  end
-  return publish(channel, '0')
+  return dropHolder(lock, holder)
 end
 
--- Releases for `holder` and attempts for `owner`. It wakes others only if the attempt fails, or if
--- the new lease ends before the old one, which is how long they are prepared to sleep.
--- Result: the attempt result, then 0 or NOT_HELD for the release.
-function actions.handOver(keys, holder, channel, owner, lease, tokenTtl)
-  local shortens = tonumber(lease) < call('pttl', keys[1])
-  local released = dropHolder(keys[1], holder)
-  local ok, result = pcall(actions.acquire, keys, owner, lease, tokenTtl)
-  if not ok then
-    -- The error is not the holder's; the waiter meets it on its own next attempt.
-    result = busyFor(0)
-  end
-  if shortens or not ok then
-    publish(channel, '0')
-  end
-  return { result, released and 0 or NOT_HELD }
+-- Result: how many subscribers heard, or NOT_HELD.
+function actions.release(keys, holder, channel, keep)
+  return free(keys[1], holder, keep) and publish(channel, '0') or NOT_HELD
 end
 
 -- Keys: lock, receipt. Result: 1 if there was a lock, else 0.

@@ -1,38 +1,30 @@
 import type { PrimitiveKind } from '../../api/events.js';
 import type { Demand, Description, HandOff, Holder, UpdateResult } from '../../lease/leasable.js';
-import type { Line } from '../../line/line.js';
-import type {
-  Attempt,
-  AttemptResult,
-  HandOverResult,
-  ReleaseResult,
-  Waitable,
-} from '../../line/waitable.js';
+import { Line } from '../../line/line.js';
+import {
+  type Attempt,
+  type AttemptResult,
+  attemptResult,
+  type ReleaseResult,
+  releaseResult,
+} from '../../line/results.js';
+import type { Waitable } from '../../line/waitable.js';
 import { HashLock, type LockParts } from '../../lock/hash-lock.js';
 import type { KeyText } from '../../redis/protocol/keys.js';
 import { type Argument, numberAt, Operation, type Reply } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
-import hashLua from '../shared/hash.lua.js';
-import placesLua from '../shared/places.lua.js';
-import {
-  attemptResult,
-  description,
-  handOverResult,
-  releaseResult,
-  stillHeld,
-  updateResult,
-  yesOrNo,
-} from '../../lease/results.js';
+import { description, stillHeld, updateResult, yesOrNo } from '../../lease/results.js';
 import { Ticket, type TicketKind } from '../shared/tickets.js';
 import ticketsLua from '../shared/tickets.lua.js';
-import { lineScript, MutexLine } from './mutex-line.js';
+import mutexLineLua from './mutex-line.lua.js';
 import mutexRunsLua from './mutex-runs.lua.js';
 import mutexShortcutLua from './mutex-shortcut.lua.js';
 import mutexTicketLua from './mutex-ticket.lua.js';
-import mutexLua from './mutex.lua.js';
 
-const script = new Script(hashLua, mutexLua, mutexRunsLua).withFirstShortcut(mutexShortcutLua);
-const ticketScript = new Script(hashLua, mutexLua, placesLua, mutexTicketLua, ticketsLua);
+// A script pays for its definitions on every call, so a lock that nobody waits for is spared the line's.
+const script = new Script(mutexRunsLua).withFirstShortcut(mutexShortcutLua);
+const lineScript = new Script(mutexLineLua).withUndeclaredKeys();
+const ticketScript = new Script(mutexTicketLua, ticketsLua);
 
 const DEMANDS = ['none', 'some', 'urgent'] as const;
 
@@ -48,19 +40,22 @@ export interface MutexTraits {
   readonly spins: boolean;
 }
 
-/** A lock with one holder at a time, however its waiters are ordered. */
-export abstract class BaseMutex<
-  Result extends AttemptResult = AttemptResult,
-> extends HashLock<Result> {
+/** The lock with one holder at a time: plain, fair, fenced or spinning. */
+export class Mutex extends HashLock {
   readonly shared = false;
+  readonly kind: PrimitiveKind;
+  readonly queue: string;
   private readonly lockKey: readonly string[];
+  private openedLine: Line | undefined = undefined;
 
   constructor(
     parts: LockParts,
     name: string,
-    protected readonly traits: MutexTraits,
+    private readonly traits: MutexTraits,
   ) {
     super(parts, name, 'mutex');
+    this.kind = traits.fair ? 'fair' : traits.spins ? 'spin' : 'lock';
+    this.queue = this.kind === 'lock' ? this.lockId : `${this.kind} ${this.lockId}`;
     this.lockKey = [this.keys.main];
   }
 
@@ -72,8 +67,47 @@ export abstract class BaseMutex<
     return this.traits.fenced;
   }
 
-  get mayStartEarly(): boolean {
-    return !this.traits.fenced;
+  get polls(): boolean {
+    return this.traits.spins;
+  }
+
+  get handsOver(): boolean {
+    return !this.traits.fair;
+  }
+
+  get line(): Line {
+    return (this.openedLine ??= this.openLine());
+  }
+
+  channels(): readonly KeyText[] {
+    return this.traits.spins ? [] : [this.keys.lockChannel];
+  }
+
+  acquire(attempt: Attempt): Operation<AttemptResult> {
+    if (this.traits.fair) return this.line.acquire(attempt);
+    const { owner, ttl } = attempt;
+    return this.operation('acquire', [owner, ttl], this.fenced).giving(attemptResult).replicated();
+  }
+
+  release(holder: string, keep: number, isMember = false): Operation<ReleaseResult> {
+    const more = keep > 0 ? [keep] : [];
+    if (isMember || this.traits.fair) return this.line.release(holder, isMember, ...more);
+    const args = [holder, this.keys.lockChannel, ...more];
+    return this.operation('release', args).giving(releaseResult);
+  }
+
+  swap(holder: string, owner: string, ttl: number, isMember: boolean): Operation<Demand | 'gone'> {
+    const args = [holder, owner, ttl, Number(isMember), this.keys.lockChannel];
+    return this.line.operation('swap', args).giving(swapResult);
+  }
+
+  forceUnlock(): Operation<boolean> {
+    const keys = [this.keys.main, this.newReceipt()];
+    const channels = [this.keys.lockChannel, this.keys.readWriteChannel];
+    const operation = this.traits.fair
+      ? new Operation(lineScript, 'forceUnlockFair', this.name, keys, channels)
+      : new Operation(script, 'forceUnlock', this.name, keys, channels);
+    return operation.giving(yesOrNo).withReceipt();
   }
 
   renew(owner: string, ttl: number): Operation<boolean> {
@@ -104,77 +138,32 @@ export abstract class BaseMutex<
   private get ticketKind(): TicketKind {
     const { fenced, tokenTtl } = this.traits;
     const secondKey = fenced ? this.keys.fencingToken : this.keys.main;
-    const [moreKeys, prefix] = [[this.keys.own('queue')], this.keys.own('turn', ':')];
-    return { script: ticketScript, secondKey, moreKeys, prefix, tokenTtl: fenced ? tokenTtl : '' };
+    return { script: ticketScript, secondKey, prefix: '', tokenTtl: fenced ? tokenTtl : '' };
   }
 
-  protected operation(
-    action: string,
-    args: Argument[],
-    drawsToken = false,
-    of = script,
-  ): Operation {
-    if (!drawsToken) return new Operation(of, action, this.name, this.lockKey, args);
+  private openLine(): Line {
+    const { name, keys, lockKey } = this;
+    const { fair, fenced, tokenTtl } = this.traits;
+    const args = [keys.lockChannel, fair ? 'fair' : 'plain'];
+    return new Line(this, {
+      name,
+      key: keys.line('lock'),
+      script: lineScript,
+      order: fair ? 'caller' : 'client',
+      isStrict: fair,
+      size: 1,
+      // A fenced holder needs its token, which only its own request draws.
+      serves: fenced ? 'with claim' : 'at once',
+      // Java's fair releases wake our entry in its queue here. See redisson-queue.lua.
+      wakeChannel: fair ? () => `${keys.lockChannel.toString()}:leasehold` : undefined,
+      keys: (attempt) => (attempt && fenced ? [keys.main, keys.fencingToken] : lockKey),
+      args: (attempt) => (attempt && fenced ? [...args, tokenTtl] : args),
+    });
+  }
+
+  private operation(action: string, args: Argument[], drawsToken = false): Operation {
+    if (!drawsToken) return new Operation(script, action, this.name, this.lockKey, args);
     const keys = [this.keys.main, this.keys.fencingToken];
-    return new Operation(of, action, this.name, keys, [...args, this.traits.tokenTtl]);
-  }
-}
-
-/** The mutex whose waiters keep no strict order: plain or spinning. */
-export class Mutex extends BaseMutex {
-  readonly queue = this.traits.spins ? `spin ${this.lockId}` : this.lockId;
-
-  get kind(): PrimitiveKind {
-    return this.traits.spins ? 'spin' : 'lock';
-  }
-
-  get polls(): boolean {
-    return this.traits.spins;
-  }
-
-  get line(): Line | undefined {
-    if (this.traits.spins) return undefined;
-    const { ownSuffix, lockChannel } = this.keys;
-    return new MutexLine(this, (action, args, attempts = false) =>
-      this.operation(
-        action,
-        [ownSuffix, lockChannel, ...args],
-        attempts && this.fenced,
-        lineScript,
-      ),
-    );
-  }
-
-  channels(): readonly KeyText[] {
-    return this.traits.spins ? [] : [this.keys.lockChannel];
-  }
-
-  acquire({ owner, ttl }: Attempt): Operation<AttemptResult> {
-    return this.operation('acquire', [owner, ttl], this.fenced).giving(attemptResult).replicated();
-  }
-
-  handOver(holder: string, { owner, ttl }: Attempt): Operation<HandOverResult> {
-    const args = [holder, this.keys.lockChannel, owner, ttl];
-    return this.operation('handOver', args, this.fenced).giving(handOverResult);
-  }
-
-  release(owner: string, keep: number): Operation<ReleaseResult> {
-    const channel = this.keys.lockChannel;
-    const args = keep > 0 ? [owner, channel, keep] : [owner, channel];
-    return this.operation('release', args).giving(releaseResult);
-  }
-
-  swap(holder: string, owner: string, ttl: number, isInLine: boolean): Operation<Demand | 'gone'> {
-    const { ownSuffix, lockChannel } = this.keys;
-    const args = [isInLine ? ownSuffix : '', lockChannel, holder, owner, ttl];
-    return this.operation('swap', args, false, lineScript).giving(swapResult);
-  }
-
-  forceUnlock(): Operation<boolean> {
-    const keys = [this.keys.main, this.newReceipt()];
-    const channels = [this.keys.lockChannel, this.keys.readWriteChannel];
-    return new Operation(script, 'forceUnlock', this.name, keys, channels)
-      .giving(yesOrNo)
-      .withReceipt();
+    return new Operation(script, action, this.name, keys, [...args, this.traits.tokenTtl]);
   }
 }

@@ -9,6 +9,7 @@ import { HoldHandle } from '../../lock/hold-handle.js';
 import { runThenRelease } from '../../lock/run-then-release.js';
 import {
   checkFixedLease,
+  checkFlag,
   checkFunction,
   checkOptions,
   invalid,
@@ -53,10 +54,11 @@ function permitNotHeld(name: string, ids: readonly string[]): LeaseholdError {
   return new LeaseholdError('LOCK_NOT_HELD', message, name);
 }
 
-function declaredSizeIn(options: unknown, name: string): number | undefined {
-  const given = checkOptions(options, ['permits'], name);
+function poolFor({ names, transport }: LockParts, name: string, options: unknown): PermitPool {
+  const given = checkOptions(options, ['permits', 'fair'], name);
   // A size that went missing on its way from the configuration must not pass for none.
-  return 'permits' in given ? checkCount(given.permits, 'permits', name, 1) : undefined;
+  const size = 'permits' in given ? checkCount(given.permits, 'permits', name, 1) : undefined;
+  return new PermitPool(names, transport, name, size, checkFlag(given.fair, 'fair', name) ?? false);
 }
 
 export class ExpirableSemaphore extends ExpirableCounter {
@@ -66,7 +68,7 @@ export class ExpirableSemaphore extends ExpirableCounter {
   readonly #local: LocalPermits;
 
   constructor(parts: LockParts, local: LocalPermits, name: string, options: unknown) {
-    const pool = new PermitPool(parts.names, parts.transport, name, declaredSizeIn(options, name));
+    const pool = poolFor(parts, name, options);
     super(name, parts.transport, pool);
     this.#parts = parts;
     this.#callee = { name, clock: parts.holds.clock };

@@ -1,25 +1,18 @@
 import type { Leasable, UpdateResult, Witness } from '../../lease/leasable.js';
-import type { Attempt, AttemptResult, HandOverResult, ReleaseResult } from '../../line/waitable.js';
+import { Line } from '../../line/line.js';
+import type { Attempt, AttemptResult, ReleaseResult } from '../../line/results.js';
 import type { Keys, KeyText } from '../../redis/protocol/keys.js';
 import type { Names } from '../../redis/protocol/names.js';
 import { type Argument, Operation } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
 import type { Transport } from '../../redis/transport/transport.js';
-import counterLineLua from '../shared/counter-line.lua.js';
-import counterOutsidersLua from '../shared/counter-outsiders.lua.js';
-import counterShareLua from '../shared/counter-share.lua.js';
-import counterLua from '../shared/counter.lua.js';
-import { badgeOf, semaphoreChannel, turnOf } from '../shared/counters.js';
-import { handOverResult, releaseResult, stillHeld, updateResult } from '../../lease/results.js';
+import { stillHeld, updateResult } from '../../lease/results.js';
 import { SizeWatch } from '../shared/unsized.js';
 import { newIds, splitIds } from './permit-ids.js';
 import permitsShortcutLua from './permits-shortcut.lua.js';
 import permitsLua from './permits.lua.js';
 
-const script = new Script(counterLua, counterShareLua, counterLineLua, permitsLua)
-  .withShortcut(permitsShortcutLua)
-  .withShortcut(counterOutsidersLua)
-  .withUndeclaredKeys();
+const script = new Script(permitsLua).withShortcut(permitsShortcutLua).withUndeclaredKeys();
 const HOW_TO_SIZE =
   'Call trySetPermits() first, or declare it: getPermitExpirableSemaphore(name, { permits }).';
 
@@ -32,18 +25,23 @@ export class PermitPool {
   readonly keys: Keys;
   readonly set: KeyText;
   private readonly counterAndSet: readonly KeyText[];
+  private readonly lineKey: KeyText;
 
   constructor(
     readonly names: Names,
     readonly transport: Transport,
     readonly name: string,
     readonly declaredSize: number | undefined,
+    readonly isFair: boolean,
   ) {
     this.keys = names.keysOf(name);
     this.lockId = names.lockId('permit', name);
-    this.queue = declaredSize ? `size ${declaredSize} ${this.lockId}` : this.lockId;
-    this.channel = semaphoreChannel(this.keys);
-    this.set = this.keys.companion((tagged) => `${tagged}:timeout`);
+    // A release can serve only the waiters that go by the same size as its holder.
+    const kind = `permits${declaredSize ?? ''}`;
+    this.lineKey = this.keys.line(kind);
+    this.queue = `${isFair ? 'fair ' : ''}${kind} ${name}`;
+    this.channel = this.keys.semaphoreChannel;
+    this.set = this.keys.permitSet;
     this.counterAndSet = [this.keys.main, this.set];
   }
 
@@ -55,6 +53,23 @@ export class PermitPool {
   once(action: string, ...args: Argument[]): Operation {
     const keys = [...this.counterAndSet, this.keys.receipt(this.names.newOwner())];
     return new Operation(script, action, this.name, keys, this.argumentsFor(args)).withReceipt();
+  }
+
+  lineFor(size: number, sizeWatch: SizeWatch): Line {
+    const { name, isFair } = this;
+    return new Line(this, {
+      name,
+      key: this.lineKey,
+      script,
+      order: isFair ? 'caller' : 'first-fit',
+      isStrict: isFair,
+      size,
+      // The ids of many permits would not fit in a place.
+      serves: size === 1 ? 'at once' : 'by call',
+      keys: () => this.counterAndSet,
+      args: () => this.argumentsFor([]),
+      read: (reply) => sizeWatch.read(reply),
+    });
   }
 
   private argumentsFor(args: Argument[]): Argument[] {
@@ -79,6 +94,7 @@ export class PermitClaim implements Leasable {
   readonly reentrant = false;
   readonly fenced = false;
   readonly sizeWatch: SizeWatch;
+  readonly line: Line;
   retimings: Set<Retiming> | undefined = undefined;
   /** The ids that are still its to renew and release, once that is no longer all of them. */
   private remaining: Set<string> | undefined = undefined;
@@ -90,6 +106,7 @@ export class PermitClaim implements Leasable {
     readonly isOneHold: boolean,
   ) {
     this.sizeWatch = new SizeWatch(pool.names, pool.name, HOW_TO_SIZE);
+    this.line = pool.lineFor(permits, this.sizeWatch);
   }
 
   get name(): string {
@@ -100,9 +117,13 @@ export class PermitClaim implements Leasable {
     return this.pool.lockId;
   }
 
-  get queue(): string | undefined {
+  get queue(): string {
+    return this.pool.queue;
+  }
+
+  get handsOver(): boolean {
     // Once some ids are no longer its own, it has no whole claim to hand over.
-    return this.remaining === undefined ? this.pool.queue : undefined;
+    return !this.pool.isFair && this.remaining === undefined;
   }
 
   get size(): number {
@@ -118,42 +139,16 @@ export class PermitClaim implements Leasable {
     return [this.pool.channel];
   }
 
-  badge(): string {
-    return badgeOf(this.pool.keys);
-  }
-
   newOwner(): string {
     return newIds(this.permits, this.pool.names.random);
   }
 
   acquire(attempt: Attempt): Operation<AttemptResult> {
-    const { pool } = this;
-    return pool
-      .operation('acquire', attempt.owner, attempt.ttl, turnOf(pool, pool.keys, attempt))
-      .giving((reply) => this.sizeWatch.read(reply))
-      .replicated();
+    return this.line.acquire(attempt);
   }
 
-  handOver(holder: string, attempt: Attempt): Operation<HandOverResult> {
-    const { pool } = this;
-    return pool
-      .operation('handOver', holder, attempt.owner, attempt.ttl, turnOf(pool, pool.keys, attempt))
-      .giving(handOverResult);
-  }
-
-  leaveLine(): Operation {
-    const { pool } = this;
-    return new Operation(
-      script,
-      'leaveLine',
-      pool.name,
-      [pool.keys.main],
-      [turnOf(pool, pool.keys)],
-    );
-  }
-
-  undo(owner: string): Operation {
-    return this.pool.operation('release', owner);
+  undo(owner: string): Operation<unknown> {
+    return this.line.release(owner);
   }
 
   renew(owner: string, ttl: number): Operation<boolean> {
@@ -169,8 +164,8 @@ export class PermitClaim implements Leasable {
     return { key: String(this.pool.set), field: undefined, channel: String(this.pool.channel) };
   }
 
-  release(owner: string): Operation<ReleaseResult> {
-    return this.pool.operation('release', this.idsOf(owner)).giving(releaseResult);
+  release(owner: string, _keep: number, isMember = false): Operation<ReleaseResult> {
+    return this.line.release(this.idsOf(owner), isMember);
   }
 
   private idsOf(owner: string): string {

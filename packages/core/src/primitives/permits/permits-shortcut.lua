@@ -3,12 +3,10 @@
 -- Anything else falls through to permits.lua.
 
 do
-  local header, id = ARGV[2], ARGV[4]
-  local takes = header == 'acquire 2 4 1' and #ARGV == 6
-  local gives = header == 'release 2 2 1' and #ARGV == 4 and ARGV[1] == 'publish'
-  local suffix = takes and string.match(ARGV[6], '^%S+ %S+ (.*)$')
-  takes = takes and not (suffix and redis.pcall('exists', 'leasehold_line' .. suffix) == 1)
-  if (takes or gives) and #id == 32 then
+  local header, id = ARGV[2], ARGV[5]
+  local takes = header == 'acquireInLine 2 6 1' and #ARGV == 8 and not string.find(ARGV[7], 'yields', 1, true)
+  local gives = header == 'releaseInLine 2 5 1' and #ARGV == 7 and ARGV[1] == 'publish' and ARGV[6] == '0'
+  if (takes or gives) and #id == 32 and redis.pcall('exists', ARGV[3]) == 0 then
     local try, counter, held, sub = redis.pcall, KEYS[1], KEYS[2], string.sub
     local text = try('get', counter)
     local free = tonumber(text)
@@ -23,9 +21,9 @@ do
         tonumber(sub(id, 17, 24), 16),
         tonumber(sub(id, 25, 32), 16)
       )
-      if takes and free > 1 and try('zadd', held, 'nx', string.format('%d', now + ARGV[5]), member) == 1 then
+      if takes and free > 0 and try('zadd', held, 'nx', string.format('%d', now + ARGV[6]), member) == 1 then
         if try('incrby', counter, '-1') == free - 1 then
-          return { { 0, free - 1 } }
+          return { { 0, 0, free - 1, 0 } }
         end
         try('zrem', held, member)
       elseif gives and try('zrem', held, member) == 1 then
@@ -33,11 +31,8 @@ do
         if type(free) == 'table' then
           return { free.err }
         end
-        local receivers = free > 0 and try('publish', ARGV[3], string.format('%d', free))
-        if type(receivers) == 'number' and receivers > 0 then
-          noteOutsiders(ARGV[3])
-        end
-        return { 0 }
+        local receivers = try('publish', ARGV[7], string.format('%d', math.max(free, 0)))
+        return type(receivers) == 'number' and receivers or 0
       end
     end
   end

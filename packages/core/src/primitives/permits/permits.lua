@@ -1,4 +1,4 @@
--- The permit-expirable semaphore. Needs counter.lua and counter-line.lua.
+-- The permit-expirable semaphore.
 --
 -- Keys  the counter of free permits; the sorted set of held permits, each scored with its expiry;
 --       and for some actions, a receipt
@@ -6,12 +6,12 @@
 -- size  the last argument, from a caller that declares one. It limits what that caller is granted,
 --       and is not stored: such a semaphore is only the set, which lasts as long as its last permit.
 --       A counter under the same name is kept in step, and limits the caller too.
+-- @include ../shared/counter.lua
+-- @include ../../line/line.lua
 
 local NEVER = 922337203685477
 
--- Read once for the whole batch, so that a permit found alive stays alive until its end.
-local time = call('time')
-local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local now = milliseconds()
 -- For each name that has been reaped, whether it has a counter.
 local isCounted = {}
 
@@ -40,11 +40,11 @@ local function checkSet(keys)
   checkMembers(call('zrange', keys[2], 0, 0))
 end
 
--- Accounts for permits that have left the set.
+-- Accounts for permits that have left the set, and with a `channel`, tells waiters.
 local function addFreed(keys, channel, count)
   if isCounted[keys[1]] then
     addFree(keys[1], count, channel)
-  else
+  elseif channel then
     publish(channel, digits(count))
   end
 end
@@ -108,14 +108,11 @@ local function untilNextExpiry(keys)
   return expiry and math.max(math.min(expiry - now, LONGEST_SLEEP), 1) or LONGEST_SLEEP
 end
 
--- The removal comes first, which a full Redis allows. Returns how many were held.
-local function giveBack(keys, channel, members)
+-- A full Redis allows this as a script's first write. Returns how many were held.
+local function removeHeld(keys, members)
   local count = 0
   for _, member in ipairs(members) do
     count = count + call('zrem', keys[2], member)
-  end
-  if count > 0 then
-    addFreed(keys, channel, count)
   end
   return count
 end
@@ -128,37 +125,6 @@ local function setTotal(keys, channel, permits)
   if not free and call('pttl', keys[2]) >= 0 then
     call('persist', keys[2])
   end
-end
-
--- Result: an attempt result. If granted, then how many are still free, and if that is too few for
--- another such attempt, when to try again. If refused, 1 if it has no size, and how many are free.
-function actions.acquire(keys, channel, ids, lease, turn, size)
-  if not reap(keys, channel, size) or not (size or isCounted[keys[1]]) then
-    return unsized()
-  end
-  local members = membersOf(ids)
-  local free = freeFor(keys, size)
-  if free >= #members then
-    local pause = deferral(turn, free - #members)
-    if pause and not call('zscore', keys[2], members[1]) then
-      return -pause
-    end
-    local expiry, added = digits(now + lease), 0
-    for _, member in ipairs(members) do
-      added = added + call('zadd', keys[2], 'nx', expiry, member)
-    end
-    if isCounted[keys[1]] then
-      addFree(keys[1], -added)
-    end
-    free = free - added
-    fitLife(keys, size)
-  elseif not call('zscore', keys[2], members[1]) then
-    return refusal(turn, free, untilNextExpiry(keys))
-  end
-  if free >= #members then
-    return { 0, free }
-  end
-  return { 0, free, untilNextExpiry(keys) }
 end
 
 -- Makes the permits that are still held last at least `lease`.
@@ -180,46 +146,64 @@ function actions.renew(keys, channel, ids, lease, needed, size)
   return 0
 end
 
--- The holder's release, which frees what it can. Result: 0, or NOT_HELD if any permit was gone.
-function actions.release(keys, channel, ids, size)
-  local members = membersOf(ids)
-  if reap(keys, channel, size) then
-    return giveBack(keys, channel, members) == #members and 0 or NOT_HELD
+local function openPermits(keys, _, channel, size)
+  local permits = { channel = channel }
+
+  function permits.room(ids)
+    if not reap(keys, channel, size) or not (size or isCounted[keys[1]]) then
+      return UNSIZED
+    end
+    return math.max(freeFor(keys, size), 0), ids and call('zscore', keys[2], membersOf(string.sub(ids, 1, 32))[1])
   end
-  -- The counter has expired or been deleted, and nothing else would clear these away.
-  for _, member in ipairs(members) do
-    call('zrem', keys[2], member)
+
+  function permits.pause()
+    return untilNextExpiry(keys)
   end
-  return NOT_HELD
+
+  function permits.take(ids, lease)
+    local members = membersOf(ids)
+    for _, member in ipairs(members) do
+      call('zadd', keys[2], digits(now + lease), member)
+    end
+    if isCounted[keys[1]] then
+      addFree(keys[1], -#members)
+    end
+    fitLife(keys, size)
+  end
+
+  function permits.renew(ids, lease)
+    actions.renew(keys, channel, ids, lease, 0, size)
+  end
+
+  -- It frees what it can, but a holder that has lost any of its permits has lost its hold.
+  function permits.release(ids)
+    local members, exists = membersOf(ids), reap(keys, channel, size)
+    local count = removeHeld(keys, members)
+    -- Without a semaphore they are only cleared away, which nothing else would do.
+    if exists and count > 0 then
+      addFreed(keys, count < #members and channel, count)
+    end
+    return exists and count == #members
+  end
+
+  function permits.announce()
+    return publish(channel, digits(math.max(freeFor(keys, size), 0)))
+  end
+
+  return permits
 end
 
--- Releases for `holder` and attempts for `ids`. One live permit just changes its
--- id, which wakes nobody unless they would now sleep too long.
--- Result: the attempt result, 0 or NOT_HELD for the release, and when to attempt for the next.
-function actions.handOver(keys, channel, holder, ids, lease, turn, size)
-  local old = #holder == 32 and #ids == 32 and membersOf(holder)[1]
-  local isFull = old and reap(keys, channel, size) and freeFor(keys, size) == 0
-  local expiry = isFull and tonumber(call('zscore', keys[2], old) or '')
-  local released
-  if expiry and expiry > now and expiry <= now + lease and mayHandOver(turn) then
-    call('zrem', keys[2], old)
-    if not failed(redis.pcall('zadd', keys[2], digits(now + lease), membersOf(ids)[1])) then
-      fitLife(keys, size)
-      leaveLine(turn, true)
-      return { 0, 0, untilNextExpiry(keys) }
-    end
-    addFreed(keys, channel, 1)
-    released = 0
-  end
-  -- Otherwise the waiter is refused, and makes its own attempt at once.
-  return { busyFor(0), released or actions.release(keys, channel, holder, size) }
-end
+defineLineActions(openPermits)
 
 -- Anyone's release, of 'all' the permits or none, or of 'any' that are held. Result: how many.
 function actions.releaseById(keys, channel, ids, which, size)
   return once(keys[3], function()
     local held, areAll = heldAmong(keys, channel, ids, size)
-    return (areAll or which == 'any') and giveBack(keys, channel, held) or 0
+    local count = (areAll or which == 'any') and removeHeld(keys, held) or 0
+    if count > 0 then
+      addFreed(keys, channel, count)
+    end
+    return count
   end)
 end
 

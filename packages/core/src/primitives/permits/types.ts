@@ -9,6 +9,8 @@ export interface PermitSemaphoreOptions {
    * is granted only if no more than this many permits are then held.
    */
   permits?: number;
+  /** Serves calls strictly in order of arrival, so that small requests cannot starve a large one. */
+  fair?: boolean;
 }
 
 /** The options of one call for expirable permits. Times are milliseconds. */

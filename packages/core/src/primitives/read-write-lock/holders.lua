@@ -1,4 +1,4 @@
--- Who holds a read-write lock, in Redisson's format. Needs hash.lua and places.lua.
+-- Who holds a read-write lock, in Redisson's format.
 --
 -- The hash has `mode`, a field per reader, and the writer's field, which ends in ":write". A reader's
 -- lease is the TTL of its timeout keys, one per level. The hash lasts as long as the longest lease.
@@ -6,6 +6,7 @@
 -- Keys    lock; writeLease, a hash of the writer's field to its expiry, kept once the writer reads
 --         too and the lock's TTL is no longer its alone
 -- prefix  what every timeout key starts with
+-- @include ../shared/hash.lua
 
 -- A lock with more fields than FEW is only sampled, so that no request costs more for its readers.
 local FEW = 16

@@ -1,30 +1,14 @@
--- The read-write lock. Needs hash.lua, places.lua and holders.lua.
+-- What holders of a read-write lock do. readwrite-line.lua has how they come and go.
 --
--- The sides take turns. A waiting writer holds back new readers; the readers that have waited for
--- one writer are due, and go before the next. Waiting writers go in order of arrival.
---
--- Keys  lock and writeLease, as in holders.lua
---       writers   a sorted set of the waiting writers' tickets by expiry
---       and for attempts and withdrawals:
---       heldBack  a set of the tickets of readers that wait for a writer to have its turn
---       due       a set of the tickets of readers that go next
---       passes    a hash of client id to the last of its tickets that may follow a due reader in
---       writeQueue  a sorted set of the waiting writers' tickets by arrival
+-- Keys  lock and writeLease, as in holders.lua, then a receipt where there is one
 -- Every action takes the timeout keys' prefix first. `channel` is the read-write lock's, and
 -- `lockChannel` the one that waiters for a plain lock of the same name listen to.
+-- @include holders.lua
 
 local WAKE_ONE, WAKE_ALL = '0', '1'
--- How long writers stand back for due readers, who may be dead.
-local READERS_TURN = 1000
 
-local function writersWait(writers)
-  return call('exists', writers) == 1 and call('zcount', writers, '(' .. digits(milliseconds()), '+inf') > 0
-end
-
-local function announce(left, message, channel, lockChannel)
-  if not left then
-    publish(lockChannel, WAKE_ONE)
-  end
+local function publishRelease(message, channel, lockChannel)
+  publish(lockChannel, WAKE_ONE)
   return publish(channel, message)
 end
 
@@ -32,8 +16,12 @@ end
 
 local function keepLevel(prefix, reader, level, lease)
   local key = timeoutKey(prefix, reader, level)
-  if call('pttl', key) < tonumber(lease) then
+  local left = call('pttl', key)
+  if left == -2 then
     call('set', key, '1', 'px', lease)
+  elseif left < tonumber(lease) then
+    -- A full Redis allows this, and would refuse a SET.
+    call('pexpire', key, lease)
   end
 end
 
@@ -47,63 +35,6 @@ end
 local function readCount(lock, prefix, reader)
   local count = call('hget', lock, reader)
   return count and call('exists', timeoutKey(prefix, reader, 1)) == 1 and tonumber(count) or 0
-end
-
-local function splitTicket(ticket)
-  local client, serial = string.match(ticket, '^(.*):(%d+)$')
-  return client, tonumber(serial)
-end
-
--- Only the first of a client's waiting readers attempts. If it is due, then so are those that lined
--- up behind it, whose tickets are older than `newest`.
-local function takeTurn(keys, ticket, newest)
-  if call('srem', keys[5], ticket) == 1 then
-    local client, serial = splitTicket(newest)
-    call('hset', keys[6], client, digits(serial))
-    call('pexpire', keys[6], READERS_TURN)
-    return true
-  end
-  if not writersWait(keys[3]) then
-    return true
-  end
-  local client, serial = splitTicket(ticket)
-  return serial <= tonumber(call('hget', keys[6], client) or '0')
-end
-
-local function refuseReader(line, ticket, staying, pause, mode)
-  if staying == '1' then
-    call('sadd', line, ticket)
-    prolong(line, digits(pause + GRACE))
-  end
-  return { busyFor(pause), 0, mode == 'plain' and 1 or 0 }
-end
-
--- `writer` is the field of the caller's own write hold, or empty. `channel` comes with a short lease.
--- Result: an attempt result; if refused, then 0, and 1 if a plain lock is in the way.
-function actions.acquireRead(keys, prefix, owner, lease, ticket, staying, newest, writer, channel)
-  local lock = keys[1]
-  local mode, left = currentMode(keys, prefix)
-  if mode and readCount(lock, prefix, owner) > 0 then
-    return 0
-  end
-  if mode == 'write' and owns(lock, writer) then
-    recordWriter(keys, writer, left)
-  elseif mode == 'write' or mode == 'plain' then
-    return refuseReader(keys[5], ticket, staying, left, mode)
-  elseif not takeTurn(keys, ticket, newest) then
-    return refuseReader(keys[4], ticket, staying, untilTick(milliseconds()), mode)
-  end
-  if not mode then
-    take(lock, owner, lease)
-    call('hset', lock, 'mode', 'read')
-  end
-  addReader(keys, prefix, owner, lease)
-  call('srem', keys[4], ticket)
-  -- Writers that stood back for this reader know of no lease.
-  if channel and not mode and endsUnnoticed(lease) and writersWait(keys[3]) then
-    publish(channel, WAKE_ONE)
-  end
-  return 0
 end
 
 -- Makes the reader's lease last at least `lease`, and the lock as long. Result: 0 or NOT_HELD.
@@ -138,36 +69,21 @@ function actions.updateRead(keys, prefix, owner, count, lease)
   return 0
 end
 
--- With `keep`, a stand-in reads on for that long. Result: how many subscribers heard, or NOT_HELD.
-function actions.releaseRead(keys, prefix, owner, channel, lockChannel, keep)
-  if not owns(keys[1], owner) then
-    return NOT_HELD
-  end
+-- With `keep`, the lock stays read that much longer. Returns whether the reader's lease was still
+-- running, and a time that a remaining holder has left, or nil if the lock is now free.
+local function freeReader(keys, prefix, owner, keep)
   -- First, since once the reader has left this can no longer pause.
   local other = call('hlen', keys[1]) > FEW and longestRead(keys[1], prefix, SAMPLE + 1, true, owner)
   local wasHeld = dropReader(keys[1], prefix, owner)
-  if wasHeld and keep ~= '0' then
+  if wasHeld and keep then
     addReader(keys, prefix, owner .. ':released', keep)
   end
-  local left, heard = refit(keys, prefix, other ~= NONE and other), 0
-  if not left or (endsUnnoticed(left) and writersWait(keys[3])) then
-    heard = announce(left, WAKE_ONE, channel, lockChannel)
-  end
-  return wasHeld and heard or NOT_HELD
+  return wasHeld, refit(keys, prefix, other ~= NONE and other)
 end
 
--- Result: 0.
-function actions.withdrawRead(keys, _, ticket, channel)
-  call('srem', keys[4], ticket)
-  if call('srem', keys[5], ticket) == 1 and call('exists', keys[5], keys[1]) == 0 then
-    publish(channel, WAKE_ONE)
-  end
-  return 0
-end
-
--- Keys: lock, writeLease, writers, receipt. A writer stays. Result: 1 if anyone was reading, else 0.
+-- A writer stays. Result: 1 if anyone was reading, else 0.
 function actions.forceUnlockRead(keys, prefix, channel, lockChannel)
-  return once(keys[4], function()
+  return once(keys[3], function()
     local mode = currentMode(keys, prefix)
     if not mode or mode == 'plain' then
       return 0
@@ -175,7 +91,7 @@ function actions.forceUnlockRead(keys, prefix, channel, lockChannel)
     if mode == 'read' and call('hlen', keys[1]) > CROWD then
       -- As in Java, their timeout keys are left to run out. One means nothing without its field.
       call('del', keys[1], keys[2])
-      announce(nil, WAKE_ONE, channel, lockChannel)
+      publishRelease(WAKE_ONE, channel, lockChannel)
       return 1
     end
     local fields, readers, freed = call('hgetall', keys[1]), {}, 0
@@ -188,7 +104,8 @@ function actions.forceUnlockRead(keys, prefix, channel, lockChannel)
       freed = dropReader(keys[1], prefix, reader) and 1 or freed
     end
     if freed == 1 then
-      announce(refit(keys, prefix), WAKE_ONE, channel, lockChannel)
+      refit(keys, prefix)
+      publishRelease(WAKE_ONE, channel, lockChannel)
     end
     return freed
   end)
@@ -208,50 +125,6 @@ function actions.describeRead(keys, prefix, owner)
 end
 
 -- The writer. `writer` is its field.
-
--- How much longer due readers have to come in, or nil if there are none.
-local function readersTurnLeft(due)
-  local left = call('pttl', due)
-  if left > READERS_TURN then
-    call('pexpire', due, READERS_TURN)
-  end
-  return left >= 0 and math.min(left, READERS_TURN) or nil
-end
-
-local function lineOf(keys)
-  return { queue = keys[7], alive = keys[3] }
-end
-
--- Result: an attempt result; if refused, then the arrival, and 1 if a plain lock is in the way.
-function actions.acquireWrite(keys, prefix, writer, lease, ticket, staying, arrival, channel)
-  local lock, heldBack, due, line = keys[1], keys[4], keys[5], lineOf(keys)
-  local mode, left = currentMode(keys, prefix)
-  if mode == 'write' and owns(lock, writer) then
-    return 0
-  end
-  if not mode or mode == 'read' then
-    local turnLeft = readersTurnLeft(due)
-    left = left or turnLeft
-  end
-  if left or front(line) then
-    local now = milliseconds()
-    arrival = staying == '1' and keepPlace(line, ticket, arrival, now) or 0
-    if (liveFront(line, now) or ticket) ~= ticket or left then
-      return { busyFor(math.min(left or TICK, untilTick(now))), arrival, mode == 'plain' and 1 or 0 }
-    end
-    leave(line, ticket)
-  end
-
-  take(lock, writer, lease)
-  call('hset', lock, 'mode', 'write')
-  if call('exists', heldBack) == 1 then
-    call('rename', heldBack, due)
-  end
-  if endsUnnoticed(lease) and call('exists', due, line.queue) > 0 then
-    publish(channel, WAKE_ALL)
-  end
-  return 0
-end
 
 -- Result: 0 or NOT_HELD.
 function actions.renewWrite(keys, _, writer, lease)
@@ -275,40 +148,25 @@ function actions.updateWrite(keys, prefix, writer, count, lease)
   return 0
 end
 
--- The writer's own read holds stay. With `keep`, a stand-in writes on for that long.
--- Result: how many subscribers heard, or NOT_HELD.
-function actions.releaseWrite(keys, prefix, writer, channel, lockChannel, keep)
-  if not owns(keys[1], writer) then
-    return NOT_HELD
-  end
-  if keep == '0' then
-    dropWriter(keys, writer)
-  else
-    local standIn = string.sub(writer, 1, -7) .. ':released:write'
+-- The writer's own read holds stay. With `keep`, the lock stays written that much longer.
+local function freeWriter(keys, prefix, writer, keep)
+  if keep then
+    local successor = string.sub(writer, 1, -7) .. ':released:write'
     call('hdel', keys[1], writer)
-    call('hset', keys[1], standIn, '1')
+    call('hset', keys[1], successor, '1')
     prolong(keys[1], keep)
-    recordWriter(keys, standIn, tonumber(keep))
+    recordWriter(keys, successor, tonumber(keep))
+  elseif call('hlen', keys[1]) == 2 then
+    return call('del', keys[1], keys[2])
+  else
+    dropWriter(keys, writer)
   end
-  local left = refit(keys, prefix)
-  -- Waiters for a plain lock, too, must learn that the stand-in's lease is shorter.
-  return announce(keep == '0' and left or nil, WAKE_ALL, channel, lockChannel)
+  refit(keys, prefix)
 end
 
--- Result: 0.
-function actions.withdrawWrite(keys, _, ticket, channel)
-  local line = lineOf(keys)
-  local wasFirst = liveFront(line, milliseconds()) == ticket
-  leave(line, ticket)
-  if wasFirst then
-    publish(channel, WAKE_ALL)
-  end
-  return 0
-end
-
--- Keys: lock, writeLease, writers, receipt. Readers stay. Result: 1 if there was a writer, else 0.
+-- Readers stay. Result: 1 if there was a writer, else 0.
 function actions.forceUnlockWrite(keys, prefix, channel, lockChannel)
-  return once(keys[4], function()
+  return once(keys[3], function()
     if currentMode(keys, prefix) ~= 'write' then
       return 0
     end
@@ -318,7 +176,8 @@ function actions.forceUnlockWrite(keys, prefix, channel, lockChannel)
         writer = fields[index]
       end
     end
-    actions.releaseWrite(keys, prefix, writer or conflict(), channel, lockChannel, '0')
+    freeWriter(keys, prefix, writer or conflict())
+    publishRelease(WAKE_ALL, channel, lockChannel)
     return 1
   end)
 end

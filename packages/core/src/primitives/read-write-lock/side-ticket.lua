@@ -1,4 +1,5 @@
--- What tickets.lua needs of either side. Needs readwrite.lua. The second key is writeLease.
+-- What tickets.lua needs of either side. The second key is writeLease.
+-- @include readwrite.lua
 
 local function isWriter(field)
   return string.sub(field, -6) == ':write'

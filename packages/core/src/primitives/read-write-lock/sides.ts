@@ -3,107 +3,78 @@ import { cannotHandOff } from '../../lease/hand-off.js';
 import type { HoldEntry } from '../../lease/hold-entry.js';
 import type { Description, HandOff, Holder, UpdateResult } from '../../lease/leasable.js';
 import type { Terms } from '../../line/terms.js';
-import type {
-  Attempt,
-  AttemptResult,
-  Outcome,
-  ReleaseResult,
-  Waitable,
-} from '../../line/waitable.js';
+import { Line } from '../../line/line.js';
+import {
+  type Attempt,
+  type AttemptResult,
+  type ReleaseResult,
+  releaseResult,
+} from '../../line/results.js';
+import type { Outcome, Waitable } from '../../line/waitable.js';
 import { HashLock, type LockParts } from '../../lock/hash-lock.js';
 import type { KeyText } from '../../redis/protocol/keys.js';
-import { type Argument, numberAt, Operation, type Reply } from '../../redis/protocol/operation.js';
+import { type Argument, Operation } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
 import { quote } from '../../util/quote.js';
-import hashLua from '../shared/hash.lua.js';
-import placesLua from '../shared/places.lua.js';
-import {
-  attemptResult,
-  description,
-  releaseResult,
-  stillHeld,
-  updateResult,
-  yesOrNo,
-} from '../../lease/results.js';
+import { description, stillHeld, updateResult, yesOrNo } from '../../lease/results.js';
 import { Ticket, type TicketKind } from '../shared/tickets.js';
 import ticketsLua from '../shared/tickets.lua.js';
-import holdersLua from './holders.lua.js';
+import readwriteLineLua from './readwrite-line.lua.js';
 import readwriteShortcutLua from './readwrite-shortcut.lua.js';
 import readwriteLua from './readwrite.lua.js';
 import sideTicketLua from './side-ticket.lua.js';
 
-const script = new Script(hashLua, placesLua, holdersLua, readwriteLua)
+const script = new Script(readwriteLua).withUndeclaredKeys();
+const lineScript = new Script(readwriteLineLua)
   .withFirstShortcut(readwriteShortcutLua)
   .withUndeclaredKeys();
-const ticketScript = new Script(
-  hashLua,
-  placesLua,
-  holdersLua,
-  readwriteLua,
-  sideTicketLua,
-  ticketsLua,
-).withUndeclaredKeys();
-
-interface SideResult extends AttemptResult {
-  /** After a refusal, a writer's place in the queue, and whether a plain lock has the name. */
-  readonly arrival: number;
-  readonly isPlainLock: boolean;
-}
-
-/** Where one reader fits, all do. Room means nothing to the writers' queue. */
-const GRANTED: SideResult = { ...attemptResult(0), room: Infinity, arrival: 0, isPlainLock: false };
-
-function sideResult(reply: Reply): SideResult {
-  if (numberAt(reply, 0) >= 0) return GRANTED;
-  return {
-    ...attemptResult(reply),
-    arrival: numberAt(reply, 1),
-    isPlainLock: numberAt(reply, 2) === 1,
-  };
-}
+const ticketScript = new Script(sideTicketLua, ticketsLua).withUndeclaredKeys();
 
 const CLOCK_DRIFT = 0.01;
-// As in places.lua.
-const TICK = 1_000;
+// A writer's size, as in readwrite-line.lua.
+const ALL = 1_000_000_000;
 
 /** The requests that both sides of a read-write lock make. See readwrite.lua. */
-abstract class LockSide extends HashLock<SideResult> {
+abstract class LockSide extends HashLock {
   readonly polls = false;
   readonly reentrant = true;
   readonly fenced = false;
+  readonly handsOver = false;
+  readonly line: Line;
   private readonly holdKeys: readonly KeyText[];
 
   constructor(
     parts: LockParts,
     name: string,
     readonly kind: 'read' | 'write',
+    /** For a reader, the field of the caller's own write hold, which lets it in. */
+    writer?: string,
   ) {
     super(parts, name, kind);
     const { keys } = this;
-    this.holdKeys = [keys.main, keys.own('write_lease'), keys.own('writers')];
+    const args = [keys.readerPrefix, ...this.channels(), kind];
+    this.holdKeys = [keys.main, keys.own('write_lease')];
+    this.line = new Line(this, {
+      name,
+      key: keys.line('read-write'),
+      script: lineScript,
+      order: 'client',
+      isStrict: true,
+      size: kind === 'write' ? ALL : 1,
+      // One place stands for all of a client's readers.
+      serves: kind === 'write' ? 'at once' : 'by call',
+      keys: () => this.holdKeys,
+      args: (attempt) => (attempt && writer ? [...args, writer] : args),
+    });
   }
 
-  /** What an attempt passes after the arguments that both sides have. */
-  protected abstract attemptDetails(attempt: Attempt<SideResult>): Argument[];
-
-  channels(_ticket: string, { isPlainLock }: SideResult): readonly KeyText[] {
-    return isPlainLock ? this.bothChannels : [this.keys.readWriteChannel];
+  /** A plain lock of the same name keeps it out too, and publishes on its own channel. */
+  channels(): readonly KeyText[] {
+    return [this.keys.readWriteChannel, this.keys.lockChannel];
   }
 
-  acquire(attempt: Attempt<SideResult>): Operation<SideResult> {
-    const { owner, ttl, ticket, staying } = attempt;
-    const args = [
-      this.fieldOf(owner),
-      ttl,
-      ticket,
-      Number(staying),
-      ...this.attemptDetails(attempt),
-    ];
-    return this.operation('acquire', args, this.waitKeys).giving(sideResult).replicated();
-  }
-
-  withdraw(ticket: string): Operation {
-    return this.operation('withdraw', [ticket, this.keys.readWriteChannel], this.waitKeys);
+  acquire(attempt: Attempt): Operation<AttemptResult> {
+    return this.line.acquire(attempt);
   }
 
   renew(owner: string, ttl: number): Operation<boolean> {
@@ -114,14 +85,16 @@ abstract class LockSide extends HashLock<SideResult> {
     return this.operation('update', [this.fieldOf(owner), count, ttl]).giving(updateResult);
   }
 
-  release(owner: string, keep: number): Operation<ReleaseResult> {
-    const args = [this.fieldOf(owner), ...this.bothChannels, keep];
-    return this.operation('release', args).giving(releaseResult);
+  release(owner: string, keep: number, isMember = false): Operation<ReleaseResult> {
+    const { line } = this;
+    const args = [owner, Number(isMember), ...line.options.args(), ...(keep > 0 ? [keep] : [])];
+    const action = this.kind === 'read' ? 'releaseRead' : 'releaseInLine';
+    return line.operation(action, args).giving(releaseResult);
   }
 
   forceUnlock(): Operation<boolean> {
     const keys = [...this.holdKeys, this.newReceipt()];
-    return this.operation('forceUnlock', this.bothChannels, keys).giving(yesOrNo).withReceipt();
+    return this.operation('forceUnlock', this.channels(), keys).giving(yesOrNo).withReceipt();
   }
 
   describe(owner: string): Operation<Description> {
@@ -143,26 +116,10 @@ abstract class LockSide extends HashLock<SideResult> {
 
   private get ticketKind(): TicketKind {
     const [secondKey, prefix] = [this.holdKeys[1] as KeyText, this.keys.readerPrefix];
-    return { script: ticketScript, secondKey, moreKeys: [], prefix, tokenTtl: '' };
+    return { script: ticketScript, secondKey, prefix, tokenTtl: '' };
   }
 
-  /** Not kept, since a hold has no use for them. */
-  private get waitKeys(): KeyText[] {
-    const { keys } = this;
-    return [
-      ...this.holdKeys,
-      keys.own('held_back'),
-      keys.own('due'),
-      keys.own('passes'),
-      keys.own('write_queue'),
-    ];
-  }
-
-  private get bothChannels(): KeyText[] {
-    return [this.keys.readWriteChannel, this.keys.lockChannel];
-  }
-
-  protected operation(verb: string, args: Argument[], keys = this.holdKeys): Operation {
+  private operation(verb: string, args: readonly Argument[], keys = this.holdKeys): Operation {
     const action = verb + (this.kind === 'read' ? 'Read' : 'Write');
     return new Operation(script, action, this.name, keys, [this.keys.readerPrefix, ...args]);
   }
@@ -172,15 +129,10 @@ export class ReadSide extends LockSide {
   readonly shared = true;
   readonly queue: string | undefined;
 
-  constructor(
-    parts: LockParts,
-    name: string,
-    /** The field of the caller's own write hold, which lets it in. */
-    private readonly writer = '',
-  ) {
-    super(parts, name, 'read');
+  constructor(parts: LockParts, name: string, writer?: string) {
+    super(parts, name, 'read', writer);
     // A writer must not line up behind readers that are waiting for it.
-    this.queue = writer === '' ? this.lockId : undefined;
+    this.queue = writer === undefined ? this.lockId : undefined;
   }
 
   override takeAfresh(
@@ -203,12 +155,6 @@ export class ReadSide extends LockSide {
     // `left` is what the holder trusts, which stops short to allow for clock drift.
     return this.renew(owner, Math.max(Math.ceil(left * (1 + CLOCK_DRIFT)), 1));
   }
-
-  protected attemptDetails({ ttl }: Attempt<SideResult>): Argument[] {
-    // Every local reader that is waiting by now has an older ticket than this.
-    const details = [this.newOwner(), this.writer];
-    return ttl < TICK ? [...details, this.keys.readWriteChannel] : details;
-  }
 }
 
 export class WriteSide extends LockSide {
@@ -230,9 +176,5 @@ export class WriteSide extends LockSide {
       `This thread holds the read lock of ${quote(this.name)}, so the write lock would wait for` +
       ' ever. Unlock the read lock first, or take the write lock before it.';
     void read.levels.alreadyHeld(message).then((error) => outcome.onFailed(error));
-  }
-
-  protected attemptDetails({ refusal }: Attempt<SideResult>): Argument[] {
-    return [refusal?.arrival ?? 0, this.keys.readWriteChannel];
   }
 }

@@ -1,7 +1,9 @@
--- The counting semaphore. Needs counter.lua and counter-line.lua.
+-- The counting semaphore.
 --
 -- Keys  the counter of free permits, and for an action that changes it, a receipt. The receipt of
 --       an attempt holds how many permits it took, or 0 once it has been undone.
+-- @include ../shared/counter.lua
+-- @include ../../line/line.lua
 
 -- A full Redis refuses a script only at its first write, and never a delete. Permits that could not
 -- be given back would be gone for good.
@@ -14,24 +16,34 @@ local function take(keys, permits)
   return addFree(keys[1], -permits)
 end
 
--- Result: an attempt result. If granted, then how many are still free, and when to try again. If
--- refused, 1 if it has no size, and how many are free.
-function actions.acquire(keys, permits, turn)
-  permits = tonumber(permits)
-  local stored = readCounter(keys[1])
-  local free = stored or 0
-  if call('exists', keys[2]) == 0 then
-    if free < permits then
-      return stored and refusal(turn, free, LONGEST_SLEEP) or unsized()
-    end
-    local pause = deferral(turn, free - permits)
-    if pause then
-      return -pause
-    end
+-- A permit has no lease that would bring it back from a dead waiter, so none is granted directly.
+-- `free` is the counter's value, if that is known.
+local function openSemaphore(keys, _, channel, free)
+  local semaphore = { channel = channel }
+
+  function semaphore.room(owner)
+    free = not owner and free or readCounter(keys[1])
+    return free and math.max(free, 0) or UNSIZED, owner and call('exists', keys[2]) == 1
+  end
+
+  function semaphore.pause()
+    return LONGEST_SLEEP
+  end
+
+  function semaphore.take(_, _, permits)
     free = take(keys, permits)
   end
-  return { 0, free, LONGEST_SLEEP }
+
+  function semaphore.renew() end
+
+  function semaphore.announce()
+    return publish(channel, digits(math.max(free or 0, 0)))
+  end
+
+  return semaphore
 end
+
+defineLineActions(openSemaphore)
 
 -- An attempt that is never refused. Result: how many permits it took.
 function actions.drain(keys)
@@ -63,27 +75,19 @@ function actions.undo(keys, channel)
   return 0
 end
 
--- Result: 0.
-function actions.add(keys, change, channel)
+-- Adds `change` permits, unless `condition` is 'ifExists' and there is no semaphore.
+-- Result: as for `releaseInLine`.
+function actions.add(keys, key, window, change, isMember, channel, condition)
   return once(keys[2], function()
-    readCounter(keys[1])
-    if change ~= '0' then
-      admitWhenFull(keys[2])
-      addFree(keys[1], tonumber(change), channel)
-    end
-    return 0
-  end)
-end
-
--- Result: 1 if there is a semaphore, else 0.
-function actions.addIfExists(keys, change, channel)
-  return once(keys[2], function()
-    if not readCounter(keys[1]) then
+    if not readCounter(keys[1]) and condition == 'ifExists' then
+      return NOT_HELD
+    elseif change == '0' then
       return 0
     end
     admitWhenFull(keys[2])
-    addFree(keys[1], tonumber(change), channel)
-    return 1
+    local free = addFree(keys[1], tonumber(change))
+    local hasMadeRoom = tonumber(change) > 0 and free > 0
+    return hasMadeRoom and passOn(newLine(openSemaphore(keys, nil, channel, free), key, window), isMember == '1') or 0
   end)
 end
 

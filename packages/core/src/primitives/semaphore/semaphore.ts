@@ -4,31 +4,26 @@ import type { TimeUnit } from '../../api/time-unit.js';
 import type { Terms } from '../../line/terms.js';
 import type { Waitable } from '../../line/waitable.js';
 import { takesOptions, termsFromOptions } from '../../lock/arguments.js';
-import { checkTime } from '../../api/options/checks.js';
+import { checkFlag, checkOptions, checkTime } from '../../api/options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
 import { checkUnit, isTimeUnit } from '../../api/options/units.js';
 import type { Keys, KeyText } from '../../redis/protocol/keys.js';
 import { type Argument, numberAt, Operation } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
-import counterLineLua from '../shared/counter-line.lua.js';
-import counterOutsidersLua from '../shared/counter-outsiders.lua.js';
-import counterShareLua from '../shared/counter-share.lua.js';
-import counterLua from '../shared/counter.lua.js';
-import {
-  badgeOf,
-  checkChange,
-  checkCount,
-  checkLife,
-  permitsIn,
-  semaphoreChannel,
-  turnOf,
-} from '../shared/counters.js';
+import { checkChange, checkCount, checkLife, permitsIn } from '../shared/counters.js';
 import { ExpirableCounter, type Requests } from '../shared/expirable.js';
 import { changeLastingly } from '../shared/lasting-change.js';
 import type { WaitParts } from '../shared/parts.js';
-import { attemptResult } from '../../lease/results.js';
+import { Line } from '../../line/line.js';
+import { type AttemptResult, attemptResult, NOT_HELD } from '../../line/results.js';
 import { SizeWatch } from '../shared/unsized.js';
 import semaphoreLua from './semaphore.lua.js';
+
+/** What sort of semaphore `getSemaphore` gives. */
+export interface SemaphoreKindOptions {
+  /** Serves calls strictly in order of arrival, so that small requests cannot starve a large one. */
+  fair?: boolean;
+}
 
 /** The options of one call for a semaphore's permits. */
 export interface SemaphoreOptions {
@@ -78,13 +73,7 @@ export interface Semaphore extends Expirable {
   releaseIfExists(permits?: number): Promise<boolean>;
 }
 
-const script = new Script(
-  counterOutsidersLua,
-  counterLua,
-  counterShareLua,
-  counterLineLua,
-  semaphoreLua,
-).withUndeclaredKeys();
+const script = new Script(semaphoreLua).withUndeclaredKeys();
 const OPTIONS = ['permits', 'wait', 'signal'] as const;
 // No lease brings a permit back, so giving one back is tried for as long as its receipt makes that
 // safe. A receipt lasts an hour.
@@ -96,9 +85,9 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
   readonly #requests: Requests;
   readonly #keys: Keys;
   readonly #channel: KeyText;
-  readonly #queue: string;
+  readonly #isFair: boolean;
 
-  constructor(parts: WaitParts, name: string) {
+  constructor(parts: WaitParts, name: string, options: unknown) {
     const { names, transport } = parts;
     const keys = names.keysOf(name);
     const requests: Requests = {
@@ -109,20 +98,24 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
     this.#parts = parts;
     this.#requests = requests;
     this.#keys = keys;
-    this.#channel = semaphoreChannel(this.#keys);
-    this.#queue = `semaphore ${name}`;
+    this.#channel = keys.semaphoreChannel;
+    this.#isFair = checkFlag(checkOptions(options, ['fair'], name).fair, 'fair', name) ?? false;
   }
 
   async trySetPermits(permits: number, ttl?: number, unit?: TimeUnit): Promise<boolean> {
     const { name } = this;
     const args = [checkCount(permits, 'permits', name), this.#channel, checkLife(ttl, unit, name)];
-    return (await this.#limit('trySet', args)) === 1;
+    // A failover that lost this change, or one that takes permits away, would let too many in.
+    const operation = this.#requests.once('trySet', ...args).replicated();
+    return (await this.#parts.transport.call(operation)) === 1;
   }
 
   async addPermits(permits: number): Promise<void> {
-    const args = [checkChange(permits, this.name), this.#channel];
-    if (permits < 0) await this.#limit('add', args);
-    else await changeLastingly(this.#parts.transport, this.#requests.once('add', ...args));
+    const { transport } = this.#parts;
+    const operation = this.#add(checkChange(permits, this.name));
+    await (permits < 0
+      ? transport.call(operation.replicated())
+      : changeLastingly(transport, operation));
   }
 
   availablePermits(): Promise<number> {
@@ -131,7 +124,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
 
   async drainPermits(): Promise<number> {
     // As an attempt, so that what it took is given back if the answer is lost.
-    const grant = await this.#parts.waits.waitFor(this.#claim('drain', 0), this.#terms({}, 0));
+    const grant = await this.#parts.waits.waitFor(this.#draining(), this.#terms({}, 0));
     const count = grant?.value ?? 0;
     if (count > 0) this.#parts.waits.unreleased.add(this.name, count);
     return count;
@@ -158,14 +151,14 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
   }
 
   async release(permits = 1): Promise<void> {
-    await this.#giveBack('add', permits);
+    await this.#giveBack(permits);
   }
 
   async releaseIfExists(permits = 1): Promise<boolean> {
-    return (await this.#giveBack('addIfExists', permits)) === 1;
+    return (await this.#giveBack(permits, 'ifExists')) !== NOT_HELD;
   }
 
-  #giveBack(action: string, permits: unknown): Promise<number> {
+  #giveBack(permits: unknown, ...condition: string[]): Promise<number> {
     const { transport, waits } = this.#parts;
     const count = checkCount(permits, 'permits', this.name);
     // A drain waits until Redis has them, which after an outage is later than this call ends.
@@ -174,11 +167,12 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
       waits.unreleased.remove(this.name, owed);
       owed = 0;
     };
-    const operation = this.#requests.once(action, count, this.#channel).giving((reply) => {
+    const operation = this.#add(count, ...condition).giving((reply) => {
       markReleased();
+      if (numberAt(reply, 0) > 0) waits.memberships.onWanted(this.#queue);
       return numberAt(reply, 0);
     });
-    const answer = changeLastingly(transport, operation).catch((error: LeaseholdError) => {
+    return changeLastingly(transport, operation).catch((error: LeaseholdError) => {
       // The first copy may yet arrive, so its receipt must stay.
       operation.receipt = undefined;
       // Replicas that stay away must not keep it going round for so long.
@@ -187,8 +181,6 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
       else markReleased();
       throw error;
     });
-    waits.queues.get(this.#queue)?.followRelease();
-    return answer;
   }
 
   #watchSize(): SizeWatch {
@@ -204,37 +196,66 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
     const count = checkCount(permits, 'permits', this.name);
     terms.signal?.throwIfAborted();
     if (count === 0) return true;
-    const claim = this.#claim('acquire', count, (reply) => watch.read(reply));
+    const claim = this.#claim(count, watch);
     if (!(await this.#parts.waits.waitFor(claim, terms))) return false;
     this.#parts.waits.unreleased.add(this.name, count);
     return true;
   }
 
-  #claim(action: 'acquire' | 'drain', permits: number, read = attemptResult): Waitable {
-    const { name } = this;
+  get #queue(): string {
+    return `${this.#isFair ? 'fair ' : ''}semaphore ${this.name}`;
+  }
+
+  #line(size: number, watch?: SizeWatch): Line {
+    return new Line(this.#parts, {
+      name: this.name,
+      key: this.#keys.line('semaphore'),
+      script,
+      order: this.#isFair ? 'caller' : 'first-fit',
+      isStrict: this.#isFair,
+      size,
+      serves: 'by call',
+      keys: (attempt) => this.#keysFor(attempt?.owner ?? this.#parts.names.newOwner()),
+      args: () => [this.#channel],
+      read: watch && ((reply, { owner }) => this.#withCleanUp(watch.read(reply), owner)),
+    });
+  }
+
+  #claim(permits: number, watch?: SizeWatch): Waitable {
+    const line = this.#line(permits, watch);
     return {
-      name,
+      name: this.name,
       queue: this.#queue,
-      size: permits,
       shared: true,
       polls: false,
+      line,
       ghostLife: PATIENCE,
       newOwner: () => this.#parts.names.newOwner(),
       channels: () => [this.#channel],
-      badge: () => badgeOf(this.#keys),
-      acquire: (attempt) => {
-        const args = [permits, turnOf(this.#parts, this.#keys, attempt)];
-        return this.#operation(action, attempt.owner, args).giving(read).replicated();
-      },
-      leaveLine: () => this.#requests.operation('leaveLine', turnOf(this.#parts, this.#keys)),
+      acquire: (attempt) => line.acquire(attempt),
       undo: (owner) => this.#undo(owner),
-      settle: (owner) => this.#operation('discardReceipt', owner, []),
     };
   }
 
-  /** Waits for replicas: a failover that lost such a change would let too many in. */
-  #limit(action: string, args: Argument[]): Promise<number> {
-    return this.#parts.transport.call(this.#requests.once(action, ...args).replicated());
+  #draining(): Waitable {
+    return {
+      ...this.#claim(0),
+      acquire: ({ owner }) =>
+        this.#operation('drain', owner, [])
+          .giving((reply) => this.#withCleanUp(attemptResult(reply), owner))
+          .replicated(),
+    };
+  }
+
+  /** The receipt of an attempt is kept only until its caller has the permits. */
+  #withCleanUp(result: AttemptResult, owner: string): AttemptResult {
+    return { ...result, cleanUp: this.#operation('discardReceipt', owner, []) };
+  }
+
+  #add(change: number, ...condition: string[]): Operation {
+    const isMember = this.#parts.waits.memberships.find(this.#queue)?.isMember ?? false;
+    const args = [change, Number(isMember), this.#channel, ...condition];
+    return this.#line(0).operation('add', args).withReceipt();
   }
 
   /**
@@ -251,8 +272,11 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
   }
 
   #operation(action: string, requestId: string, args: Argument[]): Operation {
-    const keys = [this.#keys.main, this.#keys.receipt(requestId)];
-    return new Operation(script, action, this.name, keys, args);
+    return new Operation(script, action, this.name, this.#keysFor(requestId), args);
+  }
+
+  #keysFor(requestId: string): KeyText[] {
+    return [this.#keys.main, this.#keys.receipt(requestId)];
   }
 }
 

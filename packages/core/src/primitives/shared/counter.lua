@@ -1,13 +1,10 @@
--- What the semaphores and the latch share: a string that holds an integer. A semaphore also needs
--- counter-outsiders.lua.
+-- What the semaphores and the latch share: a string that holds an integer.
 
 -- A counter has no lease to wake at, so this bounds the harm of a change that nobody announced.
 local LONGEST_SLEEP = 30000
 
--- The attempt result for a semaphore that does not exist.
-local function unsized()
-  return { -LONGEST_SLEEP, 1 }
-end
+-- The room of a semaphore that does not exist.
+local UNSIZED = -1
 
 -- The counter's value, or nil if there is none.
 local function readCounter(counter)
@@ -34,12 +31,13 @@ local function limitLife(counter, ttl)
   end
 end
 
--- Changes the number of free permits, and tells waiters if there are any. Taking and giving back use
--- one command: an ACL that allowed only the second would mint permits by undoing a half-run attempt.
+-- Changes the number of free permits. With a `channel`, it tells waiters if there are any. Taking and
+-- giving back use one command: an ACL that allowed only the second would mint permits by undoing a
+-- half-run attempt.
 local function addFree(counter, change, channel)
   local free = call('incrby', counter, digits(change))
-  if change > 0 and free > 0 and publish(channel, digits(free)) > 0 then
-    noteOutsiders(channel)
+  if channel and change > 0 and free > 0 then
+    publish(channel, digits(free))
   end
   return free
 end

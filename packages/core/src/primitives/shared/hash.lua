@@ -20,11 +20,15 @@ local function owns(lock, owner)
 end
 
 -- Takes a free lock. Scripts do not roll back, and a lock without a TTL would never end.
-local function take(lock, owner, lease)
-  call('hset', lock, owner, '1')
+local function take(lock, owner, lease, mode)
+  if mode then
+    call('hset', lock, owner, '1', 'mode', mode)
+  else
+    call('hset', lock, owner, '1')
+  end
   local expiry = redis.pcall('pexpire', lock, lease)
   if failed(expiry) then
-    call('hdel', lock, owner)
+    call('hdel', lock, owner, 'mode')
     error(expiry.err, 0)
   end
 end

@@ -7,7 +7,7 @@
 --   tokenFor(keys, tokenTtl)            the fencing token of a new holder, or 0
 --
 -- Keys  lock, one more that the kind may need, and the slip: what inspection shows of the ticket,
---       with the ticket's TTL. Then any more of the kind's, and last the claimant:
+--       with the ticket's TTL. Last comes the claimant:
 --       "<what the ticket had left> <field>" of a claim that is not confirmed yet
 -- Every action takes the kind's prefix and the channel first.
 --
@@ -35,9 +35,7 @@ function actions.handOff(keys, prefix, channel, owner, bearer, life, age, note)
     return NOT_HELD
   end
   checkAlone(keys, prefix, owner)
-  local time = call('time')
-  local since = time[1] * 1000 + math.floor(time[2] / 1000) - age
-  call('set', keys[3], digits(since) .. ' ' .. note, 'px', life)
+  call('set', keys[3], digits(milliseconds() - age) .. ' ' .. note, 'px', life)
   pass(keys, prefix, channel, owner, bearer, life)
   return 0
 end
@@ -66,21 +64,21 @@ function actions.claim(keys, prefix, channel, owner, lease, tokenTtl, ...)
       local left = math.max(call('pttl', keys[3]), 1)
       pass(keys, prefix, channel, field, owner, digits(math.max(left, tonumber(lease))))
       call('hset', keys[1], owner, UNCONFIRMED)
-      call('set', keys[#keys], digits(left) .. ' ' .. owner, 'px', digits(left))
+      call('set', keys[4], digits(left) .. ' ' .. owner, 'px', digits(left))
       return token
     end
   end
-  local leftThen, claimant = string.match(call('get', keys[#keys]) or '', '^(%d+) (.+)$')
+  local leftThen, claimant = string.match(call('get', keys[4]) or '', '^(%d+) (.+)$')
   if not claimant or not holds(keys, prefix, claimant) then
     return { NOT_HELD, SPENT }
   end
-  local left = call('pttl', keys[#keys])
+  local left = call('pttl', keys[4])
   return { busyFor(left), tonumber(leftThen) - left < TIME_TO_CONFIRM and JUST_CLAIMED or IN_DOUBT }
 end
 
 -- The claimant has heard: the ticket is spent, and the lock has the claim's lease. Result: 0.
 function actions.confirm(keys, prefix, channel, owner, lease)
-  local wasInDoubt = call('del', keys[3], keys[#keys]) > 0
+  local wasInDoubt = call('del', keys[3], keys[4]) > 0
   if holds(keys, prefix, owner) and call('hget', keys[1], owner) == UNCONFIRMED then
     pass(keys, prefix, channel, owner, owner, lease)
   elseif wasInDoubt then
@@ -94,7 +92,7 @@ end
 function actions.unclaim(keys, prefix, channel, owner, bearer)
   if holds(keys, prefix, owner) then
     pass(keys, prefix, channel, owner, bearer, digits(math.max(call('pttl', keys[3]), 1)))
-    call('del', keys[#keys])
+    call('del', keys[4])
   end
   return 0
 end

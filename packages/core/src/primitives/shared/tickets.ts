@@ -1,14 +1,15 @@
 import { createHash } from 'node:crypto';
 import { LeaseholdError } from '../../api/errors.js';
 import type { HandOff, Holder } from '../../lease/leasable.js';
-import type { AttemptResult, Waitable } from '../../line/waitable.js';
+import type { Waitable } from '../../line/waitable.js';
 import type { HashLock } from '../../lock/hash-lock.js';
 import { invalid } from '../../api/options/checks.js';
 import type { KeyText } from '../../redis/protocol/keys.js';
 import { type Argument, numberAt, Operation, type Reply } from '../../redis/protocol/operation.js';
 import type { Script } from '../../redis/protocol/script.js';
 import { quote } from '../../util/quote.js';
-import { attemptResult, stillHeld } from '../../lease/results.js';
+import { stillHeld } from '../../lease/results.js';
+import { type AttemptResult, attemptResult } from '../../line/results.js';
 
 const TICKET = /^lh1\.([\da-f-]{36})\.([\da-f-]{36})\.([\da-f]{12})$/;
 // Why a claim was refused. See tickets.lua.
@@ -28,8 +29,7 @@ const digest = (...parts: string[]): string =>
 export interface TicketKind {
   readonly script: Script;
   readonly secondKey: KeyText;
-  /** Its keys after the slip, and what the names that it makes up start with. */
-  readonly moreKeys: readonly KeyText[];
+  /** What the names of its readers' keys start with, if it has readers. */
   readonly prefix: Argument;
   /** Empty unless a claim draws a fencing token. */
   readonly tokenTtl: Argument;
@@ -111,11 +111,13 @@ export class Ticket {
         for (const unheard of this.unheard.get(bearer) ?? []) sources.add(unheard);
         const operation = this.operation('claim', field, ttl, kind.tokenTtl, ...sources);
         sources.add(field);
-        return operation.giving((reply) => decode(reply, staying)).replicated();
+        const confirmation = this.operation('confirm', field, ttl);
+        return operation
+          .giving((reply) => ({ ...decode(reply, staying), confirmation }))
+          .replicated();
       },
       renew: (owner, ttl) => lock.renew(owner, ttl),
       undo: (owner) => this.unclaim(lock.fieldOf(owner), bearer),
-      confirm: (owner, ttl) => this.operation('confirm', lock.fieldOf(owner), ttl),
     };
   }
 
@@ -143,7 +145,7 @@ export class Ticket {
 
   private operation(action: string, ...args: Argument[]): Operation {
     const { lock, kind } = this;
-    const keys = [lock.keys.main, kind.secondKey, this.slip, ...kind.moreKeys, this.claimant];
+    const keys = [lock.keys.main, kind.secondKey, this.slip, this.claimant];
     const common = [kind.prefix, lock.channel];
     return new Operation(kind.script, action, lock.name, keys, [...common, ...args]);
   }

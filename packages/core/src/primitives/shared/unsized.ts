@@ -1,9 +1,8 @@
 import { LeaseholdError, lockTimeout } from '../../api/errors.js';
-import type { AttemptResult } from '../../line/waitable.js';
+import { type AttemptResult, lineResult } from '../../line/results.js';
 import type { Names } from '../../redis/protocol/names.js';
-import { numberAt, type Reply } from '../../redis/protocol/operation.js';
+import type { Reply } from '../../redis/protocol/operation.js';
 import { quote } from '../../util/quote.js';
-import { attemptResult } from '../../lease/results.js';
 
 // Names can be endless, and one warning makes the point.
 const warnedClients = new WeakSet<Names>();
@@ -19,16 +18,15 @@ export class SizeWatch {
   ) {}
 
   read(reply: Reply): AttemptResult {
-    const result = attemptResult(reply);
-    this.isUnsized = !result.isGranted && numberAt(reply, 1) === 1;
+    const result = lineResult(reply);
+    this.isUnsized = result.room < 0;
     // A call that waits without limit, or gives `false`, has no error to say it in.
     if (this.isUnsized && !warnedClients.has(this.client)) {
       warnedClients.add(this.client);
       const code = 'LEASEHOLD_UNSIZED_SEMAPHORE';
       process.emitWarning(this.complaint, { type: 'LeaseholdWarning', code });
     }
-    if (result.isGranted) return result;
-    return { ...result, room: numberAt(reply, 2), hasOutsiders: numberAt(reply, 3) === 1 };
+    return result;
   }
 
   timeout(wait: number): LeaseholdError {

@@ -1,18 +1,26 @@
 import type { KeptAsHash, Leasable, UpdateResult, Witness } from '../../lease/leasable.js';
-import type { Attempt, AttemptResult, Grant, ReleaseResult } from '../../line/waitable.js';
+import { Line } from '../../line/line.js';
+import {
+  type Attempt,
+  type AttemptResult,
+  attemptResult,
+  lineResult,
+  type ReleaseResult,
+  releaseResult,
+} from '../../line/results.js';
 import { type LockParts, serverOf } from '../../lock/hash-lock.js';
 import type { Keys, KeyText } from '../../redis/protocol/keys.js';
 import { type Argument, Operation, type Reply } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
-import hashLua from '../shared/hash.lua.js';
-import { attemptResult, releaseResult, stillHeld, updateResult } from '../../lease/results.js';
+import { stillHeld, updateResult } from '../../lease/results.js';
 import flightLua from './flight.lua.js';
 
-const script = new Script(hashLua, flightLua);
+const script = new Script(flightLua).withUndeclaredKeys();
 // A waiter whose subscriber is down looks only now and then.
 const SHORTEST_LINGER = 5_000;
-const SHARED: AttemptResult = { isGranted: true, value: 1, room: 0, retryIn: 0 };
-const ASK_AGAIN: AttemptResult = { isGranted: false, value: 0, room: 0, retryIn: 1 };
+// Every other waiter of this client comes for the result too.
+const SHARED: AttemptResult = { ...attemptResult(0), room: Infinity, isAnswer: true };
+const ASK_AGAIN = attemptResult(-1);
 
 /** The last result in the batch that is being read, which flight.lua does not repeat. */
 let lastSent: { runner: string; text: string } | undefined;
@@ -27,17 +35,19 @@ function textFrom(runner: string, sent: string | undefined): string | undefined 
 /** One call of `run`: its wait, and then either its hold or another's result. */
 export class FlightClaim implements Leasable, KeptAsHash {
   readonly kind = 'flight';
-  /** Each call waits alone, for a result that lands after it first asked. */
-  readonly queue = undefined;
-  readonly shared = false;
+  readonly shared = true;
+  readonly handsOver = false;
   readonly polls = false;
   readonly reentrant = false;
   readonly fenced = false;
   readonly lockId: string;
+  readonly queue: string;
+  readonly line: Line;
   /** Another's result, once Redis has given one. */
   received: string | undefined = undefined;
   /** Its own result, which its release then shares. */
   produced: string | undefined = undefined;
+  private readonly callId: string;
   /** The runner of the result that was already there at its first refusal. */
   private stale: [runner: string] | undefined = undefined;
   /** When it last attempted, which for a runner is when its run began. */
@@ -49,7 +59,21 @@ export class FlightClaim implements Leasable, KeptAsHash {
     readonly keys: Keys,
     private readonly keep: number,
   ) {
-    this.lockId = parts.names.lockId('flight', name);
+    this.queue = this.lockId = parts.names.lockId('flight', name);
+    this.callId = this.newOwner();
+    this.line = new Line(parts, {
+      name,
+      key: keys.line('flight'),
+      script,
+      // Each call waits for a result that lands after it first asked.
+      order: 'caller',
+      isStrict: false,
+      size: 1,
+      serves: 'by call',
+      keys: (attempt) => (attempt ? this.allKeys : [keys.main]),
+      args: (attempt) => (attempt ? this.attemptArgs() : [keys.lockChannel]),
+      read: (reply) => this.read(reply),
+    });
   }
 
   get server(): string {
@@ -69,31 +93,18 @@ export class FlightClaim implements Leasable, KeptAsHash {
     return [this.keys.lockChannel];
   }
 
-  acquire({ owner, ticket, ttl, staying }: Attempt): Operation<AttemptResult> {
-    this.askedAt = this.parts.holds.clock.now();
-    const args = [
-      owner,
-      ttl,
-      staying ? this.linger : 0,
-      ticket,
-      this.sharedAs,
-      ...(this.stale ?? []),
-    ];
-    return this.onAllKeys('join', args)
-      .giving((reply) => this.read(reply))
-      .replicated();
-  }
-
-  isAnswer({ value }: Grant): boolean {
-    return value === SHARED.value;
+  acquire(attempt: Attempt): Operation<AttemptResult> {
+    return this.line.acquire(attempt);
   }
 
   undo(owner: string): Operation<ReleaseResult> {
-    return this.onLock('abandon', [owner, this.keys.lockChannel]).giving(releaseResult);
+    return this.line.release(owner);
   }
 
   renew(owner: string, ttl: number): Operation<boolean> {
-    return this.onLock('renew', [owner, ttl]).giving(stillHeld);
+    return new Operation(script, 'renew', this.name, [this.keys.main], [owner, ttl]).giving(
+      stillHeld,
+    );
   }
 
   update(owner: string, _count: number, ttl: number): Operation<UpdateResult> {
@@ -104,12 +115,15 @@ export class FlightClaim implements Leasable, KeptAsHash {
     return { key: this.keys.main, field: owner, channel: String(this.keys.lockChannel) };
   }
 
-  release(owner: string): Operation<ReleaseResult> {
-    if (this.produced === undefined) return this.undo(owner);
+  release(owner: string, _keep: number, isMember = false): Operation<ReleaseResult> {
+    const { name, keys, keep, linger, produced } = this;
+    if (produced === undefined) return this.line.release(owner, isMember);
     const ranFor = Math.ceil(this.parts.holds.clock.now() - this.askedAt);
-    const args = [owner, this.keys.lockChannel, this.keep, this.linger, ranFor, this.produced];
+    const args = [keys.line('flight'), owner, keys.lockChannel, keep, linger, ranFor, produced];
     // A failover that lost the result would have the work done again.
-    return this.onAllKeys('land', args).giving(releaseResult).replicated();
+    return new Operation(script, 'land', name, this.allKeys, args)
+      .giving(releaseResult)
+      .replicated();
   }
 
   /**
@@ -124,26 +138,29 @@ export class FlightClaim implements Leasable, KeptAsHash {
     return Math.max(this.parts.transport.patience, SHORTEST_LINGER);
   }
 
+  private get allKeys(): KeyText[] {
+    const { keys } = this;
+    return [
+      keys.main,
+      ...['result', 'landed', 'awaited', 'joined'].map((purpose) => keys.own(purpose)),
+    ];
+  }
+
+  private attemptArgs(): Argument[] {
+    this.askedAt = this.parts.holds.clock.now();
+    return [this.keys.lockChannel, this.linger, this.callId, this.sharedAs, ...(this.stale ?? [])];
+  }
+
   private read(reply: Reply): AttemptResult {
+    const [, howShared, runner = '', sent, stale = ''] = (reply as string[]).map(String);
     this.received = undefined;
-    if (typeof reply === 'number') return attemptResult(reply);
-    const [, runner = '', howShared, sent] = reply.map(String);
-    if (howShared === undefined) {
-      this.stale ??= [runner];
-      return attemptResult(reply);
+    if (howShared !== 'shared' && howShared !== 'as before') {
+      const result = lineResult(reply);
+      if (!result.isGranted) this.stale ??= [stale];
+      return result;
     }
     this.received = textFrom(runner, sent);
     // The request that it was sent with has failed.
     return this.received === undefined ? ASK_AGAIN : SHARED;
-  }
-
-  private onLock(action: string, args: Argument[]): Operation {
-    return new Operation(script, action, this.name, [this.keys.main], args);
-  }
-
-  private onAllKeys(action: string, args: Argument[]): Operation {
-    const { keys } = this;
-    const own = ['result', 'landed', 'awaited', 'joined'].map((purpose) => keys.own(purpose));
-    return new Operation(script, action, this.name, [keys.main, ...own], args);
   }
 }

@@ -1,12 +1,14 @@
--- Single flight. Its runner holds a lock's hash, and leaves its result behind. Needs hash.lua.
+-- Single flight. Its runner holds a lock's hash, and leaves its result behind.
 --
 -- Keys    lock; result, the JSON; landed, "<runner> <grace>"; and awaited, which says that somebody
 --         waits. The result is anyone's until `grace` of its TTL is left, and from then on only for
 --         those who were waiting when it landed. Last comes joined, a hash of call to the `stale`
 --         that it was sent, kept until the call shows that it has heard.
 -- linger  how long a waiter is given to come for a result
+-- @include ../shared/hash.lua
+-- @include ../../line/line.lua
 
-local SHARED, SHARED_AS_BEFORE = 1, 2
+local SHARED, SHARED_AS_BEFORE = 'shared', 'as before'
 local resultSent
 
 -- The runner of the last result, or '', and whether that is still anyone's.
@@ -18,50 +20,83 @@ end
 -- A result can be large, so a run of callers in one batch is sent it once.
 local function share(keys, runner, sharedAs)
   if runner == resultSent then
-    return { tonumber(sharedAs), runner, SHARED_AS_BEFORE }
+    return { tonumber(sharedAs), SHARED_AS_BEFORE, runner }
   end
   local text = call('get', keys[2])
   if text then
     resultSent = runner
-    return { tonumber(sharedAs), runner, SHARED, text }
+    return { tonumber(sharedAs), SHARED, runner, text }
   end
 end
 
--- `linger` is 0 for a caller that will not wait. `stale` is what its first refusal gave: any other
--- result has landed since then. `sharedAs` is the attempt result that goes with a shared result.
--- Result: 0 if the caller is to run; a refusal and `stale`; or what `share` gives.
-function actions.join(keys, owner, lease, linger, ticket, sharedAs, stale)
-  local ttl = leaseLeft(keys[1])
-  if ttl and owns(keys[1], owner) then
-    return 0
+-- A waiter must look for a result before it runs, so nothing is granted directly.
+local function openFlight(keys, _, channel)
+  local lock, flight = keys[1], { channel = channel }
+  local ttl
+
+  function flight.room(owner)
+    ttl = leaseLeft(lock)
+    return ttl and 0 or 1, ttl and owner and owns(lock, owner)
   end
+
+  function flight.pause()
+    return ttl + 1
+  end
+
+  function flight.take(owner, lease)
+    take(lock, owner, lease)
+  end
+
+  function flight.renew() end
+
+  function flight.release(owner)
+    return call('hdel', lock, owner) == 1
+  end
+
+  function flight.announce()
+    return publish(channel, '0')
+  end
+
+  return flight
+end
+
+defineLineActions(openFlight)
+
+-- Takes the place of the line's own attempt. `callId` names the call through all its attempts.
+-- `stale` is what its first refusal gave: any other result has landed since then. `sharedAs` is the
+-- attempt result that goes with a shared result.
+-- Result: what `share` gives, or else the line's answer. After a refusal, that ends with `stale`.
+function actions.acquireInLine(keys, key, window, owner, lease, standing, channel, linger, callId, sharedAs, stale)
+  local caller = readCaller(owner, lease, standing)
+  local line = newLine(openFlight(keys, caller, channel), key, window)
+  local _, isRunner = line.resource.room(owner)
   local runner, isKept = lastLanding(keys)
   -- A waiter whose first refusal was lost must not pass for a new caller, and run again.
-  local sentBefore = call('hget', keys[5], ticket)
+  local sentBefore = call('hget', keys[5], callId)
   local since = stale or sentBefore
   local isNews = since and runner ~= '' and runner ~= since
-  local shared = (isKept or isNews) and share(keys, runner, sharedAs)
+  local shared = not isRunner and (isKept or isNews) and share(keys, runner, sharedAs)
   if stale and sentBefore then
-    call('hdel', keys[5], ticket)
+    call('hdel', keys[5], callId)
   end
   if shared then
+    pcall(leave, line, caller)
     return shared
   end
-  if not ttl then
-    take(keys[1], owner, lease)
-    return 0
-  end
-  if linger ~= '0' then
-    call('set', keys[4], '1', 'px', digits(ttl + linger))
+  local answer = attempt(line, caller)
+  if answer[1] < 0 and caller.waits then
+    local life = digits(math.max(call('pttl', keys[1]), 0) + linger)
+    call('set', keys[4], '1', 'px', life)
     if not since then
-      call('hset', keys[5], ticket, runner)
+      call('hset', keys[5], callId, runner)
       -- Only once, or the calls that never came back would pile up on a busy name.
       if call('pttl', keys[5]) == -1 then
-        call('pexpire', keys[5], digits(ttl + linger))
+        call('pexpire', keys[5], life)
       end
     end
   end
-  return { busyFor(ttl), since or runner }
+  answer[5] = since or runner
+  return answer
 end
 
 -- Keys: lock. Result: 0 or NOT_HELD.
@@ -73,16 +108,9 @@ function actions.renew(keys, owner, lease)
   return 0
 end
 
--- Keys: lock. Ends a flight with no result. Result: how many subscribers heard, or NOT_HELD.
-function actions.abandon(keys, owner, channel)
-  if call('hdel', keys[1], owner) == 0 then
-    return NOT_HELD
-  end
-  return publish(channel, '0')
-end
-
--- Ends a flight with a result, which is stored only if it may be of use. Result: as for `abandon`.
-function actions.land(keys, owner, channel, keep, linger, ranFor, text)
+-- Ends a flight with a result, which is stored only if it may be of use. Every waiter then
+-- comes for it, so the line goes. Result: 0 or NOT_HELD.
+function actions.land(keys, line, owner, channel, keep, linger, ranFor, text)
   if not owns(keys[1], owner) then
     return NOT_HELD
   end
@@ -95,5 +123,8 @@ function actions.land(keys, owner, channel, keep, linger, ranFor, text)
     call('set', keys[2], text, 'px', digits(life))
     call('set', keys[3], owner .. ' ' .. digits(life - keep), 'px', digits(life))
   end
-  return actions.abandon(keys, owner, channel)
+  call('hdel', keys[1], owner)
+  redis.pcall('del', line)
+  publish(channel, '0')
+  return 0
 end

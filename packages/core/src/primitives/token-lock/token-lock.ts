@@ -15,7 +15,8 @@ import { type Argument, Operation } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
 import { unavailable } from '../../redis/transport/failures.js';
 import type { WaitParts } from '../shared/parts.js';
-import { attemptResult, yesOrNo } from '../../lease/results.js';
+import { yesOrNo } from '../../lease/results.js';
+import { attemptResult } from '../../line/results.js';
 import tokenLua from './token.lua.js';
 
 /** The options of one call on a token lock. */

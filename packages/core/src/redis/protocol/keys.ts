@@ -57,9 +57,9 @@ export class Keys {
     return this.companion((tagged) => `leasehold_${purpose}${this.marked(tagged)}${suffix}`);
   }
 
-  /** What follows the purpose in those, for a script that spells them itself. */
-  get ownSuffix(): KeyText {
-    return this.companion((tagged) => this.marked(tagged));
+  /** The waiting line for one kind of primitive, which is also the name of its members' channel. */
+  line(kind: string): KeyText {
+    return this.own('waiting', `:${kind}`);
   }
 
   /** Where the answer to one request is kept, in case the request is sent again. */

@@ -38,6 +38,21 @@ local function digits(number)
   return string.format('%d', number)
 end
 
+local clockReading
+
+-- Redis's clock. It is read once for the whole batch, so that what is found alive stays so until its end.
+local function microseconds()
+  if not clockReading then
+    local time = call('time')
+    clockReading = time[1] * 1000000 + time[2]
+  end
+  return clockReading
+end
+
+local function milliseconds()
+  return math.floor(microseconds() / 1000)
+end
+
 -- Returns how many heard it. Never fails: a user without channel rights must be able to unlock.
 local function publish(channel, message)
   local command = ARGV[1]

@@ -3,6 +3,9 @@ import batchLua from './batch.lua.js';
 import preludeLua from './prelude.lua.js';
 import voidLua from './void.lua.js';
 
+/** What importing a `.lua` file gives: the texts of the files that it includes, and then its own. */
+type Lua = readonly string[];
+
 /** What Redis is sent to run a script. */
 interface ScriptText {
   readonly source: string;
@@ -24,13 +27,13 @@ let scriptCount = 0;
 /** Lua files joined into one script, which runs a batch of their actions. See prelude.lua. */
 export class Script {
   readonly id = scriptCount++;
-  private opening = voidLua;
+  private opening = voidLua.join('');
   private body: string;
   private flags = '';
   private readonly texts = new Map<number, ScriptText>();
 
-  constructor(...parts: string[]) {
-    this.body = [preludeLua, ...parts, batchLua].join('\n');
+  constructor(...files: Lua[]) {
+    this.body = [...new Set([preludeLua, ...files, batchLua].flat())].join('\n');
   }
 
   static from(parts: ScriptParts): Script {
@@ -42,14 +45,14 @@ export class Script {
   }
 
   /** Adds Lua that runs before anything is defined, and may answer for the whole batch. */
-  withShortcut(shortcut: string): this {
-    this.body = `${shortcut}\n${this.body}`;
+  withShortcut(shortcut: Lua): this {
+    this.body = `${shortcut.join('')}\n${this.body}`;
     return this;
   }
 
   /** Adds a shortcut that comes before void.lua too, and so must itself honour the receipt. */
-  withFirstShortcut(shortcut: string): this {
-    this.opening = `${shortcut}\n${this.opening}`;
+  withFirstShortcut(shortcut: Lua): this {
+    this.opening = `${shortcut.join('')}\n${this.opening}`;
     return this;
   }
 

@@ -136,7 +136,7 @@ export class KeyChanges extends Subscriber {
     const fields = targets.map(({ field }) => field ?? '');
     const [, reply] = await Promise.all([
       link.reader.send('exists', keys),
-      link.reader.send('eval', [hasFieldsLua, '1', keys[0] as string, ...keys, ...fields]),
+      link.reader.send('eval', [...hasFieldsLua, '1', keys[0] as string, ...keys, ...fields]),
     ]).catch((failure: Failure) => {
       if (failure.message.startsWith('MOVED')) connection.cluster?.refresh();
       throw failure;

@@ -60,7 +60,7 @@ function startInterpreter(mock: RedisMock): Interpreter {
   const { data } = mock;
   let compile: Compile | undefined;
   Reflect.set(mock, 'data', { has: (key: Compile) => void (compile = key) });
-  mock.eval(redisLua, '0').catch(() => undefined);
+  mock.eval(redisLua.join(''), '0').catch(() => undefined);
   mock.data = data;
   if (compile === undefined) throw new Error('ERR this ioredis-mock runs no script');
   const interpreter = { compile, scripts: new Map() };

@@ -1,0 +1,267 @@
+-- The waiting line that locks, semaphores and single flight share. A primitive describes what it
+-- guards as a resource, and passes the function that makes one to `defineLineActions`.
+--
+-- A resource has:
+--   channel               where outsiders listen
+--   room(owner)           how much is free; and whether `owner`, if one is given, is a holder
+--   pause()               in how many ms more may be free even if nothing is published
+--   take(owner, lease, size)   makes a new holder
+--   renew(owner, lease)   makes a holder's lease last at least that long
+--   release(owner)        frees a hold without publishing, and says whether there was one
+--   announce()            publishes that it may be free, and returns how many heard
+-- It may have:
+--   token()               the value of a grant, where that is not 0
+--   arrival(line, room)   where a new place goes, if not at the back
+--   offerSize             how much of it an offer leaves free, if more than 1
+--   isDraining            set by `room` if the caller would keep it from ever being free
+--   hasPollers            whether outsiders may be polling for it
+--   firstOutsider(), onFirstWaiting(pause), onNobodyWaiting()   see redisson-queue.lua
+--
+-- Every action takes these arguments first, and the resource's own last:
+--   key       the line's key. Channels are named after it
+--   window    how long an outsider that is as near as the sender needs to take an offer; or 0
+--             where subscribers cannot be counted, so that nothing is offered or granted directly
+-- and for a waiter, then its owner, the lease that it asks for, and its
+--   standing  "<client id> <size> <lease of a direct grant, or 0> <arrival, or 0>", then any of:
+--             strict   nobody may pass its place, and it passes none
+--             waits    it will wait if it is refused
+--             joins    it takes a place if it is refused, or keeps the one that it has
+--             placed   it may have a place
+--             follows  it only takes a place, behind another waiter of its client
+--             heard    an outsider has released since its last attempt
+--             yields   its client has just released to others, who may still be on their way
+--             next     it follows its client's holder, and so goes before the line
+-- @include serve.lua
+
+-- Strict waiters attempt at least this often, so that their places last without a subscription. They
+-- do so on the ticks of Redis's clock, so that the attempts of one process share a request.
+local TICK = 1000
+-- Redis may have lost a member's place. If woken at once, it would race the releaser's next attempt.
+local LOST_PLACE_DELAY = 20
+-- The arrival in a result if Redis cannot keep the line.
+local NO_LINE = -1
+-- A place is known by this much of its owner, which for many permits is long.
+local OWNER_LENGTH = 64
+
+local function readCaller(owner, ttl, standing)
+  local client, size, lease, arrival, words = string.match(standing, '^(%S+) (%d+) (%d+) (%d+)(.*)$')
+  local caller = { client = client, owner = owner, ttl = ttl }
+  caller.size, caller.lease, caller.arrival = tonumber(size), tonumber(lease), tonumber(arrival)
+  for word in string.gmatch(words, '%a+') do
+    caller[word] = true
+  end
+  local name = string.sub(owner, 1, OWNER_LENGTH)
+  caller.id = table.concat({ client, name, size, lease, caller.strict and 'strict' or 'loose' }, ' ')
+  return caller
+end
+
+-- An attempt answers with: the attempt result; the release's result, if it came with one; the room
+-- that is left for the caller's client; and the arrival of its place, or 0 or NO_LINE.
+local function granted(resource, caller, room, isHolder)
+  local token = resource.token and resource.token() or 0
+  if isHolder then
+    resource.renew(caller.owner, caller.ttl)
+  else
+    resource.take(caller.owner, caller.ttl, caller.size)
+  end
+  return { token, 0, isHolder and room or room - caller.size, 0 }
+end
+
+local function refused(pause, room, arrival)
+  return { -math.max(pause, 1), 0, room, arrival }
+end
+
+-- Serves the line, after a release or after a place has been given up.
+local function moveOn(line, isReleased)
+  local resource = line.resource
+  local room = resource.room()
+  if isReleased and room > 0 then
+    offerIfDue(line, room)
+  end
+  local left = serveAhead(line, room)
+  local isIdle = not placeAt(line, 1) and (left == room or left > 0)
+  if isIdle and resource.onNobodyWaiting then
+    resource.onNobodyWaiting()
+  end
+  -- Outsiders are told of a direct grant too, since they sleep for as long as the last lease that they saw.
+  if isReleased and (isIdle or room <= 0 or isOfferOpen(line) or hasOutsiders(line) ~= false) then
+    announce(line, room <= 0 and 0 or isIdle and LOST_PLACE_DELAY or PROVISIONAL)
+  end
+  if isIdle and not isOfferOpen(line) and not (isReleased and hasOutsiders(line)) then
+    deleteLine(line)
+  end
+  saveHeader(line)
+end
+
+-- How long a refused caller may sleep.
+local function pauseFor(line, caller, room)
+  local now = milliseconds()
+  local pause = room < caller.size and line.resource.pause() or (line.obstacleEnds or now) - now
+  if isOfferOpen(line) then
+    pause = line.obstacleEnds and math.min(pause, PROVISIONAL) or pauseForOffer(line)
+  end
+  -- If the message of a whole lease were lost, the others would wait for as long as this one sleeps.
+  if isActive(line) or leaseFor(caller) > PROVISIONAL then
+    pause = math.min(pause, isActive(line) and line.longestSleep + 1 or PROVISIONAL)
+  end
+  return caller.strict and math.min(pause, TICK - now % TICK) or pause
+end
+
+local function join(line, caller, room)
+  local resource = line.resource
+  if caller.arrival == 0 then
+    caller.arrival = resource.arrival and resource.arrival(line, room) or newArrival(line, caller.strict)
+  end
+  local pause = pauseFor(line, caller, room)
+  savePlace(line, caller, pause)
+  if resource.onFirstWaiting and not (placeAt(line, 1) and isAhead(line.places[1], caller)) then
+    resource.onFirstWaiting(pause)
+  end
+  return pause
+end
+
+-- The room that is left for a caller after those ahead of it, and after an offer.
+local function roomFor(line, caller, room)
+  local resource = line.resource
+  noticeTakenOffer(line, room, caller.heard)
+  if caller.waits and room > 0 and (caller.yields or resource.isDraining) then
+    offerIfDue(line, room, resource.isDraining)
+  end
+  -- A caller that will not wait must not find a free resource busy, so it takes an offer as an
+  -- outsider would. Only a strict one leaves what is kept for the places ahead of it.
+  if not caller.waits and isOfferOpen(line) then
+    line.closes, line.isChanged = TAKEN, true
+  elseif isOfferOpen(line) then
+    room = math.max(room - line.offered, 0)
+  end
+  if caller.follows or caller.next or not (caller.waits or caller.strict) then
+    return room
+  end
+  local left = serveAhead(line, room, caller, true)
+  return left >= caller.size and left or serveAhead(line, room, caller)
+end
+
+local function attemptInLine(line, caller, room)
+  local left = roomFor(line, caller, room)
+  local isGranted = left >= caller.size and not caller.follows
+  if caller.joins and not isGranted then
+    return refused(join(line, caller, room), left, caller.arrival)
+  end
+  local hadPlace = caller.placed and removePlace(line, caller.id)
+  local answer = isGranted and granted(line.resource, caller, left) or refused(pauseFor(line, caller, room), left, 0)
+  if isGranted and line.exists then
+    beginMembersTurn(line)
+    if tonumber(caller.ttl) > 0 and placeAt(line, 1) then
+      limitSleep(line, tonumber(caller.ttl))
+    end
+  elseif hadPlace then
+    moveOn(line)
+  end
+  saveHeader(line)
+  return answer
+end
+
+local function attempt(line, caller)
+  local resource = line.resource
+  local room, isHolder = resource.room(caller.owner)
+  -- It has been granted directly and now claims its lease, or this is a second copy of the request.
+  if isHolder then
+    return granted(resource, caller, math.max(room, 0), true)
+  end
+  local ok, answer = pcall(function()
+    return attemptInLine(loadLine(line), caller, room)
+  end)
+  if ok then
+    return answer
+  elseif caller.strict then
+    error(answer, 0)
+  end
+  -- A loose line is only a way to take turns. Where an ACL, a full Redis or a moving slot keeps it
+  -- from us, whoever asks first is served.
+  room, isHolder = resource.room(caller.owner)
+  if isHolder or room >= caller.size then
+    return granted(resource, caller, room, isHolder)
+  end
+  return refused(resource.pause(), room, NO_LINE)
+end
+
+-- Follows a release, which must stand whatever becomes of the line. Returns how many heard of it if
+-- nobody was in line. A member's own client is among them, and must not take it for an outsider's.
+local function passOn(line, isMember)
+  local ok, isServed = pcall(function()
+    if loadLine(line).exists then
+      moveOn(line, true)
+      return true
+    end
+  end)
+  if ok and isServed then
+    return 0
+  end
+  return ok and isMember and announce(line, LOST_PLACE_DELAY) or line.resource.announce()
+end
+
+local function leave(line, caller)
+  if removePlace(loadLine(line), caller.id) then
+    moveOn(line)
+  end
+end
+
+-- Releases for `holder` and attempts for `caller`. Others are woken only if the resource is left free,
+-- or if the new lease ends before the time for which they may be asleep.
+local function handOver(line, caller, holder)
+  local resource = line.resource
+  resource.room()
+  local shortens = tonumber(caller.ttl) + 1 < resource.pause()
+  local wasHeld = resource.release(holder)
+  caller.yields = true
+  -- A long hold outlasts the header, so the end of a streak without one counts as a long turn.
+  if resource.hasPollers and line.window > 0 and pcall(loadLine, line) then
+    startMembersClock(line, caller.next and milliseconds() or milliseconds() - BLIND_SHARE)
+  end
+  local ok, answer = pcall(attempt, line, caller)
+  -- An error is not the holder's. The waiter meets it on its own next attempt.
+  answer = ok and answer or refused(0, 0, NO_LINE)
+  if answer[1] < 0 and (answer[4] == NO_LINE or not line.exists) then
+    resource.announce()
+  elseif answer[1] < 0 and (isOfferOpen(line) or hasOutsiders(line) ~= false) then
+    announce(line, PROVISIONAL)
+  elseif answer[1] >= 0 and shortens then
+    announce(line, tonumber(caller.ttl) + 1)
+  end
+  answer[2] = wasHeld and 0 or NOT_HELD
+  return answer
+end
+
+local function newLine(resource, key, window)
+  return { resource = resource, key = key, window = tonumber(window) }
+end
+
+-- `openResource` is called with an action's keys, its caller if it has one, and the resource's arguments.
+local function defineLineActions(openResource)
+  function actions.acquireInLine(keys, key, window, owner, ttl, standing, ...)
+    local caller = readCaller(owner, ttl, standing)
+    return attempt(newLine(openResource(keys, caller, ...), key, window), caller)
+  end
+
+  function actions.handOverInLine(keys, key, window, owner, ttl, standing, holder, ...)
+    local caller = readCaller(owner, ttl, standing)
+    return handOver(newLine(openResource(keys, caller, ...), key, window), caller, holder)
+  end
+
+  -- `isMember` is 1 if the holder's client listens to the line. Result: as `passOn`, or NOT_HELD.
+  function actions.releaseInLine(keys, key, window, holder, isMember, ...)
+    local line = newLine(openResource(keys, nil, ...), key, window)
+    return line.resource.release(holder) and passOn(line, isMember == '1') or NOT_HELD
+  end
+
+  -- Gives up a place, and whatever was granted to it directly. Result: 0.
+  function actions.leaveLine(keys, key, window, owner, ttl, standing, ...)
+    local caller = readCaller(owner, ttl, standing)
+    local line = newLine(openResource(keys, caller, ...), key, window)
+    pcall(leave, line, caller)
+    if caller.lease > 0 and line.resource.release(owner) then
+      passOn(line)
+    end
+    return 0
+  end
+end

@@ -1,0 +1,144 @@
+-- How a waiting line is stored. It is one sorted set, so that one read gives its state and its front.
+--
+-- Score          Member
+-- 0              The header: the fields of HEADER, joined by spaces
+-- arrival in µs  A place: "<client id> <owner> <size> <lease> <strict or loose>"
+-- -expiry in ms  A client id. Each of that client's attempts in line moves its expiry
+--
+-- There is one rule of expiry: a place counts until GRACE after its client was due to attempt again.
+
+local GRACE = 3000
+-- The key's TTL is set this much further ahead than it must be, so that few requests set it.
+local SPARE_LIFE = 1000
+local FIRST_PAGE, PAGE = 3, 32
+-- When the key ends; then two fields of serve.lua, and those of outsiders.lua.
+local HEADER = { 'expires', 'activeUntil', 'longestSleep', 'since', 'share', 'level', 'closes', 'offered', 'offeredTo' }
+
+local function readPlace(id, arrival)
+  local client, owner, size, lease, kind = string.match(id, '^(%S+) (%S+) (%d+) (%d+) (%a+)$')
+  return {
+    id = id,
+    client = client or id,
+    owner = owner,
+    size = tonumber(size or '0'),
+    lease = tonumber(lease or '0'),
+    isStrict = kind == 'strict',
+    arrival = tonumber(arrival),
+  }
+end
+
+local function readPage(line, lowest, skipped, size)
+  local page = call('zrangebyscore', line.key, lowest, '+inf', 'withscores', 'limit', skipped, size)
+  for index = 1, #page, 2 do
+    if tonumber(page[index + 1]) == 0 then
+      line.header = page[index]
+    else
+      line.places[#line.places + 1] = readPlace(page[index], page[index + 1])
+    end
+  end
+  line.hasMore = #page == 2 * size
+end
+
+-- Reads the header into `line`, with 0 for what it lacks, and the first places.
+local function loadLine(line)
+  if line.isLoaded then
+    return line
+  end
+  line.places, line.expiries = {}, {}
+  readPage(line, '0', 0, FIRST_PAGE)
+  line.isLoaded = true
+  line.exists = line.header ~= nil or line.places[1] ~= nil
+  local nextWord = string.gmatch(line.header or '', '%S+')
+  for _, field in ipairs(HEADER) do
+    local word = nextWord() or '0'
+    line[field] = tonumber(word) or word
+  end
+  return line
+end
+
+-- The place at a position from the front, or nil.
+local function placeAt(line, position)
+  if not line.places[position] and line.hasMore then
+    readPage(line, '1', #line.places, PAGE)
+  end
+  return line.places[position]
+end
+
+-- Says whether it was there.
+local function removePlace(line, id)
+  for position, place in ipairs(line.places) do
+    if place.id == id then
+      table.remove(line.places, position)
+      break
+    end
+  end
+  return line.exists and call('zrem', line.key, id) == 1
+end
+
+-- When a client's places stop counting, or nil if they have.
+local function expiryOf(line, client)
+  if not line.expiries[client] then
+    line.expiries[client] = -tonumber(call('zscore', line.key, client) or '0')
+  end
+  return line.expiries[client] > milliseconds() and line.expiries[client] or nil
+end
+
+local function setExpiry(line, client, expiry)
+  line.expiries[client] = expiry
+  call('zadd', line.key, digits(-expiry), client)
+end
+
+local function keepLineUntil(line, time)
+  if line.expires < time then
+    line.expires, line.isChanged = time + SPARE_LIFE, true
+  end
+end
+
+-- Writes the header if it has changed. The key gets its TTL here, so it never has none.
+local function saveHeader(line)
+  if not line.isChanged then
+    return
+  end
+  assert(line.exists or not isAsked, 'The slot is moving')
+  keepLineUntil(line, milliseconds() + GRACE)
+  local words = {}
+  for index, field in ipairs(HEADER) do
+    words[index] = type(line[field]) == 'number' and digits(line[field]) or line[field]
+  end
+  if line.exists then
+    -- This range has the old header, and the clients that have expired.
+    call('zremrangebyscore', line.key, digits(-milliseconds()), '0')
+  end
+  call('zadd', line.key, '0', table.concat(words, ' '))
+  local reply = redis.pcall('pexpire', line.key, digits(line.expires - milliseconds()))
+  if failed(reply) then
+    call('del', line.key)
+    error(reply.err, 0)
+  end
+  line.exists, line.isChanged = true, false
+end
+
+local function deleteLine(line)
+  if line.exists then
+    call('del', line.key)
+  end
+  line.exists, line.isChanged = false, false
+end
+
+local lastArrival = 0
+
+-- The arrival of a place at the back. Those of one batch would all have the same time.
+local function newArrival(line, isStrict)
+  -- Redis's clock may have been set back, which must not let a newcomer pass a strict place.
+  local last = isStrict and line.places[1] and call('zrange', line.key, -1, -1, 'withscores')[2]
+  lastArrival = math.max(microseconds(), lastArrival + 1, tonumber(last or '0') + 1)
+  return lastArrival
+end
+
+-- Adds a place, or keeps it, for a client that will attempt again within `pause`.
+local function savePlace(line, place, pause)
+  local expiry = milliseconds() + pause + GRACE
+  keepLineUntil(line, expiry)
+  saveHeader(line)
+  call('zadd', line.key, digits(place.arrival), place.id, digits(-expiry), place.client)
+end
