@@ -4,6 +4,7 @@ import { connectTo, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import * as ioredis6 from 'ioredis6';
 import { failsWith, namesOf, useRedis } from './support/fixture.mjs';
+import { addAbsentWaiter } from './support/line.mjs';
 
 const HERE = { host: hostname(), pid: process.pid };
 const LEASE = 60_000;
@@ -170,7 +171,7 @@ describe('inspection', () => {
   });
 
   it("gives a fair lock's live waiters in order", async () => {
-    const { name, redis } = fixture;
+    const { name } = fixture;
     const client = fixture.client();
     await client.getFairLock(name).lock(LEASE);
     const waiters = [fixture.client(), fixture.client(), fixture.client()];
@@ -178,8 +179,7 @@ describe('inspection', () => {
       leaveWaiting(waiter.getFairLock(name));
       await untilInspected(client, name, (info) => info.waiters.queued.length > ahead);
     }
-    await redis.zadd(`leasehold_queue:{${name}}`, 1, 'dead:1');
-    await redis.zadd(`leasehold_alive:{${name}}`, 1, 'dead:1');
+    await addAbsentWaiter(fixture, { life: -1 });
 
     const info = await client.inspect(name);
     expect(info.kind).to.equal('fair');

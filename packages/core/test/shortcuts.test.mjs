@@ -11,6 +11,7 @@ const lua = (path) => createRequire(import.meta.url)(`../dist/primitives/${path}
 // Times are whole hours, so that two runs a moment apart round to the same data.
 const HOUR = 3_600_000;
 const hours = (milliseconds) => Math.round(milliseconds / HOUR) + 0;
+const padded = (reply) => (reply === 0 ? [0, 0, 0, 0] : reply);
 const FELL_THROUGH = 'fell through';
 const GUARD = { receipt: 'receipt', isDeclared: true };
 
@@ -53,7 +54,8 @@ describe('a shortcut in a script', () => {
       const request = { operation: { action, keys: keysOf?.(action) ?? keys, args } };
       const guard = isFirst && !action.startsWith('release') ? GUARD : undefined;
       const call = encodeBatch(source, command, [request], false, guard);
-      const answer = answersIn(await redis.eval(...call));
+      // An attempt's reply may leave out its trailing zeros.
+      const answer = answersIn(await redis.eval(...call)).map((each) => padded(each));
       await subscriber.ping();
       return {
         answer,
@@ -63,7 +65,7 @@ describe('a shortcut in a script', () => {
     }
 
     const general = new Script(...parts).textFor(0).source;
-    const alone = `local isAsked = false\n${shortcut}\nreturn { '${FELL_THROUGH}' }`;
+    const alone = `local isAsked = false\n${shortcut.join('')}\nreturn { '${FELL_THROUGH}' }`;
     const nothing = `return { '${FELL_THROUGH}' }`;
     const answered = new Set();
     const ways = fc.record({
@@ -89,7 +91,7 @@ describe('a shortcut in a script', () => {
     const lease = fc.constantFrom(HOUR, 2 * HOUR, 3 * HOUR);
     const held = fc.tuple(owner, fc.constantFrom(1, 2), fc.option(lease));
     const answered = await expectSameEffects({
-      parts: [lua('shared/hash'), lua('mutex/mutex')],
+      parts: [lua('mutex/mutex')],
       shortcut: lua('mutex/mutex-shortcut'),
       isFirst: true,
       keys: ['lock'],
@@ -103,10 +105,9 @@ describe('a shortcut in a script', () => {
       requests: fc.oneof(
         fc.tuple(fc.constant('acquire'), owner, lease),
         fc.tuple(fc.constant('release'), owner, fc.constant('channel')),
-        fc.tuple(owner, lease).map(([holder, ttl]) => ['handOver', holder, 'channel', 'c:1', ttl]),
       ),
     });
-    expect(answered).to.have.members(['acquire', 'release', 'handOver']);
+    expect(answered).to.have.members(['acquire', 'release']);
   });
 
   it("answers a run of requests as the lock's actions do", async () => {
@@ -130,7 +131,7 @@ describe('a shortcut in a script', () => {
       };
     }
 
-    const parts = [lua('shared/hash'), lua('mutex/mutex')];
+    const parts = [lua('mutex/mutex')];
     const [general, withRuns] = [
       new Script(...parts),
       new Script(...parts, lua('mutex/mutex-runs')),
@@ -175,10 +176,9 @@ describe('a shortcut in a script', () => {
   });
 
   it("answers as the read-write lock's actions do, or changes nothing", async () => {
-    const declared = ['lock', 'writeLease', 'writers', 'heldBack', 'due', 'passes', 'writeQueue'];
+    const declared = ['lock', 'writeLease', 'line'];
     const timeout = (owner, level = 1) => `lock:${owner}:rwlock_timeout:${level}`;
     const owner = fc.constantFrom('a:1', 'a:1', 'b:1');
-    const writer = owner.map((each) => `${each}:write`);
     const lease = fc.constantFrom(HOUR, 3 * HOUR);
     const lasting = (command) => [command, ['pexpire', command[1], 2 * HOUR]];
     const reading = (reader, count = 1, levels = [1]) => [
@@ -204,47 +204,37 @@ describe('a shortcut in a script', () => {
     const later = Date.now() + HOUR;
     const companions = [
       lasting(['hset', 'writeLease', 'a:1:write', later]),
-      [...lasting(['zadd', 'writers', later, 'w:1']), ...lasting(['zadd', 'writeQueue', 1, 'w:1'])],
-      lasting(['sadd', 'heldBack', 'c:1']),
-      lasting(['sadd', 'due', 'c:1']),
-      lasting(['hset', 'passes', 'c', '5']),
+      lasting(['zadd', 'line', 1, 'w w:1 1000000000 0 strict', -later, 'w']),
       lasting(['set', timeout('a:1'), '1']),
     ];
-    const release =
-      (action) =>
-      ([field, keep]) => [action, 'lock:', field, 'channel', 'lockChannel', keep];
-    const keep = fc.constantFrom(0, 0, 0, HOUR);
+    const side = fc.constantFrom('read', 'write');
+    const common = (which) => ['lock:', 'channel', 'lockChannel', which];
+    const keep = fc.constantFrom([], [], [], [HOUR]);
     const answered = await expectSameEffects({
-      parts: [
-        'shared/hash',
-        'shared/places',
-        'read-write-lock/holders',
-        'read-write-lock/readwrite',
-      ].map(lua),
+      parts: [lua('read-write-lock/readwrite-line')],
       shortcut: lua('read-write-lock/readwrite-shortcut'),
       isFirst: true,
       keys: [...declared, timeout('a:1'), timeout('a:1', 2), timeout('b:1')],
-      keysOf: (action) => declared.slice(0, action.startsWith('release') ? 3 : 7),
+      keysOf: (action) => declared.slice(0, action.startsWith('release') ? 2 : 3),
       setUps: fc
         .tuple(holders, fc.subarray(companions, { maxLength: 2 }))
         .map(([held, others]) => [...held, ...others.flat()]),
       requests: fc.oneof(
         fc
-          .tuple(owner, lease)
-          .map((args) => ['acquireRead', 'lock:', ...args, 'c:1', 1, 'c:2', '']),
+          .tuple(owner, lease, side, fc.constantFrom('', ' yields'))
+          .map(([who, ttl, which, more]) => {
+            const standing = `c ${which === 'read' ? 1 : 1e9} 0 0 joins${more} strict waits`;
+            return ['acquireInLine', 'line', 3, who, ttl, standing, ...common(which)];
+          }),
         fc
-          .tuple(writer, lease)
-          .map((args) => ['acquireWrite', 'lock:', ...args, 'c:1', 1, 0, 'channel']),
-        fc.tuple(owner, keep).map(release('releaseRead')),
-        fc.tuple(writer, keep).map(release('releaseWrite')),
+          .tuple(owner, side, keep, fc.constantFrom(0, 0, 1))
+          .map(([who, which, kept, isMember]) => {
+            const action = which === 'read' ? 'releaseRead' : 'releaseInLine';
+            return [action, 'line', 3, who, isMember, ...common(which), ...kept];
+          }),
       ),
     });
-    expect(answered).to.have.members([
-      'acquireRead',
-      'acquireWrite',
-      'releaseRead',
-      'releaseWrite',
-    ]);
+    expect(answered).to.have.members(['acquireInLine', 'releaseRead', 'releaseInLine']);
   });
 
   it("answers as the expirable semaphore's actions do, or changes nothing", async () => {
@@ -263,20 +253,24 @@ describe('a shortcut in a script', () => {
       { arbitrary: fc.array(permit, { maxLength: 2 }), weight: 8 },
       fc.constant([['set', 'held', 'data']]),
     );
-    const line = fc.constantFrom([], [], [['zadd', 'leasehold_line:free', 8, 'other']]);
-    const turn = fc.constantFrom('', '0 client :free');
+    const line = fc.constantFrom([], [], [['zadd', 'line', 8, 'other id 1 0 loose']]);
+    const words = fc.constantFrom('', ' waits', ' yields waits');
     const answered = await expectSameEffects({
-      parts: ['counter-outsiders', 'counter', 'counter-share', 'counter-line']
-        .map((part) => lua(`shared/${part}`))
-        .concat(lua('permits/permits')),
-      shortcut: lua('shared/counter-outsiders') + lua('permits/permits-shortcut'),
-      keys: ['free', 'held'],
+      parts: [lua('permits/permits')],
+      shortcut: lua('permits/permits-shortcut'),
+      keys: ['free', 'held', 'line'],
+      keysOf: () => ['free', 'held'],
       setUps: fc.tuple(counter, permits, line).map((commands) => commands.flat()),
       requests: fc.oneof(
-        fc.tuple(fc.constant('acquire'), fc.constant('channel'), ids, fc.constant(3 * HOUR), turn),
-        ids.map((given) => ['release', 'channel', given]),
+        fc.tuple(ids, words).map(([given, more]) => {
+          const standing = `c ${given.length / 32} 0 0${more}`;
+          return ['acquireInLine', 'line', 3, given, 3 * HOUR, standing, 'channel'];
+        }),
+        fc
+          .tuple(ids, fc.constantFrom(0, 0, 1))
+          .map((given) => ['releaseInLine', 'line', 3, ...given, 'channel']),
       ),
     });
-    expect(answered).to.have.members(['acquire', 'release']);
+    expect(answered).to.have.members(['acquireInLine', 'releaseInLine']);
   });
 });

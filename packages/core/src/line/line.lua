@@ -71,24 +71,37 @@ local function refused(pause, room, arrival)
   return { -math.max(pause, 1), 0, room, arrival }
 end
 
--- Serves the line, after a release or after a place has been given up.
-local function moveOn(line, isReleased)
-  local resource = line.resource
-  local room = resource.room()
-  if isReleased and room > 0 then
+-- Nobody is left in line. The header stays only while it has the outsiders' turns to count.
+local function closeLine(line, keepsHeader)
+  if line.resource.onNobodyWaiting then
+    line.resource.onNobodyWaiting()
+  end
+  if not keepsHeader and not isOfferOpen(line) then
+    deleteLine(line)
+  end
+end
+
+local function serveAfterLeaving(line)
+  if placeAt(line, 1) then
+    serveAhead(line, line.resource.room())
+  else
+    closeLine(line)
+  end
+  saveHeader(line)
+end
+
+local function serveAfterRelease(line)
+  local room = line.resource.room()
+  if room > 0 and (placeAt(line, 1) or hasOutsiders(line)) then
     offerIfDue(line, room)
   end
-  local left = serveAhead(line, room)
-  local isIdle = not placeAt(line, 1) and (left == room or left > 0)
-  if isIdle and resource.onNobodyWaiting then
-    resource.onNobodyWaiting()
+  local isLeftFree = serveAhead(line, room) > 0 and not placeAt(line, 1)
+  if isLeftFree then
+    closeLine(line, hasOutsiders(line))
   end
   -- Outsiders are told of a direct grant too, since they sleep for as long as the last lease that they saw.
-  if isReleased and (isIdle or room <= 0 or isOfferOpen(line) or hasOutsiders(line) ~= false) then
-    announce(line, room <= 0 and 0 or isIdle and LOST_PLACE_DELAY or PROVISIONAL)
-  end
-  if isIdle and not isOfferOpen(line) and not (isReleased and hasOutsiders(line)) then
-    deleteLine(line)
+  if isLeftFree or room <= 0 or isOfferOpen(line) or hasOutsiders(line) ~= false then
+    announce(line, room <= 0 and 0 or isLeftFree and LOST_PLACE_DELAY or PROVISIONAL)
   end
   saveHeader(line)
 end
@@ -137,7 +150,7 @@ local function roomFor(line, caller, room)
   if caller.follows or caller.next or not (caller.waits or caller.strict) then
     return room
   end
-  local left = serveAhead(line, room, caller, true)
+  local left = roomBehind(line, room, caller)
   return left >= caller.size and left or serveAhead(line, room, caller)
 end
 
@@ -155,7 +168,7 @@ local function attemptInLine(line, caller, room)
       limitSleep(line, tonumber(caller.ttl))
     end
   elseif hadPlace then
-    moveOn(line)
+    serveAfterLeaving(line)
   end
   saveHeader(line)
   return answer
@@ -190,7 +203,7 @@ end
 local function passOn(line, isMember)
   local ok, isServed = pcall(function()
     if loadLine(line).exists then
-      moveOn(line, true)
+      serveAfterRelease(line)
       return true
     end
   end)
@@ -202,7 +215,7 @@ end
 
 local function leave(line, caller)
   if removePlace(loadLine(line), caller.id) then
-    moveOn(line)
+    serveAfterLeaving(line)
   end
 end
 

@@ -86,32 +86,49 @@ local function serve(line, place)
   end
 end
 
+-- Only a call brings a client's expiry this near while it is awake.
+local function hasBeenCalled(line, place)
+  return place.lease == 0 and (expiryOf(line, place.client) or math.huge) <= milliseconds() + PROVISIONAL
+end
+
 local function isAhead(place, caller)
   return not caller or (place.id ~= caller.id and (caller.arrival == 0 or place.arrival <= caller.arrival))
 end
 
--- Serves the places ahead of `caller`, or all of them, and returns the room that is left. With
--- `onlyCounts` it sends no command but to read, and takes every place to be alive.
-local function serveAhead(line, room, caller, onlyCounts)
+-- Goes through the places ahead of `caller`, or all of them, and returns the room that is left.
+-- `visit(place, fits)` is called for each that would take room or block the rest, and says whether it counts.
+local function walk(line, room, caller, visit)
   local position = 1
   while room > 0 and placeAt(line, position) and isAhead(line.places[position], caller) do
     local place = line.places[position]
-    local matters = place.size <= room or place.isStrict
-    if matters and (onlyCounts or not dropIfGone(line, place)) then
-      if place.size > room then
-        room = 0
-        if not onlyCounts then
-          noteObstacle(line, expiryOf(line, place.client))
-        end
-      else
-        room = room - place.size
-        if not onlyCounts then
-          serve(line, place)
-        end
-      end
+    local fits = place.size <= room
+    if (fits or place.isStrict) and visit(place, fits) then
+      room = fits and room - place.size or 0
     end
     -- A place that has been removed leaves its position to the next.
     position = position + (line.places[position] == place and 1 or 0)
   end
   return room
+end
+
+-- The room that is left if every place ahead is alive, which takes no command to work out.
+local function roomBehind(line, room, caller)
+  return walk(line, room, caller, function()
+    return true
+  end)
+end
+
+local function serveAhead(line, room, caller)
+  return walk(line, room, caller, function(place, fits)
+    -- An attempt need not repeat the call of the release before it.
+    local isOnItsWay = caller and hasBeenCalled(line, place)
+    if not isOnItsWay and dropIfGone(line, place) then
+      return false
+    elseif fits and not isOnItsWay then
+      serve(line, place)
+    else
+      noteObstacle(line, expiryOf(line, place.client))
+    end
+    return true
+  end)
 end

@@ -3,22 +3,20 @@ import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { blockFor, failsWith, useRedis } from '../support/fixture.mjs';
 import { expectEveryKeyToExpire } from '../support/holds.mjs';
-import { holdBack, placesIn, take, untilInLine, untilListening, watched } from './support.mjs';
+import { holdBack, take, untilListening, watched } from './support.mjs';
+import { lineKey, placesIn, untilInLine } from '../support/line.mjs';
 
 const WAITER = new URL('waiter.mjs', import.meta.url);
 // No wait in these tests can end because a lease did.
 const watchdogTimeout = 600_000;
 
-const KINDS = [
-  ['getLock', 'line'],
-  ['getFairLock', 'queue'],
-];
+const FACTORIES = ['getLock', 'getFairLock'];
 
 for (const topology of ['sentinel', 'cluster']) {
   describe(`a contended lock on ${topology}`, () => {
     const fixture = useRedis(topology);
 
-    for (const [factory] of KINDS) {
+    for (const factory of FACTORIES) {
       it(`loses no update, and leaves nothing behind, through ${factory}`, async () => {
         const counter = `{${fixture.name}}count`;
         const tasks = [1, 1, 1, 8].flatMap((count) => {
@@ -41,13 +39,13 @@ for (const topology of ['sentinel', 'cluster']) {
   });
 }
 
-for (const [factory, purpose] of KINDS) {
+for (const factory of FACTORIES) {
   describe(`a direct grant through ${factory}`, () => {
     const fixture = useRedis();
     const newClient = () => fixture.client({ watchdogTimeout });
     const hold = (client, options) => take(client, client[factory](fixture.name), options);
     const owners = () => fixture.redis.hkeys(fixture.name);
-    const untilWaiting = (count) => untilInLine(fixture, count, purpose);
+    const untilWaiting = (count) => untilInLine(fixture, count);
 
     async function forkWaiter() {
       const child = fixture.fork(WAITER, { factory });
@@ -92,12 +90,12 @@ for (const [factory, purpose] of KINDS) {
     it('costs the others only a short lease if the waiter is frozen, which then waits on', async () => {
       const held = await hold(newClient());
       const child = await forkWaiter();
-      const [place] = await placesIn(fixture, purpose);
+      const [place] = await placesIn(fixture);
       const call = hold(newClient());
       await untilWaiting(2);
       child.kill('SIGSTOP');
       await held.release();
-      await until(async () => (await owners())[0] === place.split(' ')[0]);
+      await until(async () => (await owners())[0] === place.owner);
       expect(await fixture.redis.pttl(fixture.name)).to.be.at.most(2_000);
       const next = await call;
       const message = watched(once(child, 'message'));
@@ -154,7 +152,7 @@ for (const [factory, purpose] of KINDS) {
       const held = await hold(newClient());
       const turns = [newClient(), newClient()].map(async (it) => (await hold(it)).release());
       await untilWaiting(2);
-      await fixture.redis.del(`leasehold_${purpose}:{${fixture.name}}`);
+      await fixture.redis.del(lineKey(fixture));
       await held.release();
       await Promise.all(turns);
       expect(await owners()).to.eql([]);

@@ -4,7 +4,8 @@ import { expect } from 'chai';
 import fc from 'fast-check';
 import { FirstFit } from '../../dist/util/first-fit.js';
 import { useRedis } from '../support/fixture.mjs';
-import { callsOn, jain, take, untilInLine } from './support.mjs';
+import { callsOn, jain, take } from './support.mjs';
+import { addAbsentWaiter, placesIn, untilInLine } from '../support/line.mjs';
 
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(index));
 
@@ -76,9 +77,9 @@ describe('what contention costs, and who is served', () => {
     it(`${factory}: a client that stands in line and never comes holds up nobody`, async () => {
       const semaphore = newClient()[factory](fixture.name);
       await semaphore.trySetPermits(1);
-      const line = `leasehold_line:{${fixture.name}}`;
-      await fixture.redis.zadd(line, 8, 'absent', 16, 'gone');
-      await inTurn(semaphore, async () => expect(await fixture.redis.exists(line)).to.equal(0));
+      const kind = factory === 'getSemaphore' ? 'semaphore' : 'permits';
+      await addAbsentWaiter(fixture, { kind, order: 'loose' });
+      await inTurn(semaphore, async () => expect(await placesIn(fixture, kind)).to.eql([]));
     });
 
     it(`${factory}: serves waiters of many sizes in order, among those that fit`, async () => {
@@ -124,11 +125,10 @@ describe('what contention costs, and who is served', () => {
     const calls = times(200, (index) =>
       client.getFairLock(fixture.name).withLock(() => served.push(index)),
     );
-    await untilInLine(fixture, 200, 'queue');
+    await untilInLine(fixture, 200);
     const attempts = [];
     proxy.onRequest = (text) => {
-      for (const [, count] of text.matchAll(/(?:acquireInTurn|follow) \d+ \d+ (\d+)/g))
-        attempts.push(count);
+      for (const [, count] of text.matchAll(/acquireInLine \d+ \d+ (\d+)/g)) attempts.push(count);
     };
     await until(() => attempts.length >= 3);
     expect(new Set(attempts)).to.eql(new Set(['1']));

@@ -2,7 +2,8 @@ import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { useRedis } from '../support/fixture.mjs';
 import { useReplica } from '../support/replica.mjs';
-import { take, untilInLine, untilListening, watched } from './support.mjs';
+import { take, untilListening, watched } from './support.mjs';
+import { untilInLine } from '../support/line.mjs';
 
 describe('a contended lock whose primary has a replica', () => {
   const fixture = useRedis();
@@ -57,10 +58,7 @@ describe('a contended lock whose primary has a replica', () => {
     expect(await earlyStartsOf(fixture.client(counted))).to.equal(0);
   });
 
-  for (const [factory, purpose] of [
-    ['getLock', 'line'],
-    ['getFairLock', 'queue'],
-  ]) {
+  for (const factory of ['getLock', 'getFairLock']) {
     it(`starts a direct grant through ${factory} only once the replica has it`, async () => {
       const [one, other] = [fixture.client(patient), fixture.client(patient)];
       const hold = (client) => take(client, client[factory](fixture.name));
@@ -71,7 +69,7 @@ describe('a contended lock whose primary has a replica', () => {
       await Promise.all([turns(one), turns(other)]);
       const held = await hold(other);
       const call = watched(hold(one));
-      await untilInLine(fixture, 1, purpose);
+      await untilInLine(fixture, 1);
       await freezeReplica();
       await held.release();
       await untilWaitingForReplica();
@@ -103,7 +101,7 @@ describe('a contended lock whose primary has a replica', () => {
         const release = await acquire(client, fixture.name);
         const next = watched(acquire(client, fixture.name));
         await fixture.untilSubscribed();
-        if (what !== 'a permit') await untilListening(fixture, 1);
+        await untilListening(fixture, 1);
         await untilQuiet(client, proxy);
         await freezeReplica();
         const actions = new Set();

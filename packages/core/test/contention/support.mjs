@@ -10,12 +10,6 @@ export function watched(promise) {
   return promise;
 }
 
-export const placesIn = (fixture, purpose = 'line') =>
-  fixture.redis.zrange(`leasehold_${purpose}:{${fixture.name}}`, 0, -1);
-
-export const untilInLine = (fixture, count, purpose) =>
-  until(async () => (await placesIn(fixture, purpose)).length === count);
-
 /** Resolves once so many clients listen for their grant. */
 export const untilListening = (fixture, count) =>
   until(

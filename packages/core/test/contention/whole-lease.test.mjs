@@ -4,11 +4,9 @@ import { expect } from 'chai';
 import { CLIENTS } from '../support/clients.mjs';
 import { blockFor, useRedis } from '../support/fixture.mjs';
 import { holdBack, take, watched } from './support.mjs';
+import { lineKey, placesIn } from '../support/line.mjs';
 
-const KINDS = [
-  ['getLock', 'line'],
-  ['getFairLock', 'queue'],
-];
+const KINDS = ['getLock', 'getFairLock'];
 // No worker thread makes up for a short lease in these tests.
 const UNCOVERED = { maxStall: 0 };
 
@@ -17,20 +15,20 @@ describe('the lease that code starts on', () => {
   before(() => CLIENTS['node-redis6'].load());
 
   /** A client that has just had a brief turn, and now waits behind `held`. */
-  async function contend([factory, purpose], { name = fixture.name, driver = 'ioredis5' } = {}) {
+  async function contend(factory, { name = fixture.name, driver = 'ioredis5' } = {}) {
     const { address, proxy } = await fixture.deployment.throughProxy();
     fixture.defer(() => proxy.stop());
     const redis = fixture.bring({}, address, CLIENTS[driver]);
     const [client, other] = [fixture.client({ redis, responseTimeout: 20_000 }), fixture.client()];
     fixture.defer(() => proxy.restore());
     const hold = (by) => take(by, by[factory](name), UNCOVERED);
-    const [queue, pace] = [`leasehold_${purpose}:{${name}}`, `leasehold_pace:{${name}}:${purpose}`];
+    const line = lineKey({ name });
     const listens = async ({ id }) =>
-      (await fixture.redis.pubsub('NUMSUB', `leasehold_turn:{${name}}:${id}`))[1] === 1;
+      (await fixture.redis.pubsub('NUMSUB', `${line}:${id}`))[1] === 1;
     const placeOf = (waiter) =>
       until(async () => {
-        const places = await fixture.redis.zrange(queue, 0, -1);
-        return (await listens(waiter)) && places.find((it) => it.startsWith(waiter.id));
+        const places = await placesIn({ redis: fixture.redis, name });
+        return (await listens(waiter)) && places.find((it) => it.client === waiter.id);
       });
 
     // They take turns until one of the client's has been brief, which on a busy machine few are.
@@ -42,10 +40,10 @@ describe('the lease that code starts on', () => {
       const held = await theirs;
       await released;
       const call = watched(hold(client));
-      const [owner, lease] = (await placeOf(client)).split(' ');
-      // Without the pace, no offer to outsiders is due in place of the grant.
-      const release = () => fixture.redis.del(pace).then(() => held.release());
-      if (lease === '30000') return { proxy, release, call, name, owner };
+      const { owner, lease } = await placeOf(client);
+      // Without the line's header, no offer to outsiders is due in place of the grant.
+      const release = () => fixture.redis.zremrangebyscore(line, 0, 0).then(() => held.release());
+      if (lease === 30_000) return { proxy, release, call, name, owner };
       [mine] = await Promise.all([call, release()]);
     }, 30_000);
   }
@@ -75,7 +73,7 @@ describe('the lease that code starts on', () => {
         const grants = [];
         for (const driver of ['ioredis5', 'node-redis6']) {
           for (const kind of KINDS) {
-            const name = `${fixture.name}${driver}.${kind[0]}`;
+            const name = `${fixture.name}${driver}.${kind}`;
             grants.push(await earlyStart(kind, { name, driver }));
           }
         }
@@ -92,7 +90,7 @@ describe('the lease that code starts on', () => {
   }
 
   for (const kind of KINDS) {
-    it(`is claimed first by a waiter of ${kind[0]} that came over a second ago`, async () => {
+    it(`is claimed first by a waiter of ${kind} that came over a second ago`, async () => {
       const { proxy, release, call, owner } = await contend(kind);
       await sleep(1_050);
       const claimed = holdBack(proxy, /acquireIn/);
@@ -130,7 +128,7 @@ describe('the lease that code starts on', () => {
         responseTimeout: 20_000,
       });
       await run(client, fixture.name, () => 0);
-      const heldBack = holdBack(proxy, /acquire|join/, 'replies');
+      const heldBack = holdBack(proxy, /acquire/, 'replies');
       let renewals = 0;
       const call = run(client, fixture.name, () => renewals);
       const link = await heldBack;

@@ -67,7 +67,7 @@ describe('the life of a semaphore or a latch', () => {
     const semaphore = client.getSemaphore(t.name);
     await semaphore.trySetPermits(1);
     const release = () => semaphore.releaseIfExists();
-    expect(await withReplyLost(proxy, 'addIfExists', release)).to.equal(true);
+    expect(await withReplyLost(proxy, 'add', release)).to.equal(true);
     expect(await semaphore.availablePermits()).to.equal(2);
   });
 

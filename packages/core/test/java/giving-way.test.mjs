@@ -3,6 +3,7 @@ import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { useRedis } from '../support/fixture.mjs';
 import { expectEveryKeyToExpire, holdApart, overhear } from '../support/holds.mjs';
+import { lineKey } from '../support/line.mjs';
 
 const MINUTE = 60_000;
 
@@ -41,10 +42,7 @@ describe('what sharing with Java leaves in Redis', () => {
     const giveUp = waitInTurn();
     await untilPlaced();
     await expectEveryKeyToExpire(fixture);
-    expect((await fixture.redis.zscore(lapses(), 'leasehold')) - Date.now()).to.be.within(
-      0,
-      33_001,
-    );
+    expect((await fixture.redis.zscore(lapses(), 'leasehold')) - Date.now()).to.be.within(0, 4_001);
     await giveUp();
     await until(async () => (await keysLike(/^redisson/)).length === 0);
   });
@@ -98,11 +96,15 @@ describe('what sharing with Java leaves in Redis', () => {
     const taking = semaphores[1].acquire();
     await until(async () => (await fixture.channels()).includes(`redisson_sc:{${fixture.name}}`));
     await Promise.all([semaphores[0].release(), taking]);
-    expect(await keysLike(/^leasehold_share/)).to.eql([]);
+    const heard = await overhear(fixture, `redisson_sc:{${fixture.name}}`);
+    const isOnOffer = async () => {
+      const [header = ''] = await fixture.redis.zrangebyscore(lineKey(fixture, 'semaphore'), 0, 0);
+      return Number(header.split(' ')[7] ?? 0) > 0;
+    };
+    expect(await isOnOffer()).to.equal(false);
 
-    await overhear(fixture, `redisson_sc:{${fixture.name}}`);
     await semaphores[1].release();
-    expect(await keysLike(/^leasehold_share/)).to.have.length(1);
+    expect([await heard(), await isOnOffer()]).to.eql([['1'], true]);
     // That subscriber never takes what it is offered.
     for (let turn = 0; turn < 10; turn++) {
       await semaphores[0].acquire({ wait: 5_000 });

@@ -4,15 +4,14 @@ import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { failsWith, useRedis } from '../support/fixture.mjs';
 import { expectEveryKeyToExpire, holdApart, isFreeFor, overhear } from '../support/holds.mjs';
+import { addAbsentWaiter, lineKey, placesIn, untilInLine } from '../support/line.mjs';
 
 const WAITING_TASKS = new URL('../support/waiting-tasks.mjs', import.meta.url);
 
 describe('the fair lock', () => {
   const fixture = useRedis();
-  const queueKey = () => `leasehold_queue:{${fixture.name}}`;
-  const aliveKey = () => `leasehold_alive:{${fixture.name}}`;
-  const tickets = () => fixture.redis.zrange(queueKey(), 0, -1);
-  const untilQueued = (count) => until(async () => (await tickets()).length === count);
+  const tickets = async () => (await placesIn(fixture)).map(({ owner }) => owner);
+  const untilQueued = (count) => untilInLine(fixture, count);
   const untilNoKeys = () => until(async () => (await fixture.keys()).length === 0);
   const hold = (client, options) => holdApart(client, client.getFairLock(fixture.name), options);
 
@@ -25,12 +24,6 @@ describe('the fair lock', () => {
       await untilQueued(ahead + index + 1);
     }
     return calls;
-  }
-
-  /** Puts a waiter at the front that never comes for its turn. */
-  async function addAbsentWaiter(ticket = 'absent:1') {
-    await fixture.redis.zadd(queueKey(), 1, ticket);
-    await fixture.redis.zadd(aliveKey(), Date.now() + 60_000, ticket);
   }
 
   it('serves in order of arrival across clients, with no local hand-over', async () => {
@@ -59,7 +52,7 @@ describe('the fair lock', () => {
     const [calls, listeners] = [[], []];
     for (const client of clients) {
       await untilQueued(calls.push(hold(client)));
-      listeners.push(await overhear(fixture, `leasehold_turn:{${fixture.name}}:${client.id}`));
+      listeners.push(await overhear(fixture, `${lineKey(fixture)}:${client.id}`));
     }
     await held.release();
     const next = await calls[0];
@@ -71,15 +64,15 @@ describe('the fair lock', () => {
 
   it('lets no call without a wait jump the queue, or join it', async () => {
     const client = fixture.client();
-    await addAbsentWaiter();
+    await addAbsentWaiter(fixture);
     expect(await isFreeFor(client, client.getFairLock(fixture.name))).to.equal(false);
     expect(await tickets()).to.eql(['absent:1']);
   });
 
   it('drops a waiter whose liveness record has gone', async () => {
     const client = fixture.client();
-    await addAbsentWaiter();
-    await fixture.redis.del(aliveKey());
+    await addAbsentWaiter(fixture);
+    await fixture.redis.zrem(lineKey(fixture), 'absent');
     expect(await isFreeFor(client, client.getFairLock(fixture.name))).to.equal(true);
   });
 
@@ -99,7 +92,7 @@ describe('the fair lock', () => {
       if (id !== client.id) await fixture.redis.hdel(record, id);
     }
     let attempts = 0;
-    proxy.onRequest = (text) => (attempts += text.includes('acquireInTurn') ? 1 : 0);
+    proxy.onRequest = (text) => (attempts += text.includes('acquireInLine') ? 1 : 0);
     await held.release();
     const won = await call;
     expect(performance.now() - killedAt).to.be.below(5_000);
@@ -115,7 +108,7 @@ describe('the fair lock', () => {
     const held = await hold(a);
     const served = [];
     const calls = await lineUp([b, a, b, a], served);
-    const queue = () => fixture.redis.zrange(queueKey(), 0, -1, 'WITHSCORES');
+    const queue = () => placesIn(fixture);
     const before = await queue();
     // Longer than a place lasts unless it is kept alive.
     for (const end = performance.now() + 4_300; performance.now() < end; await sleep(50)) {
@@ -133,10 +126,10 @@ describe('the fair lock', () => {
     const calls = await lineUp([b, a, b], served);
     // An answer shows that the one before it, which told each waiter its arrival, has been read.
     for (const client of [a, b]) await client.getFairLock(fixture.name).isLocked();
-    await fixture.redis.del(queueKey(), aliveKey());
+    await fixture.redis.del(lineKey(fixture));
     calls.push(a.getFairLock(fixture.name).withLock(() => served.push('newcomer')));
     // Each client's first waiter is back within a tick, and the others when they become its first.
-    await until(async () => (await fixture.redis.zcard(aliveKey())) === 2);
+    await until(async () => (await fixture.redis.zcount(lineKey(fixture), '-inf', -1)) === 2);
     await held.release();
     await Promise.all(calls);
     expect(served).to.eql([0, 1, 2, 'newcomer']);
@@ -151,11 +144,9 @@ describe('the fair lock', () => {
     const later = hold(client);
     await untilQueued(2);
     const order = await tickets();
-    // As if it had been stopped for longer than a place lasts.
-    await until(async () => {
-      await fixture.redis.zadd(aliveKey(), 'XX', 1, order[0]);
-      return (await tickets()).length === 1;
-    });
+    // As if it had been stopped for longer than a place lasts, and a release had dropped it.
+    const [place] = await fixture.redis.zrangebyscore(lineKey(fixture), 1, '+inf');
+    await until(async () => (await fixture.redis.zrem(lineKey(fixture), place)) === 0);
     child.kill('SIGCONT');
     await untilQueued(2);
     expect(await tickets()).to.eql(order);
@@ -176,12 +167,12 @@ describe('the fair lock', () => {
   it('takes one place for an attempt that is resent, and holds once', async () => {
     const held = await hold(fixture.client());
     const { client, proxy } = await fixture.faultyClient();
-    const refusalDropped = proxy.dropReplyTo(/acquireInTurn/);
+    const refusalDropped = proxy.dropReplyTo(/acquireInLine/);
     const call = hold(client);
     await refusalDropped;
     await fixture.untilSubscribed();
     expect(await tickets()).to.have.length(1);
-    const replyDropped = proxy.dropReplyTo(/acquireInTurn/);
+    const replyDropped = proxy.dropReplyTo(/acquireInLine/);
     await held.release();
     const [won] = await Promise.all([call, replyDropped]);
     expect(await fixture.redis.hgetall(fixture.name)).to.eql({ [won.owner]: '1' });
@@ -238,7 +229,7 @@ describe('the fair lock', () => {
     });
   });
 
-  it('wakes the next waiter when the first leaves', async () => {
+  it('gives the turn of a waiter that has left to the next', async () => {
     const client = fixture.client();
     const held = await hold(client);
     const controller = new AbortController();
@@ -247,12 +238,13 @@ describe('the fair lock', () => {
     const other = fixture.client();
     const second = hold(other);
     await untilQueued(2);
-    const heard = await overhear(fixture, `leasehold_turn:{${fixture.name}}:${other.id}`);
+    const heard = await overhear(fixture, `${lineKey(fixture)}:${other.id}`);
     controller.abort();
     await Promise.all([first, untilQueued(1)]);
-    expect(await heard()).to.eql(['0']);
     await held.release();
-    await (await second).release();
+    const won = await second;
+    expect(await heard()).to.eql([`${won.owner} 2000`]);
+    await won.release();
   });
 
   it('passes through holders that never unlock, in order', async () => {

@@ -3,6 +3,7 @@ import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { aborted, failsWith, useRedis } from '../support/fixture.mjs';
 import { expectEveryKeyToExpire, holdApart, isFreeFor } from '../support/holds.mjs';
+import { untilInLine } from '../support/line.mjs';
 
 const MINUTE = 60_000;
 
@@ -142,9 +143,9 @@ describe('the kinds of lock', () => {
         if (options.reentrant) expect(await tokenOf(lock)).to.equal(first.token);
         else await failsWith('LOCK_ALREADY_HELD', lock.tryLock());
         const taking = holdApart(client, lock);
-        await fixture.untilSubscribed();
-        const queued = await fixture.redis.zcard(`leasehold_queue:{${fixture.name}}`);
-        expect(queued).to.equal(options.fair ? 1 : 0);
+        await untilInLine(fixture, 1);
+        const { queued } = (await client.inspect(fixture.name)).waiters;
+        expect(queued).to.have.length(options.fair ? 1 : 0);
         await lock.unlock();
         const second = await taking;
         if (options.fenced) expect(second.token).to.be.above(first.token);

@@ -3,7 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { aborted, failsWith, useRedis } from '../support/fixture.mjs';
-import { expectEveryKeyToExpire, holdApart, isFreeFor } from '../support/holds.mjs';
+import { expectEveryKeyToExpire, holdApart, isFreeFor, overhear } from '../support/holds.mjs';
+import { lineKey, placesIn } from '../support/line.mjs';
 
 const WAITING_TASKS = new URL('../support/waiting-tasks.mjs', import.meta.url);
 const MINUTE = 60_000;
@@ -16,16 +17,19 @@ describe('the read-write lock', () => {
   const write = (client, options) => holdApart(client, writeLock(client), options);
   const canRead = (client) => isFreeFor(client, readLock(client));
   const canWrite = (client) => isFreeFor(client, writeLock(client));
-  const ownKey = (purpose) => `leasehold_${purpose}:{${fixture.name}}`;
-  const untilExists = (purpose) => until(() => fixture.redis.exists(ownKey(purpose)));
+  const waiting = async (side) =>
+    (await placesIn(fixture, 'read-write')).filter(
+      ({ size }) => (size === 1) === (side === 'read'),
+    );
+  const untilWaiting = (side) => until(async () => (await waiting(side)).length > 0);
   const ttl = () => fixture.redis.pttl(fixture.name);
   const releaseAll = (holds) => Promise.all(holds.map((hold) => hold.release()));
   const many = (count, take) => Promise.all(Array.from({ length: count }, take));
 
   /** Starts readers that wait behind the first of them, so that Redis knows of that one only. */
-  async function queueReaders(client, count, line) {
+  async function queueReaders(client, count) {
     const first = read(client);
-    await untilExists(line);
+    await until(async () => (await waiting('read')).some((place) => place.client === client.id));
     await fixture.untilSubscribed();
     return [first, ...Array.from({ length: count - 1 }, () => read(client))];
   }
@@ -193,7 +197,7 @@ describe('the read-write lock', () => {
       let writing;
       await readLock(a).withLock(async () => {
         writing = write(b);
-        await untilExists('writers');
+        await untilWaiting('write');
         expect(await canRead(a)).to.equal(false);
         expect(await readLock(a).withLock(() => readLock(a).getHoldCount())).to.equal(2);
       });
@@ -232,7 +236,7 @@ describe('the read-write lock', () => {
       const calls = [];
       for (const index of [0, 1, 2, 3, 4]) {
         calls.push(writeLock(fixture.client()).withLock(() => served.push(index)));
-        await until(async () => (await fixture.redis.zcard(ownKey('writers'))) === index + 1);
+        await until(async () => (await waiting('write')).length === index + 1);
       }
       await reader.release();
       await Promise.all(calls);
@@ -242,7 +246,7 @@ describe('the read-write lock', () => {
     it('admits 20 waiting readers together when the writer leaves', async () => {
       const [a, b] = [fixture.client(), fixture.client()];
       const writer = await write(a, { lease: 10 * MINUTE });
-      const readers = await queueReaders(b, 20, 'due');
+      const readers = await queueReaders(b, 20);
       await expectEveryKeyToExpire(fixture);
       await writer.release();
       await releaseAll(await Promise.all(readers));
@@ -252,10 +256,7 @@ describe('the read-write lock', () => {
     it('admits all waiting readers on a downgrade, and still no writer', async () => {
       const [a, b] = [fixture.client(), fixture.client()];
       await writeLock(a).lock(10 * MINUTE);
-      const readers = [
-        ...(await queueReaders(a, 10, 'due')),
-        ...(await queueReaders(b, 10, 'due')),
-      ];
+      const readers = [...(await queueReaders(a, 10)), ...(await queueReaders(b, 10))];
       expect(await readLock(a).tryLock(5_000)).to.equal(true);
       await writeLock(a).unlock();
       await releaseAll(await Promise.all(readers));
@@ -267,9 +268,9 @@ describe('the read-write lock', () => {
     it('admits all readers that waited for one writer before the next, and no newcomer', async () => {
       const [a, b] = [fixture.client(), fixture.client()];
       const first = await write(a);
-      const readers = await queueReaders(b, 20, 'due');
+      const readers = await queueReaders(b, 20);
       const second = write(fixture.client());
-      await untilExists('writers');
+      await untilWaiting('write');
       await first.release();
       const holds = await Promise.all(readers);
       expect(await canRead(b)).to.equal(false);
@@ -280,16 +281,13 @@ describe('the read-write lock', () => {
     it('tells a writer that stood back of a reader whose lease is shorter than its sleep', async () => {
       const first = await write(fixture.client());
       const reader = read(fixture.client(), { lease: 900 });
-      await untilExists('due');
+      await untilWaiting('read');
       const second = write(fixture.client());
-      await untilExists('writers');
-      const heard = [];
-      const listener = fixture.connect().on('message', (_, message) => heard.push(message));
-      await listener.subscribe(`redisson_rwlock:{${fixture.name}}`);
+      await untilWaiting('write');
+      const heard = await overhear(fixture, lineKey(fixture, 'read-write'));
       await first.release();
       await reader;
-      await listener.ping();
-      expect(heard.slice(0, 2)).to.eql(['1', '0']);
+      expect(await heard()).to.include('901');
       await (await second).release();
     });
 
@@ -298,8 +296,8 @@ describe('the read-write lock', () => {
       const reader = await read(a);
       const controller = new AbortController();
       const writing = write(a, { signal: controller.signal }).catch((reason) => reason);
-      await untilExists('writers');
-      const readers = await queueReaders(b, 20, 'held_back');
+      await untilWaiting('write');
+      const readers = await queueReaders(b, 20);
       await expectEveryKeyToExpire(fixture);
       controller.abort('enough');
       expect(await writing).to.equal('enough');
@@ -325,7 +323,7 @@ describe('the read-write lock', () => {
       const children = ['read', 'write'].map((kind) =>
         fixture.fork(WAITING_TASKS, { kind, count: 50 }),
       );
-      await Promise.all([untilExists('due'), untilExists('writers')]);
+      await Promise.all([untilWaiting('read'), untilWaiting('write')]);
       await Promise.all(children.map((child) => child.kill('SIGKILL') && once(child, 'exit')));
       await writer.release();
       await Promise.all(
@@ -349,7 +347,7 @@ describe('the read-write lock', () => {
       const client = fixture.client();
       await writeLock(client).lock();
       const next = write(fixture.client());
-      await untilExists('writers');
+      await untilWaiting('write');
       await readLock(client).lock();
       await writeLock(client).lock();
       await readLock(client).lock();
@@ -376,7 +374,7 @@ describe('the read-write lock', () => {
       const readers = await many(3, () => read(client));
       expect(await writeLock(client).forceUnlock()).to.equal(false);
       const writing = write(client);
-      await untilExists('writers');
+      await untilWaiting('write');
       expect(await readLock(client).forceUnlock()).to.equal(true);
       const writer = await writing;
       for (const reader of readers) await failsWith('LOCK_LOST', reader.release());
@@ -388,7 +386,7 @@ describe('the read-write lock', () => {
       const client = fixture.client();
       await writeLock(client).lock(10 * MINUTE);
       await readLock(client).lock();
-      const [reading] = await queueReaders(client, 1, 'due');
+      const [reading] = await queueReaders(client, 1);
       expect(await writeLock(client).forceUnlock()).to.equal(true);
       await (await reading).release();
       await failsWith('LOCK_LOST', writeLock(client).unlock());
@@ -398,7 +396,7 @@ describe('the read-write lock', () => {
     it('wakes readers when it comes through a plain lock', async () => {
       const client = fixture.client();
       await write(client, { lease: 10 * MINUTE });
-      const [reading] = await queueReaders(client, 1, 'due');
+      const [reading] = await queueReaders(client, 1);
       expect(await client.getLock(fixture.name).forceUnlock()).to.equal(true);
       await reading;
     });
@@ -412,7 +410,7 @@ describe('the read-write lock', () => {
       const plain = await takePlain({ lease });
       await failsWith('LOCK_TIMEOUT', take(b, { wait: 0 }));
       const taking = take(b, { lease });
-      await until(async () => (await fixture.channels()).length === 2);
+      await until(async () => (await fixture.channels()).length === 4);
       await plain.release();
       const held = await taking;
       await until(async () => (await fixture.channels()).length === 0);

@@ -3,6 +3,7 @@ import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { failsWith, useRedis } from '../support/fixture.mjs';
 import { holdApart, isFreeFor, overhear } from '../support/holds.mjs';
+import { untilInLine } from '../support/line.mjs';
 
 const MINUTE = 60_000;
 const OWNER = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}:\d+$/;
@@ -105,9 +106,9 @@ describe("the locks' data, as Redisson reads and writes it", () => {
 
     it('gives a reader a field and a timeout key per level, and publishes 0 for the last', async () => {
       const { client, read } = open();
-      const heard = await overhear(fixture, channel());
       const other = await holdApart(client, read, { lease: MINUTE });
       const { owner } = await read.lock(2 * MINUTE);
+      const heard = await overhear(fixture, channel());
       await read.lock(2 * MINUTE);
       expect(await hash()).to.eql({ mode: 'read', [other.owner]: '1', [owner]: '2' });
       const ours = [timeoutKey(owner, 1), timeoutKey(owner, 2)];
@@ -156,9 +157,9 @@ describe("the locks' data, as Redisson reads and writes it", () => {
       const { client, read, write } = open();
       await javaReads(MINUTE);
       const waiting = [failsWith('CLIENT_CLOSED', holdApart(client, write))];
-      await until(() => fixture.redis.exists(`leasehold_writers:{${fixture.name}}`));
+      await untilInLine(fixture, 1, 'read-write');
       waiting.push(failsWith('CLIENT_CLOSED', holdApart(client, read)));
-      await until(() => fixture.redis.exists(`leasehold_held_back:{${fixture.name}}`));
+      await untilInLine(fixture, 2, 'read-write');
       expect(await hash()).to.eql({ mode: 'read', [java]: '1' });
       await Promise.all([client.close(), ...waiting]);
     });

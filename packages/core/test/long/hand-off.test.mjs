@@ -3,6 +3,7 @@ import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { failsWith, useRedis } from '../support/fixture.mjs';
 import { KINDS, rivalOf, take } from './support.mjs';
+import { untilInLine } from '../support/line.mjs';
 
 const claim = (client, lock, ticket, more) => take(client, lock, { ticket, ...more });
 
@@ -77,8 +78,7 @@ describe('handOff', () => {
   it('wakes the next in a fair queue when a short ticket runs out', async () => {
     const client = fixture.client();
     const lock = client.getFairLock(fixture.name);
-    const queued = (count) =>
-      until(async () => (await fixture.redis.zcard(`leasehold_queue:{${fixture.name}}`)) === count);
+    const queued = (count) => untilInLine(fixture, count);
     const first = await take(client, lock);
     const second = take(client, lock);
     await queued(1);
@@ -180,7 +180,7 @@ describe('handOff', () => {
     const { client, proxy } = await fixture.faultyClient();
     const [write, read] = [KINDS.write, KINDS.read].map((lockOf) => lockOf(client, fixture.name));
     const writing = await write.lock();
-    proxy.onRequest = (text, link) => text.includes('acquireRead ') && link.replies.hold();
+    proxy.onRequest = (text, link) => text.includes('acquireInLine ') && link.replies.hold();
     const reading = read.lock({ hold: writing });
     await until(async () => Object.keys(await stored()).length === 3);
     const refused = failsWith('REDIS_REFUSED', writing.handOff(60_000));

@@ -76,23 +76,16 @@ const READERS = {
     expect(await client.getLeaderElection(name).getLeader()).to.equal(told.owner);
   },
 
-  async 'fair-lock'(scene) {
-    const { client, name, told, redis } = scene;
-    const { kind, waiters } = await expectHeld(scene);
-    expect([kind, clientIdsOf(waiters.queued)]).to.eql(['fair', told.queued]);
-    await redis.del(name);
-    expect(await isFreeFor(client, client.getFairLock(name)), 'past the queue').to.equal(false);
-  },
+  // The waiters of these formats are outsiders, whose own queues order only themselves.
+  'fair-lock': expectHeld,
 
   async readers(scene) {
-    // The writer that waits holds new readers back.
-    const { owners, waiters } = await expectSidesHeld(scene, { admitsReaders: false });
+    const { owners } = await expectSidesHeld(scene, { admitsReaders: true });
     const [first, second] = scene.told.owners;
     expect(owners.map(({ id, mode, holdCount }) => [id, mode, holdCount])).to.have.deep.members([
       [first, 'read', 2],
       [second, 'read', 1],
     ]);
-    expect(clientIdsOf(waiters.queued)).to.eql(scene.told.queued);
   },
 
   async writer(scene) {
@@ -106,8 +99,8 @@ const READERS = {
   },
 
   async 'readers-turn'(scene) {
-    const { owners, waiters } = await expectSidesHeld(scene, { admitsReaders: false });
-    expect([owners[0].id, waiters.queued.length]).to.eql([scene.told.owner, 1]);
+    const { owners } = await expectSidesHeld(scene, { admitsReaders: true });
+    expect(owners[0].id).to.equal(scene.told.owner);
   },
 
   async 'token-lock'({ client, name, told }) {
@@ -172,9 +165,7 @@ const READERS = {
     expect(step).to.include({ owner: scene.told.owner, waitsFor: `${name}:wanted` });
   },
 
-  async 'behind-java'(scene) {
-    expect((await expectHeld(scene)).waiters.queued).to.have.length(1);
-  },
+  'behind-java': expectHeld,
 
   async 'kept-result'({ client, name }) {
     const result = await client.getSingleFlight(name).run(expect.fail, { keep: 60_000 });

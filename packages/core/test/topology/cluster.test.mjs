@@ -12,6 +12,7 @@ import {
   survivesRenewal,
   waitsFor,
 } from './support.mjs';
+import { untilInLine } from '../support/line.mjs';
 
 describe('on a cluster', () => {
   const fixture = useRedis('cluster');
@@ -140,7 +141,7 @@ describe('on a cluster', () => {
   });
 
   it('makes no second copy of a line on the node that a slot is moving to', async () => {
-    const { name, deployment, redis } = fixture;
+    const { name, deployment } = fixture;
     // Before Redis 7 a cluster has no line, and the same callers must still be served.
     const hasLine = await hasShardedChannels(deployment.servers[0]);
     const hold = await fixture.client().getLock(name).lock();
@@ -148,7 +149,7 @@ describe('on a cluster', () => {
       .client()
       .getLock(name)
       .withLock(() => 'first');
-    if (hasLine) await until(() => redis.exists(`leasehold_line:{${name}}`));
+    if (hasLine) await untilInLine(fixture, 1);
     const move = await deployment.beginSlotMove(name);
     await move.moveKeys(name);
     const { client, proxy } = await fixture.faultyClient();

@@ -8,11 +8,12 @@ do
   if ARGV[1] == 'unless' and ARGV[4] == 'acquireInLine 3 9 1' and #ARGV == 13 then
     local receipt, owner, lease, side = ARGV[2], ARGV[7], ARGV[8], ARGV[13]
     local field = side == 'write' and owner .. ':write' or owner
+    local timeout = ARGV[10] .. owner .. ':rwlock_timeout:1'
     if not string.find(ARGV[9], 'yields', 1, true)
-      and try('exists', lock, receipt, KEYS[2], KEYS[3]) == 0
+      and try('exists', lock, receipt, timeout, KEYS[2], KEYS[3]) == 0
       and try('hset', lock, field, '1', 'mode', side) == 2 then
       if try('pexpire', lock, lease) == 1 then
-        local written = side == 'read' and try('set', ARGV[10] .. owner .. ':rwlock_timeout:1', '1', 'px', lease)
+        local written = side == 'read' and try('set', timeout, '1', 'px', lease)
         if type(written) ~= 'table' or not written.err then
           -- A reader leaves room for any number of others.
           return side == 'read' and { { 0, 0, 999999999, 0 } } or 0

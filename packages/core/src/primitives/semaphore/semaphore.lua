@@ -79,13 +79,19 @@ end
 -- Result: as for `releaseInLine`.
 function actions.add(keys, key, window, change, isMember, channel, condition)
   return once(keys[2], function()
-    if not readCounter(keys[1]) and condition == 'ifExists' then
+    if condition == 'ifExists' and not readCounter(keys[1]) then
       return NOT_HELD
     elseif change == '0' then
+      readCounter(keys[1])
       return 0
     end
-    admitWhenFull(keys[2])
-    local free = addFree(keys[1], tonumber(change))
+    local free = redis.pcall('incrby', keys[1], change)
+    if failed(free) then
+      -- The key is no counter, which this reports, or Redis is full.
+      readCounter(keys[1])
+      admitWhenFull(keys[2])
+      free = addFree(keys[1], tonumber(change))
+    end
     local hasMadeRoom = tonumber(change) > 0 and free > 0
     return hasMadeRoom and passOn(newLine(openSemaphore(keys, nil, channel, free), key, window), isMember == '1') or 0
   end)
