@@ -30,15 +30,25 @@ function ofPermits(theirs, open) {
 const membersOf = (client, names) => names.split(',').map((name) => client.getLock(name));
 const pairOf = (client, name) => client.getReadWriteLock(name);
 
-/** What is shared: how we open it, and `theirs`, the kind that the other party uses on the name. */
+/**
+ * What is shared: how we open it, and `theirs`, the kind that the other party uses on the name.
+ * `since` is the first version of Redisson to have that kind.
+ */
 export const KINDS = {
   'plain lock': ofLock('lock', (client, name) => client.getLock(name)),
   'non-reentrant lock': ofLock('lock', (client, name) =>
     client.getLock(name, { reentrant: false }),
   ),
-  'fenced lock': ofLock('fenced', (client, name) => client.getFencedLock(name)),
+  'fenced lock': {
+    ...ofLock('fenced', (client, name) => client.getFencedLock(name)),
+    since: '3.19',
+  },
   'fair lock': ofLock('fair', (client, name) => client.getFairLock(name)),
-  'spin lock': { ...ofLock('spin', (client, name) => client.getSpinLock(name)), polls: true },
+  'spin lock': {
+    ...ofLock('spin', (client, name) => client.getSpinLock(name)),
+    polls: true,
+    since: '3.15',
+  },
   'write lock': ofLock('write', (client, name) => pairOf(client, name).writeLock()),
   'our reader, their writer': ofLock('write', (client, name) => pairOf(client, name).readLock()),
   'our writer, their reader': ofLock('read', (client, name) => pairOf(client, name).writeLock()),

@@ -1,4 +1,5 @@
-// Run by `npm run test:java`, which needs Maven and a JDK 17 or later.
+// Run by `npm run test:java`, which needs a JDK 17 or later. Maven fetches each version in
+// REDISSON, unless REDISSON_CLASSPATH lists the jars of one.
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -6,7 +7,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describeSharing } from './suite.mjs';
 
-const VERSIONS = (process.env.REDISSON ?? '3.52.0,4.7.0').split(',');
+const { REDISSON = '3.52.0,4.7.0', REDISSON_CLASSPATH } = process.env;
 const FETCH_TIMEOUT = 300_000;
 
 const inJvm = (file) => fileURLToPath(new URL(`jvm/${file}`, import.meta.url));
@@ -25,16 +26,22 @@ function fetchClassPath(version) {
   }
 }
 
-for (const version of VERSIONS) {
+function versionIn(classPath) {
+  const version = /\bredisson-(?:all-)?(\d+\.\d+\.\d+)[\w.-]*\.jar/.exec(classPath)?.[1];
+  if (version) return version;
+  throw new Error('REDISSON_CLASSPATH must list redisson-<version>.jar and the jars it needs.');
+}
+
+for (const version of REDISSON_CLASSPATH ? [versionIn(REDISSON_CLASSPATH)] : REDISSON.split(',')) {
   describe(`beside Redisson ${version} on a JVM`, () => {
     let classPath;
 
     before(function () {
       this.timeout(FETCH_TIMEOUT);
-      classPath = fetchClassPath(version);
+      classPath = REDISSON_CLASSPATH || fetchClassPath(version);
     });
 
     const command = () => ['java', '-cp', classPath, inJvm('Party.java')];
-    describeSharing(command, { turns: 400, rounds: 11, report: console.log });
+    describeSharing(command, { version, turns: 400, rounds: 11, report: console.log });
   });
 }

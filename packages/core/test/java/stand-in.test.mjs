@@ -9,5 +9,5 @@ describe('beside a process that plays Redisson with raw commands', () => {
   const effort = FIGURES
     ? { turns: 400, rounds: 11, report: console.log }
     : { turns: 160, rounds: 3 };
-  describeSharing(() => [process.execPath, main, LAG], effort);
+  describeSharing(() => [process.execPath, main, LAG], { version: '4.7.0', ...effort });
 });

@@ -19,9 +19,11 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 /**
  * What docs/redisson.md says is shared, with the process that `command()` starts as the other party.
+ * It is, or plays, that `version` of Redisson.
  * A contest has `turns` turns, a wake-up is timed `rounds` times, and `report` is given the figures.
  */
-export function describeSharing(command, { turns, rounds, report = () => {} }) {
+export function describeSharing(command, { version, turns, rounds, report = () => {} }) {
+  const isBefore = (other) => version.localeCompare(other, 'en', { numeric: true }) < 0;
   const fixture = useRedis();
   let java;
   let client;
@@ -96,8 +98,11 @@ export function describeSharing(command, { turns, rounds, report = () => {} }) {
     return javas / (javas + nodes);
   }
 
-  for (const [label, kind] of Object.entries(KINDS)) {
-    describe(label, () => {
+  for (const [label, shared] of Object.entries(KINDS)) {
+    const isMissing = shared.since !== undefined && isBefore(shared.since);
+    const kind = isMissing ? { ...shared, theirs: 'lock' } : shared;
+    const remark = isMissing ? `, beside a plain lock: Redisson has none before ${kind.since}` : '';
+    describe(label + remark, () => {
       for (const [holder, waiter, direction] of [
         ['ours', 'theirs', 'Node to Java'],
         ['theirs', 'ours', 'Java to Node'],
@@ -166,24 +171,44 @@ export function describeSharing(command, { turns, rounds, report = () => {} }) {
     expect(await timeWakeUp(ours.take(), () => call('force'))).to.be.below(4 * PROMPT);
   });
 
-  it('draws rising tokens from one counter', async () => {
-    const { call } = await open(KINDS['fenced lock']);
-    const draw = () => client.getFencedLock(fixture.name).withLock(({ token }) => token);
-    const first = await draw();
-    await call('take');
-    const theirs = Number(await call('token'));
-    await call('give');
-    expect(theirs).to.be.above(first);
-    expect(await draw()).to.be.above(theirs);
-  });
+  if (isBefore(KINDS['fenced lock'].since)) {
+    it('shares no tokens, since this version has no fenced lock', async () => {
+      const { call } = await open(KINDS['fenced lock']);
+      expect(await call('token').catch(String)).to.match(/NoSuchMethod.*getFencedLock/);
+    });
+  } else {
+    it('draws rising tokens from one counter', async () => {
+      const { call } = await open(KINDS['fenced lock']);
+      const draw = () => client.getFencedLock(fixture.name).withLock(({ token }) => token);
+      const first = await draw();
+      await call('take');
+      const theirs = Number(await call('token'));
+      await call('give');
+      expect(theirs).to.be.above(first);
+      expect(await draw()).to.be.above(theirs);
+    });
+  }
 
-  it("releases a permit by the other side's id", async () => {
-    const { call } = await open(KINDS['expirable semaphore']);
-    const semaphore = client.getPermitExpirableSemaphore(fixture.name);
-    await semaphore.release(await call('take'));
-    await call('give', await semaphore.acquire(60_000));
-    expect(await semaphore.availablePermits()).to.equal(1);
-  });
+  if (isBefore('3.17')) {
+    it('shares the count of permits but not their ids, which have another form before 3.17', async () => {
+      const { call } = await open(KINDS['expirable semaphore'], 2);
+      const semaphore = client.getPermitExpirableSemaphore(fixture.name);
+      const [theirs, ours] = [await call('take'), await semaphore.acquire(60_000)];
+      expect(await semaphore.tryRelease(theirs)).to.equal(false);
+      expect(await call('give', ours).catch(String)).to.include('RedisException');
+      expect(await semaphore.availablePermits()).to.equal(0);
+      await Promise.all([call('give', theirs), semaphore.release(ours)]);
+      expect(await semaphore.availablePermits()).to.equal(2);
+    });
+  } else {
+    it("releases a permit by the other side's id", async () => {
+      const { call } = await open(KINDS['expirable semaphore']);
+      const semaphore = client.getPermitExpirableSemaphore(fixture.name);
+      await semaphore.release(await call('take'));
+      await call('give', await semaphore.acquire(60_000));
+      expect(await semaphore.availablePermits()).to.equal(1);
+    });
+  }
 
   describe('a downgrade', () => {
     const call = (verb, side) => onThread('main', verb, side, fixture.name);

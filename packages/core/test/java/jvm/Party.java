@@ -48,7 +48,7 @@ public class Party {
         return tryOnce(kind, name);
       }
       case "token" -> {
-        return redisson.getFencedLock(name).getToken();
+        return callByName(lock(kind, name), "getToken");
       }
       case "contend" -> {
         return contend(kind, name, Long.parseLong(args[0]), Long.parseLong(args[1]));
@@ -63,12 +63,22 @@ public class Party {
     return null;
   }
 
+  /** Calls a method that older versions lack, so that this file compiles against those too. */
+  private static Object callByName(Object target, String method, String... args) {
+    try {
+      Class<?>[] types = Arrays.stream(args).map(String::getClass).toArray(Class<?>[]::new);
+      return target.getClass().getMethod(method, types).invoke(target, (Object[]) args);
+    } catch (ReflectiveOperationException error) {
+      throw new IllegalStateException(error.getCause() == null ? error : error.getCause());
+    }
+  }
+
   private static RLock lock(String kind, String name) {
     return switch (kind) {
       case "lock" -> redisson.getLock(name);
-      case "fenced" -> redisson.getFencedLock(name);
+      case "fenced" -> (RLock) callByName(redisson, "getFencedLock", name);
       case "fair" -> redisson.getFairLock(name);
-      case "spin" -> redisson.getSpinLock(name);
+      case "spin" -> (RLock) callByName(redisson, "getSpinLock", name);
       case "read" -> redisson.getReadWriteLock(name).readLock();
       case "write" -> redisson.getReadWriteLock(name).writeLock();
       case "multi" -> redisson.getMultiLock(
@@ -84,7 +94,7 @@ public class Party {
         return redisson.getPermitExpirableSemaphore(name).acquire();
       }
       case "semaphore" -> redisson.getSemaphore(name).acquire();
-      case "fenced" -> redisson.getFencedLock(name).lockAndGetToken();
+      case "fenced" -> callByName(lock(kind, name), "lockAndGetToken");
       default -> lock(kind, name).lock();
     }
     return null;
