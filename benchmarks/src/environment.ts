@@ -39,7 +39,11 @@ export async function describeEnvironment(
   options: Options,
   redis: RedisUnderTest,
 ): Promise<Environment> {
-  const packages = [...options.libraries.flatMap((it) => it.packageName ?? []), 'ioredis'];
+  const packages: Record<string, string> = {};
+  for (const { id, packageName, version } of options.libraries) {
+    if (packageName) packages[packageName] = versionOf(packageName);
+    else if (version) packages[id] = version;
+  }
   const processor = `${availableParallelism()} × ${cpus()[0]?.model ?? 'unknown processor'}`;
   const where = options.redis === undefined ? 'on the same machine' : 'given by URL';
   return {
@@ -49,6 +53,6 @@ export async function describeEnvironment(
     node: process.versions.node,
     redis: `${await redis.version()}, ${where}`,
     roundTripMs: redis.roundTrip,
-    packages: Object.fromEntries(packages.map((name) => [name, versionOf(name)])),
+    packages: { ...packages, ioredis: versionOf('ioredis') },
   };
 }

@@ -22,10 +22,24 @@ export interface Library {
   readonly keyPrefix?: string;
   /** Its waiters can sleep through a release. They are noted and left, so that it keeps a score. */
   readonly missesWakeUps?: boolean;
+  /** Its adapter is a Java program, which runs only the scenarios that `suitsJvm`. */
+  readonly isJava?: boolean;
+  /** Its version, where no package tells it. */
+  readonly version?: string;
 }
 
 function builtIn(id: string, role: Library['role'], traits: Partial<Library>): Library {
   return { id, role, adapter: join(__dirname, 'adapters', `${id}.js`), ...traits };
+}
+
+/** Redisson itself takes part only when `REDISSON_CLASSPATH` lists its jars. */
+function redissonIn(classPath: string | undefined): Library[] {
+  if (!classPath) return [];
+  const version =
+    /\bredisson-(?:all-)?(\d[\w.-]*)\.jar/.exec(classPath)?.[1] ?? 'of unknown version';
+  // The JVM runs it from source.
+  const adapter = join(__dirname, '..', 'src', 'adapters', 'RedissonPeer.java');
+  return [{ id: 'redisson', role: 'peer', adapter, isJava: true, version }];
 }
 
 export const LIBRARIES: readonly Library[] = [
@@ -51,6 +65,7 @@ export const LIBRARIES: readonly Library[] = [
     renews: true,
     missesWakeUps: true,
   }),
+  ...redissonIn(process.env.REDISSON_CLASSPATH),
   builtIn('bare', 'baseline', { polls: true, clusters: true }),
 ];
 

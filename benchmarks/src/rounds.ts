@@ -13,8 +13,13 @@ export function orderOf<T>(items: readonly T[], round: number): T[] {
 }
 
 /** The auto-pipelining settings in which a library is tried. */
-function settingsOf({ role, cannotPipelineCluster }: Library, { site }: Scenario): boolean[] {
-  return role === 'ours' || (site === 'cluster' && cannotPipelineCluster) ? [false] : [false, true];
+function settingsOf(
+  { role, isJava, cannotPipelineCluster }: Library,
+  { site }: Scenario,
+): boolean[] {
+  return role === 'ours' || isJava || (site === 'cluster' && cannotPipelineCluster)
+    ? [false]
+    : [false, true];
 }
 
 /** Drops each setting that never did better than the same library's other setting. */

@@ -63,6 +63,18 @@ describe('the benchmark suite', () => {
     expect(refused.stderr).to.include('must be a checkout of Leasehold that has been built');
   });
 
+  it('has Redisson only with a class path, and outlives a JVM that cannot start', async () => {
+    const flags = [...MOMENT, '-s', 'solo,handover', '-l', 'leasehold,redisson'];
+    expect((await bench(flags)).stderr).to.include('Choose from leasehold');
+
+    const run = await bench(flags, undefined, { REDISSON_CLASSPATH: 'absent/redisson-4.7.0.jar' });
+    expect(run.code, run.stderr).to.equal(0);
+    expect(run.markdown).to.include('redisson 4.7.0');
+    const [solo, handover] = run.scenarios;
+    expect(entryOf(solo, 'redisson').failure.kind).to.equal('error');
+    expect(handover.entries.map(({ library }) => library)).to.deep.equal(['leasehold']);
+  });
+
   it('counts renewal requests in Redis', async () => {
     const flags = ['-s', 'holds', '-l', 'leasehold', '-d', '2500', '--scale', '0.0002'];
     const [sample] = entryOf((await bench(flags)).scenarios[0], 'leasehold').samples;

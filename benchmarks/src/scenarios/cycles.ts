@@ -16,6 +16,7 @@ export const LOCK_CYCLES: readonly Scenario[] = [
     { tasks: 1 },
     {
       id: 'solo',
+      suitsJvm: true,
       title: 'One task, no contention',
       rounds: 15,
       duration: 50,
@@ -26,6 +27,7 @@ export const LOCK_CYCLES: readonly Scenario[] = [
     { tasks: 256 },
     {
       id: 'names',
+      suitsJvm: true,
       title: '256 tasks, a name each',
       rounds: 11,
       duration: 100,
@@ -36,6 +38,7 @@ export const LOCK_CYCLES: readonly Scenario[] = [
     { tasks: 64, work: 'turn' },
     {
       id: 'contended',
+      suitsJvm: true,
       title: '64 tasks in one process, one name',
       rounds: 7,
       duration: 200,
@@ -85,7 +88,13 @@ const together = { admits, rounds: 3, duration: 200 };
 export const FAMILY_CYCLES: readonly Scenario[] = [
   cycling(
     { tasks: 1 },
-    { ...alone, id: 'fair-solo', primitive: 'fair', title: 'Fair lock against a mutex: one task' },
+    {
+      ...alone,
+      id: 'fair-solo',
+      suitsJvm: true,
+      primitive: 'fair',
+      title: 'Fair lock against a mutex: one task',
+    },
   ),
   cycling(
     { processes: 2, tasks: 16, work: 'millisecond' },
@@ -101,6 +110,7 @@ export const FAMILY_CYCLES: readonly Scenario[] = [
     {
       ...alone,
       id: 'read-solo',
+      suitsJvm: true,
       primitive: 'read-write',
       title: 'Read lock against a mutex: one task',
       admits: againstMutex,

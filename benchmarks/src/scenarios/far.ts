@@ -16,6 +16,7 @@ export const FAR_CYCLES: readonly Scenario[] = [
     {
       ...far,
       id: 'contended-far',
+      suitsJvm: true,
       title: 'Far: 64 tasks in one process, one name',
       duration: 500,
       ...speedTargets(8),
@@ -26,6 +27,7 @@ export const FAR_CYCLES: readonly Scenario[] = [
     {
       ...far,
       id: 'query-far',
+      suitsJvm: true,
       title: 'Far: 64 tasks, one name, a Redis query inside the lock',
       duration: 500,
       ...speedTargets(1.8),

@@ -6,7 +6,7 @@ import { jainFairness, quantile, sum } from '../statistics.js';
 import type { WorkerProcess } from '../worker-process.js';
 import type { Load } from '../worker/cycles.js';
 import type { Bench } from './scenario.js';
-import { warmUp } from './warm-up.js';
+import { type Loads, warmUp } from './warm-up.js';
 
 const START_DELAY = 3;
 const ASLEEP_AFTER = 100;
@@ -109,11 +109,12 @@ export async function warmUpCycles(bench: Bench, duration: number, shape: Shape)
   // Through a delay, it takes more tasks to make as many cycles.
   const uncontended: Shape = { tasks: bench.redis.delay ? 64 : 16, readers: shape.readers && 8 };
   const brisk: Shape = shape.work ? { ...shape, work: 'turn' } : shape;
-  await warmUp(await bench.workers(shape.processes ?? 1), duration, {
+  const loads: Loads = {
     async quick(worker, time) {
       const { rate } = await runCyclesIn([worker], bench, time, uncontended);
       return (rate * time) / 1_000;
     },
     own: (time) => runCycles(bench, time, brisk),
-  });
+  };
+  await warmUp(await bench.workers(shape.processes ?? 1), duration, loads, bench.library.isJava);
 }

@@ -84,7 +84,9 @@ export interface Scenario {
   readonly duration: number;
   /** How many round trips of `--rtt` are added to that. */
   readonly roundTrips?: number;
-  /** Whether a library takes part. By default all do. */
+  /** One JVM can run it, with a blocking thread for each task. */
+  readonly suitsJvm?: boolean;
+  /** Whether a Node.js library takes part. By default all do. */
   admits?(library: Library): boolean;
   /** Whether a peer's round went well enough for it to be compared with. */
   qualifies?(sample: Sample): boolean;
@@ -105,6 +107,7 @@ export const startsServers = ({ site }: Scenario): boolean => site !== undefined
 
 /** Another checkout's build takes part wherever the library that it copies does. */
 export function takesPart(library: Library, scenario: Scenario): boolean {
+  if (library.isJava) return scenario.suitsJvm ?? false;
   return scenario.admits?.({ ...library, id: library.copyOf ?? library.id }) ?? true;
 }
 

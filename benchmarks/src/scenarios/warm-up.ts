@@ -3,6 +3,8 @@ import type { WorkerProcess } from '../worker-process.js';
 // V8 optimises a function after so many calls, not so much time. With fewer cycles the rounds
 // would measure the compiler, and more so on a slower machine.
 const ENOUGH_CYCLES = 5_000;
+// A JVM compiles in stages, and takes many times as many calls to reach the last.
+const JVM_FACTOR = 20;
 const STINT = 300;
 // Code that runs once for a batch needs time even when the cycles come quickly.
 const FEWEST_STINTS = 2;
@@ -12,7 +14,7 @@ const SHORTEST_REAL_ROUND = 50;
 
 const warm = new WeakSet<WorkerProcess>();
 
-interface Loads {
+export interface Loads {
   /** Many cycles in one process, for a time in ms. Gives how many it made. */
   quick(worker: WorkerProcess, time: number): Promise<number>;
   /** The scenario's own load, in all of its processes. */
@@ -20,11 +22,11 @@ interface Loads {
 }
 
 /** Goes on until the code is compiled, or a library too slow for that has had its time. */
-async function compile(worker: WorkerProcess, loads: Loads): Promise<void> {
+async function compile(worker: WorkerProcess, loads: Loads, factor: number): Promise<void> {
   let cycles = 0;
-  for (let stints = 1; stints <= MOST_STINTS; stints++) {
+  for (let stints = 1; stints <= factor * MOST_STINTS; stints++) {
     cycles += await loads.quick(worker, STINT);
-    if (stints >= FEWEST_STINTS && cycles >= ENOUGH_CYCLES) break;
+    if (stints >= FEWEST_STINTS && cycles >= factor * ENOUGH_CYCLES) break;
   }
   warm.add(worker);
 }
@@ -34,9 +36,10 @@ export async function warmUp(
   workers: WorkerProcess[],
   roundDuration: number,
   loads: Loads,
+  isJava = false,
 ): Promise<void> {
   if (roundDuration < SHORTEST_REAL_ROUND) return void (await loads.own(roundDuration));
   const cold = workers.filter((worker) => !warm.has(worker));
-  await Promise.all(cold.map((worker) => compile(worker, loads)));
+  await Promise.all(cold.map((worker) => compile(worker, loads, isJava ? JVM_FACTOR : 1)));
   await loads.own(STINT);
 }

@@ -2,6 +2,7 @@
 import type { AdapterSettings } from '../adapters/adapter.js';
 import { messageOf } from '../failure.js';
 import { commandsFor } from './commands.js';
+import { commandsForJvm } from './jvm.js';
 import { Session } from './session.js';
 
 export interface Request {
@@ -16,7 +17,9 @@ const respond = (response: Response): void => void process.send?.(response);
 
 let commands: Record<string, (...args: never[]) => unknown> = {
   async open(path: string, settings: AdapterSettings) {
-    commands = commandsFor(await Session.start(path, settings));
+    commands = path.endsWith('.java')
+      ? await commandsForJvm(path, settings)
+      : commandsFor(await Session.start(path, settings));
   },
 };
 

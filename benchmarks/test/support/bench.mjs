@@ -13,9 +13,14 @@ export const peer = (name) => ['--peer', pathOf(`${name}.mjs`)];
 export const MOMENT = ['--rounds', '1', '--duration', '10', '--scale', '0.002'];
 
 /** Runs the suite as a process, and gives what it printed and wrote. */
-export async function bench(args, onStart) {
+export async function bench(args, onStart, settings) {
   const out = mkdtempSync(join(tmpdir(), 'leasehold-bench-'));
-  const env = { ...process.env, BENCH_REDIS_URL: undefined };
+  const env = {
+    ...process.env,
+    BENCH_REDIS_URL: undefined,
+    REDISSON_CLASSPATH: undefined,
+    ...settings,
+  };
   const argv = [pathOf('../../dist/main.js'), '--out', out, ...args];
   const run = await new Promise((resolve) => {
     const child = execFile(process.execPath, argv, { env }, (_, stdout, stderr) =>
