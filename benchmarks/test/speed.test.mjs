@@ -50,6 +50,23 @@ describe('the speed scenarios', () => {
     }
   });
 
+  it('count the commands of a turn at one permit, with those inside scripts', async () => {
+    const run = await briefly(
+      'commands-semaphore-32,commands-expirable-32',
+      'leasehold',
+      '-d',
+      '2000',
+    );
+    // A second permit would show as two holders inside at once.
+    expect(run.code, run.stderr).to.equal(0);
+    expect(run.scenarios).to.have.length(2);
+    for (const scenario of run.scenarios) {
+      const { commandsPerGrant, scriptsPerGrant } = sampleOf(scenario, 'leasehold');
+      expect(scriptsPerGrant, scenario.id).to.be.above(0);
+      expect(commandsPerGrant, scenario.id).to.be.above(2 * scriptsPerGrant);
+    }
+  });
+
   it('give at least the delay, and report it with the waits, shares and costs', async () => {
     const run = await briefly('clients-far', 'redis-semaphore');
     const [scenario] = run.scenarios;

@@ -16,7 +16,8 @@ function lockAdapter(getLock: (name: string, onlyReads?: boolean) => Lock): Adap
 
 function semaphoreAdapter(client: Client): Adapter {
   return {
-    prepare: (name) => client.getPermitExpirableSemaphore(name).trySetPermits(PERMITS),
+    prepare: (name, permits = PERMITS) =>
+      client.getPermitExpirableSemaphore(name).trySetPermits(permits),
     async run(name, section) {
       const semaphore = client.getPermitExpirableSemaphore(name);
       const permit = await semaphore.acquire();

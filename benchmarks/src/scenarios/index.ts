@@ -1,3 +1,4 @@
+import { COMMANDS_A_TURN } from './commands.js';
 import { CLUSTER_CYCLES, FAMILY_CYCLES, LOCK_CYCLES } from './cycles.js';
 import { FAR_CYCLES } from './far.js';
 import { growthScenarios, loadScenarios } from './growth.js';
@@ -29,5 +30,6 @@ export function allScenarios(scale: number): Scenario[] {
     millionScenario(scale),
     ...idleScenarios(scale),
     ...loadScenarios(scale),
+    ...COMMANDS_A_TURN,
   ];
 }

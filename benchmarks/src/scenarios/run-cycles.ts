@@ -13,8 +13,34 @@ const ASLEEP_AFTER = 100;
 
 export interface Shape extends Load {
   readonly processes?: number;
-  /** How many may hold the name at once. */
-  readonly limit?: number;
+  /** Commands are counted over the second half of the round, when every client has arrived. */
+  readonly skipsArrival?: boolean;
+}
+
+async function progressOf(workers: WorkerProcess[]) {
+  const states = await Promise.all(workers.map((worker) => worker.call('progress')));
+  return {
+    grants: sum(states.map((state) => state.grants)),
+    queries: sum(states.map((state) => state.queries)),
+    unfinished: sum(states.map((state) => state.unfinished)),
+  };
+}
+
+/** Starts counting. The function returned gives what Redis has run for each grant since. */
+async function countCosts(bench: Bench, workers: WorkerProcess[]) {
+  const [sinceStart, before] = await Promise.all([
+    bench.redis.startCounting(),
+    progressOf(workers),
+  ]);
+  return async () => {
+    const [{ commands, scripts }, after] = await Promise.all([sinceStart(), progressOf(workers)]);
+    const grants = after.grants - before.grants;
+    const perGrant = (total: number): number => (grants > 0 ? total / grants : NaN);
+    return {
+      commandsPerGrant: perGrant(commands - (after.queries - before.queries)),
+      scriptsPerGrant: perGrant(scripts),
+    };
+  };
 }
 
 /** Waits for the tasks that outlived the round, so that they take nothing from the next library. */
@@ -26,9 +52,7 @@ async function drain(bench: Bench, workers: WorkerProcess[], shape: Shape): Prom
   let lastGrants = 0;
   let lastProgress = now();
   for (;;) {
-    const states = await Promise.all(workers.map((worker) => worker.call('progress')));
-    const unfinished = sum(states.map((state) => state.unfinished));
-    const grants = sum(states.map((state) => state.grants));
+    const { grants, unfinished } = await progressOf(workers);
     if (unfinished === 0) return;
     if (grants > lastGrants) [lastGrants, lastProgress] = [grants, now()];
     const stalled = now() - lastProgress;
@@ -67,17 +91,18 @@ export async function runCyclesIn(
   const name = bench.redis.newName();
   await Promise.all(workers.map((worker) => worker.call('prepareCycles', name, shape)));
   const proxySinceStart = await bench.redis.delay?.watch();
-  const sinceStart = await bench.redis.startCounting();
+  const costsSinceStart = await countCosts(bench, workers);
   const start = now() + START_DELAY;
-  await Promise.all(workers.map((each) => each.callFor(duration, 'runCycles', start, duration)));
+  const [costsSince] = await Promise.all([
+    shape.skipsArrival
+      ? sleep(duration / 2).then(() => countCosts(bench, workers))
+      : costsSinceStart,
+    ...workers.map((each) => each.callFor(duration, 'runCycles', start, duration)),
+  ]);
   // Tasks with a name each are in mid-cycle at the deadline, so they are counted once they end.
   // Tasks that share one are counted at once, since their drain has another load.
   if (!shape.work) await drain(bench, workers, shape);
-  const [counts, proxy, atEnd] = await Promise.all([
-    sinceStart(),
-    proxySinceStart?.(),
-    Promise.all(workers.map((worker) => worker.call('progress'))),
-  ]);
+  const [costs, proxy] = await Promise.all([costsSince(), proxySinceStart?.()]);
   if (shape.work) await drain(bench, workers, shape);
   const tallies = await Promise.all(workers.map((worker) => worker.call('tally')));
 
@@ -87,9 +112,6 @@ export async function runCyclesIn(
   const waits = tallies.flatMap((tally) => tally.waits);
   const end = start + duration;
   const working = sum(stays.map(({ from, to }) => Math.max(0, Math.min(to, end) - from)));
-  const grants = sum(atEnd.map((state) => state.grants));
-  const queries = sum(atEnd.map((state) => state.queries));
-  const perGrant = (total: number): number => (grants > 0 ? total / grants : NaN);
   return {
     rate: (sum(cycles) * 1_000) / duration,
     p50: quantile(waits, 0.5),
@@ -97,8 +119,7 @@ export async function runCyclesIn(
     longest: quantile(waits, 1),
     fairness: jainFairness(cycles),
     clientFairness: jainFairness(tallies.flatMap((tally) => tally.grantsByClient)),
-    commandsPerGrant: perGrant(counts.commands - queries),
-    scriptsPerGrant: perGrant(counts.scripts),
+    ...costs,
     ...proxy,
     working: (working * 100) / (duration * (shape.limit ?? 1)),
   };

@@ -33,6 +33,8 @@ export interface Load {
   readonly work?: keyof typeof WORK;
   /** How many of the tasks only read. */
   readonly readers?: number;
+  /** How many may hold the name at once, which is the size that a semaphore is given. */
+  readonly limit?: number;
 }
 
 export interface Tally {
@@ -66,7 +68,7 @@ export class CycleRound {
 
   async prepare(): Promise<void> {
     const names = new Set(Array.from({ length: this.load.tasks }, (_, task) => this.nameOf(task)));
-    for (const name of names) await this.application.clients[0]?.prepare?.(name);
+    for (const name of names) await this.application.clients[0]?.prepare?.(name, this.load.limit);
     // Connecting is not part of the round.
     if (this.load.work === 'query') await this.application.query(this.name);
   }
