@@ -84,12 +84,13 @@ export function describeSharing(command, { version, turns, rounds, report = () =
   async function contest(kind, tasks, size, total) {
     const { name, ours } = await open(kind, size);
     const each = (start) => Promise.all(Array.from({ length: tasks }, (_, task) => start(task)));
-    // Neither side starts until the other is there.
-    const gates = await Promise.all(Array.from({ length: size }, ours.take));
+    // A third client keeps both sides out until both have asked, so that neither has a head start.
+    const gatekeeper = kind.open(fixture.client(), name);
+    const gates = await Promise.all(Array.from({ length: size }, gatekeeper.take));
     const theirPart = each((task) => onThread(task, 'contend', kind.theirs, name, HOLD, total));
     if (!kind.polls) await fixture.untilSubscribed();
-    await Promise.all(gates.map((giveBack) => giveBack()));
     const ourPart = each(() => contend(fixture.redis, ours.take, name, HOLD, total));
+    await Promise.all(gates.map((giveBack) => giveBack()));
     const parts = await Promise.all([theirPart, ourPart]);
     const column = (results, at) => results.map((result) => Number(result.split(' ')[at]));
     const [javas, nodes] = parts.map((results) => sum(column(results, 0)));

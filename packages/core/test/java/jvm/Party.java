@@ -5,6 +5,7 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
 import org.redisson.Redisson;
 import org.redisson.api.RAtomicLong;
 import org.redisson.api.RLock;
@@ -46,6 +47,9 @@ public class Party {
       }
       case "try" -> {
         return tryOnce(kind, name);
+      }
+      case "tryFor" -> {
+        return lock(kind, name).tryLock(Long.parseLong(args[0]), TimeUnit.MILLISECONDS);
       }
       case "token" -> {
         return callByName(lock(kind, name), "getToken");

@@ -60,31 +60,43 @@ const FAIR_HEAD = `
     call('zrem', timeouts, call('lpop', list))
     head = call('lindex', list, 0)
   end`;
+// As in Redisson 4, a waiter sleeps for the lock's TTL, and so not at all while the lock is free.
 const takeFair = script(`${FAIR_HEAD}
+  local patience = ARGV[3] or ${FAIR_PATIENCE}
   if call('exists', name) == 0 and (head or ARGV[1]) == ARGV[1] then
     call('lpop', list)
     call('zrem', timeouts, ARGV[1])
     for _, waiter in ipairs(call('lrange', list, 0, -1)) do
-      call('zincrby', timeouts, -${FAIR_PATIENCE}, waiter)
+      call('zincrby', timeouts, -patience, waiter)
     end
     ${TAKE}
     return
-  elseif not ARGV[3] then
-    return 1
-  elseif not call('zscore', timeouts, ARGV[1]) then
+  elseif ARGV[3] and not call('zscore', timeouts, ARGV[1]) then
     local due = head and call('zscore', timeouts, call('lindex', list, -1)) or now + call('pttl', name)
-    call('zadd', timeouts, due + ${FAIR_PATIENCE}, ARGV[1])
+    call('zadd', timeouts, due + patience, ARGV[1])
     call('rpush', list, ARGV[1])
   end
-  return call('zscore', timeouts, ARGV[1]) - ${FAIR_PATIENCE} - now`);
+  return math.max(0, call('pttl', name))`);
 const giveFair = script(`${FAIR_HEAD} ${MUST_HOLD}
   if head then call('publish', ARGV[3] .. head, 0) end`);
 
 export function fair(name, owner) {
   const stem = `redisson_lock__channel:{${name}}:`;
+  const queue = (patience, deadline) =>
+    waitOn(stem + owner, oneOrAll, () => takeFair(name, owner, Date.now(), patience), deadline);
   return {
-    take: () => waitOn(stem + owner, oneOrAll, () => takeFair(name, owner, Date.now(), 'stay')),
+    take: () => queue(FAIR_PATIENCE),
     try: async () => (await takeFair(name, owner, Date.now())) === null,
+    async tryFor(wait) {
+      if (await queue(wait, Date.now() + Number(wait))) return true;
+      // A waiter that gives up tells nobody.
+      await redis
+        .multi()
+        .lrem(`redisson_lock_queue:{${name}}`, 0, owner)
+        .zrem(`redisson_lock_timeout:{${name}}`, owner)
+        .exec();
+      return false;
+    },
     give: () => giveFair(name, owner, Date.now(), stem),
   };
 }
