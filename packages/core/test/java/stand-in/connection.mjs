@@ -1,9 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Redis } from 'ioredis';
 
-// By how many milliseconds each attempt of a waiter comes late, so that it loses every race.
-const lag = Number(process.argv[2]);
-export const redis = new Redis(process.argv[3]);
+export const redis = new Redis(process.argv[2]);
 const subscriber = redis.duplicate();
 const rooms = new Map();
 
@@ -27,6 +24,8 @@ class Room {
 
   sleep(longest) {
     if (this.spare > 0) return void this.spare--;
+    // A timer would take a millisecond, where a Java thread goes straight on.
+    if (longest === 0) return;
     return new Promise((resolve) => {
       const wake = () => {
         clearTimeout(timer);
@@ -45,16 +44,15 @@ subscriber.on('message', (channel, message) => rooms.get(channel)?.onMessage(Num
  * Waits as Redisson does: it attempts, subscribes, and then attempts after each wake-up, until
  * `attempt` gives null and not a time to sleep. Says whether that was before the deadline.
  */
-export async function waitOn(channel, howMany, attemptNow, deadline = Infinity) {
-  const attempt = lag > 0 ? () => sleep(lag).then(attemptNow) : attemptNow;
+export async function waitOn(channel, howMany, attempt, deadline = Infinity) {
   if ((await attempt()) === null) return true;
   const room = rooms.get(channel) ?? new Room(channel, howMany);
   rooms.set(channel, room);
   room.visitors++;
   await room.subscribed;
   let pause;
-  while ((pause = await attempt()) !== null && Date.now() < deadline) {
-    await room.sleep(Math.min(pause < 0 ? Infinity : pause, deadline - Date.now()));
+  while (Date.now() < deadline && (pause = await attempt()) !== null) {
+    await room.sleep(Math.min(pause < 0 ? Infinity : pause, Math.max(0, deadline - Date.now())));
   }
   if (--room.visitors === 0) {
     rooms.delete(channel);
