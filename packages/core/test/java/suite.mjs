@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
@@ -12,6 +13,8 @@ const PROMPT = 250;
 const QUIET = 30;
 const LEAST_SHARE = 0.3;
 const HOLD = 5;
+// A waiter that has died is given up after about 5 s. A lease, which it must not cost, is 30 s.
+const DEAD_WAITER_DELAY = 8_000;
 const EVEN = ['plain lock', 'fenced lock', 'fair lock', 'semaphore', 'expirable semaphore'];
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -50,12 +53,17 @@ export function describeSharing(command, { version, turns, rounds, report = () =
     return { name, call, theirs, ours: kind.open(client, name) };
   }
 
+  async function scriptsSoFar() {
+    const stats = await fixture.redis.info('commandstats');
+    return sum([...stats.matchAll(/eval\w*:calls=(\d+)/g)].map(([, calls]) => Number(calls)));
+  }
+
   /** A waiter that is still attempting would get in with no message. */
   async function untilAsleep() {
     await fixture.untilSubscribed();
     let [seen, since] = [];
     await until(async () => {
-      const calls = String((await fixture.redis.info('commandstats')).match(/eval\w*:calls=\d+/g));
+      const calls = await scriptsSoFar();
       if (calls !== seen) [seen, since] = [calls, performance.now()];
       return performance.now() - since > QUIET;
     });
@@ -163,6 +171,112 @@ export function describeSharing(command, { version, turns, rounds, report = () =
     }
     await theirTurn;
   });
+
+  it("serves Java's short waits for a fair lock that four tasks of ours keep busy", async () => {
+    const [tasks, attempts] = [4, turns / 2];
+    const { name, call, theirs, ours } = await open(KINDS['fair lock']);
+    const giveBackFirst = await theirs.take();
+    const [javaOwner] = await fixture.redis.hkeys(name);
+    await giveBackFirst();
+
+    let [isOver, ourTurns, turnsAheadOfJava] = [false, 0, 0];
+    const ourPart = Array.from({ length: tasks }, async () => {
+      while (!isOver) {
+        const giveBack = await ours.take();
+        const looking = fixture.redis.lrange(`redisson_lock_queue:{${name}}`, 0, -1);
+        const [queued] = await Promise.all([looking, sleep(1)]);
+        if (queued.includes(javaOwner)) turnsAheadOfJava++;
+        ourTurns++;
+        await giveBack();
+      }
+    });
+    const refusals = [];
+    try {
+      for (let attempt = 0; attempt < attempts; attempt++) {
+        await sleep(20);
+        turnsAheadOfJava = 0;
+        if ((await call('tryFor', 100)) === 'true') await call('give');
+        else refusals.push(turnsAheadOfJava);
+      }
+    } finally {
+      isOver = true;
+      await Promise.all(ourPart);
+    }
+
+    report(`fair lock, tryLock(100 ms): ${refusals.length} of ${attempts} refused`);
+    // A busy machine can use up 100 ms by itself, so a refusal is our fault if we kept taking turns.
+    const passedOver = refusals.filter((ahead) => ahead > 2 * tasks);
+    expect(passedOver, 'our turns during each wait that Java lost').to.eql([]);
+    expect(refusals.length, 'refusals').to.be.below(attempts / 2);
+    expect(ourTurns, 'our turns').to.be.above(attempts / 2);
+  });
+
+  describe('a fair waiter of ours that is killed while Java holds', () => {
+    for (const [isAsleep, whom] of [
+      [true, 'that already waits'],
+      [false, 'that asks after the release'],
+    ]) {
+      it(`costs a Java thread ${whom} a few seconds and few scripts`, async () => {
+        const { name, theirs } = await open(KINDS['fair lock']);
+        const next = (verb) => onThread('next', verb, 'fair', name);
+        const giveBack = await theirs.take();
+        const script = new URL('../support/waiting-tasks.mjs', import.meta.url);
+        const child = fixture.fork(script, { kind: 'fair', count: 1 });
+        await untilAsleep();
+        let waiting;
+        if (isAsleep) {
+          const queued = () => fixture.redis.llen(`redisson_lock_queue:{${name}}`);
+          const before = await queued();
+          waiting = next('take');
+          await until(async () => (await queued()) > before);
+          await untilAsleep();
+        }
+        child.kill('SIGKILL');
+        await once(child, 'exit');
+
+        const [scriptsBefore, releasedAt] = [await scriptsSoFar(), performance.now()];
+        await giveBack();
+        await (waiting ?? next('take'));
+        const delay = Math.round(performance.now() - releasedAt);
+        const scripts = (await scriptsSoFar()) - scriptsBefore;
+        await next('give');
+        const cost = `${delay} ms and ${scripts} scripts`;
+        report(`dead fair waiter, a Java thread ${whom}: ${cost}`);
+        expect(delay, cost).to.be.below(DEAD_WAITER_DELAY);
+        expect(scripts, cost).to.be.below(100);
+      });
+    }
+  });
+
+  for (const [count, where] of [
+    [1, 'in one client'],
+    [2, 'in two clients'],
+  ]) {
+    it(`lets Java's writer in between readers of ours that overlap, ${where}`, async () => {
+      const kind = KINDS['our reader, their writer'];
+      const { name, theirs, ours } = await open(kind);
+      const readers = count === 1 ? [ours] : [ours, kind.open(fixture.client(), name)];
+      let giveBack = await ours.take();
+      let isServed = false;
+      const theirTurn = theirs.take().then((giveBackToo) => ((isServed = true), giveBackToo()));
+      await untilAsleep();
+
+      let reads = 0;
+      while (!isServed && reads < 100) {
+        // A reader leaves only once the next is in or is being kept out, so no gap comes by luck.
+        const entering = readers[++reads % count].take();
+        await Promise.race([entering, sleep(2 * PROMPT)]);
+        await giveBack();
+        giveBack = await entering;
+        await sleep(4 * HOLD);
+      }
+      const wasServed = isServed;
+      await giveBack();
+      await theirTurn;
+      report(`overlapping readers ${where}: Java's writer waited for ${reads} reads`);
+      expect(wasServed, `served within ${reads} reads`).to.equal(true);
+    });
+  }
 
   it('lets either side force a lock open, which wakes the other', async () => {
     const { call, theirs, ours } = await open(KINDS['plain lock']);
