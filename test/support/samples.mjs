@@ -1,4 +1,4 @@
-import { join, relative } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import ts from 'typescript';
 import { root } from '../../scripts/run.mjs';
 
@@ -29,19 +29,25 @@ const OPTIONS = {
   typeRoots: [join(root, 'node_modules/@types')],
 };
 
-/** Compiles each `ts` block as a module beside its page. Errors read `page:line: message`. */
+/**
+ * Compiles each `ts` block as a module beside its page. A block with a file name after its language
+ * has that name, so that others can import it. Errors read `page:line: message`.
+ */
 export function compileSamples(pages) {
   const samples = new Map([
     [join(root, 'prelude.mts'), { text: PRELUDE, path: 'prelude', line: 0 }],
   ]);
   for (const page of pages) {
-    for (const { lang, value, line } of page.find('code')) {
+    for (const { lang, meta, value, line } of page.find('code')) {
       if (lang !== 'ts') continue;
-      samples.set(join(root, `${page.path}.${line}.mts`), { text: value, path: page.path, line });
+      const named = meta && join(dirname(page.path), meta.replace(/\.mjs$/, '.mts'));
+      const file = named || `${page.path}.${line}.mts`;
+      samples.set(join(root, file), { text: value, path: page.path, line });
     }
   }
 
   const host = ts.createCompilerHost(OPTIONS);
+  host.fileExists = (file) => samples.has(file) || ts.sys.fileExists(file);
   host.readFile = (file) => samples.get(file)?.text ?? ts.sys.readFile(file);
   const program = ts.createProgram([...samples.keys()], OPTIONS, host);
 
