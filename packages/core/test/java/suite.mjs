@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
@@ -12,6 +13,8 @@ const PROMPT = 250;
 const QUIET = 30;
 const LEAST_SHARE = 0.3;
 const HOLD = 5;
+// A waiter that has died is given up after about 5 s. A lease, which it must not cost, is 30 s.
+const DEAD_WAITER_DELAY = 8_000;
 const EVEN = ['plain lock', 'fenced lock', 'fair lock', 'semaphore', 'expirable semaphore'];
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -19,9 +22,11 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 /**
  * What docs/redisson.md says is shared, with the process that `command()` starts as the other party.
+ * It is, or plays, that `version` of Redisson.
  * A contest has `turns` turns, a wake-up is timed `rounds` times, and `report` is given the figures.
  */
-export function describeSharing(command, { turns, rounds, report = () => {} }) {
+export function describeSharing(command, { version, turns, rounds, report = () => {} }) {
+  const isBefore = (other) => version.localeCompare(other, 'en', { numeric: true }) < 0;
   const fixture = useRedis();
   let java;
   let client;
@@ -48,12 +53,17 @@ export function describeSharing(command, { turns, rounds, report = () => {} }) {
     return { name, call, theirs, ours: kind.open(client, name) };
   }
 
+  async function scriptsSoFar() {
+    const stats = await fixture.redis.info('commandstats');
+    return sum([...stats.matchAll(/eval\w*:calls=(\d+)/g)].map(([, calls]) => Number(calls)));
+  }
+
   /** A waiter that is still attempting would get in with no message. */
   async function untilAsleep() {
     await fixture.untilSubscribed();
     let [seen, since] = [];
     await until(async () => {
-      const calls = String((await fixture.redis.info('commandstats')).match(/eval\w*:calls=\d+/g));
+      const calls = await scriptsSoFar();
       if (calls !== seen) [seen, since] = [calls, performance.now()];
       return performance.now() - since > QUIET;
     });
@@ -82,12 +92,13 @@ export function describeSharing(command, { turns, rounds, report = () => {} }) {
   async function contest(kind, tasks, size, total) {
     const { name, ours } = await open(kind, size);
     const each = (start) => Promise.all(Array.from({ length: tasks }, (_, task) => start(task)));
-    // Neither side starts until the other is there.
-    const gates = await Promise.all(Array.from({ length: size }, ours.take));
+    // A third client keeps both sides out until both have asked, so that neither has a head start.
+    const gatekeeper = kind.open(fixture.client(), name);
+    const gates = await Promise.all(Array.from({ length: size }, gatekeeper.take));
     const theirPart = each((task) => onThread(task, 'contend', kind.theirs, name, HOLD, total));
     if (!kind.polls) await fixture.untilSubscribed();
-    await Promise.all(gates.map((giveBack) => giveBack()));
     const ourPart = each(() => contend(fixture.redis, ours.take, name, HOLD, total));
+    await Promise.all(gates.map((giveBack) => giveBack()));
     const parts = await Promise.all([theirPart, ourPart]);
     const column = (results, at) => results.map((result) => Number(result.split(' ')[at]));
     const [javas, nodes] = parts.map((results) => sum(column(results, 0)));
@@ -96,8 +107,11 @@ export function describeSharing(command, { turns, rounds, report = () => {} }) {
     return javas / (javas + nodes);
   }
 
-  for (const [label, kind] of Object.entries(KINDS)) {
-    describe(label, () => {
+  for (const [label, shared] of Object.entries(KINDS)) {
+    const isMissing = shared.since !== undefined && isBefore(shared.since);
+    const kind = isMissing ? { ...shared, theirs: 'lock' } : shared;
+    const remark = isMissing ? `, beside a plain lock: Redisson has none before ${kind.since}` : '';
+    describe(label + remark, () => {
       for (const [holder, waiter, direction] of [
         ['ours', 'theirs', 'Node to Java'],
         ['theirs', 'ours', 'Java to Node'],
@@ -158,6 +172,112 @@ export function describeSharing(command, { turns, rounds, report = () => {} }) {
     await theirTurn;
   });
 
+  it("serves Java's short waits for a fair lock that four tasks of ours keep busy", async () => {
+    const [tasks, attempts] = [4, turns / 2];
+    const { name, call, theirs, ours } = await open(KINDS['fair lock']);
+    const giveBackFirst = await theirs.take();
+    const [javaOwner] = await fixture.redis.hkeys(name);
+    await giveBackFirst();
+
+    let [isOver, ourTurns, turnsAheadOfJava] = [false, 0, 0];
+    const ourPart = Array.from({ length: tasks }, async () => {
+      while (!isOver) {
+        const giveBack = await ours.take();
+        const looking = fixture.redis.lrange(`redisson_lock_queue:{${name}}`, 0, -1);
+        const [queued] = await Promise.all([looking, sleep(1)]);
+        if (queued.includes(javaOwner)) turnsAheadOfJava++;
+        ourTurns++;
+        await giveBack();
+      }
+    });
+    const refusals = [];
+    try {
+      for (let attempt = 0; attempt < attempts; attempt++) {
+        await sleep(20);
+        turnsAheadOfJava = 0;
+        if ((await call('tryFor', 100)) === 'true') await call('give');
+        else refusals.push(turnsAheadOfJava);
+      }
+    } finally {
+      isOver = true;
+      await Promise.all(ourPart);
+    }
+
+    report(`fair lock, tryLock(100 ms): ${refusals.length} of ${attempts} refused`);
+    // A busy machine can use up 100 ms by itself, so a refusal is our fault if we kept taking turns.
+    const passedOver = refusals.filter((ahead) => ahead > 2 * tasks);
+    expect(passedOver, 'our turns during each wait that Java lost').to.eql([]);
+    expect(refusals.length, 'refusals').to.be.below(attempts / 2);
+    expect(ourTurns, 'our turns').to.be.above(attempts / 2);
+  });
+
+  describe('a fair waiter of ours that is killed while Java holds', () => {
+    for (const [isAsleep, whom] of [
+      [true, 'that already waits'],
+      [false, 'that asks after the release'],
+    ]) {
+      it(`costs a Java thread ${whom} a few seconds and few scripts`, async () => {
+        const { name, theirs } = await open(KINDS['fair lock']);
+        const next = (verb) => onThread('next', verb, 'fair', name);
+        const giveBack = await theirs.take();
+        const script = new URL('../support/waiting-tasks.mjs', import.meta.url);
+        const child = fixture.fork(script, { kind: 'fair', count: 1 });
+        await untilAsleep();
+        let waiting;
+        if (isAsleep) {
+          const queued = () => fixture.redis.llen(`redisson_lock_queue:{${name}}`);
+          const before = await queued();
+          waiting = next('take');
+          await until(async () => (await queued()) > before);
+          await untilAsleep();
+        }
+        child.kill('SIGKILL');
+        await once(child, 'exit');
+
+        const [scriptsBefore, releasedAt] = [await scriptsSoFar(), performance.now()];
+        await giveBack();
+        await (waiting ?? next('take'));
+        const delay = Math.round(performance.now() - releasedAt);
+        const scripts = (await scriptsSoFar()) - scriptsBefore;
+        await next('give');
+        const cost = `${delay} ms and ${scripts} scripts`;
+        report(`dead fair waiter, a Java thread ${whom}: ${cost}`);
+        expect(delay, cost).to.be.below(DEAD_WAITER_DELAY);
+        expect(scripts, cost).to.be.below(100);
+      });
+    }
+  });
+
+  for (const [count, where] of [
+    [1, 'in one client'],
+    [2, 'in two clients'],
+  ]) {
+    it(`lets Java's writer in between readers of ours that overlap, ${where}`, async () => {
+      const kind = KINDS['our reader, their writer'];
+      const { name, theirs, ours } = await open(kind);
+      const readers = count === 1 ? [ours] : [ours, kind.open(fixture.client(), name)];
+      let giveBack = await ours.take();
+      let isServed = false;
+      const theirTurn = theirs.take().then((giveBackToo) => ((isServed = true), giveBackToo()));
+      await untilAsleep();
+
+      let reads = 0;
+      while (!isServed && reads < 100) {
+        // A reader leaves only once the next is in or is being kept out, so no gap comes by luck.
+        const entering = readers[++reads % count].take();
+        await Promise.race([entering, sleep(2 * PROMPT)]);
+        await giveBack();
+        giveBack = await entering;
+        await sleep(4 * HOLD);
+      }
+      const wasServed = isServed;
+      await giveBack();
+      await theirTurn;
+      report(`overlapping readers ${where}: Java's writer waited for ${reads} reads`);
+      expect(wasServed, `served within ${reads} reads`).to.equal(true);
+    });
+  }
+
   it('lets either side force a lock open, which wakes the other', async () => {
     const { call, theirs, ours } = await open(KINDS['plain lock']);
     const force = () => client.getLock(fixture.name).forceUnlock();
@@ -166,24 +286,44 @@ export function describeSharing(command, { turns, rounds, report = () => {} }) {
     expect(await timeWakeUp(ours.take(), () => call('force'))).to.be.below(4 * PROMPT);
   });
 
-  it('draws rising tokens from one counter', async () => {
-    const { call } = await open(KINDS['fenced lock']);
-    const draw = () => client.getFencedLock(fixture.name).withLock(({ token }) => token);
-    const first = await draw();
-    await call('take');
-    const theirs = Number(await call('token'));
-    await call('give');
-    expect(theirs).to.be.above(first);
-    expect(await draw()).to.be.above(theirs);
-  });
+  if (isBefore(KINDS['fenced lock'].since)) {
+    it('shares no tokens, since this version has no fenced lock', async () => {
+      const { call } = await open(KINDS['fenced lock']);
+      expect(await call('token').catch(String)).to.match(/NoSuchMethod.*getFencedLock/);
+    });
+  } else {
+    it('draws rising tokens from one counter', async () => {
+      const { call } = await open(KINDS['fenced lock']);
+      const draw = () => client.getFencedLock(fixture.name).withLock(({ token }) => token);
+      const first = await draw();
+      await call('take');
+      const theirs = Number(await call('token'));
+      await call('give');
+      expect(theirs).to.be.above(first);
+      expect(await draw()).to.be.above(theirs);
+    });
+  }
 
-  it("releases a permit by the other side's id", async () => {
-    const { call } = await open(KINDS['expirable semaphore']);
-    const semaphore = client.getPermitExpirableSemaphore(fixture.name);
-    await semaphore.release(await call('take'));
-    await call('give', await semaphore.acquire(60_000));
-    expect(await semaphore.availablePermits()).to.equal(1);
-  });
+  if (isBefore('3.17')) {
+    it('shares the count of permits but not their ids, which have another form before 3.17', async () => {
+      const { call } = await open(KINDS['expirable semaphore'], 2);
+      const semaphore = client.getPermitExpirableSemaphore(fixture.name);
+      const [theirs, ours] = [await call('take'), await semaphore.acquire(60_000)];
+      expect(await semaphore.tryRelease(theirs)).to.equal(false);
+      expect(await call('give', ours).catch(String)).to.include('RedisException');
+      expect(await semaphore.availablePermits()).to.equal(0);
+      await Promise.all([call('give', theirs), semaphore.release(ours)]);
+      expect(await semaphore.availablePermits()).to.equal(2);
+    });
+  } else {
+    it("releases a permit by the other side's id", async () => {
+      const { call } = await open(KINDS['expirable semaphore']);
+      const semaphore = client.getPermitExpirableSemaphore(fixture.name);
+      await semaphore.release(await call('take'));
+      await call('give', await semaphore.acquire(60_000));
+      expect(await semaphore.availablePermits()).to.equal(1);
+    });
+  }
 
   describe('a downgrade', () => {
     const call = (verb, side) => onThread('main', verb, side, fixture.name);
