@@ -78,6 +78,9 @@ local function closeLine(line, keepsHeader)
   end
   if not keepsHeader and not isOfferOpen(line) then
     deleteLine(line)
+  elseif line.expires > math.max(line.closes, milliseconds()) + line.share + GRACE + SPARE_LIFE then
+    -- It was to outlast a sleeper that has gone.
+    line.expires, line.isChanged = math.max(line.closes, milliseconds()) + line.share + GRACE, true
   end
 end
 
@@ -154,15 +157,16 @@ local function roomFor(line, caller, room)
   return left >= caller.size and left or serveAhead(line, room, caller)
 end
 
-local function attemptInLine(line, caller, room)
-  local left = roomFor(line, caller, room)
-  local isGranted = left >= caller.size and not caller.follows
-  if caller.joins and not isGranted then
+-- Returns the answer if the caller is refused, and otherwise nothing but the room that it has.
+local function takeTurn(line, caller, room)
+  local left = roomFor(loadLine(line), caller, room)
+  local isRefused = left < caller.size or caller.follows
+  if isRefused and caller.joins then
     return refused(join(line, caller, room), left, caller.arrival)
   end
+  local answer = isRefused and refused(pauseFor(line, caller, room), left, 0)
   local hadPlace = caller.placed and removePlace(line, caller.id)
-  local answer = isGranted and granted(line.resource, caller, left) or refused(pauseFor(line, caller, room), left, 0)
-  if isGranted and line.exists then
+  if not isRefused and line.exists then
     beginMembersTurn(line)
     if tonumber(caller.ttl) > 0 and placeAt(line, 1) then
       limitSleep(line, tonumber(caller.ttl))
@@ -171,7 +175,7 @@ local function attemptInLine(line, caller, room)
     serveAfterLeaving(line)
   end
   saveHeader(line)
-  return answer
+  return answer, left
 end
 
 local function attempt(line, caller)
@@ -179,23 +183,18 @@ local function attempt(line, caller)
   local room, isHolder = resource.room(caller.owner)
   -- It has been granted directly and now claims its lease, or this is a second copy of the request.
   if isHolder then
-    return granted(resource, caller, math.max(room, 0), true)
+    return granted(resource, caller, room, true)
   end
-  local ok, answer = pcall(function()
-    return attemptInLine(loadLine(line), caller, room)
-  end)
+  local ok, refusal, left = pcall(takeTurn, line, caller, room)
   if ok then
-    return answer
+    return refusal or granted(resource, caller, left)
   elseif caller.strict then
-    error(answer, 0)
+    error(refusal, 0)
   end
   -- A loose line is only a way to take turns. Where an ACL, a full Redis or a moving slot keeps it
   -- from us, whoever asks first is served.
-  room, isHolder = resource.room(caller.owner)
-  if isHolder or room >= caller.size then
-    return granted(resource, caller, room, isHolder)
-  end
-  return refused(resource.pause(), room, NO_LINE)
+  room = resource.room()
+  return room >= caller.size and granted(resource, caller, room) or refused(resource.pause(), room, NO_LINE)
 end
 
 -- Follows a release, which must stand whatever becomes of the line. Returns how many heard of it if

@@ -120,7 +120,8 @@ describe('a semaphore with a declared size', () => {
     );
     await promptly(Promise.all(tasks));
     expect(most).to.be.within(3, 5);
-    expect(await t.keys()).to.eql([]);
+    // Each size is an outsider to the other, whose turns its line counts for a few seconds more.
+    await until(async () => (await t.keys()).length === 0);
   });
 
   it('heals when Redis loses its data, and tells the holder', async () => {
@@ -174,9 +175,9 @@ describe('a semaphore with a declared size', () => {
     const { client, proxy } = await t.faultyClient();
     const semaphore = sized(2, client);
     await semaphore.availablePermits();
-    const id = await withReplyLost(proxy, 'acquire', () => semaphore.acquire(MINUTE));
+    const id = await withReplyLost(proxy, 'acquireInLine', () => semaphore.acquire(MINUTE));
     expect(await semaphore.acquiredPermits()).to.equal(1);
-    const delayed = delayFirstCopy(t, proxy, 'acquire');
+    const delayed = delayFirstCopy(t, proxy, 'acquireInLine');
     await semaphore.release([id, await semaphore.acquire(MINUTE)]);
     await (
       await delayed

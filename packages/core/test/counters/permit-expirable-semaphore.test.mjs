@@ -295,11 +295,11 @@ describe('the permit-expirable semaphore', () => {
       const resent = (action, call) => withReplyLost(proxy, action, call);
       expect(await resent('trySet', () => semaphore.trySetPermits(3))).to.equal(true);
       await resent('add', () => semaphore.addPermits(1));
-      const id = await resent('acquire', () => semaphore.tryAcquire());
+      const id = await resent('acquireInLine', () => semaphore.tryAcquire());
       expect(await free()).to.equal(3);
-      const ids = await resent('acquire', () => semaphore.tryAcquire({ permits: 3 }));
+      const ids = await resent('acquireInLine', () => semaphore.tryAcquire({ permits: 3 }));
       expect(await free()).to.equal(0);
-      await resent('release', () => semaphore.release(id));
+      await resent('releaseInLine', () => semaphore.release(id));
       await resent('releaseById', () => semaphore.release(ids[0]));
       expect(await resent('releaseById', () => semaphore.tryRelease(ids))).to.equal(2);
       expect(await free()).to.equal(4);

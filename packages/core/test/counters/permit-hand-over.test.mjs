@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { failsWith, useRedis } from '../support/fixture.mjs';
-import { overhear, promptly, untilAsleep } from './support/helpers.mjs';
+import { promptly, untilAsleep } from './support/helpers.mjs';
 
 describe('handing a permit to a local waiter', () => {
   const t = useRedis();
@@ -21,11 +21,13 @@ describe('handing a permit to a local waiter', () => {
 
   it('takes one request, and wakes nobody', async () => {
     const { semaphore, id, waiting } = await heldAndAwaited();
-    const heard = await overhear(t, `redisson_sc:{${t.name}}`);
+    await t.redis.config('RESETSTAT');
     await semaphore.release(id);
+    const stats = await t.redis.info('commandstats');
     const held = await t.redis.zrangeBuffer(`{${t.name}}:timeout`, 0, -1);
     expect(held.map((member) => member.toString('hex'))).to.deep.equal([await waiting]);
-    expect([await semaphore.availablePermits(), await heard()]).to.deep.equal([0, []]);
+    expect(stats).to.include('cmdstat_evalsha:calls=1,').and.not.to.include('publish');
+    expect(await semaphore.availablePermits()).to.equal(0);
   });
 
   it('does not pass on a permit that has been withdrawn', async () => {

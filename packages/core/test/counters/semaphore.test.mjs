@@ -113,8 +113,8 @@ describe('the semaphore', () => {
 
   describe('under faults', () => {
     for (const [method, action, args, result, left] of [
-      ['tryAcquire', 'acquire', [2], true, 3],
-      ['tryAcquire', 'acquire', [5], true, 0],
+      ['tryAcquire', 'acquireInLine', [2], true, 3],
+      ['tryAcquire', 'acquireInLine', [5], true, 0],
       ['release', 'add', [2], undefined, 7],
       ['addPermits', 'add', [-1], undefined, 4],
       ['drainPermits', 'drain', [], 5, 0],
@@ -161,7 +161,7 @@ describe('the semaphore', () => {
 
     it('ignores the first copy of a granted attempt when it arrives late', async () => {
       const { semaphore, proxy } = await faulty(2);
-      const delayed = delayFirstCopy(t, proxy, 'acquire');
+      const delayed = delayFirstCopy(t, proxy, 'acquireInLine');
       await semaphore.acquire();
       await semaphore.availablePermits();
       const deliver = await delayed;
@@ -171,7 +171,7 @@ describe('the semaphore', () => {
 
     it('ignores the first copy of a refused attempt when it arrives late', async () => {
       const { semaphore, proxy } = await faulty(0);
-      const delayed = delayFirstCopy(t, proxy, 'acquire');
+      const delayed = delayFirstCopy(t, proxy, 'acquireInLine');
       expect(await semaphore.tryAcquire()).to.equal(false);
       await semaphore.release();
       const deliver = await delayed;

@@ -203,7 +203,7 @@ describe('single flight', () => {
   });
 
   describe('faults', () => {
-    for (const action of ['join', 'land']) {
+    for (const action of ['acquireInLine', 'land']) {
       it(`runs once when the reply to ${action} is lost`, async () => {
         const { client, proxy } = await t.faultyClient();
         await open(client).run(() => 'loads the script');

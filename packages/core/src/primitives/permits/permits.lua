@@ -165,8 +165,11 @@ local function openPermits(keys, _, channel, size)
     for _, member in ipairs(members) do
       call('zadd', keys[2], digits(now + lease), member)
     end
-    if isCounted[keys[1]] then
-      addFree(keys[1], -#members)
+    local reply = isCounted[keys[1]] and redis.pcall('incrby', keys[1], -#members)
+    if failed(reply) then
+      -- Scripts do not roll back, and their release would add to a counter that never had them.
+      removeHeld(keys, members)
+      error(reply.err, 0)
     end
     fitLife(keys, size)
   end
