@@ -1,2 +1,3 @@
-export type { SubscriberConnection, TimerSource } from './link.js';
+export type { SubscriberConnection } from './link.js';
+export { SilenceWatch, type TimerSource, type WatchedConnection } from './silence-watch.js';
 export { Subscriber, type ChannelListener, type SubscriberOptions } from './subscriber.js';

@@ -1,3 +1,5 @@
+import { SilenceWatch, type TimerSource } from './silence-watch.js';
+
 /** A connection as a subscriber uses it. It must not reconnect by itself. */
 export interface SubscriberConnection {
   subscribe(channel: string): Promise<unknown>;
@@ -7,13 +9,6 @@ export interface SubscriberConnection {
   on(event: 'message', listener: (channel: string, message: unknown) => void): unknown;
   on(event: 'error', listener: (error: Error) => void): unknown;
   on(event: 'end', listener: () => void): unknown;
-}
-
-/** The timers that a subscriber uses. */
-export interface TimerSource {
-  setTimeout(action: () => void, delay: number): unknown;
-  clearTimeout(timer: unknown): void;
-  setImmediate(action: () => void): unknown;
 }
 
 export interface LinkEvents {
@@ -34,8 +29,9 @@ export class Link {
   /** How many channels use it. */
   channelCount = 0;
   private closed = false;
-  private beating = false;
+  /** Set for as long as the heartbeat runs, even while a ping is out. */
   private timer: unknown;
+  private readonly silence: SilenceWatch;
   private firstAnswer: Promise<unknown> | undefined;
 
   constructor(
@@ -44,6 +40,12 @@ export class Link {
     private readonly responseTimeout: number,
     private readonly events: LinkEvents,
   ) {
+    // It runs only from a ping to its answer.
+    this.silence = new SilenceWatch(clock, responseTimeout, {
+      isWaiting: () => true,
+      received: () => 0,
+      onSilent: () => this.break(),
+    });
     connection.on('message', (channel, message) => {
       if (!this.closed) events.onMessage(channel, String(message));
     });
@@ -65,13 +67,11 @@ export class Link {
   }
 
   startHeartbeat(): void {
-    if (this.beating) return;
-    this.beating = true;
-    this.pingLater();
+    if (this.timer === undefined) this.pingLater();
   }
 
   stopHeartbeat(): void {
-    this.beating = false;
+    this.silence.stop();
     this.clock.clearTimeout(this.timer);
     this.timer = undefined;
   }
@@ -89,18 +89,14 @@ export class Link {
   }
 
   private pingLater(): void {
-    this.clock.clearTimeout(this.timer);
+    this.silence.stop();
     const interval = Math.min(this.responseTimeout, LONGEST_HEARTBEAT_INTERVAL);
     this.timer = this.clock.setTimeout(() => this.ping(), interval);
   }
 
   private ping(): void {
-    // After a stall, timers run before sockets are read: give the answer that turn.
-    const timer = this.clock.setTimeout(
-      () => this.clock.setImmediate(() => this.timer === timer && this.break()),
-      this.responseTimeout,
-    );
-    this.timer = timer;
+    const { timer } = this;
+    this.silence.start();
     const answered = (): void => {
       if (this.timer === timer) this.pingLater();
     };

@@ -1,4 +1,5 @@
-import { isReply, Link, type SubscriberConnection, type TimerSource } from './link.js';
+import { isReply, Link, type SubscriberConnection } from './link.js';
+import type { TimerSource } from './silence-watch.js';
 
 /** Hears one or more channels. */
 export interface ChannelListener {

@@ -1,7 +1,6 @@
 // The part of the watchdog's worker thread that talks to Redis. worker-main.ts loads it at the first stall.
 import type { Runtime } from '../redis/driver.js';
 import { IoredisDriver } from '../redis/drivers/ioredis/ioredis-driver.js';
-import { openCluster } from '../redis/drivers/ioredis/open.js';
 import { type Directions, trustAsSender } from '../redis/drivers/location/directions.js';
 import { sharedClock } from '../redis/drivers/shared-clock.js';
 import { system } from '../redis/drivers/system.js';
@@ -12,22 +11,9 @@ export function openRenewer(briefing: Briefing): Renewing {
   const directions = briefing.directions as Directions;
   const { location } = directions;
   trustAsSender(directions);
-  const client =
-    location.server.kind === 'cluster'
-      ? openCluster(location, briefing.settings.responseTimeout).on('error', () => undefined)
-      : undefined;
-  const source = client ? { client } : { location };
   const runtime: Runtime = {
     ...system,
-    openDriver: (options) => new IoredisDriver(source, options),
+    openDriver: (options) => new IoredisDriver({ location }, options),
   };
-  const renewer = new Renewer(briefing, runtime, sharedClock);
-  return {
-    renewDue: () => renewer.renewDue(),
-    close() {
-      renewer.close();
-      // The driver takes a cluster client for the user's, and leaves it open.
-      client?.disconnect();
-    },
-  };
+  return new Renewer(briefing, runtime, sharedClock);
 }

@@ -12,11 +12,10 @@ import { Burst } from './burst.js';
 import type { ContextHold } from './context-hold.js';
 import { type CallResult, Invocation } from './invocation.js';
 import { JobOrder } from './job-order.js';
-import { Link } from './link.js';
+import { type AnyPromise, Link } from './link.js';
 import { PromiseHooks } from './promise-hooks.js';
 import {
   addContinuation,
-  type AnyPromise,
   continuationsOf,
   findNote,
   leaveTo,

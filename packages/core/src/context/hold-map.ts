@@ -74,21 +74,14 @@ export function withHold<T extends Mappable>(map: HoldMap<T> | undefined, hold: 
     while (outer?.hold.identity === lapsed) outer = firstFindable(outer.outer);
   }
   if (outer !== undefined) outer.outer = firstFindable(outer.outer);
-  return insert(map, { hold, outer }, undefined);
+  return withStack(map, { hold, outer });
 }
 
-/** Replaces what the map has for that lock. */
+/** Replaces what the map has for that lock. `path` is what is left of its hash at this depth. */
 export function withStack<T extends Mappable>(
-  map: HoldMap<T> | undefined,
-  stack: Stack<T>,
-): HoldMap<T> {
-  return insert(map, stack, undefined);
-}
-
-function insert<T extends Mappable>(
   node: HoldMap<T> | undefined,
   stack: Stack<T>,
-  path: number | undefined,
+  path?: number,
 ): HoldMap<T> {
   const { lockId } = stack.hold;
   const occupant = firstFindable(node?.stack);
@@ -97,6 +90,6 @@ function insert<T extends Mappable>(
   }
   path ??= hashOf(lockId);
   return path & 1
-    ? { stack: occupant, zero: node.zero, one: insert(node.one, stack, path >>> 1) }
-    : { stack: occupant, zero: insert(node.zero, stack, path >>> 1), one: node.one };
+    ? { stack: occupant, zero: node.zero, one: withStack(node.one, stack, path >>> 1) }
+    : { stack: occupant, zero: withStack(node.zero, stack, path >>> 1), one: node.one };
 }

@@ -1,4 +1,4 @@
-type AnyPromise = Promise<unknown>;
+export type AnyPromise = Promise<unknown>;
 
 // More than the callers that a busy process has waiting at once.
 const MOST_RECENT = 1_024;

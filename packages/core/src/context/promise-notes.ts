@@ -1,8 +1,6 @@
 import type { Burst } from './burst.js';
 import type { CallResult, Invocation } from './invocation.js';
-import { Link } from './link.js';
-
-export type AnyPromise = Promise<unknown>;
+import { type AnyPromise, Link } from './link.js';
 
 // Promises can be resolved with each other in a ring.
 const MOST_ADOPTIONS = 100;

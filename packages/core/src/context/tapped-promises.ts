@@ -1,6 +1,6 @@
 // A promise is tapped by giving it a prototype that reports what is done with it. That is the only way
 // to come between an `await` and its promise: V8 skips `then` unless `constructor` is not `Promise`.
-import type { AnyPromise } from './promise-notes.js';
+import type { AnyPromise } from './link.js';
 
 /** What async functions return, even if the global has been replaced. */
 export const NativePromise = (async () => {})().constructor as PromiseConstructor;

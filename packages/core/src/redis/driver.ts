@@ -33,6 +33,11 @@ export class Failure extends Error {
   }
 }
 
+/** One field of the reply to HELLO, or an empty string if Redis refused the command. */
+export function helloField(hello: unknown, field: string): string {
+  return Array.isArray(hello) ? String(hello[hello.indexOf(field) + 1]) : '';
+}
+
 export interface Commander {
   /** Writes a command now. It is called only while the connection is ready, or has ended. */
   send(command: string, args: string[]): Promise<unknown>;
@@ -80,6 +85,8 @@ export interface DriverListener {
 export interface Logins {
   /** Whether the latest did not say when it expires, so that nothing else will ask for the next. */
   readonly isOpenEnded: boolean;
+  /** Why it has given no password, if no connection can log in for that reason. */
+  readonly failure?: Failure | undefined;
   ask(): Promise<unknown>;
 }
 
@@ -101,8 +108,6 @@ export interface Driver extends Commander {
   readonly isNamed: boolean;
   /** Whether being ready proves that the server has answered INFO, which no proxy does. */
   readonly hasAnsweredInfo?: boolean;
-  /** Why no connection can log in, if that is so. */
-  readonly loginFailure?: Failure | undefined;
   /** What is wrong with the user's client and what to do about it, if that has ended the driver. */
   readonly whyEnded?: string | undefined;
 
@@ -119,7 +124,7 @@ export interface Driver extends Commander {
   /** The server on `socket` has become a replica. */
   leavePrimary?(socket: unknown): void;
   /** A request has timed out. */
-  onSilence?(): void;
+  onRequestTimeout?(): void;
   /** The address is a proxy, which wants a plain greeting, or a cluster, which needs only links. */
   adaptTo?(endpoint: 'proxy' | 'cluster'): void;
   /** How another thread can reach the same Redis and log in, as data. Throws if it cannot be told. */

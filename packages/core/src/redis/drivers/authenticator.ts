@@ -1,6 +1,6 @@
-import type { Timer } from '@leasehold/watchdog';
 import type { DriverOptions } from '../driver.js';
 import { LONGEST_TIMER } from '../../api/options/settings.js';
+import { BackgroundTimer } from '../../util/background-timer.js';
 import type { Timers } from '../../util/timers.js';
 import { type Login, LoginSource } from './login-source.js';
 
@@ -28,8 +28,7 @@ export function authArguments({ username, password }: Login, defaultUser?: strin
 export class Authenticator {
   /** The open connections, and what each last logged in with. */
   private readonly logins = new Map<Session, Login>();
-  private timer: Timer | undefined;
-  private renewAt = Infinity;
+  private readonly renewal: BackgroundTimer;
   private failures = 0;
   private closed = false;
 
@@ -37,7 +36,9 @@ export class Authenticator {
     readonly source: LoginSource,
     private readonly timers: Timers,
     private readonly onError: (error: Error) => void,
-  ) {}
+  ) {
+    this.renewal = new BackgroundTimer(timers.clock, () => void this.renew());
+  }
 
   static of(options: DriverOptions, onError: (error: Error) => void): Authenticator | undefined {
     const { credentials, responseTimeout, timers } = options;
@@ -57,7 +58,7 @@ export class Authenticator {
 
   close(): void {
     this.closed = true;
-    this.timers.clock.clearTimeout(this.timer);
+    this.renewal.close();
     this.source.close();
   }
 
@@ -72,17 +73,11 @@ export class Authenticator {
   }
 
   private renewIn(delay: number): void {
-    const { clock } = this.timers;
-    const pause = Math.min(Math.max(delay, SHORTEST_PAUSE), LONGEST_TIMER);
-    if (this.closed || delay === Infinity || clock.now() + pause >= this.renewAt) return;
-    this.renewAt = clock.now() + pause;
-    clock.clearTimeout(this.timer);
-    this.timer = clock.setTimeout(() => void this.renew(), pause);
-    this.timer.unref();
+    if (delay === Infinity) return;
+    this.renewal.within(Math.min(Math.max(delay, SHORTEST_PAUSE), LONGEST_TIMER));
   }
 
   private async renew(): Promise<void> {
-    this.renewAt = Infinity;
     if (this.logins.size === 0) return;
     try {
       const login = await this.source.ask();

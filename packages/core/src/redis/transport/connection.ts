@@ -1,5 +1,5 @@
 import type { PubSubMode, ReplicaOptions } from '../../api/settings.js';
-import type { Driver, DriverListener } from '../driver.js';
+import type { Driver, DriverListener, Link, LinkListener } from '../driver.js';
 import type { Settings } from '../../api/options/settings.js';
 import { slotOf } from '../protocol/slots.js';
 import type { Timers } from '../../util/timers.js';
@@ -192,12 +192,9 @@ export class Connection {
     { db = this.driver.db, isPlain = false, blockingTime = 0, isBackground = false } = {},
   ): NodeLink {
     const options = { node: node || (this.cluster?.anyNode() ?? ''), db, isPlain, isBackground };
-    const silence = this.settings.responseTimeout + blockingTime;
-    const link = new NodeLink(
-      (to) => this.driver.openLink(options, to),
-      this.timers.clock,
-      silence,
-    );
+    const open = (listener: LinkListener): Link => this.driver.openLink(options, listener);
+    const longestSilence = this.settings.responseTimeout + blockingTime;
+    const link = new NodeLink(open, this.timers.clock, longestSilence);
     if (isBackground) link.unref();
     // What closing cuts short may still ask for a link, which nobody would ever end.
     if (this.closed) link.end();

@@ -404,9 +404,9 @@ export class Dispatcher implements Courier {
     if (isUnacknowledged || (batch.isPaused && !batch.isOut)) return this.failReplication(batch);
     const { cluster, driver } = this.connection;
     if (cluster !== undefined) cluster.refresh();
-    else driver.onSilence?.();
+    else driver.onRequestTimeout?.();
     const why =
-      (!batch.isOut && driver.loginFailure) ||
+      (!batch.isOut && driver.logins?.failure) ||
       (this.parked.has(batch) && this.connectionError) ||
       batch.lastSetback ||
       `no answer within ${Math.round(batch.timeout)} ms`;

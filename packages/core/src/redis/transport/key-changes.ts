@@ -85,10 +85,10 @@ class TrackingLink extends EventEmitter implements SubscriberConnection {
 
 /** Hears of the next change to each key that has been subscribed to, and then `read`. */
 export class KeyChanges extends Subscriber {
-  private readonly state: { readonly byNode: Map<string, TrackingLink>; isRefused: boolean };
+  private readonly byNode = new Map<string, TrackingLink>();
+  private isRefused = false;
 
   constructor(private readonly connection: Connection) {
-    const state = { byNode: new Map<string, TrackingLink>(), isRefused: false };
     super({
       responseTimeout: connection.settings.responseTimeout,
       clock: inBackground(connection.timers.clock),
@@ -97,15 +97,14 @@ export class KeyChanges extends Subscriber {
       shardOf: (key) => connection.nodeOf(key),
       connect: (node) => {
         const link = new TrackingLink(connection, node, () => {
-          state.isRefused = true;
+          this.isRefused = true;
           // After its listeners have heard.
           connection.timers.clock.setImmediate(() => link.disconnect());
         });
-        state.byNode.set(node, link);
+        this.byNode.set(node, link);
         return link;
       },
     });
-    this.state = state;
     connection.onClusterFound.push(() => this.reconnect());
   }
 
@@ -113,7 +112,7 @@ export class KeyChanges extends Subscriber {
   get areOnOffer(): boolean {
     const { endpoint, driver } = this.connection;
     const isDirect = endpoint.kind === 'server' || endpoint.kind === 'cluster';
-    return isDirect && driver.topology !== 'memory' && !this.state.isRefused;
+    return isDirect && driver.topology !== 'memory' && !this.isRefused;
   }
 
   /**
@@ -127,7 +126,7 @@ export class KeyChanges extends Subscriber {
     }
     const { connection } = this;
     const keys = targets.map(({ key }) => key);
-    const link = this.state.byNode.get(connection.nodeOf(keys[0] as string));
+    const link = this.byNode.get(connection.nodeOf(keys[0] as string));
     if (link === undefined || !keys.every((key) => link.keys.has(key))) {
       // Their slot has moved.
       this.reconnect();

@@ -1,7 +1,8 @@
-import type { Clock, Timer } from '@leasehold/watchdog';
+import { SilenceWatch } from '@leasehold/pubsub';
+import type { Clock } from '@leasehold/watchdog';
 import { CLOSED, type Commander, Failure, type Link, type LinkListener } from '../driver.js';
 import { List, ListItem } from '../../util/list.js';
-import { soon } from '../../util/timers.js';
+import { inBackground, soon } from '../../util/timers.js';
 import { isReplyError } from './failures.js';
 
 // For this long, a link that could not connect answers for its server.
@@ -21,14 +22,19 @@ export class NodeLink implements Commander {
   wasReady = false;
   private link: Link | undefined;
   private readonly unanswered = new List<ListItem<OnFailure>>();
-  private heardAt = 0;
-  private silenceTimer: Timer | undefined;
+  private answerCount = 0;
+  private readonly silence: SilenceWatch;
 
   constructor(
     open: (listener: LinkListener) => Link,
     private readonly clock: Clock,
-    private readonly longestSilence: number,
+    longestSilence: number,
   ) {
+    this.silence = new SilenceWatch(inBackground(clock), longestSilence, {
+      isWaiting: () => this.unanswered.size > 0 && this.endedAt === undefined,
+      received: () => this.answerCount,
+      onSilent: (reason) => this.end(new Failure('unknown', reason)),
+    });
     const connected = new Promise<void>((onReady) => {
       this.link = open({
         onReady,
@@ -91,7 +97,7 @@ export class NodeLink implements Commander {
   end(reason = new Failure('unknown', CLOSED)): void {
     if (this.endedAt !== undefined) return;
     this.endedAt = this.clock.now();
-    this.clock.clearTimeout(this.silenceTimer);
+    this.silence.stop();
     // A refusal of the greeting is one of all that waited for it. A later one says nothing of them.
     const outcome = this.wasReady ? 'unknown' : isReplyError(reason) ? 'rejected' : 'not sent';
     for (const { value: onFailure } of this.unanswered.toArray()) {
@@ -109,9 +115,8 @@ export class NodeLink implements Commander {
 
   private follow<T>(answer: Promise<T>, onAnswer: (answer: T) => void, onFailure: OnFailure): void {
     const entry = new ListItem(onFailure);
-    if (this.unanswered.size === 0) this.heardAt = this.clock.now();
     this.unanswered.push(entry);
-    this.silenceTimer ??= this.lookIn(this.longestSilence);
+    this.silence.start();
     answer.then(
       (value) => this.onHeard(entry) && onAnswer(value),
       (failure: Failure) => this.onHeard(entry) && onFailure(failure),
@@ -122,21 +127,7 @@ export class NodeLink implements Commander {
   private onHeard(entry: ListItem<OnFailure>): boolean {
     if (this.endedAt !== undefined) return false;
     this.unanswered.remove(entry);
-    this.heardAt = this.clock.now();
+    this.answerCount++;
     return true;
   }
-
-  private lookIn(delay: number): Timer {
-    // After a stall, timers run before sockets are read: give the answer that turn.
-    const timer = this.clock.setTimeout(() => this.clock.setImmediate(this.checkSilence), delay);
-    timer.unref();
-    return timer;
-  }
-
-  private readonly checkSilence = (): void => {
-    const left = this.heardAt + this.longestSilence - this.clock.now();
-    if (this.unanswered.size === 0 || this.endedAt !== undefined) this.silenceTimer = undefined;
-    else if (left > 0) this.silenceTimer = this.lookIn(left);
-    else this.end(new Failure('unknown', `no answer within ${this.longestSilence} ms`));
-  };
 }

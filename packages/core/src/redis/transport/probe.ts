@@ -1,6 +1,7 @@
 // Finds out what is behind an address. It writes nothing, and has a connection of its own, because
 // twemproxy hangs up on what it does not know and a client would resend that for ever.
 import type { Random } from '../../util/timers.js';
+import { helloField } from '../driver.js';
 import { CLUSTER, type Endpoint, isDragonfly, SERVER, SHARDED } from './endpoint.js';
 import { isReplyError, isUpstreamFailure } from './failures.js';
 import type { NodeLink } from './node-link.js';
@@ -25,16 +26,12 @@ function isRefused(answer: Answer): boolean {
   return answer instanceof Error && !says(answer, DENIED);
 }
 
-function factOf(hello: Answer, field: string): string {
-  return Array.isArray(hello) ? String(hello[hello.indexOf(field) + 1]) : '';
-}
-
 function judge([hello, keyless, spanning, ...runIds]: Answer[]): Endpoint {
   const scripts = [keyless, spanning, ...runIds];
-  const mode = factOf(hello, 'mode');
+  const mode = helloField(hello, 'mode');
   const checksSlots = says(spanning, /CROSSSLOT/) || mode === 'cluster';
   if (mode === 'sentinel') return { kind: 'sentinel', checksSlots };
-  if (factOf(hello, 'server').includes('proxy')) return { kind: 'proxy', checksSlots };
+  if (helloField(hello, 'server').includes('proxy')) return { kind: 'proxy', checksSlots };
   if (runIds.some((answer) => says(answer, /^(MOVED|ASK) /))) return CLUSTER;
   const setback = [hello, ...scripts].find((answer) => says(answer, NOT_NOW));
   if (setback !== undefined) throw setback;

@@ -1,5 +1,5 @@
 import { detach } from '../../context/context.js';
-import type { Driver, Failure } from '../driver.js';
+import { type Driver, type Failure, helloField } from '../driver.js';
 import { BackgroundTimer } from '../../util/background-timer.js';
 import type { Timers } from '../../util/timers.js';
 import type { ClusterMap } from './cluster-map.js';
@@ -64,8 +64,7 @@ function readInfo(reply: unknown): Sighting {
 
 async function isFrom72(link: NodeLink): Promise<boolean> {
   const hello = await link.send('hello', []).catch(() => undefined);
-  const version = Array.isArray(hello) ? String(hello[hello.indexOf('version') + 1]) : '';
-  return version.localeCompare('7.2', 'en', { numeric: true }) >= 0;
+  return helloField(hello, 'version').localeCompare('7.2', 'en', { numeric: true }) >= 0;
 }
 
 /**

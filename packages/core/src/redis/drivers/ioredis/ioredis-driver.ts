@@ -1,4 +1,5 @@
 import type { EventEmitter } from 'node:events';
+import { SilenceWatch } from '@leasehold/pubsub';
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import {
   CLOSED,
@@ -9,8 +10,8 @@ import {
   type Link,
   type LinkListener,
   type LinkOptions,
-  type Logins,
 } from '../../driver.js';
+import { inBackground } from '../../../util/timers.js';
 import { Authenticator } from '../authenticator.js';
 import { type Directions, directionsTo } from '../location/directions.js';
 import { addressOf, type Location } from '../location/location.js';
@@ -28,8 +29,7 @@ import {
 } from './clients.js';
 import { failureOf, linkOver, write } from './commands.js';
 import { adopt } from './logins.js';
-import { openRedis, optionsFor } from './open.js';
-import { SilenceWatch } from './silence-watch.js';
+import { openCluster, openRedis, optionsFor } from './open.js';
 import { absorbLateErrors } from './socket-errors.js';
 
 /** ioredis's state beyond its declared interface. */
@@ -80,6 +80,8 @@ export class IoredisDriver implements Driver {
       this.redis = (
         addsPrefix || this.authenticator ? copyOf(source.client) : source.client
       ) as Redis;
+    } else if (server.kind === 'cluster') {
+      this.redis = openCluster(location, options.responseTimeout) as unknown as Redis;
     } else {
       this.redis = openRedis({ ...this.defaults, ...optionsFor(location), keyPrefix: '' });
     }
@@ -120,16 +122,12 @@ export class IoredisDriver implements Driver {
     return this.redis.options.enableReadyCheck === true;
   }
 
-  get loginFailure(): Failure | undefined {
-    return this.authenticator?.source.failure;
-  }
-
   send(command: string, args: string[]): Promise<unknown> {
     const { redis } = this;
     const { stream } = redis;
     if (this.state === 'ended') return Promise.reject(new Failure('not sent', CLOSED));
     this.fixedDb ??= this.db;
-    this.silenceWatch?.onWritten();
+    this.silenceWatch?.start();
     return write(redis, command, args, (error) => {
       const failure = failureOf(error, 'unknown');
       // It has resent for as long as its options allow, and those may say to fail fast.
@@ -193,7 +191,7 @@ export class IoredisDriver implements Driver {
   }
 
   /** A server that has gone silent may have been replaced, and TCP would not say so for minutes. */
-  onSilence(): void {
+  onRequestTimeout(): void {
     const { sentinels, socketTimeout } = this.redis.options;
     const isWatched = socketTimeout !== undefined || this.silenceWatch !== undefined;
     if (sentinels && !isWatched) this.leavePrimary(this.socket);
@@ -213,7 +211,7 @@ export class IoredisDriver implements Driver {
     }
   }
 
-  get logins(): Logins | undefined {
+  get logins(): Driver['logins'] {
     return this.authenticator?.source;
   }
 
@@ -306,8 +304,18 @@ export class IoredisDriver implements Driver {
     });
     this.silenceWatch?.stop();
     const isWatched = client.isCluster || client.options.socketTimeout;
-    this.silenceWatch = isWatched
-      ? undefined
-      : new SilenceWatch(client, this.options.responseTimeout, this.options.timers.clock);
+    this.silenceWatch = isWatched ? undefined : watchForSilence(client, this.options);
   }
+}
+
+/** ioredis's `socketTimeout` would also drop a healthy socket after a blocked event loop. */
+function watchForSilence(redis: Redis, { timers, responseTimeout }: DriverOptions): SilenceWatch {
+  const watch = new SilenceWatch(inBackground(timers.clock), responseTimeout, {
+    isWaiting: () => redis.commandQueue.length > 0,
+    // A client that could never connect has no stream.
+    received: () => redis.stream?.bytesRead ?? 0,
+    onSilent: (reason) => redis.stream?.destroy(new Error(reason)),
+  });
+  redis.on('connect', () => watch.start()).on('close', () => watch.stop());
+  return watch;
 }

@@ -4,6 +4,9 @@ import { withDescendants } from './descendants.js';
 
 const ignore = (): void => undefined;
 
+/** A client is prepared only once, though it may be passed in again, or be a copy of one that was. */
+const prepared = new WeakSet<Redis | Cluster>();
+
 /** ioredis's state beyond its declared interface. */
 interface Internals {
   connector: { connectToSentinel?: (...args: unknown[]) => Redis };
@@ -14,7 +17,10 @@ interface Internals {
  * and then the server's alert, and Node would end the process at the second.
  */
 export function absorbLateErrors<Client extends Redis | Cluster>(client: Client): Client {
+  if (prepared.has(client)) return client;
+  prepared.add(client);
   withDescendants(client, (redis) => {
+    prepared.add(redis);
     const { connector } = redis as unknown as Internals;
     let socket: Socket | undefined;
     Object.defineProperty(connector, 'stream', {

@@ -1,4 +1,4 @@
-import { CLOSED, Failure, type Link, type LinkListener } from '../../driver.js';
+import { CLOSED, Failure, helloField, type Link, type LinkListener } from '../../driver.js';
 import { authArguments, type Authenticator, type Session } from '../authenticator.js';
 import { type Password, tlsFor } from '../location/location.js';
 import type { Login } from '../login-source.js';
@@ -149,7 +149,7 @@ export class NodeRedisLink implements Link, Session {
    */
   private async endIfReplica(): Promise<void> {
     const hello = await this.send('hello', []).catch(() => undefined);
-    if (!Array.isArray(hello) || hello[hello.indexOf('role') + 1] !== 'replica') return;
+    if (helloField(hello, 'role') !== 'replica') return;
     this.onDemoted?.();
     this.end(new Failure('not sent', 'the server that the sentinels named is now a replica'));
   }

@@ -1,3 +1,4 @@
+import { SilenceWatch } from '@leasehold/pubsub';
 import { detach } from '../../../context/context.js';
 import { runNeutral } from '../../../context/neutral.js';
 import {
@@ -10,7 +11,7 @@ import {
   type LinkOptions,
   type Logins,
 } from '../../driver.js';
-import type { Timed } from '../../../util/timers.js';
+import { inBackground, type Timed } from '../../../util/timers.js';
 import { Authenticator } from '../authenticator.js';
 import { type Directions, directionsTo } from '../location/directions.js';
 import type { Password } from '../location/location.js';
@@ -42,7 +43,8 @@ export class NodeRedisDriver implements Driver {
   private nextLook: Timed | undefined;
   private looks = 0;
   private unanswered = 0;
-  private heardAt = 0;
+  private answerCount = 0;
+  private readonly silence: SilenceWatch;
   private wasOpen: boolean;
   private closed = false;
 
@@ -54,6 +56,14 @@ export class NodeRedisDriver implements Driver {
     this.address = origin.address;
     this.keyPrefix = origin.location().keyPrefix;
     this.wasOpen = origin.given.isOpen;
+    this.silence = new SilenceWatch(inBackground(options.timers.clock), options.responseTimeout, {
+      isWaiting: () => this.unanswered > 0 || !this.socket?.isReady(),
+      received: () => this.answerCount,
+      onSilent: (reason) => {
+        origin.doubtPrimary?.();
+        this.socket?.end(new Failure('unknown', reason));
+      },
+    });
     this.authenticator = Authenticator.of(options, (error) =>
       options.report(error instanceof Failure ? error : new Failure('not sent', error)),
     );
@@ -83,16 +93,13 @@ export class NodeRedisDriver implements Driver {
     return socketEpoch || this.wasOpen ? CLIENT_IS_CLOSED : CLIENT_IS_NOT_OPEN;
   }
 
-  get loginFailure(): Failure | undefined {
-    return this.authenticator?.source.failure;
-  }
-
   send(command: string, args: string[]): Promise<unknown> {
     const { socket } = this;
     if (socket === undefined || this.state !== 'ready') {
       return Promise.reject(new Failure('not sent', CLOSED));
     }
-    if (this.unanswered++ === 0) this.heardAt = this.options.timers.now();
+    this.unanswered++;
+    this.silence.start();
     const answer = socket.send(command, args);
     answer.then(this.onAnswered, this.onSettled);
     return answer;
@@ -148,19 +155,6 @@ export class NodeRedisDriver implements Driver {
     if (socket === this.socket) this.socket?.close();
   }
 
-  /** TCP alone would keep a silent connection for many minutes. */
-  onSilence(): void {
-    const { socket } = this;
-    const { timers, responseTimeout } = this.options;
-    const silence = Math.round(timers.now() - this.heardAt);
-    const isAwaited = this.unanswered > 0 || !socket?.isReady();
-    // The request that timed out may have spent some of its time waiting to be written.
-    if (isAwaited && silence >= responseTimeout / 2) {
-      this.origin.doubtPrimary?.();
-      socket?.end(new Failure('unknown', `no answer within ${silence} ms`));
-    }
-  }
-
   /** Where a sentinel object does not show its sentinels, another thread is led to its primary. */
   get route(): string {
     const password = this.login?.password ?? this.origin.template()?.options?.password;
@@ -197,8 +191,8 @@ export class NodeRedisDriver implements Driver {
 
   private openSocket(): void {
     this.primary = this.origin.primary();
-    this.heardAt = this.options.timers.now();
     const onReady = (): void => {
+      this.silence.stop();
       // It stands in for the user's connection, which alone decides whether the process may exit.
       this.socket?.unref();
       this.listener?.onChange();
@@ -207,6 +201,7 @@ export class NodeRedisDriver implements Driver {
       { node: this.primary, db: this.db, isPlain: true },
       { onReady, onMessage: () => undefined, onEnd: this.onEnd },
     );
+    this.silence.start();
   }
 
   private readonly onProvided = (login: Password): void => {
@@ -220,6 +215,7 @@ export class NodeRedisDriver implements Driver {
 
   private readonly onEnd = (failure: Failure): void => {
     this.socket = undefined;
+    this.silence.stop();
     if (this.closed) return;
     if (failure.message !== CLOSED) this.options.report(failure);
     this.listener?.onError(failure);
@@ -228,7 +224,7 @@ export class NodeRedisDriver implements Driver {
 
   private readonly onSettled = (): void => {
     this.unanswered--;
-    this.heardAt = this.options.timers.now();
+    this.answerCount++;
   };
 
   private readonly onAnswered = (): void => {
