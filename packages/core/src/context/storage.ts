@@ -3,6 +3,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { realClock } from '@leasehold/watchdog';
 import type { ContextHold } from './context-hold.js';
 import type { HoldMap, Mappable } from './hold-map.js';
+import { keepsStoreOnResource } from './private-fields.js';
 import type { Thread } from './thread.js';
 
 /** A `lock()` or `tryLock()` of a flow's own, as its `unlock()` must take it into account. */
@@ -26,8 +27,7 @@ export interface Context {
 // One for all clients, because before Node 24 each storage taxes every promise in the process.
 export const storage = new AsyncLocalStorage<Context | undefined>();
 
-/** Before Node 24 the store lives on the current async resource, where Node's own hook puts it. */
-export const storeIsOnResource = 'kResourceStore' in storage;
+export const storeIsOnResource = keepsStoreOnResource(storage);
 
 let isOn = false;
 let isPinned = false;

@@ -1,6 +1,7 @@
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import { tlsFor } from '../location/location.js';
 import { parseNode } from '../nodes.js';
+import { useAuthAsReadyCheck } from './private-fields.js';
 
 const LONGEST_RECONNECT_PAUSE = 500;
 
@@ -68,14 +69,8 @@ export function towards(node: string, seed: RedisOptions): RedisOptions {
 /** A copy for a proxy. With no ready check, requests would not wait to see if the login worked. */
 export function plainCopyOf(redis: Redis): Redis {
   const copy = redis.duplicate({ ...PLAIN_HANDSHAKE, enableReadyCheck: true, lazyConnect: true });
-  // AUTH is the only command that both ioredis, before it is ready, and every proxy let through.
-  const _readyCheck = (done: () => void): void => {
-    const login = copy.condition?.auth;
-    if (!login) return done();
-    // ioredis has hung up by now if it minds the answer.
-    void copy.auth(login as string, () => copy.stream.writable && done());
-  };
-  return Object.assign(copy, { _readyCheck });
+  useAuthAsReadyCheck(copy);
+  return copy;
 }
 
 /** A copy of the user's client, without its key prefix. It connects when told to. */

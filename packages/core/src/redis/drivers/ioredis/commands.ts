@@ -1,4 +1,4 @@
-import type { Command, Redis } from 'ioredis';
+import type { Redis } from 'ioredis';
 import {
   CLOSED,
   Failure,
@@ -8,6 +8,7 @@ import {
 } from '../../driver.js';
 import { withoutArguments } from '../messages.js';
 import { ioredis } from './library.js';
+import { unansweredCommands } from './private-fields.js';
 import { textCommand } from './text-command.js';
 
 /** An error of ioredis, which is `otherwise` unless Redis answered with it. */
@@ -60,12 +61,8 @@ export function linkOver(redis: Redis, listener: LinkListener): Link {
     listener.onMessage(channel, message);
   const onEnd = (): void => listener.onEnd(new Failure('unknown', CLOSED));
   // With no ready check, ioredis is ready before AUTH and SELECT are answered.
-  const onReady = (): void => {
-    const greeting = redis.commandQueue
-      .toArray()
-      .map(({ command }) => (command as Command).promise);
-    void Promise.allSettled(greeting).then(() => listener.onReady());
-  };
+  const onReady = (): void =>
+    void Promise.allSettled(unansweredCommands(redis)).then(() => listener.onReady());
   redis.on('ready', onReady).on('end', onEnd);
   redis.on('message', onMessage).on('smessage', onMessage).on('moved', onEnd);
   // Any error is fatal. After a refused SELECT, ioredis would carry on in db 0, and ioredis 5 takes

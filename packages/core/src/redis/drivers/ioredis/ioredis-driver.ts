@@ -15,7 +15,7 @@ import { inBackground } from '../../../util/timers.js';
 import { Authenticator } from '../authenticator.js';
 import { type Directions, directionsTo } from '../location/directions.js';
 import { addressOf, type Location } from '../location/location.js';
-import { locationOfIoredis, loginForNode, selectedDb } from '../location/of-ioredis.js';
+import { locationOfIoredis, loginForNode } from '../location/of-ioredis.js';
 import { CLIENT_IS_CLOSED } from '../messages.js';
 import { locateIn, MappedAddresses, nameOf } from '../nodes.js';
 import {
@@ -30,14 +30,13 @@ import {
 import { failureOf, linkOver, write } from './commands.js';
 import { adopt } from './logins.js';
 import { openCluster, openRedis, optionsFor } from './open.js';
+import {
+  clearSocketTimeout,
+  selectedDb,
+  unansweredCount,
+  wasClosedWithoutSocket,
+} from './private-fields.js';
 import { absorbLateErrors } from './socket-errors.js';
-
-/** ioredis's state beyond its declared interface. */
-interface Internals {
-  socketTimeoutTimer?: NodeJS.Timeout;
-  reconnectTimeout?: NodeJS.Timeout | null;
-  manuallyClosing?: boolean;
-}
 
 /** ioredis 5 or 6, or iovalkey: the user's client where it will do, otherwise one of our own. */
 export class IoredisDriver implements Driver {
@@ -96,10 +95,8 @@ export class IoredisDriver implements Driver {
   get state(): Driver['state'] {
     const { status } = this.redis;
     if (status === 'ready') return this.hasLeftDb ? 'not ready' : status;
-    // A client that is closed while it has no socket keeps one of these two for ever.
-    const { manuallyClosing, reconnectTimeout } = this.redis as unknown as Internals;
-    const isCalledOff = /^(re|dis)connecting/.test(status) && manuallyClosing && !reconnectTimeout;
-    return status === 'end' || (isCalledOff && !this.isOwn) ? 'ended' : 'not ready';
+    const hasEnded = status === 'end' || (wasClosedWithoutSocket(this.redis) && !this.isOwn);
+    return hasEnded ? 'ended' : 'not ready';
   }
 
   get whyEnded(): string | undefined {
@@ -285,7 +282,6 @@ export class IoredisDriver implements Driver {
 
   private own(): void {
     const client: Redis = this.redis;
-    const internals = client as unknown as Internals;
     const revive = (): void => {
       const isInUse = client === this.redis && this.isWanted;
       if (isInUse && client.status === 'end') client.connect().catch(() => undefined);
@@ -297,11 +293,7 @@ export class IoredisDriver implements Driver {
       if (error.message === CLOSED) this.options.timers.clock.nextTick(revive);
       else if (client === this.redis && this.isWanted) this.report(error);
     });
-    // ioredis 5 leaves this timer running, to destroy the next socket or keep the process alive.
-    client.on('close', () => {
-      clearTimeout(internals.socketTimeoutTimer);
-      internals.socketTimeoutTimer = undefined;
-    });
+    client.on('close', () => clearSocketTimeout(client));
     this.silenceWatch?.stop();
     const isWatched = client.isCluster || client.options.socketTimeout;
     this.silenceWatch = isWatched ? undefined : watchForSilence(client, this.options);
@@ -311,7 +303,7 @@ export class IoredisDriver implements Driver {
 /** ioredis's `socketTimeout` would also drop a healthy socket after a blocked event loop. */
 function watchForSilence(redis: Redis, { timers, responseTimeout }: DriverOptions): SilenceWatch {
   const watch = new SilenceWatch(inBackground(timers.clock), responseTimeout, {
-    isWaiting: () => redis.commandQueue.length > 0,
+    isWaiting: () => unansweredCount(redis) > 0,
     // A client that could never connect has no stream.
     received: () => redis.stream?.bytesRead ?? 0,
     onSilent: (reason) => redis.stream?.destroy(new Error(reason)),

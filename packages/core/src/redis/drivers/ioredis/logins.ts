@@ -3,15 +3,7 @@ import type { Cluster, Redis } from 'ioredis';
 import { CLOSED } from '../../driver.js';
 import { authArguments, type Authenticator, type Session } from '../authenticator.js';
 import { withDescendants } from './descendants.js';
-
-/** ioredis's state beyond its declared interface. */
-interface Internals {
-  connector: {
-    connecting: boolean;
-    firstError?: Error;
-    connect(emit: unknown): Promise<unknown>;
-  };
-}
+import { connectorOf, isSubscriber, setAuthArguments } from './private-fields.js';
 
 /** Has a client that has not connected yet, and every copy of it, log in through `authenticator`. */
 export function adopt(client: Redis | Cluster, authenticator: Authenticator): void {
@@ -21,7 +13,7 @@ export function adopt(client: Redis | Cluster, authenticator: Authenticator): vo
 function logInThrough(authenticator: Authenticator, redis: Redis): void {
   const session: Session = {
     isReady: () => redis.status === 'ready',
-    isSubscriber: () => Boolean(redis.condition?.subscriber),
+    isSubscriber: () => isSubscriber(redis),
     logIn: (login) => redis.call('auth', authArguments(login, redis.options.username)),
     close: () => redis.disconnect(),
   };
@@ -29,7 +21,7 @@ function logInThrough(authenticator: Authenticator, redis: Redis): void {
   redis.on('close', forget).on('end', forget);
 
   // ioredis takes a password only as an option, which it reads before it connects.
-  const { connector } = redis as unknown as Internals;
+  const connector = connectorOf(redis);
   const connect = connector.connect.bind(connector);
   connector.connect = async (emit) => {
     connector.connecting = true;
@@ -40,8 +32,7 @@ function logInThrough(authenticator: Authenticator, redis: Redis): void {
       connector.firstError = login;
       return new Socket().destroy();
     }
-    const auth = authArguments(login, redis.options.username);
-    Object.assign(redis.condition as object, { auth: auth.length === 1 ? auth[0] : auth });
+    setAuthArguments(redis, authArguments(login, redis.options.username));
     authenticator.keep(session, login);
     return connect(emit);
   };

@@ -1,16 +1,12 @@
 import type { Socket } from 'node:net';
 import type { Cluster, Redis } from 'ioredis';
 import { withDescendants } from './descendants.js';
+import { connectorOf } from './private-fields.js';
 
 const ignore = (): void => undefined;
 
 /** A client is prepared only once, though it may be passed in again, or be a copy of one that was. */
 const prepared = new WeakSet<Redis | Cluster>();
-
-/** ioredis's state beyond its declared interface. */
-interface Internals {
-  connector: { connectToSentinel?: (...args: unknown[]) => Redis };
-}
 
 /**
  * ioredis listens for one error on each socket. A TLS socket can have two, such as a bad certificate
@@ -21,7 +17,7 @@ export function absorbLateErrors<Client extends Redis | Cluster>(client: Client)
   prepared.add(client);
   withDescendants(client, (redis) => {
     prepared.add(redis);
-    const { connector } = redis as unknown as Internals;
+    const connector = connectorOf(redis);
     let socket: Socket | undefined;
     Object.defineProperty(connector, 'stream', {
       get: () => socket,

@@ -1,20 +1,11 @@
 import type { Cluster, ClusterNode, Redis, RedisOptions } from 'ioredis';
 import { invalid } from '../../../api/options/checks.js';
+import { selectedDb, startupNodesOf } from '../ioredis/private-fields.js';
 import { refuseIgnored, settingsInUrl } from './ignored-settings.js';
 import type { Location, Password } from './location.js';
 import { locationIn } from './of-settings.js';
 import { readOptions } from './option-types.js';
 import { optionsInUrl } from './url.js';
-
-/** It follows `select()`. While it reconnects, ioredis sets the selected db aside. */
-export function selectedDb(redis: Redis): number {
-  const { prevCondition } = redis as unknown as { prevCondition?: Redis['condition'] };
-  return Number((prevCondition ?? redis.condition)?.select ?? redis.options.db ?? 0);
-}
-
-function startupNodesOf(cluster: Cluster): ClusterNode[] {
-  return (cluster as unknown as { startupNodes: ClusterNode[] }).startupNodes;
-}
 
 function optionsOfNode(node: ClusterNode): RedisOptions {
   if (typeof node === 'object') return node;

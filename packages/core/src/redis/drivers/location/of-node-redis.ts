@@ -1,20 +1,14 @@
 import type { ConnectionOptions } from 'node:tls';
 import { invalid } from '../../../api/options/checks.js';
+import { clusterOptionsOf, keyPrefixOf, sentinelOptionsOf } from '../node-redis/private-fields.js';
 import type { Client, Cluster, Common, Options, Sentinel } from '../node-redis/shapes.js';
-import { type AddressMap, type NodeAddress, parseNode } from '../nodes.js';
+import { type NodeAddress, parseNode } from '../nodes.js';
 import { refuseIgnored, settingsInUrl } from './ignored-settings.js';
 import { type Access, type Location, type Server, tlsFor } from './location.js';
 
 // node-redis keeps these beside its TLS options.
 const NOT_OF_TLS = /^(host|port|path|family|tls|reconnectStrategy|signal|.*Timeout|keepAlive.*)$/;
 const DEFAULT_PORT = 6379;
-
-interface SentinelOptions {
-  readonly name: string;
-  readonly sentinelRootNodes: NodeAddress[];
-  readonly sentinelClientOptions?: Options;
-  readonly nodeAddressMap?: AddressMap;
-}
 
 function accessIn({ socket = {}, username, password }: Options = {}): Access {
   const entries = Object.entries(socket).filter(([key]) => !NOT_OF_TLS.test(key));
@@ -27,7 +21,7 @@ function locationWith(given: Common, server: Server, options: Options | undefine
   return {
     server,
     db: Number(options?.database ?? 0),
-    keyPrefix: String(given._keyPrefix ?? ''),
+    keyPrefix: keyPrefixOf(given),
     access: accessIn(options),
     family: options?.socket?.family,
     // node-redis has no ready check, and so works where INFO does not.
@@ -74,7 +68,8 @@ export function locationOfClient(client: Client): Location {
 }
 
 export function locationOfCluster(cluster: Cluster, template: Client | undefined): Location {
-  const { rootNodes, defaults, nodeAddressMap } = cluster._options;
+  const given = clusterOptionsOf(cluster);
+  const { rootNodes, defaults, nodeAddressMap } = given;
   const options = template?.options ?? defaults;
   const location = locationWith(
     cluster,
@@ -85,25 +80,13 @@ export function locationOfCluster(cluster: Cluster, template: Client | undefined
   const tls = tlsFor(access.tls, options?.socket?.host);
   const found = { ...location, access: { ...access, tls }, addressMap: nodeAddressMap };
   // A root node's db serves only to find the others.
-  return checked(found, [cluster._options as Options, defaults, ...rootNodes]);
-}
-
-/** A sentinel object shows its options only to the constructor of its copy, so this stands in for that. */
-function optionsOf(sentinel: Sentinel): SentinelOptions | undefined {
-  let shown: SentinelOptions | undefined;
-  function constructor(options: SentinelOptions): void {
-    shown = options;
-  }
-  sentinel.duplicate?.call(
-    Object.assign(Object.create({ constructor }), { _self: sentinel._self }),
-  );
-  return shown;
+  return checked(found, [given, defaults, ...rootNodes]);
 }
 
 /** Nothing if the way to them is hidden or is not plain data. */
 function wayToSentinels(sentinel: Sentinel): Pick<Location, 'server' | 'addressMap'> | undefined {
   try {
-    const options = optionsOf(sentinel);
+    const options = sentinelOptionsOf(sentinel);
     if (!options?.name || options.sentinelClientOptions?.credentialsProvider) return undefined;
     // Those that it was given may all be gone.
     const known = [sentinel.getSentinelNode() ?? [], options.sentinelRootNodes].flat();

@@ -9,6 +9,7 @@ import {
   locationOfSentinel,
 } from '../location/of-node-redis.js';
 import { locateIn, nameOf } from '../nodes.js';
+import { runOnPrimary } from './private-fields.js';
 import type { Client, Cluster, Common, Options, Sentinel } from './shapes.js';
 
 const COMMAND_STARTS = 'tracing:node-redis:command:start';
@@ -101,7 +102,7 @@ export function originOfSentinel(sentinel: Sentinel): Origin {
   function askForTemplate(): void {
     if (isAsking || !sentinel.isReady || !sentinel.getMasterNode()) return;
     isAsking = true;
-    void sentinel._execute(false, (client) => (template = client)).catch(() => (isAsking = false));
+    void runOnPrimary(sentinel, (client) => (template = client)).catch(() => (isAsking = false));
   }
 
   /** It often misses the end of a failover, and then looks again only when a command says this. */
@@ -113,7 +114,7 @@ export function originOfSentinel(sentinel: Sentinel): Origin {
       if (tries++ === 0) throw new Error('READONLY');
     };
     const end = (): boolean => (isDoubting = false);
-    sentinel._execute(false, failOnce).then(end, end);
+    runOnPrimary(sentinel, failOnce).then(end, end);
   }
 
   askForTemplate();

@@ -1,5 +1,6 @@
 import { invalid } from '../../../api/options/checks.js';
 import { type Origin, originOfClient, originOfCluster, originOfSentinel } from './origins.js';
+import { isMultiDbClient, showsClusterOptions } from './private-fields.js';
 import type { Client, Cluster, Sentinel } from './shapes.js';
 
 function refuse(what: string, remedy: string): never {
@@ -11,7 +12,7 @@ export function recognizeNodeRedis(value: Record<string, unknown>): (() => Origi
   const has = (...methods: string[]): boolean =>
     methods.every((method) => typeof value[method] === 'function');
   if (!has('sendCommand', 'evalSha')) return undefined;
-  if ('_mgr' in value) {
+  if (isMultiDbClient(value)) {
     refuse(
       'a multi-db client of node-redis',
       'A switch of databases would free every lock, so give a client of one',
@@ -21,7 +22,7 @@ export function recognizeNodeRedis(value: Record<string, unknown>): (() => Origi
     refuse('a legacy() wrapper of node-redis', 'Give the client that it was made from');
   }
   // Version 4 has no type mappings, and the first clusters of version 5 hide their options.
-  if (!has('withTypeMapping') || (has('nodeClient') && !('_options' in value))) {
+  if (!has('withTypeMapping') || (has('nodeClient') && !showsClusterOptions(value))) {
     refuse('a client of an old version of node-redis', 'Upgrade it, or give its URL');
   }
   if (has('getMasterNode')) return () => originOfSentinel(value as unknown as Sentinel);

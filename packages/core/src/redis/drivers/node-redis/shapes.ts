@@ -1,5 +1,5 @@
 // What is used of node-redis 5 and 6. It is never imported, since it need not be installed.
-import type { AddressMap, NodeAddress } from '../nodes.js';
+import type { NodeAddress } from '../nodes.js';
 
 export interface SocketOptions extends NodeAddress {
   readonly path?: string;
@@ -37,8 +37,6 @@ export interface Options {
 
 export interface Common {
   readonly isOpen: boolean;
-  /** From version 6. */
-  readonly _keyPrefix?: string | Buffer;
 }
 
 type OnMessage = (message: string | string[] | null, channel: string) => void;
@@ -67,11 +65,6 @@ interface ClusterNode {
 }
 
 export interface Cluster extends Common {
-  readonly _options: {
-    readonly rootNodes: Options[];
-    readonly defaults?: Options;
-    readonly nodeAddressMap?: AddressMap;
-  };
   readonly masters: ClusterNode[];
   readonly replicas: ClusterNode[];
   nodeClient(node: ClusterNode): Client | Promise<Client>;
@@ -80,11 +73,9 @@ export interface Cluster extends Common {
 export interface Sentinel extends Common {
   readonly isReady: boolean;
   readonly identity?: { readonly id: string };
-  readonly _self: unknown;
   /** From version 6. */
   duplicate?(this: unknown): unknown;
   getSentinelNode(): NodeAddress | undefined;
   /** Nothing while it has no ready connection to the primary. */
   getMasterNode(): NodeAddress | undefined;
-  _execute<T>(isReadonly: false, action: (primary: Client) => T): Promise<T>;
 }
