@@ -2,6 +2,7 @@ import { createSocket } from 'node:dgram';
 import { type EventEmitter, once } from 'node:events';
 import { type AddressInfo, createServer, type Server } from 'node:net';
 import { randomInt } from 'node:crypto';
+import pRetry from 'p-retry';
 
 export const LOOPBACK = '127.0.0.1';
 /** A cluster node also listens this far above its port. */
@@ -55,13 +56,18 @@ export async function freePort(): Promise<number> {
   return port;
 }
 
-/** Listens on a {@link freePort}, and on another if some process was quicker. */
-export async function listenOnFreePort(server: Server): Promise<number> {
-  for (;;) {
-    try {
-      return await listen(server, await freePort());
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE') throw error;
-    }
-  }
+/** Another process can take a free port before a server listens on it, so `start` may run again. */
+export function retryIfPortTaken<T>(start: () => Promise<T>): Promise<T> {
+  return pRetry(start, {
+    retries: 20,
+    minTimeout: 1,
+    factor: 1,
+    onFailedAttempt(error) {
+      if (!/already in use/i.test(error.message)) throw error;
+    },
+  });
+}
+
+export function listenOnFreePort(server: Server): Promise<number> {
+  return retryIfPortTaken(async () => listen(server, await freePort()));
 }

@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Redis } from 'ioredis';
-import { LOOPBACK, reservePort } from './ports.js';
+import { LOOPBACK, reservePort, retryIfPortTaken } from './ports.js';
 
 const program = process.env.REDIS_SERVER || 'redis-server';
 const running = new Set<RedisServer>();
@@ -56,12 +56,12 @@ export class RedisServer {
   }
 
   /** Starts servers whose arguments depend on each other's ports. */
-  static async startGroup(
+  static startGroup(
     count: number,
     argumentsFor: (group: RedisServer[]) => string[][] | Promise<string[][]>,
     environment?: Environment,
   ): Promise<RedisServer[]> {
-    for (;;) {
+    return retryIfPortTaken(async () => {
       const group = Array.from({ length: count }, () => new RedisServer());
       for (const server of group) {
         running.add(server);
@@ -77,10 +77,9 @@ export class RedisServer {
         return group;
       } catch (error) {
         await Promise.all(group.map((server) => server.stop()));
-        // Another process can take a port between our look and the server's.
-        if (!/already in use/i.test(String(error))) throw error;
+        throw error;
       }
-    }
+    });
   }
 
   get isRunning(): boolean {

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { connectTo } from './address.js';
-import { freePort, LOOPBACK } from './ports.js';
+import { freePort, LOOPBACK, retryIfPortTaken } from './ports.js';
 import type { RedisServer } from './redis-server.js';
 import { until } from './until.js';
 
@@ -24,12 +24,12 @@ export class Twemproxy {
   }
 
   /** It is given no `hash_tag`, so that a lock's keys stay together only if the client sees to it. */
-  static async start(
+  static start(
     servers: readonly RedisServer[],
     settings: { redis_auth?: string; timeout?: number } = {},
   ): Promise<Twemproxy> {
     const file = join((servers[0] as RedisServer).directory, 'nutcracker.yml');
-    for (;;) {
+    return retryIfPortTaken(async () => {
       const [port, statsPort] = [await freePort(), await freePort()];
       const pool = [
         `listen: ${LOOPBACK}:${port}`,
@@ -56,9 +56,8 @@ export class Twemproxy {
       );
       if (child.exitCode === null) return twemproxy;
       await twemproxy.stop();
-      // Another process can take a port between our look and twemproxy's.
-      if (!/already in use/i.test(log)) throw new Error(`nutcracker ended:\n${log}`);
-    }
+      throw new Error(`nutcracker ended:\n${log}`);
+    });
   }
 
   /** The port of the server that a key's requests go to, or 0 if there is no answer. */
