@@ -35,7 +35,7 @@ function isReply(error: unknown): boolean {
 }
 
 /** A server that is loading or busy, or forbids a greeting, may still serve the command. */
-function unlessPassing(error: Error): undefined {
+function ignoreIfTemporary(error: Error): undefined {
   if (!isReply(error) || /NOAUTH|WRONGPASS|invalid password/.test(error.message)) throw error;
 }
 
@@ -136,14 +136,14 @@ export class Session {
     });
     // ioredis only emits a refused SELECT, and would carry on in db 0.
     const failed = once(redis, 'error').then(([error]) => Promise.reject(error));
-    await Promise.race([failed, redis.ping().catch(unlessPassing)]);
+    await Promise.race([failed, redis.ping().catch(ignoreIfTemporary)]);
     return redis;
   }
 
   private async probe(): Promise<Endpoint> {
     const open = (to: LinkListener): Link => linkOver(this.openOnce({ db: 0 }), to);
     return (
-      (await probeWith(open, this.prefix, this.options.timeout).catch(unlessPassing)) ?? UNKNOWN
+      (await probeWith(open, this.prefix, this.options.timeout).catch(ignoreIfTemporary)) ?? UNKNOWN
     );
   }
 

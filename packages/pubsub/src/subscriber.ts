@@ -42,7 +42,7 @@ const REFUSAL = /^(NOPERM|NOAUTH|WRONGPASS|ERR unknown command|unsupported comma
 /** Shares one connection per server, and one subscription per channel, among any number of listeners. */
 export class Subscriber {
   private readonly channels = new Map<string, Channel>();
-  private readonly deserted = new Set<Channel>();
+  private readonly unused = new Set<Channel>();
   private readonly detach: (action: () => void) => void;
   private readonly clock: TimerSource;
   private readonly links = new Map<string, Link>();
@@ -74,9 +74,8 @@ export class Subscriber {
     const channel = this.channels.get(name);
     if (!channel?.listeners.delete(listener) || channel.listeners.size > 0) return;
     // A turn later: the caller has better things to send first, and may well be back by then.
-    if (this.deserted.size === 0)
-      this.detach(() => this.clock.setImmediate(() => this.dropDeserted()));
-    this.deserted.add(channel);
+    if (this.unused.size === 0) this.detach(() => this.clock.setImmediate(() => this.dropUnused()));
+    this.unused.add(channel);
   }
 
   /** Whether the server has confirmed the subscription, on a connection not known to be broken. */
@@ -120,7 +119,7 @@ export class Subscriber {
     }
     const link: Link = new Link(connection, this.clock, this.options.responseTimeout, {
       onMessage: (name, message) =>
-        this.tell(this.channels.get(name), (listener) => listener.onMessage(message)),
+        this.notify(this.channels.get(name), (listener) => listener.onMessage(message)),
       onBroken: () => this.recover(shard, link),
     });
     this.links.set(shard, link);
@@ -145,7 +144,7 @@ export class Subscriber {
           if (!current()) return;
           if (!isReply(error) || !REFUSAL.test(error.message)) return link.break();
           this.remove(channel);
-          this.tell(channel, (listener) => listener.onSubscriptionRefused(error));
+          this.notify(channel, (listener) => listener.onSubscriptionRefused(error));
         },
       );
   }
@@ -171,18 +170,21 @@ export class Subscriber {
 
   private setLive(channel: Channel, live: boolean): void {
     channel.live = live;
-    this.tell(channel, (listener) => listener.onStatusChange());
+    this.notify(channel, (listener) => listener.onStatusChange());
   }
 
-  private tell(channel: Channel | undefined, news: (listener: ChannelListener) => void): void {
+  private notify(
+    channel: Channel | undefined,
+    callback: (listener: ChannelListener) => void,
+  ): void {
     if (channel === undefined) return;
     for (const listener of [...channel.listeners]) {
-      if (channel.listeners.has(listener)) news(listener);
+      if (channel.listeners.has(listener)) callback(listener);
     }
   }
 
-  private dropDeserted(): void {
-    for (const channel of this.deserted) {
+  private dropUnused(): void {
+    for (const channel of this.unused) {
       if (channel.listeners.size > 0 || this.channels.get(channel.name) !== channel) continue;
       this.remove(channel);
       // If this fails the connection is gone, and the subscription with it.
@@ -190,7 +192,7 @@ export class Subscriber {
         ?.send((connection) => connection.unsubscribe(channel.name))
         .catch(() => undefined);
     }
-    this.deserted.clear();
+    this.unused.clear();
   }
 
   private remove(channel: Channel): void {

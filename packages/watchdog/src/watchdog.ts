@@ -13,7 +13,7 @@ const ROUNDS_PER_DURATION = 24;
 const FIRST_RETRY_PAUSE = 10;
 const LONGEST_RETRY_PAUSE = 500;
 
-function isTended(lease: Lease): boolean {
+function wantsRenewals(lease: Lease): boolean {
   return lease.renewed || lease.reasserted;
 }
 
@@ -137,14 +137,14 @@ export class Watchdog<L extends Lease = Lease> {
   }
 
   private schedule(lease: L): void {
-    const renews = isTended(lease) && !lease.renewing;
+    const renews = wantsRenewals(lease) && !lease.renewing;
     const end = Math.min(lease.deadline, lease.limit);
     this.scheduler.set(lease, renews ? Math.min(lease.renewAt, end) : end);
   }
 
   private ring(lease: L): void {
     if (!this.check(lease)) return;
-    if (isTended(lease) && !lease.renewing) {
+    if (wantsRenewals(lease) && !lease.renewing) {
       lease.renewing = true;
       if (this.due.push(lease) === 1) void Promise.resolve().then(() => this.renewDue());
     }
@@ -158,7 +158,7 @@ export class Watchdog<L extends Lease = Lease> {
       const { term } = lease;
       const report = (renewal?: Renewal): void => this.conclude(lease, term, renewal);
       try {
-        if (isTended(lease) && this.check(lease)) lease.renew(term, term / 3, report);
+        if (wantsRenewals(lease) && this.check(lease)) lease.renew(term, term / 3, report);
         else report();
       } catch (error) {
         report({ outcome: 'failed', error });

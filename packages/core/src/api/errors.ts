@@ -86,13 +86,13 @@ function causeSays({ cause }: LeaseholdError, pattern: RegExp): boolean {
 }
 
 /** Whether Redis takes no writes until its disk or its memory is seen to. */
-export function isShortOfRoom(error: LeaseholdError): boolean {
+export function isOutOfSpace(error: LeaseholdError): boolean {
   return causeSays(error, /\b(MISCONF|OOM)\b/);
 }
 
 /** Whether a refusal says nothing of the request itself. A password may be in mid-rotation. */
-export function refusalMayPass(error: LeaseholdError): boolean {
-  return isShortOfRoom(error) || causeSays(error, /\b(NOAUTH|WRONGPASS|invalid password)\b/);
+export function isTemporaryRefusal(error: LeaseholdError): boolean {
+  return isOutOfSpace(error) || causeSays(error, /\b(NOAUTH|WRONGPASS|invalid password)\b/);
 }
 
 /** Whether Redis was refusing every write, so that the request changed nothing. */

@@ -7,10 +7,10 @@ import { LeaseKeeper } from '../lease/lease-keeper.js';
 import { LossWatch } from '../lease/loss-watch.js';
 import { OpenCalls } from '../line/open-calls.js';
 import { Waits } from '../line/waits.js';
-import { Blame } from '../inspection/blame.js';
+import { HolderLookup } from '../inspection/holder-lookup.js';
 import { Deadlocks } from '../inspection/deadlocks.js';
 import { HoldRecords } from '../lease/records/hold-records.js';
-import { lastingHolds } from '../inspection/suspect.js';
+import { lastingHolds } from '../inspection/deadlock-candidate.js';
 import { WaitRecords } from '../inspection/wait-records.js';
 import type { Settings } from '../api/options/settings.js';
 import { clientIdFrom, Names } from '../redis/protocol/names.js';
@@ -70,6 +70,6 @@ export function wire(settings: Settings, { clock, random, openDriver, threads }:
   }
 
   const names = new Names(id, random, connection);
-  const holders = new Blame(transport, client);
+  const holders = new HolderLookup(transport, client);
   return { names, transport, calls, waits, holds, holders, events, shutDown };
 }

@@ -21,7 +21,7 @@ const watcher = new StallWatcher({
   clock: workerClock,
   sharedClock,
   send: (message) => port.postMessage(message),
-  openRenewer: (briefing) => (loaded ??= loadRenewer()).openRenewer(briefing),
+  openRenewer: (input) => (loaded ??= loadRenewer()).openRenewer(input),
 });
 port.on('message', (message: ToWorker) => watcher.receive(message));
 process.on('uncaughtException', (error) => watcher.recover(String(error)));

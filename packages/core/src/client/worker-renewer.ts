@@ -5,15 +5,15 @@ import { type Directions, trustAsSender } from '../redis/drivers/location/direct
 import { sharedClock } from '../redis/drivers/shared-clock.js';
 import { system } from '../redis/drivers/system.js';
 import { Renewer } from '../lease/worker/renewer.js';
-import type { Briefing, Renewing } from '../lease/worker/stall-watcher.js';
+import type { RenewerInput, RenewerHandle } from '../lease/worker/stall-watcher.js';
 
-export function openRenewer(briefing: Briefing): Renewing {
-  const directions = briefing.directions as Directions;
+export function openRenewer(input: RenewerInput): RenewerHandle {
+  const directions = input.directions as Directions;
   const { location } = directions;
   trustAsSender(directions);
   const runtime: Runtime = {
     ...system,
     openDriver: (options) => new IoredisDriver({ location }, options),
   };
-  return new Renewer(briefing, runtime, sharedClock);
+  return new Renewer(input, runtime, sharedClock);
 }

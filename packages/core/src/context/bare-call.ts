@@ -2,7 +2,7 @@ import type { ContextHold } from './context-hold.js';
 import { contextPlus, findCall, findHold } from './context.js';
 import { canFollow, followCall, followWhileHeld } from './follower.js';
 import { withHold } from './hold-map.js';
-import type { CallResult, Invocation, Route } from './invocation.js';
+import type { CallResult, Invocation, ResultSource } from './invocation.js';
 import {
   borrowStorage,
   type CallRecord,
@@ -95,9 +95,9 @@ export class BareCall implements CallResult, CallRecord {
     this.hasBorrowed = false;
   }
 
-  enter(invocation: Invocation, route: Route): boolean {
+  enter(invocation: Invocation, source: ResultSource): boolean {
     const { granted, barred } = this;
-    if (granted?.findable) return this.enterGrant(granted, invocation, route);
+    if (granted?.findable) return this.enterGrant(granted, invocation, source);
     if (!barred?.findable || barred.unlocker === invocation) return false;
     const context = storage.getStore();
     // A poller can fail any number of times under one hold.
@@ -110,17 +110,17 @@ export class BareCall implements CallResult, CallRecord {
     this.granted?.setUnlocker(invocation);
   }
 
-  private enterGrant(hold: ContextHold, invocation: Invocation, route: Route): boolean {
+  private enterGrant(hold: ContextHold, invocation: Invocation, source: ResultSource): boolean {
     const context = storage.getStore();
     // What a `client.thread` took stays its own, though its promise is passed out.
     if ((hold.thread ?? context?.thread) !== context?.thread) return false;
     // In a thread anyone may unlock by name, and the oldest hold goes first.
-    if (route === 'helper' && hold.thread !== undefined) return false;
+    if (source === 'helper' && hold.thread !== undefined) return false;
     // Two callers may await one promise, and only the first is the holder.
-    if (route !== 'helper' && this.wasAwaited) return false;
-    this.wasAwaited ||= route === 'await';
+    if (source !== 'helper' && this.wasAwaited) return false;
+    this.wasAwaited ||= source === 'await';
     // A `.then` on the side may have been first, and has returned by now.
-    if (route !== 'helper' && !hold.holder?.isRunning) {
+    if (source !== 'helper' && !hold.holder?.isRunning) {
       hold.setHolder(invocation);
       invocation.isHolder = true;
     }

@@ -8,7 +8,7 @@ const NO_MEMBERS: readonly ContextHold[] = [];
 let holdCount = 0;
 
 /** Something that lists a hold, and must hear when to stop. */
-export interface HoldLedger {
+export interface HoldList {
   remove(hold: ContextHold): void;
 }
 
@@ -20,7 +20,7 @@ export abstract class ContextHold {
   findable = true;
   /** Whether a `withLock` will release it. */
   scoped = false;
-  thread: HoldLedger | undefined = undefined;
+  thread: HoldList | undefined = undefined;
   threadEntry: ListItem<ContextHold> | undefined = undefined;
   /** The function whose calls re-enter it. */
   holder: Holder | undefined = undefined;

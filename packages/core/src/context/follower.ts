@@ -8,22 +8,22 @@
 //   For this the promises that it makes are tapped, each until it is first awaited or has settled.
 // - If it returns with the lock held, the result goes to whoever began to await it during the call.
 import type { Holder } from './await-chain.js';
-import { Burst } from './burst.js';
+import { SyncCalls } from './sync-calls.js';
 import type { ContextHold } from './context-hold.js';
 import { type CallResult, Invocation } from './invocation.js';
 import { JobOrder } from './job-order.js';
-import { type AnyPromise, Link } from './link.js';
+import { type AnyPromise, PromiseRef } from './promise-ref.js';
 import { PromiseHooks } from './promise-hooks.js';
 import {
   addContinuation,
   continuationsOf,
   findNote,
-  leaveTo,
-  leaveToAwaiters,
+  passTo,
+  passToAwaiters,
   noteOf,
   type PromiseNote,
 } from './promise-notes.js';
-import { type Reactions, Taps, type Then } from './tapped-promises.js';
+import { type Reactions, PromiseInterceptor, type Then } from './promise-interceptor.js';
 
 const hooks = new PromiseHooks({
   init: onCreated,
@@ -31,15 +31,15 @@ const hooks = new PromiseHooks({
   before: onJobStart,
   after: onJobEnd,
 });
-const taps = new Taps({ onConstructorRead, onThenRead, onThen });
+const interceptor = new PromiseInterceptor({ onConstructorRead, onThenRead, onThen });
 const jobOrder = new JobOrder();
 
 /** Set once a lock call has been made in this job, so that its callers are about to await. */
-let burst: Burst | undefined;
+let syncCalls: SyncCalls | undefined;
 /** The promise that was made last in that burst, unless that was a call's or a continuation. */
 let latestPlain: AnyPromise | undefined;
 /** Whether the promises that are being made are this file's own. */
-let isRelaying = false;
+let isUnobserved = false;
 
 // The promise job that is running, and what it has done so far.
 let job: AnyPromise | undefined;
@@ -52,16 +52,16 @@ let running: Invocation | undefined;
 /** The last promise that it has made or settled, and which of these things that was. */
 let last: AnyPromise | undefined;
 let lastStep: 'continued' | 'created' | 'settled' = 'created';
-let gatherer: AnyPromise | undefined;
+let combinator: AnyPromise | undefined;
 let onLastQueued: ReturnType<JobOrder['watch']> | undefined;
 
 // An `await` of a tapped promise reads its `constructor`, makes a wrapper, reads its `then`, and
 // continues from the wrapper. One of a value that is no promise has a wrapper too.
-let intercepted: AnyPromise | undefined;
+let aboutToBeAwaited: AnyPromise | undefined;
 let wrapper: AnyPromise | undefined;
 let wrapped: AnyPromise | undefined;
 /** The call whose promise that is, if any. */
-let interceptedCall: CallResult | undefined;
+let awaitedCall: CallResult | undefined;
 /** The own promise of the function that the wrapper is for. */
 let awaiter: AnyPromise | undefined;
 
@@ -77,7 +77,7 @@ export function isRunningNow(holder: Holder): boolean {
 /** Has `result` enter each function that awaits `promise`, which must be what the caller is given. */
 export function followCall(promise: AnyPromise, result: CallResult): void {
   noteOf(promise).call = result;
-  taps.tapOwn(promise);
+  interceptor.interceptOwn(promise);
   latestPlain = undefined;
   startRecording(result);
 }
@@ -90,8 +90,8 @@ export function followWhileHeld(hold: ContextHold): void {
 }
 
 function startRecording({ lockId }: CallResult): void {
-  if (burst === undefined) burst = new Burst(lockId);
-  else burst.add(lockId);
+  if (syncCalls === undefined) syncCalls = new SyncCalls(lockId);
+  else syncCalls.add(lockId);
   hooks.wake();
 }
 
@@ -101,10 +101,10 @@ function isHolderRunning(): boolean {
 
 /** `parent` is what a continuation waits for. For a wrapper it is the awaiting function's promise. */
 function onCreated(promise: AnyPromise, parent: AnyPromise | undefined): void {
-  if (isRelaying) return;
-  const awaited = intercepted;
+  if (isUnobserved) return;
+  const awaited = aboutToBeAwaited;
   const isFirstInJob = !hasCreated;
-  intercepted = undefined;
+  aboutToBeAwaited = undefined;
   hasCreated = true;
   if (running !== undefined) {
     last = promise;
@@ -118,79 +118,79 @@ function onCreated(promise: AnyPromise, parent: AnyPromise | undefined): void {
       awaiter = parent;
       return;
     }
-    if (burst !== undefined) record(parent, promise, burst);
+    if (syncCalls !== undefined) record(parent, promise, syncCalls);
     else if (isFirstInJob && job !== undefined) noteAdoption(job, parent);
-  } else if (burst !== undefined && awaited === undefined) latestPlain = promise;
-  if (isHolderRunning()) taps.tap(promise);
+  } else if (syncCalls !== undefined && awaited === undefined) latestPlain = promise;
+  if (isHolderRunning()) interceptor.intercept(promise);
 }
 
 function onAwaited(continuation: AnyPromise): void {
-  const call = wrapped && interceptedCall;
+  const call = wrapped && awaitedCall;
   if (call !== undefined) {
     const note = noteOf(continuation);
     note.awaits = call;
     note.awaiter = awaiter;
-  } else if (burst && wrapped) addContinuation(wrapped, continuation, burst);
+  } else if (syncCalls && wrapped) addContinuation(wrapped, continuation, syncCalls);
   wrapper = wrapped = awaiter = undefined;
 }
 
-function record(promise: AnyPromise, continuation: AnyPromise, during: Burst): void {
+function record(promise: AnyPromise, continuation: AnyPromise, during: SyncCalls): void {
   addContinuation(promise, continuation, during);
   if (latestPlain !== undefined && latestPlain !== promise)
-    noteOf(continuation).gatheredBy = latestPlain;
+    noteOf(continuation).combinator = latestPlain;
 }
 
 /** A job that starts by continuing from a promise is how V8 makes one promise follow another. */
 function noteAdoption(adopter: AnyPromise, adopted: AnyPromise): void {
   const isAwaited = jobNote?.continuations !== undefined || jobNote?.adoptedBy !== undefined;
   if (!isAwaited && findNote(adopted) === undefined) return;
-  noteOf(adopted).adoptedBy ??= new Link(adopter);
+  noteOf(adopted).adoptedBy ??= new PromiseRef(adopter);
   // So that the next helper up, which has returned this one's promise, is noted too.
   noteOf(adopter);
 }
 
 function onSettled(promise: AnyPromise): void {
-  if (isRelaying) return;
+  if (isUnobserved) return;
   // V8 is slow to find that a promise has no note, and the job's own has been looked for already.
   const note = promise === job && !hasCreated ? jobNote : findNote(promise);
   if (note !== undefined) onNotedSettled(promise, note);
   if (running === undefined || promise === job) return;
   last = promise;
   lastStep = 'settled';
-  if (note?.call === undefined) taps.untap(promise);
+  if (note?.call === undefined) interceptor.restore(promise);
 }
 
 function onNotedSettled(promise: AnyPromise, note: PromiseNote): void {
-  const { resultOf, gathered, continuations, adoptedBy } = note;
-  if (gathered !== undefined) leaveToAwaiters(promise, gathered);
+  const { resultOf, elementResults, continuations, adoptedBy } = note;
+  if (elementResults !== undefined) passToAwaiters(promise, elementResults);
   const hasReturned = resultOf !== undefined && resultOf === running;
   if (resultOf !== undefined) {
     // Code that is compiled to ES2016 runs as such callbacks, one after another.
     if (promise === job && !continuations && !adoptedBy) running &&= resultOf.endAndContinue();
-    else leaveToAwaiters(promise, resultOf.end());
+    else passToAwaiters(promise, resultOf.end());
   }
   // Any other promise may yet be on the way from a job that is settling it to whoever awaits that.
-  if (hasReturned) continuations?.forEach((link) => link.cut());
-  note.resultOf = note.gathered = undefined;
+  if (hasReturned) continuations?.forEach((ref) => ref.clear());
+  note.resultOf = note.elementResults = undefined;
 }
 
 function onJobStart(promise: AnyPromise): void {
   job = promise;
-  burst = undefined;
+  syncCalls = undefined;
   hasCreated = hasReadThen = false;
   jobOrder.onJobStart(promise);
   const note = (jobNote = findNote(promise));
   if (note === undefined) return;
   const { resumes, awaits, inherits } = note;
   if (resumes === undefined && awaits === undefined && inherits === undefined) return;
-  gatherer = note.gatheredBy;
-  const route = note.awaiter === promise ? 'then' : 'await';
+  combinator = note.combinator;
+  const source = note.awaiter === promise ? 'then' : 'await';
   const invocation = (running = invocationFor(promise, note));
-  note.resumes = note.awaits = note.inherits = note.awaiter = note.gatheredBy = undefined;
+  note.resumes = note.awaits = note.inherits = note.awaiter = note.combinator = undefined;
   if (!invocation.isIdentified) onLastQueued = unobserved(() => jobOrder.watch());
   if (awaits === undefined && inherits === undefined) return;
   hooks.inStorageOf(promise, () => {
-    if (awaits !== undefined) invocation.receive(awaits, route);
+    if (awaits !== undefined) invocation.receive(awaits, source);
     inherits?.forEach((result) => invocation.receive(result, 'helper'));
   });
 }
@@ -220,9 +220,9 @@ function onJobEnd(): void {
   if (onLastQueued !== undefined) {
     unobserved(() => onLastQueued?.((queued) => identify(invocation as Invocation, queued)));
   }
-  running = last = job = jobNote = burst = latestPlain = gatherer = onLastQueued = undefined;
-  intercepted = interceptedCall = wrapper = wrapped = awaiter = undefined;
-  if (hooks.stopIfIdle()) Link.weakenAll();
+  running = last = job = jobNote = syncCalls = latestPlain = combinator = onLastQueued = undefined;
+  aboutToBeAwaited = awaitedCall = wrapper = wrapped = awaiter = undefined;
+  if (hooks.stopIfIdle()) PromiseRef.weakenAll();
 }
 
 /** A helper's caller has not awaited a lock call itself, so only its steps show when it returns. */
@@ -232,12 +232,12 @@ function followUnidentified(invocation: Invocation): void {
     // What it has settled last is its own promise, unless it has woken another request and then
     // returned a promise. Its caller began to wait as it asked for the lock, and no other did.
     const results = invocation.end();
-    leaveToAwaiters(last, results, (during) =>
+    passToAwaiters(last, results, (during) =>
       results.some(({ lockId }) => during.hasCalled(lockId)),
     );
-  } else if (gatherer !== undefined) {
+  } else if (combinator !== undefined) {
     // A job that does nothing at all is that of an element of `Promise.all` that is not the last.
-    (noteOf(gatherer).gathered ??= []).push(...invocation.end());
+    (noteOf(combinator).elementResults ??= []).push(...invocation.end());
   }
 }
 
@@ -254,20 +254,20 @@ function identify(invocation: Invocation, lastQueued: AnyPromise): void {
 }
 
 function unobserved<T>(action: () => T): T {
-  isRelaying = true;
+  isUnobserved = true;
   try {
     return action();
   } finally {
-    isRelaying = false;
+    isUnobserved = false;
   }
 }
 
 function onConstructorRead(promise: AnyPromise): boolean {
-  interceptedCall = findNote(promise)?.call;
-  if (interceptedCall !== undefined) startRecording(interceptedCall);
-  intercepted = interceptedCall !== undefined || isHolderRunning() ? promise : undefined;
-  if (intercepted === undefined) taps.untap(promise);
-  return intercepted !== undefined;
+  awaitedCall = findNote(promise)?.call;
+  if (awaitedCall !== undefined) startRecording(awaitedCall);
+  aboutToBeAwaited = awaitedCall !== undefined || isHolderRunning() ? promise : undefined;
+  if (aboutToBeAwaited === undefined) interceptor.restore(promise);
+  return aboutToBeAwaited !== undefined;
 }
 
 function onThenRead(promise: AnyPromise): Then | undefined {
@@ -278,9 +278,9 @@ function onThenRead(promise: AnyPromise): Then | undefined {
     return undefined;
   }
   // This read is an `await`'s, which calls what it gets in a later job.
-  if (interceptedCall === undefined) taps.untap(promise);
+  if (awaitedCall === undefined) interceptor.restore(promise);
   const holder = running?.promise === awaiter ? running : undefined;
-  return (...reactions) => relay(promise, reactions, holder);
+  return (...reactions) => resumeAfter(promise, reactions, holder);
 }
 
 function onThen(promise: AnyPromise, reactions: Reactions): AnyPromise {
@@ -288,9 +288,9 @@ function onThen(promise: AnyPromise, reactions: Reactions): AnyPromise {
   // V8 reads `then` as it resolves one promise with another, and calls it in a later job.
   const adopter = hasReadThen ? undefined : job;
   hasReadThen = true;
-  if (call === undefined) taps.untap(promise);
+  if (call === undefined) interceptor.restore(promise);
   if (adopter !== undefined) return adopt(adopter, promise, reactions);
-  const continuation = taps.nativeThen(promise, reactions);
+  const continuation = interceptor.nativeThen(promise, reactions);
   if (call === undefined) return continuation;
   // A `.catch` leaves a grant as it is, so whoever awaits that has awaited the call.
   if (typeof reactions[0] !== 'function') followCall(continuation, call);
@@ -300,20 +300,20 @@ function onThen(promise: AnyPromise, reactions: Reactions): AnyPromise {
 
 /** `adopter` is the promise of a function that has returned `promise`. */
 function adopt(adopter: AnyPromise, promise: AnyPromise, reactions: Reactions): AnyPromise {
-  const continuation = relay(promise, reactions, findNote(adopter)?.resultOf);
+  const continuation = resumeAfter(promise, reactions, findNote(adopter)?.resultOf);
   const call = findNote(promise)?.call;
   // If a helper has returned the call's promise, its caller comes to the result by way of this job.
-  noteOf(call === undefined ? promise : continuation).adoptedBy = new Link(adopter);
-  if (call !== undefined) leaveTo(continuation, [call]);
+  noteOf(call === undefined ? promise : continuation).adoptedBy = new PromiseRef(adopter);
+  if (call !== undefined) passTo(continuation, [call]);
   return continuation;
 }
 
 /** Has `waiter` go on once `promise` has settled, by way of its marker if it holds a lock. */
-function relay(
+function resumeAfter(
   promise: AnyPromise,
   reactions: Reactions,
   waiter: Invocation | undefined,
 ): AnyPromise {
   const marker = waiter?.isHolding ? waiter.marker : undefined;
-  return unobserved(() => taps.nativeThen(promise, reactions, marker));
+  return unobserved(() => interceptor.nativeThen(promise, reactions, marker));
 }

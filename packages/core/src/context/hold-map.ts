@@ -1,7 +1,7 @@
 import type { ContextHold } from './context-hold.js';
 
 /** What the map needs to know of a hold, or of the record of a call. */
-export type Mappable = Pick<ContextHold, 'lockId' | 'findable' | 'claimsThread' | 'identity'>;
+export type HoldMapEntry = Pick<ContextHold, 'lockId' | 'findable' | 'claimsThread' | 'identity'>;
 
 /** A lock's holds, innermost first. */
 export interface Stack<T = ContextHold> {
@@ -26,7 +26,7 @@ function hashOf(lockId: string): number {
   return hash ^ (hash >>> 15);
 }
 
-export function firstFindable<T extends Mappable>(
+export function firstFindable<T extends HoldMapEntry>(
   stack: Stack<T> | undefined,
 ): Stack<T> | undefined {
   let found = stack;
@@ -36,7 +36,7 @@ export function firstFindable<T extends Mappable>(
   return found;
 }
 
-export function stackOf<T extends Mappable>(
+export function stackOf<T extends HoldMapEntry>(
   map: HoldMap<T> | undefined,
   lockId: string,
 ): Stack<T> | undefined {
@@ -50,14 +50,14 @@ export function stackOf<T extends Mappable>(
   return undefined;
 }
 
-export function lookUp<T extends Mappable>(
+export function lookUp<T extends HoldMapEntry>(
   map: HoldMap<T> | undefined,
   lockId: string,
 ): T | undefined {
   return stackOf(map, lockId)?.hold;
 }
 
-export function someHold<T extends Mappable>(
+export function someHold<T extends HoldMapEntry>(
   map: HoldMap<T> | undefined,
   test: (each: T) => boolean,
 ): boolean {
@@ -66,7 +66,7 @@ export function someHold<T extends Mappable>(
   return (hold && test(hold)) || someHold(map.zero, test) || someHold(map.one, test);
 }
 
-export function withHold<T extends Mappable>(map: HoldMap<T> | undefined, hold: T): HoldMap<T> {
+export function withHold<T extends HoldMapEntry>(map: HoldMap<T> | undefined, hold: T): HoldMap<T> {
   let outer = stackOf(map, hold.lockId);
   // A lease that ran out is replaced, or a loop that never unlocks would pile them up.
   while (outer !== undefined && !outer.hold.claimsThread) {
@@ -78,7 +78,7 @@ export function withHold<T extends Mappable>(map: HoldMap<T> | undefined, hold: 
 }
 
 /** Replaces what the map has for that lock. `path` is what is left of its hash at this depth. */
-export function withStack<T extends Mappable>(
+export function withStack<T extends HoldMapEntry>(
   node: HoldMap<T> | undefined,
   stack: Stack<T>,
   path?: number,

@@ -1,7 +1,7 @@
 import type { Holder } from './await-chain.js';
 
 /** How a function has come by a call's result. */
-export type Route = 'await' | 'then' | 'helper';
+export type ResultSource = 'await' | 'then' | 'helper';
 
 /** What a `lock()` or `tryLock()` came to, as the functions that await it see it. */
 export interface CallResult {
@@ -11,7 +11,7 @@ export interface CallResult {
   /** Whether a function that returns hands it to its caller. */
   readonly passesUp: boolean;
   /** Puts it in the context of a function that is resuming. False if it is not for that function. */
-  enter(invocation: Invocation, route: Route): boolean;
+  enter(invocation: Invocation, source: ResultSource): boolean;
   onPassedTo(invocation: Invocation): void;
 }
 
@@ -44,8 +44,8 @@ export class Invocation implements Holder {
     return results.length > 0;
   }
 
-  receive(result: CallResult, route: Route): void {
-    if (!result.enter(this, route)) return;
+  receive(result: CallResult, source: ResultSource): void {
+    if (!result.enter(this, source)) return;
     if (this.results.push(result) < this.sweepAt) return;
     // A loop can go on locking for ever, and let go in any order.
     this.results = this.results.filter(({ isLive }) => isLive);

@@ -1,5 +1,5 @@
 import { soon } from '../util/timers.js';
-import type { AnyPromise } from './link.js';
+import type { AnyPromise } from './promise-ref.js';
 
 /** Promise jobs run in the order in which they were queued, which shows what one job has queued last. */
 export class JobOrder {

@@ -1,6 +1,6 @@
 import { createHook, executionAsyncResource } from 'node:async_hooks';
 import v8 from 'node:v8';
-import type { AnyPromise } from './link.js';
+import type { AnyPromise } from './promise-ref.js';
 import { storeIsOnResource } from './storage.js';
 
 // Switching is costly, and the next lock call is often near. This many idle jobs take under 1 ms.

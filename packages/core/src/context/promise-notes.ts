@@ -1,6 +1,6 @@
-import type { Burst } from './burst.js';
+import type { SyncCalls } from './sync-calls.js';
 import type { CallResult, Invocation } from './invocation.js';
-import { type AnyPromise, Link } from './link.js';
+import { type AnyPromise, PromiseRef } from './promise-ref.js';
 
 // Promises can be resolved with each other in a ring.
 const MOST_ADOPTIONS = 100;
@@ -13,10 +13,10 @@ export class PromiseNote {
   /** Set on a lock call's own promise. */
   call: CallResult | undefined = undefined;
   /** The continuations that were made along with a lock call, and the burst in which that was. */
-  continuations: Link[] | undefined = undefined;
-  continuedIn: Burst | undefined = undefined;
+  continuations: PromiseRef[] | undefined = undefined;
+  continuedIn: SyncCalls | undefined = undefined;
   /** The promise that was resolved with it, as by `return promise`. */
-  adoptedBy: Link | undefined = undefined;
+  adoptedBy: PromiseRef | undefined = undefined;
   /** The followed function whose own promise it is. */
   resultOf: Invocation | undefined = undefined;
 
@@ -26,9 +26,9 @@ export class PromiseNote {
   awaits: CallResult | undefined = undefined;
   awaiter: AnyPromise | undefined = undefined;
   /** On a continuation: the promise that was made just before it, as by `Promise.all`. */
-  gatheredBy: AnyPromise | undefined = undefined;
+  combinator: AnyPromise | undefined = undefined;
   /** What the elements of a `Promise.all` that have arrived leave to whoever awaits it. */
-  gathered: CallResult[] | undefined = undefined;
+  elementResults: CallResult[] | undefined = undefined;
   /** On a continuation: the calls that a helper has left to it. */
   inherits: CallResult[] | undefined = undefined;
 }
@@ -62,17 +62,21 @@ export const findNote = Noted.find;
 export const noteOf = Noted.of;
 
 /** Only the first burst's are kept. Whoever comes to await the promise later is another caller. */
-export function addContinuation(promise: AnyPromise, continuation: AnyPromise, burst: Burst): void {
+export function addContinuation(
+  promise: AnyPromise,
+  continuation: AnyPromise,
+  syncCalls: SyncCalls,
+): void {
   const note = noteOf(promise);
-  if ((note.continuedIn ??= burst) !== burst) return;
-  if (note.continuations === undefined) note.continuations = [new Link(continuation)];
-  else note.continuations.push(new Link(continuation));
+  if ((note.continuedIn ??= syncCalls) !== syncCalls) return;
+  if (note.continuations === undefined) note.continuations = [new PromiseRef(continuation)];
+  else note.continuations.push(new PromiseRef(continuation));
 }
 
-type BurstTest = (burst: Burst) => boolean;
+type SyncCallsTest = (syncCalls: SyncCalls) => boolean;
 
 /** The known continuations that a promise's result will reach, of bursts that pass a test. */
-export function continuationsOf(promise: AnyPromise, accepts?: BurstTest): AnyPromise[] {
+export function continuationsOf(promise: AnyPromise, accepts?: SyncCallsTest): AnyPromise[] {
   let found: AnyPromise[] = [];
   let note = findNote(promise);
   for (let step = 0; note !== undefined && step < MOST_ADOPTIONS; step++) {
@@ -87,16 +91,16 @@ export function continuationsOf(promise: AnyPromise, accepts?: BurstTest): AnyPr
 }
 
 /** Has the continuations of a promise inherit these as they run. */
-export function leaveToAwaiters(
+export function passToAwaiters(
   promise: AnyPromise,
   results: readonly CallResult[],
-  accepts?: BurstTest,
+  accepts?: SyncCallsTest,
 ): void {
   if (results.length === 0) return;
-  for (const each of continuationsOf(promise, accepts)) leaveTo(each, results);
+  for (const each of continuationsOf(promise, accepts)) passTo(each, results);
 }
 
-export function leaveTo(continuation: AnyPromise, results: readonly CallResult[]): void {
+export function passTo(continuation: AnyPromise, results: readonly CallResult[]): void {
   const note = noteOf(continuation);
   note.inherits = [...(note.inherits ?? []), ...results];
 }

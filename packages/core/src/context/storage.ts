@@ -2,12 +2,12 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 // eslint-disable-next-line no-restricted-imports -- The storage is the process's, and when it stops changes no result.
 import { realClock } from '@leasehold/watchdog';
 import type { ContextHold } from './context-hold.js';
-import type { HoldMap, Mappable } from './hold-map.js';
+import type { HoldMap, HoldMapEntry } from './hold-map.js';
 import { keepsStoreOnResource } from './private-fields.js';
 import type { Thread } from './thread.js';
 
 /** A `lock()` or `tryLock()` of a flow's own, as its `unlock()` must take it into account. */
-export interface CallRecord extends Mappable {
+export interface CallRecord extends HoldMapEntry {
   readonly granted: ContextHold | undefined;
   /** If the call failed, the hold that it had started under. */
   readonly barred: ContextHold | undefined;

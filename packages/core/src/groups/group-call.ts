@@ -32,8 +32,8 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
   protected decided = false;
   /** The caller's own stores, for members that are asked when another has answered. */
   private readonly scope = new AsyncResource('Leasehold');
-  private overtime: Timed | undefined;
-  private undelivered: (() => void) | undefined;
+  private answerDeadline: Timed | undefined;
+  private pendingOutcome: (() => void) | undefined;
   private clients: readonly OpenCalls[] = [];
 
   constructor(
@@ -83,10 +83,13 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
 
   /** The wait is over, and the members have one timeout between them for their last word. */
   onAlarm(): void {
-    this.overtime = this.timers.unlessAnswered(this.group.responseTimeout * TIMEOUT_SHARE, () => {
-      if (!this.decided) this.onOverdue();
-      this.deliver();
-    });
+    this.answerDeadline = this.timers.unlessAnswered(
+      this.group.responseTimeout * TIMEOUT_SHARE,
+      () => {
+        if (!this.decided) this.onOverdue();
+        this.deliver();
+      },
+    );
   }
 
   protected get timers(): Timers {
@@ -149,21 +152,21 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
   private rollBack(tellCaller: () => void): void {
     if (this.decided) return;
     this.decided = true;
-    this.undelivered = tellCaller;
+    this.pendingOutcome = tellCaller;
     void giveBack(this.abandon()).then(() => this.deliver());
   }
 
   private deliver(): void {
-    const { undelivered } = this;
-    this.undelivered = undefined;
+    const { pendingOutcome } = this;
+    this.pendingOutcome = undefined;
     this.stopWatching();
-    undelivered?.();
+    pendingOutcome?.();
   }
 
   private stopWatching(): void {
     const { timers } = this;
     timers.cancel(this);
-    if (this.overtime !== undefined) timers.cancel(this.overtime);
+    if (this.answerDeadline !== undefined) timers.cancel(this.answerDeadline);
     for (const client of this.clients) client.others.delete(this);
     unwatchAbort(this.terms.signal, this);
   }

@@ -9,7 +9,7 @@ import type { HashLock } from '../lock/hash-lock.js';
 import { invalid } from '../api/options/checks.js';
 
 const MOST_LOOKED_UP = 64;
-const MOST_BLAMED = 3;
+const MOST_DESCRIBED = 3;
 
 /** Several locks that are held as one. */
 export abstract class Group implements AcquirableLock {
@@ -49,10 +49,10 @@ export abstract class Group implements AcquirableLock {
   }
 
   async blame(): Promise<string> {
-    const blames = await Promise.all(
+    const descriptions = await Promise.all(
       this.locks.slice(0, MOST_LOOKED_UP).map((each) => each.blame()),
     );
-    return [...new Set(blames)].filter(Boolean).slice(0, MOST_BLAMED).join('');
+    return [...new Set(descriptions)].filter(Boolean).slice(0, MOST_DESCRIBED).join('');
   }
 
   isHeldHere(): boolean {
@@ -65,7 +65,7 @@ export function checkNotEmpty(locks: readonly unknown[]): void {
 }
 
 /** Equal for locks that are one key in one database, as far as addresses can tell. */
-export function placeOf(lock: HashLock): string {
+export function serverAndKeyOf(lock: HashLock): string {
   return `${lock.server} ${lock.keys.main}`;
 }
 

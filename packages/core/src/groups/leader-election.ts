@@ -1,4 +1,4 @@
-import { clientClosed, isLoss, isShortOfRoom, LeaseholdError } from '../api/errors.js';
+import { clientClosed, isLoss, isOutOfSpace, LeaseholdError } from '../api/errors.js';
 import type { Hold, TaskOptions } from '../api/locks.js';
 import type { ContextHold } from '../context/context-hold.js';
 import { detach } from '../context/context.js';
@@ -109,7 +109,7 @@ export class LockElection implements LeaderElection {
         return result;
       } catch (error) {
         const isRefusal = error instanceof LeaseholdError && error.code === 'REDIS_REFUSED';
-        if (isRefusal && !loss && (isShortOfRoom(error) || clock.now() > settledAt)) {
+        if (isRefusal && !loss && (isOutOfSpace(error) || clock.now() > settledAt)) {
           if (refusals === 0) events.emit('error', error);
           await calls.pause(calls.timers.backOff(refusals++), signal);
           if (calls.isClosing) throw clientClosed(name);

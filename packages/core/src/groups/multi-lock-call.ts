@@ -8,7 +8,7 @@ import type { HashLock } from '../lock/hash-lock.js';
 import { unwatchAbort, watchAbort } from '../util/abort-watch.js';
 import { JavaLockOrderWatch } from './java-lock-order-watch.js';
 import { giveBack, GroupCall } from './group-call.js';
-import { Group, placeOf } from './group.js';
+import { Group, serverAndKeyOf } from './group.js';
 
 const firstLockOf = (member: AcquirableLock): HashLock =>
   (member instanceof Group ? member.locks[0] : member) as HashLock;
@@ -19,7 +19,7 @@ export class MultiLockCall extends GroupCall<
 > {
   private held: Member[] = [];
   private order = this.group.members;
-  private crossing: JavaLockOrderWatch | undefined;
+  private javaOrderWatch: JavaLockOrderWatch | undefined;
   private pass = new AbortController();
   private readonly lossWatcher = { cancel: () => this.startOver() };
 
@@ -28,9 +28,9 @@ export class MultiLockCall extends GroupCall<
   }
 
   protected abandon(): readonly Member[] {
-    this.crossing?.stop();
+    this.javaOrderWatch?.stop();
     this.pass.abort();
-    return this.handOver();
+    return this.takeHeld();
   }
 
   protected onOverdue(): void {
@@ -40,11 +40,11 @@ export class MultiLockCall extends GroupCall<
 
   private takeNext(context: Context | undefined, signal: AbortSignal): void {
     const member = this.order[this.held.length];
-    this.crossing?.stop();
+    this.javaOrderWatch?.stop();
     if (member === undefined) return this.refresh(signal);
     // A fixed lease must not run out meanwhile, nor be stretched: it is never shortened again.
     this.held.at(-1)?.keepAlive(this.terms.lease);
-    if (this.held.length > 0 && this.timeLeft > 0) this.watchForCrossing(member);
+    if (this.held.length > 0 && this.timeLeft > 0) this.watchForJavaHolder(member);
 
     this.takeMember(member, context, signal, {
       onGranted: (holding: Member) => {
@@ -65,11 +65,12 @@ export class MultiLockCall extends GroupCall<
    * Rather than wait for Java with members in hand, it starts over from the one that Java has. Out of
    * the common order it could cross with one of ours too, and then goes back to that order.
    */
-  private watchForCrossing(member: AcquirableLock): void {
+  private watchForJavaHolder(member: AcquirableLock): void {
     const { members } = this.group;
     const awaited = firstLockOf(member);
-    const isAwaited = (each: AcquirableLock) => placeOf(firstLockOf(each)) === placeOf(awaited);
-    this.crossing = new JavaLockOrderWatch(this.timers, awaited, (isHeldByJava) => {
+    const isAwaited = (each: AcquirableLock) =>
+      serverAndKeyOf(firstLockOf(each)) === serverAndKeyOf(awaited);
+    this.javaOrderWatch = new JavaLockOrderWatch(this.timers, awaited, (isHeldByJava) => {
       if (this.timeLeft === 0 || (!isHeldByJava && this.order === members)) return;
       this.order = isHeldByJava
         ? members.toSorted((a, b) => Number(isAwaited(b)) - Number(isAwaited(a)))
@@ -97,7 +98,7 @@ export class MultiLockCall extends GroupCall<
     const allStand = this.held.every((member) => member.check());
     if (signal.aborted) return;
     if (!allStand) return this.startOver();
-    const [held, { members }] = [this.handOver(), this.group];
+    const [held, { members }] = [this.takeHeld(), this.group];
     const inOrder = (member: AcquirableLock) => held[this.order.indexOf(member)] as Member;
     this.grant(this.order === members ? held : members.map(inOrder));
   }
@@ -109,7 +110,7 @@ export class MultiLockCall extends GroupCall<
     this.begin();
   }
 
-  private handOver(): Member[] {
+  private takeHeld(): Member[] {
     const { held } = this;
     this.held = [];
     for (const member of held) {

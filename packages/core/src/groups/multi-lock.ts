@@ -9,7 +9,7 @@ import { BaseLock } from '../lock/base-lock.js';
 import { HashLock } from '../lock/hash-lock.js';
 import { invalid, mustBe } from '../api/options/checks.js';
 import { quote } from '../util/quote.js';
-import { checkNotEmpty, compareLocks, Group, placeOf } from './group.js';
+import { checkNotEmpty, compareLocks, Group, serverAndKeyOf } from './group.js';
 import { MultiLockCall } from './multi-lock-call.js';
 import { RedLock } from './red-lock.js';
 
@@ -63,7 +63,7 @@ function withoutDuplicates(members: readonly MemberLock[]): MemberLock[] {
 function checkNoRivals(locks: readonly HashLock[]): void {
   const byPlace = new Map<string, HashLock>();
   for (const lock of locks) {
-    const place = placeOf(lock);
+    const place = serverAndKeyOf(lock);
     const other = byPlace.get(place) ?? lock;
     const refuse = (how: string): never => {
       throw invalid(`locks has ${quote(lock.name)} ${how}. Give it once.`, lock.name);

@@ -9,8 +9,8 @@ import { soon, type Timed } from '../util/timers.js';
 import { giveBack, GroupCall } from './group-call.js';
 import type { Group } from './group.js';
 
-const FIRST_PATIENCE = 8;
-const LONGEST_PATIENCE = 128;
+const FIRST_MINORITY_HOLD = 8;
+const LONGEST_MINORITY_HOLD = 128;
 
 const SIDES = ['mutex', 'read', 'write'] as const;
 
@@ -142,7 +142,8 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
   private askAgain(): void {
     void giveBack(this.takeGrants(({ entry }) => !entry?.check()));
     if (this.inState('granted').length >= this.group.needed) this.win();
-    else if (this.timer === undefined) this.setTimer(this.patience, () => this.letGo());
+    else if (this.timer === undefined)
+      this.setTimer(this.minorityHoldTime, () => this.releaseMinority());
     this.askIdle();
   }
 
@@ -184,14 +185,17 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
    * How long to keep a minority. It is random, and longest for whoever has the earliest member, so
    * that in a split vote one rival outlasts the others.
    */
-  private get patience(): number {
+  private get minorityHoldTime(): number {
     const { votes } = this;
     const rank = votes.length - votes.findIndex(({ state }) => state === 'granted');
     const roundTrip = Math.max(...votes.map(({ lock }) => lock.transport.roundTrip));
-    return rank * (this.timers.backOff(this.splits, FIRST_PATIENCE, LONGEST_PATIENCE) + roundTrip);
+    return (
+      rank *
+      (this.timers.backOff(this.splits, FIRST_MINORITY_HOLD, LONGEST_MINORITY_HOLD) + roundTrip)
+    );
   }
 
-  private letGo(): void {
+  private releaseMinority(): void {
     this.splits++;
     void giveBack(this.takeGrants());
   }

@@ -8,7 +8,7 @@ import { BaseLock } from '../lock/base-lock.js';
 import { HashLock } from '../lock/hash-lock.js';
 import { invalid, mustBe } from '../api/options/checks.js';
 import { quote } from '../util/quote.js';
-import { checkNotEmpty, compareLocks, Group, placeOf } from './group.js';
+import { checkNotEmpty, compareLocks, Group, serverAndKeyOf } from './group.js';
 import { RedLockCall } from './red-lock-call.js';
 
 /** A majority of its members. */
@@ -29,11 +29,11 @@ export function createRedLock(holds: Holds, locks: readonly unknown[]): Lockable
     const argument = `locks[${index}]`;
     const member = BaseLock.acquirableOf(lock) as HashLock | undefined;
     if (!(member instanceof HashLock)) return mustBe(argument, 'a single lock', lock);
-    if (places.has(placeOf(member))) {
+    if (places.has(serverAndKeyOf(member))) {
       const message = `${argument} repeats ${quote(member.name)} on the same server. Give one lock per server.`;
       throw invalid(message, member.name);
     }
-    places.add(placeOf(member));
+    places.add(serverAndKeyOf(member));
     return member;
   });
   return new BaseLock(new RedLock(holds, members.sort(compareLocks)));

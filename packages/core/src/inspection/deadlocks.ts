@@ -14,7 +14,7 @@ import { ExpiringRecords } from './expiring-records.js';
 import { type Edge, WaitGraph } from './cycles.js';
 import { processIn } from './directory.js';
 import { type Identity, readClock } from '../lease/records/script.js';
-import { findAwaitingHolds, type Suspect, suspectIn } from './suspect.js';
+import { findAwaitingHolds, type DeadlockCandidate, candidateFor } from './deadlock-candidate.js';
 
 const ROUND = 1_200;
 // For new waits, and while a cycle is in sight.
@@ -22,10 +22,10 @@ const QUICK_ROUND = 300;
 // Every wait of a cycle must have said that it goes on when the last of them was this old.
 const PROOF_AGE = 900;
 // Bounds the load on Redis. The oldest waits go first, and those of a deadlock only get older.
-const MOST_NOTICES = 1_000;
+const MOST_RECORDS = 1_000;
 const MOST_KEYS_FOLLOWED = 10_000;
 
-interface Notice extends Omit<Edge, 'from'> {
+interface BlockedRecord extends Omit<Edge, 'from'> {
   readonly owner: string;
   readonly note: string | undefined;
   /** Whether the holder awaits it. If not, it may be another branch's, and fails no wait. */
@@ -35,9 +35,9 @@ interface Notice extends Omit<Edge, 'from'> {
   readonly seenAt: number;
 }
 
-type Step = Notice & Edge;
+type Step = BlockedRecord & Edge;
 
-const blockedBoard = new ExpiringRecords<Notice>('blocked', 2.5 * ROUND, true);
+const blockedRecords = new ExpiringRecords<BlockedRecord>('blocked', 2.5 * ROUND, true);
 
 const lockOf = (lease: HeldLease): KeptAsHash => lease.primitive as Leasable & KeptAsHash;
 
@@ -45,9 +45,9 @@ const signatureOf = (cycle: Step[] = []): string => String(cycle.map((s) => s.wa
 
 const victimsAmong = (steps: Step[]) => new WaitGraph(steps.filter((s) => s.isUnder)).victims();
 
-function withinBound(suspects: Suspect[]): Suspect[] {
-  let notices = 0;
-  return suspects.filter(({ leases }) => (notices += leases.size) - leases.size < MOST_NOTICES);
+function withinBound(candidates: DeadlockCandidate[]): DeadlockCandidate[] {
+  let records = 0;
+  return candidates.filter(({ leases }) => (records += leases.size) - leases.size < MOST_RECORDS);
 }
 
 /** The steps are read one after another, but this shows that there was a time when all of them stood. */
@@ -61,7 +61,7 @@ function isProven(cycle: Step[]): boolean {
  * the lock that is held, and each client follows those notices from the locks that it waits for.
  */
 export class Deadlocks implements AgeObserver<Acquisition> {
-  private readonly suspects = new Map<Acquisition, Suspect>();
+  private readonly candidates = new Map<Acquisition, DeadlockCandidate>();
   private readonly rounds: BackgroundTimer;
   private readonly timers: Timers;
   private isInRound = false;
@@ -78,17 +78,17 @@ export class Deadlocks implements AgeObserver<Acquisition> {
   }
 
   onLasting(call: Acquisition): void {
-    const suspect = suspectIn(call, this.client.id);
-    if (suspect === undefined) return;
-    this.suspects.set(call, suspect);
+    const candidate = candidateFor(call, this.client.id);
+    if (candidate === undefined) return;
+    this.candidates.set(call, candidate);
     this.rounds.within(Math.max(this.roundAt + QUICK_ROUND - this.timers.now(), 0));
   }
 
   onEnded(call: Acquisition): void {
-    const suspect = this.suspects.get(call);
-    this.suspects.delete(call);
-    if (this.suspects.size === 0) this.rounds.cancel();
-    if (suspect !== undefined) this.unpost(suspect, [...suspect.leases.keys()]);
+    const candidate = this.candidates.get(call);
+    this.candidates.delete(call);
+    if (this.candidates.size === 0) this.rounds.cancel();
+    if (candidate !== undefined) this.unpost(candidate, [...candidate.leases.keys()]);
   }
 
   close(): void {
@@ -96,25 +96,25 @@ export class Deadlocks implements AgeObserver<Acquisition> {
   }
 
   /** A holder can come to await a call, or give up on it, at any time. */
-  private async review(suspect: Suspect): Promise<void> {
-    const leases = await findAwaitingHolds(suspect.call, this.timers.clock);
-    if (!this.suspects.has(suspect.call)) return;
-    const dropped = [...suspect.leases.keys()].filter((lease) => !leases.has(lease));
-    this.unpost(suspect, dropped);
-    suspect.leases = leases;
+  private async review(candidate: DeadlockCandidate): Promise<void> {
+    const leases = await findAwaitingHolds(candidate.call, this.timers.clock);
+    if (!this.candidates.has(candidate.call)) return;
+    const dropped = [...candidate.leases.keys()].filter((lease) => !leases.has(lease));
+    this.unpost(candidate, dropped);
+    candidate.leases = leases;
     // Most waits are under no hold, and one look at each is enough.
-    if (leases.size === 0 && !suspect.startedUnderHold) this.suspects.delete(suspect.call);
+    if (leases.size === 0 && !candidate.startedUnderHold) this.candidates.delete(candidate.call);
   }
 
-  private unpost(suspect: Suspect, leases: HeldLease[]): void {
-    if (suspect.since === undefined) return;
+  private unpost(candidate: DeadlockCandidate, leases: HeldLease[]): void {
+    if (candidate.since === undefined) return;
     for (const lease of leases) {
-      const operation = blockedBoard.unpost(lockOf(lease).keys, this.noticeId(suspect, lease));
+      const operation = blockedRecords.unpost(lockOf(lease).keys, this.recordId(candidate, lease));
       this.transport.cleanUp(operation, ROUND);
     }
   }
 
-  private noticeId({ waitId }: Suspect, lease: HeldLease): string {
+  private recordId({ waitId }: DeadlockCandidate, lease: HeldLease): string {
     return `${lockOf(lease).fieldOf(lease.owner)} ${waitId}`;
   }
 
@@ -122,75 +122,75 @@ export class Deadlocks implements AgeObserver<Acquisition> {
     if (this.isInRound) return this.rounds.within(QUICK_ROUND);
     this.isInRound = true;
     this.roundAt = this.timers.now();
-    const oldest = withinBound([...this.suspects.values()]);
-    await Promise.all(oldest.map((suspect) => this.review(suspect)));
+    const oldest = withinBound([...this.candidates.values()]);
+    await Promise.all(oldest.map((candidate) => this.review(candidate)));
     // Only a review shows how many notices a new wait has.
-    const suspects = withinBound(oldest).filter(
-      ({ leases, call }) => leases.size > 0 && this.suspects.has(call),
+    const candidates = withinBound(oldest).filter(
+      ({ leases, call }) => leases.size > 0 && this.candidates.has(call),
     );
     // After an outage or a refusal, the next round starts afresh.
-    if (suspects.length > 0) await this.postAndSearch(suspects).catch(() => undefined);
+    if (candidates.length > 0) await this.postAndSearch(candidates).catch(() => undefined);
     this.isInRound = false;
-    if (this.suspects.size === 0) return this.rounds.cancel();
-    const dueAt = suspects.reduce((first, each) => Math.min(first, each.dueAt), Infinity);
+    if (this.candidates.size === 0) return this.rounds.cancel();
+    const dueAt = candidates.reduce((first, each) => Math.min(first, each.dueAt), Infinity);
     this.rounds.within(Math.min(Math.max(dueAt - this.timers.now(), QUICK_ROUND), ROUND));
   }
 
-  private async postAndSearch(suspects: Suspect[]): Promise<void> {
-    const now = await this.transport.call(readClock((suspects[0] as Suspect).wanted));
+  private async postAndSearch(candidates: DeadlockCandidate[]): Promise<void> {
+    const now = await this.transport.call(readClock((candidates[0] as DeadlockCandidate).wanted));
     // Those that are nearly due go with the rest.
-    const due = suspects.filter(({ dueAt }) => dueAt < this.timers.now() + QUICK_ROUND);
-    await Promise.allSettled(due.flatMap((suspect) => this.post(suspect, now)));
+    const due = candidates.filter(({ dueAt }) => dueAt < this.timers.now() + QUICK_ROUND);
+    await Promise.allSettled(due.flatMap((candidate) => this.post(candidate, now)));
     if (!this.mayFail && !this.events.wants('deadlock')) return;
-    const steps = await this.explore(suspects);
+    const steps = await this.explore(candidates);
     const graph = new WaitGraph(steps);
     if (!graph.hasCycle) return;
-    const byId = new Map(suspects.map((suspect) => [suspect.waitId, suspect]));
-    for (const suspect of suspects) {
-      const cycle = graph.cycleOf(suspect.waitId);
+    const byId = new Map(candidates.map((candidate) => [candidate.waitId, candidate]));
+    for (const candidate of candidates) {
+      const cycle = graph.cycleOf(candidate.waitId);
       const signature = signatureOf(cycle);
-      if (cycle === undefined || suspect.reported.has(signature)) continue;
-      suspect.dueAt = 0;
+      if (cycle === undefined || candidate.reported.has(signature)) continue;
+      candidate.dueAt = 0;
       if (!isProven(cycle)) continue;
       for (const step of cycle) byId.get(step.waitId)?.reported.add(signature);
       this.events.emit('deadlock', { cycle: cycle.map((step) => this.describe(step)) });
     }
     const own = [...victimsAmong(steps)].filter(([id, cycle]) => byId.has(id) && isProven(cycle));
-    const still = own.length === 0 ? undefined : victimsAmong(await this.explore(suspects));
+    const still = own.length === 0 ? undefined : victimsAmong(await this.explore(candidates));
     for (const [id, cycle] of own) {
       if (signatureOf(still?.get(id)) === signatureOf(cycle)) this.fail(byId.get(id), cycle);
     }
   }
 
-  private post(suspect: Suspect, now: number): Promise<unknown>[] {
+  private post(candidate: DeadlockCandidate, now: number): Promise<unknown>[] {
     const { transport, timers, mayFail } = this;
-    const { call, waitId, wanted, leases } = suspect;
-    if (!this.suspects.has(call)) return [];
-    const since = (suspect.since ??= Math.round(now - (timers.now() - call.startedAt)));
-    suspect.dueAt = timers.now() + ROUND;
+    const { call, waitId, wanted, leases } = candidate;
+    if (!this.candidates.has(call)) return [];
+    const since = (candidate.since ??= Math.round(now - (timers.now() - call.startedAt)));
+    candidate.dueAt = timers.now() + ROUND;
     const { connectionName } = this.client;
     const wait = { waitId, to: wanted, since, seenAt: now, mayFail, connectionName };
     return [...leases]
       .filter(([lease]) => lease.watched)
       .map(([lease, isUnder]) => {
-        const notice = { ...wait, owner: lease.owner, note: lease.note, isUnder };
-        const id = this.noticeId(suspect, lease);
-        return transport.call(blockedBoard.post(lockOf(lease).keys, id, notice));
+        const record = { ...wait, owner: lease.owner, note: lease.note, isUnder };
+        const id = this.recordId(candidate, lease);
+        return transport.call(blockedRecords.post(lockOf(lease).keys, id, record));
       });
   }
 
-  private async explore(suspects: Suspect[]): Promise<Step[]> {
+  private async explore(candidates: DeadlockCandidate[]): Promise<Step[]> {
     const { transport } = this;
     const seen = new Set<string>();
     const steps: Step[] = [];
     const follow = async (from: string): Promise<void> => {
       if (seen.has(from) || seen.add(from).size > MOST_KEYS_FOLLOWED) return;
       const keys = new Keys('', from, transport.connection);
-      const notices = await transport.call(blockedBoard.read(keys)).catch(() => []);
-      for (const notice of notices) steps.push({ ...notice, from });
-      await Promise.all(notices.map(({ to }) => follow(to)));
+      const records = await transport.call(blockedRecords.read(keys)).catch(() => []);
+      for (const record of records) steps.push({ ...record, from });
+      await Promise.all(records.map(({ to }) => follow(to)));
     };
-    await Promise.all(suspects.map(({ wanted }) => follow(wanted)));
+    await Promise.all(candidates.map(({ wanted }) => follow(wanted)));
     return steps;
   }
 
@@ -202,12 +202,12 @@ export class Deadlocks implements AgeObserver<Acquisition> {
     return { name: nameOf(from), owner, process, note: note ?? null, waitsFor: nameOf(to) };
   }
 
-  private fail(suspect: Suspect | undefined, cycle: Step[]): void {
-    const isHeld = [...(suspect?.leases.keys() ?? [])].some(
+  private fail(candidate: DeadlockCandidate | undefined, cycle: Step[]): void {
+    const isHeld = [...(candidate?.leases.keys() ?? [])].some(
       (each) => each.watched && each.owner === cycle[0]?.owner,
     );
-    if (!suspect || !isHeld) return;
-    const { primitive, waiter } = suspect.call;
+    if (!candidate || !isHeld) return;
+    const { primitive, waiter } = candidate.call;
     const steps = cycle
       .map((step) => this.describe(step))
       .map(({ name, waitsFor }) => `the holder of ${quote(name)} waits for ${quote(waitsFor)}`);

@@ -3,7 +3,7 @@ import { type Argument, Operation, type Reply } from '../redis/protocol/operatio
 import { recordsScript } from '../lease/records/script.js';
 
 /** Notices beside a lock, each of which lapses unless it is posted again. See records.lua. */
-export class ExpiringRecords<Notice> {
+export class ExpiringRecords<Value> {
   constructor(
     private readonly purpose: string,
     private readonly ttl: number,
@@ -11,8 +11,8 @@ export class ExpiringRecords<Notice> {
     private readonly isOfHolders = false,
   ) {}
 
-  post(keys: Keys, id: string, notice: Notice): Operation {
-    return this.operation('post', keys, id, JSON.stringify(notice), this.ttl);
+  post(keys: Keys, id: string, record: Value): Operation {
+    return this.operation('post', keys, id, JSON.stringify(record), this.ttl);
   }
 
   unpost(keys: Keys, id: string): Operation {
@@ -20,13 +20,13 @@ export class ExpiringRecords<Notice> {
   }
 
   /** `postedAt` is by Redis's clock. */
-  read(keys: Keys): Operation<(Notice & { postedAt: number })[]> {
+  read(keys: Keys): Operation<(Value & { postedAt: number })[]> {
     const decode = (reply: Reply) =>
       (reply as string[]).flatMap((text) => {
         const gap = text.indexOf(' ');
         try {
-          const notice = JSON.parse(text.slice(gap + 1)) as Notice;
-          return { ...notice, postedAt: Number(text.slice(0, gap)) - this.ttl };
+          const record = JSON.parse(text.slice(gap + 1)) as Value;
+          return { ...record, postedAt: Number(text.slice(0, gap)) - this.ttl };
         } catch {
           return [];
         }
@@ -35,7 +35,7 @@ export class ExpiringRecords<Notice> {
   }
 
   private operation(action: string, keys: Keys, ...args: Argument[]): Operation {
-    const board = keys.own(this.purpose);
-    return new Operation(recordsScript, action, keys.main, [keys.main, board], args);
+    const recordsKey = keys.own(this.purpose);
+    return new Operation(recordsScript, action, keys.main, [keys.main, recordsKey], args);
   }
 }

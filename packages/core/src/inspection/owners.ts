@@ -7,7 +7,7 @@ import { recordsScript } from '../lease/records/script.js';
 import type { LockOwner, LockParty } from './types.js';
 
 // No thread has so long an id. See tickets.ts.
-const BEARER = /^-\d{40}$/;
+const TICKET_OWNER = /^-\d{40}$/;
 
 export function idsIn(field: string): Omit<LockParty, 'process'> {
   const id = field.replace(/(:released)?(:write)?$/, '');
@@ -36,7 +36,7 @@ export async function lookUpOwner(
 ): Promise<OwnerDetails> {
   const { id, clientId } = idsIn(field);
   const thread = id.slice(clientId.length + 1);
-  const handedOff = BEARER.test(thread);
+  const handedOff = TICKET_OWNER.test(thread);
   const slip = [keys.main, keys.own('ticket', `:${thread}`)];
   const reading = handedOff
     ? new Operation(recordsScript, 'readSlip', keys.main, slip, [])

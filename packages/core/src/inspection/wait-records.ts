@@ -20,7 +20,7 @@ interface Waiting {
 
 export const waitersBoard = new ExpiringRecords<Waiting>('waiters', 2.5 * REFRESH_INTERVAL);
 
-interface Line {
+interface WaitsOnKey {
   readonly keys: Keys;
   /** Oldest first. */
   readonly calls: Set<Acquisition>;
@@ -28,8 +28,8 @@ interface Line {
 
 /** Puts on record how many of this client's calls have long been waiting for each name. */
 export class WaitRecords implements AgeObserver<Acquisition> {
-  private readonly lines = new Map<string, Line>();
-  private readonly changed = new Set<Line>();
+  private readonly byKey = new Map<string, WaitsOnKey>();
+  private readonly changed = new Set<WaitsOnKey>();
   private readonly writing: BackgroundTimer;
   private readonly refreshing: BackgroundTimer;
 
@@ -40,7 +40,7 @@ export class WaitRecords implements AgeObserver<Acquisition> {
     const { clock } = transport.connection.timers;
     this.writing = new BackgroundTimer(clock, () => this.write());
     this.refreshing = new BackgroundTimer(clock, () => {
-      for (const line of this.lines.values()) this.changed.add(line);
+      for (const waits of this.byKey.values()) this.changed.add(waits);
       this.write();
     });
   }
@@ -48,19 +48,19 @@ export class WaitRecords implements AgeObserver<Acquisition> {
   onLasting(call: Acquisition): void {
     if (!isKeptAsHash(call.primitive)) return;
     const { keys } = call.primitive;
-    const known = this.lines.get(keys.main);
-    const line = known ?? { keys, calls: new Set() };
-    this.lines.set(keys.main, line);
-    line.calls.add(call);
-    this.changed.add(line);
+    const known = this.byKey.get(keys.main);
+    const waits = known ?? { keys, calls: new Set() };
+    this.byKey.set(keys.main, waits);
+    waits.calls.add(call);
+    this.changed.add(waits);
     this.writing.within(known ? UPDATE_DELAY : 0);
   }
 
   onEnded(call: Acquisition): void {
-    const line = isKeptAsHash(call.primitive) && this.lines.get(call.primitive.keys.main);
-    if (!line || !line.calls.delete(call)) return;
-    this.changed.add(line);
-    this.writing.within(line.calls.size > 0 ? UPDATE_DELAY : 0);
+    const waits = isKeptAsHash(call.primitive) && this.byKey.get(call.primitive.keys.main);
+    if (!waits || !waits.calls.delete(call)) return;
+    this.changed.add(waits);
+    this.writing.within(waits.calls.size > 0 ? UPDATE_DELAY : 0);
   }
 
   close(): void {
@@ -74,17 +74,17 @@ export class WaitRecords implements AgeObserver<Acquisition> {
     const { id, connectionName } = this.client;
     for (const { keys, calls } of this.changed) {
       const [first] = calls;
-      if (first === undefined) this.lines.delete(keys.main);
+      if (first === undefined) this.byKey.delete(keys.main);
       const age = Math.round(transport.connection.timers.now() - (first?.startedAt ?? 0));
-      const notice = { connectionName, count: calls.size, age };
+      const record = { connectionName, count: calls.size, age };
       // No retries: the next refresh mends a miss, and a notice lapses by itself.
       transport.cleanUp(
-        first ? waitersBoard.post(keys, id, notice) : waitersBoard.unpost(keys, id),
+        first ? waitersBoard.post(keys, id, record) : waitersBoard.unpost(keys, id),
         0,
       );
     }
     this.changed.clear();
-    if (this.lines.size > 0) this.refreshing.within(REFRESH_INTERVAL);
+    if (this.byKey.size > 0) this.refreshing.within(REFRESH_INTERVAL);
     else this.refreshing.cancel();
   }
 }

@@ -3,7 +3,7 @@ import type { Hold, Lockable, LockOptions } from '../api/locks.js';
 import { BareCall } from '../context/bare-call.js';
 import type { ContextHold } from '../context/context-hold.js';
 import { currentContext } from '../context/context.js';
-import { NativePromise } from '../context/tapped-promises.js';
+import { NativePromise } from '../context/promise-interceptor.js';
 import type { AcquirableLock } from '../lease/acquirable.js';
 import { checkFunction } from '../api/options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../api/options/surplus.js';

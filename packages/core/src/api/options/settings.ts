@@ -87,15 +87,15 @@ export function checkSettings(options: unknown): Settings {
   if (credentials !== undefined && typeof credentials !== 'function') {
     throw invalid('credentials must be a function that gives { username, password, expiresAt }.');
   }
-  const patience = checkRange(responseTimeout, 'responseTimeout', 1, LONGEST_TIMER);
+  const timeout = checkRange(responseTimeout, 'responseTimeout', 1, LONGEST_TIMER);
   return {
     credentials: credentials as Settings['credentials'],
     keyPrefix,
     watchdogTimeout: checkRange(watchdogTimeout, 'watchdogTimeout', SHORTEST_WATCHDOG_TIMEOUT),
-    responseTimeout: patience,
+    responseTimeout: timeout,
     maxStall: checkMaxStall(numberIn(maxStall)),
     pubsub: checkChoice(pubsub, 'pubsub', ['auto', 'classic', 'sharded']),
-    replicas: checkReplicas(replicas, patience),
+    replicas: checkReplicas(replicas, timeout),
     reentry: checkChoice(reentry, 'reentry', ['implicit', 'explicit']),
     onDeadlock: checkChoice(onDeadlock, 'onDeadlock', ['report', 'reject']),
   };

@@ -5,10 +5,10 @@ import type { Settings } from '../../api/options/settings.js';
 import type { ScriptParts } from '../../redis/protocol/script.js';
 
 /** What the worker must know of a client before anything else. */
-export interface Introduction {
+export interface ClientInfo {
   readonly client: Identity;
   readonly settings: Omit<Settings, 'credentials'>;
-  readonly pulse: SharedArrayBuffer;
+  readonly heartbeat: SharedArrayBuffer;
 }
 
 /** Shared memory that is divided into slots of one size. */
@@ -17,8 +17,8 @@ export interface SegmentMemory {
   readonly slotSize: number;
 }
 
-export type ClientNews =
-  | ({ type: 'join' } & Introduction)
+export type ClientMessage =
+  | ({ type: 'join' } & ClientInfo)
   /** How to reach its Redis, in place of any earlier directions. */
   | { type: 'directions'; directions: unknown }
   | { type: 'script'; id: number; parts: ScriptParts }
@@ -27,7 +27,7 @@ export type ClientNews =
   | { type: 'wake' }
   | { type: 'leave' };
 
-export type ToWorker = ClientNews & { clientId: string };
+export type ToWorker = ClientMessage & { clientId: string };
 
 export type FromWorker =
   | { type: 'ready' }

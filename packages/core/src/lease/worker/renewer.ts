@@ -14,9 +14,9 @@ import type { OnReply } from '../../redis/transport/batch.js';
 import { Connection } from '../../redis/transport/connection.js';
 import { Transport } from '../../redis/transport/transport.js';
 import { Timers } from '../../util/timers.js';
-import { Pulse } from './pulse.js';
+import { Heartbeat } from './heartbeat.js';
 import { Segment, type SharedHold, type Slot } from './slot.js';
-import type { Briefing, Renewing } from './stall-watcher.js';
+import type { RenewerInput, RenewerHandle } from './stall-watcher.js';
 
 // The age by which the main thread would have put a hold on record.
 const FIRST_RECORD = 850;
@@ -33,23 +33,23 @@ interface Job {
 }
 
 /** Renews one client's holds from the worker thread, over a connection of its own. */
-export class Renewer implements Renewing {
+export class Renewer implements RenewerHandle {
   private readonly transport: Transport;
-  private readonly pulse: Pulse;
+  private readonly heartbeat: Heartbeat;
   private readonly term: number;
   private readonly scripts = new Map<number, Script>();
   private readonly slots: Slot[] = [];
   private segmentCount = 0;
   private readonly jobs = new Map<Slot, Job>();
-  private tellsOfTrouble = true;
+  private shouldReportFailure = true;
   private isClosed = false;
 
   constructor(
-    private readonly briefing: Briefing,
+    private readonly input: RenewerInput,
     { clock, random, openDriver }: Runtime,
     private readonly sharedClock: SharedClock,
   ) {
-    const { client, settings, pulse } = briefing;
+    const { client, settings, heartbeat } = input;
     const timers = new Timers(clock, random);
     const driver = openDriver({
       connectionName: client.connectionName,
@@ -60,15 +60,15 @@ export class Renewer implements Renewing {
       report: () => undefined,
     });
     this.term = settings.watchdogTimeout;
-    this.pulse = new Pulse(sharedClock, pulse);
+    this.heartbeat = new Heartbeat(sharedClock, heartbeat);
     const connection = new Connection(driver, settings, timers);
     this.transport = new Transport(connection, `${client.id}:w`, this.term);
   }
 
   /** Called again and again for as long as the main thread is blocked. */
   renewDue(): void {
-    const { pulse } = this;
-    const [stall, now] = [pulse.age, pulse.leaseNow()];
+    const { heartbeat } = this;
+    const [stall, now] = [heartbeat.age, heartbeat.leaseNow()];
     const unrecorded: Job[] = [];
     for (const slot of this.presentSlots()) {
       const job = this.jobIn(slot);
@@ -88,7 +88,7 @@ export class Renewer implements Renewing {
   }
 
   private presentSlots(): Slot[] {
-    for (const memory of this.briefing.segments.slice(this.segmentCount)) {
+    for (const memory of this.input.segments.slice(this.segmentCount)) {
       this.slots.push(...new Segment(memory, this.sharedClock).slots());
       this.segmentCount++;
     }
@@ -96,15 +96,16 @@ export class Renewer implements Renewing {
   }
 
   private jobIn(slot: Slot): Job | undefined {
-    const { jobs, pulse } = this;
+    const { jobs, heartbeat } = this;
     const { generation } = slot;
     const known = jobs.get(slot);
     if (known?.generation === generation) return known;
     jobs.delete(slot);
     const hold = generation === 0 ? undefined : slot.adopt(generation);
     if (hold === undefined) return undefined;
-    const untilRecord = hold.owner === '' ? Infinity : hold.startedAt + FIRST_RECORD - pulse.now();
-    const recordAt = pulse.leaseNow() + untilRecord;
+    const untilRecord =
+      hold.owner === '' ? Infinity : hold.startedAt + FIRST_RECORD - heartbeat.now();
+    const recordAt = heartbeat.leaseNow() + untilRecord;
     const job = { slot, generation, hold, renewAt: hold.renewAt, recordAt };
     jobs.set(slot, job);
     return job;
@@ -112,20 +113,20 @@ export class Renewer implements Renewing {
 
   /** Undefined while the message that has it is still to be read. */
   private scriptOf({ script: id }: SharedHold): Script | undefined {
-    const parts = this.briefing.scripts.get(id);
+    const parts = this.input.scripts.get(id);
     if (parts !== undefined && !this.scripts.has(id)) this.scripts.set(id, Script.from(parts));
     return this.scripts.get(id);
   }
 
   private renew(job: Job): void {
-    const { pulse, term } = this;
+    const { heartbeat, term } = this;
     const { slot, hold } = job;
     const { action, keys, args } = hold;
     const script = this.scriptOf(hold);
     if (script === undefined) return;
     const renewal = new Operation(script, action, keys[0] as string, keys, args).giving(stillHeld);
     const stamp = slot.stamp.moment();
-    const sentAt = pulse.leaseNow();
+    const sentAt = heartbeat.leaseNow();
     job.renewAt = Infinity;
     // The slot may have been adopted for another hold, which no answer here is about.
     const isCurrent = (): boolean => !this.isClosed && slot.isAdopted(job.generation);
@@ -142,9 +143,9 @@ export class Renewer implements Renewing {
       } else if (result === false || meansGone(result)) {
         onGone();
       } else {
-        job.renewAt = pulse.leaseNow() + Math.min(term / 24, LONGEST_RETRY_PAUSE);
-        if (this.tellsOfTrouble) this.briefing.onTrouble(result.message);
-        this.tellsOfTrouble = false;
+        job.renewAt = heartbeat.leaseNow() + Math.min(term / 24, LONGEST_RETRY_PAUSE);
+        if (this.shouldReportFailure) this.input.onRenewalFailure(result.message);
+        this.shouldReportFailure = false;
       }
     };
     this.transport.sendRenewal(renewal.replicated(), term / 3, onReply, onGone);
@@ -152,15 +153,15 @@ export class Renewer implements Renewing {
 
   /** A wedged holder is the very one that people ask about. */
   private record(jobs: Job[]): void {
-    const { pulse } = this;
+    const { heartbeat } = this;
     const holders = jobs.map(({ hold: { owner, note, startedAt } }) => {
-      return { owner, note, age: pulse.now() - startedAt };
+      return { owner, note, age: heartbeat.now() - startedAt };
     });
     for (const job of jobs) job.recordAt = Infinity;
-    const request = recordHolds(this.briefing.client, holders, this.term + RECORD_MARGIN);
+    const request = recordHolds(this.input.client, holders, this.term + RECORD_MARGIN);
     this.transport.send(request, (result) => {
       const pause = result instanceof LeaseholdError ? REFRESH_INTERVAL / 20 : REFRESH_INTERVAL;
-      for (const job of jobs) job.recordAt = pulse.leaseNow() + pause;
+      for (const job of jobs) job.recordAt = heartbeat.leaseNow() + pause;
     });
   }
 }

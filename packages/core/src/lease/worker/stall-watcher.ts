@@ -2,23 +2,23 @@ import type { Clock } from '@leasehold/watchdog';
 import type { SharedClock } from '../../redis/driver.js';
 import type { ScriptParts } from '../../redis/protocol/script.js';
 import { BackgroundTimer } from '../../util/background-timer.js';
-import type { FromWorker, Introduction, SegmentMemory, ToWorker } from './messages.js';
-import { beatInterval, Pulse, stallThreshold } from './pulse.js';
+import type { FromWorker, ClientInfo, SegmentMemory, ToWorker } from './messages.js';
+import { beatInterval, Heartbeat, stallThreshold } from './heartbeat.js';
 import { hasHolds } from './slot.js';
 
 // A connection is kept this long after a stall, since one often follows another.
 const LINGER = 30_000;
 
 /** All that the worker has been told of one client. Scripts and segments are added as they come. */
-export interface Briefing extends Introduction {
+export interface RenewerInput extends ClientInfo {
   readonly directions: unknown;
   readonly scripts: ReadonlyMap<number, ScriptParts>;
   readonly segments: readonly SegmentMemory[];
-  readonly onTrouble: (message: string) => void;
+  readonly onRenewalFailure: (message: string) => void;
 }
 
 /** What the watcher needs of a `Renewer`, whose code is loaded only at the first stall. */
-export interface Renewing {
+export interface RenewerHandle {
   renewDue(): void;
   close(): void;
 }
@@ -27,49 +27,49 @@ export interface WatcherParts {
   readonly clock: Clock;
   readonly sharedClock: SharedClock;
   readonly send: (message: FromWorker) => void;
-  readonly openRenewer: (briefing: Briefing) => Renewing;
+  readonly openRenewer: (input: RenewerInput) => RenewerHandle;
 }
 
 class WatchedClient {
   readonly scripts = new Map<number, ScriptParts>();
   readonly segments: SegmentMemory[] = [];
-  private readonly pulse: Pulse;
-  private readonly looking: BackgroundTimer;
-  private readonly hangingUp: BackgroundTimer;
+  private readonly heartbeat: Heartbeat;
+  private readonly checkTimer: BackgroundTimer;
+  private readonly disconnectTimer: BackgroundTimer;
   private route: { directions: unknown } | undefined;
-  private renewer: Renewing | undefined;
+  private renewer: RenewerHandle | undefined;
   private hasRecovered = false;
 
   constructor(
     private readonly parts: WatcherParts,
-    private readonly introduction: Introduction,
+    private readonly info: ClientInfo,
   ) {
-    this.pulse = new Pulse(parts.sharedClock, introduction.pulse);
-    this.looking = new BackgroundTimer(parts.clock, () => this.look());
-    this.hangingUp = new BackgroundTimer(parts.clock, () => this.hangUp());
+    this.heartbeat = new Heartbeat(parts.sharedClock, info.heartbeat);
+    this.checkTimer = new BackgroundTimer(parts.clock, () => this.check());
+    this.disconnectTimer = new BackgroundTimer(parts.clock, () => this.disconnect());
   }
 
   redirect(directions: unknown): void {
     this.route = { directions };
-    this.hangUp();
+    this.disconnect();
   }
 
-  look(): void {
-    const { pulse, looking, hangingUp } = this;
-    const { watchdogTimeout } = this.introduction.settings;
-    if (!pulse.isBeating) return;
-    const untilStall = stallThreshold(watchdogTimeout) - pulse.age;
-    if (untilStall > 0) return looking.within(Math.ceil(untilStall));
-    looking.within(beatInterval(watchdogTimeout));
-    hangingUp.cancel();
-    hangingUp.within(LINGER);
+  check(): void {
+    const { heartbeat, checkTimer, disconnectTimer } = this;
+    const { watchdogTimeout } = this.info.settings;
+    if (!heartbeat.isBeating) return;
+    const untilStall = stallThreshold(watchdogTimeout) - heartbeat.age;
+    if (untilStall > 0) return checkTimer.within(Math.ceil(untilStall));
+    checkTimer.within(beatInterval(watchdogTimeout));
+    disconnectTimer.cancel();
+    disconnectTimer.within(LINGER);
     try {
       (this.renewer ??= this.connect())?.renewDue();
     } catch (error) {
       // One client's options must not end the thread that keeps the others' holds.
       this.route = undefined;
-      this.hangUp();
-      this.onTrouble((error as Error).message);
+      this.disconnect();
+      this.onRenewalFailure((error as Error).message);
     }
   }
 
@@ -77,28 +77,28 @@ class WatchedClient {
   recover(message: string): void {
     if (this.renewer === undefined) return;
     // A blocked thread reads no messages, so an error that recurs would pile them up.
-    if (!this.hasRecovered) this.onTrouble(message);
+    if (!this.hasRecovered) this.onRenewalFailure(message);
     this.hasRecovered = true;
-    this.hangUp();
+    this.disconnect();
   }
 
   close(): void {
-    this.looking.close();
-    this.hangingUp.close();
-    this.hangUp();
+    this.checkTimer.close();
+    this.disconnectTimer.close();
+    this.disconnect();
   }
 
-  private connect(): Renewing | undefined {
-    const { parts, introduction, route, scripts, segments, onTrouble } = this;
+  private connect(): RenewerHandle | undefined {
+    const { parts, info, route, scripts, segments, onRenewalFailure } = this;
     // The pulse goes on for a moment after the last release.
     if (route === undefined || !segments.some(hasHolds)) return undefined;
-    return parts.openRenewer({ ...introduction, ...route, scripts, segments, onTrouble });
+    return parts.openRenewer({ ...info, ...route, scripts, segments, onRenewalFailure });
   }
 
-  private readonly onTrouble = (message: string): void =>
-    this.parts.send({ type: 'trouble', clientId: this.introduction.client.id, message });
+  private readonly onRenewalFailure = (message: string): void =>
+    this.parts.send({ type: 'trouble', clientId: this.info.client.id, message });
 
-  private hangUp(): void {
+  private disconnect(): void {
     const { renewer } = this;
     this.renewer = undefined;
     renewer?.close();
@@ -126,7 +126,7 @@ export class StallWatcher {
     else if (message.type === 'directions') client?.redirect(message.directions);
     else if (message.type === 'script') client?.scripts.set(message.id, message.parts);
     else if (message.type === 'segment') client?.segments.push(message);
-    else if (message.type === 'wake') client?.look();
+    else if (message.type === 'wake') client?.check();
     else if (clients.delete(clientId)) client?.close();
   }
 }

@@ -12,9 +12,9 @@ import type { Connection } from '../../redis/transport/connection.js';
 import { BackgroundTimer } from '../../util/background-timer.js';
 import { quote } from '../../util/quote.js';
 import { HoldTable } from './hold-table.js';
-import type { ClientNews } from './messages.js';
-import { beatInterval, Pulse } from './pulse.js';
-import { type Guest, type Obstacle, WorkerHost } from './worker-host.js';
+import type { ClientMessage } from './messages.js';
+import { beatInterval, Heartbeat } from './heartbeat.js';
+import { type HostedClient, type WorkerFault, WorkerHost } from './worker-host.js';
 
 // The worker logs in only once the main thread can no longer ask for a password. Tokens that do not
 // say when they expire, such as IAM's, last a quarter of an hour.
@@ -23,7 +23,7 @@ const LOGIN_REFRESH_INTERVAL = 60_000;
 // Waking the worker delays a holder's start, so the pulse goes on between turns that come this close.
 const IDLE_BEATS = 10;
 
-const NO_SHARED_MEMORY: Obstacle = {
+const NO_SHARED_MEMORY: WorkerFault = {
   code: 'INVALID_ARGUMENT',
   reason: 'this runtime has no SharedArrayBuffer.',
 };
@@ -37,13 +37,13 @@ export interface ThreadGuardParts {
 }
 
 /** Keeps the worker thread able to renew one client's holds at any moment, with no further word. */
-export class ThreadGuard implements StallGuard, Guest {
+export class ThreadGuard implements StallGuard, HostedClient {
   readonly maxStall: number | undefined;
   private readonly clock: Clock;
   private readonly host: WorkerHost;
   private readonly table: HoldTable;
   /** Absent where there is no shared memory. */
-  private readonly pulse: Pulse | undefined;
+  private readonly heartbeat: Heartbeat | undefined;
   private readonly beating: BackgroundTimer;
   private readonly refreshingLogin: BackgroundTimer;
   private isBeating = false;
@@ -54,7 +54,7 @@ export class ThreadGuard implements StallGuard, Guest {
   /** What the latest directions were made for. */
   private socket: unknown;
   private route: string | undefined;
-  private whyUndirected: Obstacle | undefined;
+  private directionsFault: WorkerFault | undefined;
 
   constructor(private readonly parts: ThreadGuardParts) {
     const { threads, connection, settings, client } = parts;
@@ -65,39 +65,40 @@ export class ThreadGuard implements StallGuard, Guest {
     this.table = new HoldTable(clock, threads.clock, (memory) =>
       this.post({ type: 'segment', ...memory }),
     );
-    this.pulse = typeof SharedArrayBuffer === 'function' ? new Pulse(threads.clock) : undefined;
+    this.heartbeat =
+      typeof SharedArrayBuffer === 'function' ? new Heartbeat(threads.clock) : undefined;
     this.beating = new BackgroundTimer(clock, () => this.onBeatDue());
-    this.refreshingLogin = ThreadGuard.loginChore(clock, new WeakRef(this));
+    this.refreshingLogin = ThreadGuard.loginTimer(clock, new WeakRef(this));
     // From now on, since the first hold may come long after connecting, and block at once.
     if (connection.driver.logins !== undefined) this.refreshingLogin.within(LOGIN_REFRESH_INTERVAL);
     // Now, because starting a thread takes this one a few milliseconds that no call should pay.
-    if (this.pulse !== undefined && this.maxStall !== 0) this.host.start();
+    if (this.heartbeat !== undefined && this.maxStall !== 0) this.host.start();
     this.host.add(client.id, this);
     this.join();
   }
 
   /** Its timer never ends, and so must not keep a client that has been dropped. */
-  private static loginChore(clock: Clock, guard: WeakRef<ThreadGuard>): BackgroundTimer {
+  private static loginTimer(clock: Clock, guard: WeakRef<ThreadGuard>): BackgroundTimer {
     return new BackgroundTimer(clock, () => void guard.deref()?.refreshLogin());
   }
 
   refusal(name: string): LeaseholdError | undefined {
     // The call is about to fail for that reason, and nobody would stop a worker that it started.
     if (this.isClosed) return undefined;
-    if (this.pulse !== undefined) this.prepare();
-    const { obstacle } = this;
-    if (obstacle === undefined) return undefined;
-    const message = `maxStall needs the watchdog's worker thread, but ${obstacle.reason}`;
-    return asFinal(new LeaseholdError(obstacle.code, message, name));
+    if (this.heartbeat !== undefined) this.prepare();
+    const { fault } = this;
+    if (fault === undefined) return undefined;
+    const message = `maxStall needs the watchdog's worker thread, but ${fault.reason}`;
+    return asFinal(new LeaseholdError(fault.code, message, name));
   }
 
   cover(lease: HeldLease, maxStall: number): Cover | undefined {
-    const { pulse, parts } = this;
-    if (pulse === undefined) return void this.host.warn(NO_SHARED_MEMORY);
+    const { heartbeat, parts } = this;
+    if (heartbeat === undefined) return void this.host.warn(NO_SHARED_MEMORY);
     this.idleBeats = 0;
     // The holder may block at once, so what the next beat would bring cannot be left to it.
     if (!this.isBeating || this.socket !== parts.connection.driver.socket) this.beat();
-    else if (maxStall !== Infinity) pulse.beat(this.clock);
+    else if (maxStall !== Infinity) heartbeat.beat(this.clock);
     // Until a relay's swap has run, Redis has the lock in a predecessor's name.
     const holders = lease.relay?.holders ?? lease.owner;
     const renewal = lease.primitive.renew(holders, parts.settings.watchdogTimeout);
@@ -110,13 +111,13 @@ export class ThreadGuard implements StallGuard, Guest {
     this.isClosed = true;
     this.beating.close();
     this.refreshingLogin.close();
-    this.pulse?.stop();
+    this.heartbeat?.stop();
     return this.host.remove(this.parts.client.id);
   }
 
   onWorkerStarted(): void {
     this.join();
-    if (this.route !== undefined) this.direct();
+    if (this.route !== undefined) this.sendDirections();
     if (this.isBeating) this.post({ type: 'wake' });
   }
 
@@ -124,39 +125,39 @@ export class ThreadGuard implements StallGuard, Guest {
     this.report(`ended: ${quote(why)}. Another is taking over.`, 'LEASEHOLD_WORKER_ENDED');
   }
 
-  onTrouble(message: string): void {
+  onRenewalFailure(message: string): void {
     const what = `failed to renew a hold while the event loop was blocked. ${message}`;
     this.report(what, 'LEASEHOLD_WORKER_FAILED');
   }
 
-  private get obstacle(): Obstacle | undefined {
-    if (this.pulse === undefined) return NO_SHARED_MEMORY;
-    return this.host.obstacle ?? this.whyUndirected;
+  private get fault(): WorkerFault | undefined {
+    if (this.heartbeat === undefined) return NO_SHARED_MEMORY;
+    return this.host.fault ?? this.directionsFault;
   }
 
   private beat(): void {
-    const { host, pulse } = this;
+    const { host, heartbeat } = this;
     this.prepare();
-    pulse?.beat(this.clock);
+    heartbeat?.beat(this.clock);
     if (!this.isBeating) this.post({ type: 'wake' });
     this.isBeating = true;
     this.beating.within(beatInterval(this.parts.settings.watchdogTimeout));
-    const { obstacle } = this;
-    if (obstacle !== undefined) host.warn(obstacle);
+    const { fault } = this;
+    if (fault !== undefined) host.warn(fault);
   }
 
   private onBeatDue(): void {
     if (this.table.size > 0) this.idleBeats = 0;
     if (this.idleBeats++ < IDLE_BEATS) return this.beat();
     this.isBeating = false;
-    this.pulse?.stop();
+    this.heartbeat?.stop();
   }
 
   /** Sees that a worker runs, and has the present way to this client's Redis. */
   private prepare(): void {
     const { driver } = this.parts.connection;
     this.host.start();
-    if (this.socket !== driver.socket || this.route !== this.presentRoute()) this.direct();
+    if (this.socket !== driver.socket || this.route !== this.presentRoute()) this.sendDirections();
   }
 
   private presentRoute(): string {
@@ -166,23 +167,23 @@ export class ThreadGuard implements StallGuard, Guest {
 
   private join(): void {
     const { client, settings } = this.parts;
-    const pulse = this.pulse?.buffer;
-    if (pulse === undefined) return;
+    const heartbeat = this.heartbeat?.buffer;
+    if (heartbeat === undefined) return;
     const plain = { ...settings, credentials: undefined };
-    this.post({ type: 'join', client, settings: plain, pulse });
+    this.post({ type: 'join', client, settings: plain, heartbeat });
     this.scripts.forEach((script) => this.postScript(script));
     for (const memory of this.table.segments) this.post({ type: 'segment', ...memory });
   }
 
-  private direct(): void {
+  private sendDirections(): void {
     const { driver, cluster } = this.parts.connection;
     this.socket = driver.socket;
     this.route = this.presentRoute();
-    this.whyUndirected = undefined;
+    this.directionsFault = undefined;
     try {
       this.post({ type: 'directions', directions: driver.describe?.(cluster?.nodes ?? []) });
     } catch (error) {
-      this.whyUndirected = { code: 'INVALID_ARGUMENT', reason: (error as Error).message };
+      this.directionsFault = { code: 'INVALID_ARGUMENT', reason: (error as Error).message };
     }
   }
 
@@ -203,8 +204,8 @@ export class ThreadGuard implements StallGuard, Guest {
     this.post({ type: 'script', id: script.id, parts: script.parts });
   }
 
-  private post(news: ClientNews): void {
-    this.host.post({ ...news, clientId: this.parts.client.id });
+  private post(message: ClientMessage): void {
+    this.host.post({ ...message, clientId: this.parts.client.id });
   }
 
   private report(what: string, code: string): void {

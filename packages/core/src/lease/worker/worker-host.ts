@@ -8,17 +8,17 @@ import type { FromWorker, ToWorker } from './messages.js';
 const RESTART_PAUSE = 2_000;
 
 /** Why holds cannot be renewed through a stall. */
-export interface Obstacle {
+export interface WorkerFault {
   readonly code: ErrorCode;
   readonly reason: string;
 }
 
 /** A client, as the worker's host sees it. */
-export interface Guest {
+export interface HostedClient {
   /** A new worker knows nothing of it. */
   onWorkerStarted(): void;
   onWorkerDied(why: string): void;
-  onTrouble(message: string): void;
+  onRenewalFailure(message: string): void;
 }
 
 const hosts = new WeakMap<Threads, WorkerHost>();
@@ -26,12 +26,12 @@ const hosts = new WeakMap<Threads, WorkerHost>();
 /** Runs the one worker thread that a process's clients share, for as long as one of them is open. */
 export class WorkerHost {
   /** Stays until a worker has said that it runs. */
-  obstacle: Obstacle | undefined;
+  fault: WorkerFault | undefined;
   private worker: WorkerPort | undefined;
   private isReady = false;
   private nextStartAt = -Infinity;
   /** Weakly, so that a client that is dropped unclosed can go. While it holds, its timers keep it. */
-  private readonly guests = new Map<string, WeakRef<Guest>>();
+  private readonly clients = new Map<string, WeakRef<HostedClient>>();
   private readonly dropped = new FinalizationRegistry<string>((id) => void this.remove(id));
   private readonly warned = new Set<string>();
 
@@ -46,16 +46,16 @@ export class WorkerHost {
     return host;
   }
 
-  add(clientId: string, guest: Guest): void {
-    this.guests.set(clientId, new WeakRef(guest));
-    this.dropped.register(guest, clientId);
+  add(clientId: string, client: HostedClient): void {
+    this.clients.set(clientId, new WeakRef(client));
+    this.dropped.register(client, clientId);
   }
 
   async remove(clientId: string): Promise<void> {
-    const { worker, guests } = this;
-    if (!guests.delete(clientId)) return;
-    if (guests.size > 0) return this.post({ type: 'leave', clientId });
-    this.worker = this.obstacle = undefined;
+    const { worker, clients } = this;
+    if (!clients.delete(clientId)) return;
+    if (clients.size > 0) return this.post({ type: 'leave', clientId });
+    this.worker = this.fault = undefined;
     this.nextStartAt = -Infinity;
     await worker?.stop();
   }
@@ -73,7 +73,7 @@ export class WorkerHost {
     } catch (error) {
       return this.giveUp('INVALID_ARGUMENT', `it cannot start: ${(error as Error).message}`);
     }
-    for (const guest of this.guests.values()) guest.deref()?.onWorkerStarted();
+    for (const client of this.clients.values()) client.deref()?.onWorkerStarted();
   }
 
   post(message: ToWorker): void {
@@ -81,7 +81,7 @@ export class WorkerHost {
   }
 
   /** Says each reason once, however many clients and holds it affects. */
-  warn({ reason }: Obstacle): void {
+  warn({ reason }: WorkerFault): void {
     if (this.warned.has(reason)) return;
     this.warned.add(reason);
     process.emitWarning(
@@ -93,10 +93,10 @@ export class WorkerHost {
 
   private receive(message: FromWorker): void {
     if (message.type === 'trouble') {
-      return this.guests.get(message.clientId)?.deref()?.onTrouble(message.message);
+      return this.clients.get(message.clientId)?.deref()?.onRenewalFailure(message.message);
     }
     this.isReady = true;
-    this.obstacle = undefined;
+    this.fault = undefined;
   }
 
   private onDied(why: string): void {
@@ -107,11 +107,11 @@ export class WorkerHost {
     }
     this.start();
     this.nextStartAt = now + RESTART_PAUSE;
-    for (const guest of [...this.guests.values()]) guest.deref()?.onWorkerDied(why);
+    for (const client of [...this.clients.values()]) client.deref()?.onWorkerDied(why);
   }
 
   private giveUp(code: ErrorCode, reason: string): void {
-    this.obstacle = { code, reason };
+    this.fault = { code, reason };
     this.nextStartAt = this.clock.now() + RESTART_PAUSE;
   }
 }

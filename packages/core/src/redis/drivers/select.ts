@@ -35,8 +35,8 @@ function withThreads(openDriver: Runtime['openDriver']): Runtime {
 
 /** Checks the `redis` option, and picks the driver for it. */
 export function runtimeFor(redis: unknown): Runtime {
-  const origin = isRecord(redis) && recognizeNodeRedis(redis);
-  if (origin) return withThreads((given) => new NodeRedisDriver(origin(), given));
+  const usersClient = isRecord(redis) && recognizeNodeRedis(redis);
+  if (usersClient) return withThreads((given) => new NodeRedisDriver(usersClient(), given));
   if (!isIoredis(redis)) {
     const location = locationOfSettings(redis);
     return withThreads((given) => new IoredisDriver({ location }, given));

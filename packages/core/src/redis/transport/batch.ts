@@ -6,7 +6,7 @@ import type { Linked } from '../../util/list.js';
 import { Timeout, type Timers } from '../../util/timers.js';
 import type { Endpoint } from './endpoint.js';
 import type { NodeLink } from './node-link.js';
-import type { Voiding } from './voiding.js';
+import type { LateCopyGuard } from './late-copy-guard.js';
 
 /** How a request travelled. */
 export interface Delivery {
@@ -31,7 +31,7 @@ export interface Request {
 }
 
 /** What batches need of whoever sends them. */
-export interface Courier {
+export interface BatchSender {
   readonly timers: Timers;
   onTimeout(batch: Batch): void;
   /** The arguments of the script call. */
@@ -56,11 +56,11 @@ export class Batch extends Timeout implements Delivery, Linked<Batch> {
   /** Whether it carries the script itself rather than its hash. */
   withSource = false;
   /** What would stop a late copy of it, once it has been sent with an attempt to acquire. */
-  voiding: Voiding | undefined = undefined;
+  lateCopyGuard: LateCopyGuard | undefined = undefined;
   declaredReceipt = false;
   /** How often it has been put off by something that may pass, and by what last. */
-  setbacks = 0;
-  lastSetback: Failure | undefined = undefined;
+  retries = 0;
+  lastFailure: Failure | undefined = undefined;
   redirections = 0;
   /** The node that an ASK has sent it to. */
   askedNode: string | undefined = undefined;
@@ -85,7 +85,7 @@ export class Batch extends Timeout implements Delivery, Linked<Batch> {
     readonly script: Script,
     /** The endpoint on which its requests are known to belong together, if any. */
     public groupedFor: Endpoint | undefined,
-    private readonly courier: Courier,
+    private readonly sender: BatchSender,
   ) {
     super();
   }
@@ -100,7 +100,7 @@ export class Batch extends Timeout implements Delivery, Linked<Batch> {
   }
 
   writeTo(commander: Commander): Promise<unknown> {
-    const args = this.courier.encode(this);
+    const args = this.sender.encode(this);
     if (Number.isNaN(this.sentAt)) this.sentAt = this.timers.clock.leaseNow();
     this.isOut = true;
     return commander.send(this.withSource ? 'eval' : 'evalsha', args);
@@ -120,19 +120,19 @@ export class Batch extends Timeout implements Delivery, Linked<Batch> {
 
   /** A batch of some of the requests, as far along as this one. */
   partOf(requests: Request[], groupedFor: Endpoint): Batch {
-    const { sentAt, mayHaveBeenResent, timeout, deadline, isPastHalfTime, setbacks } = this;
-    const progress = { sentAt, mayHaveBeenResent, timeout, deadline, isPastHalfTime, setbacks };
+    const { sentAt, mayHaveBeenResent, timeout, deadline, isPastHalfTime, retries } = this;
+    const progress = { sentAt, mayHaveBeenResent, timeout, deadline, isPastHalfTime, retries };
     const hasGrants = this.hasGrants && requests.some(({ operation }) => operation.needsReplicas);
-    const part = new Batch(this.script, groupedFor, this.courier);
+    const part = new Batch(this.script, groupedFor, this.sender);
     return Object.assign(part, progress, { requests, hasGrants, isRerun: this.isRerun });
   }
 
   protected get timers(): Timers {
-    return this.courier.timers;
+    return this.sender.timers;
   }
 
   protected onTimeout(): void {
-    this.courier.onTimeout(this);
+    this.sender.onTimeout(this);
   }
 }
 

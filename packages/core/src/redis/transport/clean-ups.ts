@@ -1,17 +1,17 @@
-import { isTransient, LeaseholdError, refusalMayPass } from '../../api/errors.js';
+import { isTransient, LeaseholdError, isTemporaryRefusal } from '../../api/errors.js';
 import type { Operation } from '../protocol/operation.js';
 import type { Timed, Timers } from '../../util/timers.js';
 import type { OnReply } from './batch.js';
 import type { Connection } from './connection.js';
 
-interface BackgroundTimer {
+interface CleanUp {
   readonly operation: Operation<unknown>;
   readonly giveUpAt: number;
 }
 
 /** The chores that one server has failed, oldest first. */
 interface Backlog {
-  readonly chores: Set<BackgroundTimer>;
+  readonly cleanUps: Set<CleanUp>;
   failures: number;
   timer: Timed | undefined;
 }
@@ -40,45 +40,45 @@ export class CleanUps {
     for (const node of [...this.backlogs.keys()]) this.flush(node);
   }
 
-  private attempt(chore: BackgroundTimer): void {
-    const node = this.connection.nodeOf(chore.operation.mainKey);
-    this.send(chore.operation, (result) => {
-      if (!this.mayPass(result) || this.timers.now() >= chore.giveUpAt) return;
+  private attempt(cleanUp: CleanUp): void {
+    const node = this.connection.nodeOf(cleanUp.operation.mainKey);
+    this.send(cleanUp.operation, (result) => {
+      if (!this.isWorthRetrying(result) || this.timers.now() >= cleanUp.giveUpAt) return;
       const backlog = this.backlogs.get(node) ?? this.openBacklog(node);
-      backlog.chores.add(chore);
+      backlog.cleanUps.add(cleanUp);
     });
   }
 
-  private mayPass(error: unknown): boolean {
+  private isWorthRetrying(error: unknown): boolean {
     if (!(error instanceof LeaseholdError) || this.closed || this.connection.hasEnded) return false;
-    return isTransient(error) || refusalMayPass(error);
+    return isTransient(error) || isTemporaryRefusal(error);
   }
 
   private openBacklog(node: string): Backlog {
-    const backlog = { chores: new Set<BackgroundTimer>(), failures: 0, timer: undefined };
+    const backlog = { cleanUps: new Set<CleanUp>(), failures: 0, timer: undefined };
     this.backlogs.set(node, backlog);
-    this.scoutLater(node, backlog);
+    this.retryOldestLater(node, backlog);
     return backlog;
   }
 
-  private scoutLater(node: string, backlog: Backlog): void {
+  private retryOldestLater(node: string, backlog: Backlog): void {
     backlog.timer = this.timers.after(this.timers.backOff(backlog.failures++), () =>
-      this.scout(node, backlog),
+      this.retryOldest(node, backlog),
     );
   }
 
-  private scout(node: string, backlog: Backlog): void {
-    const { chores } = backlog;
+  private retryOldest(node: string, backlog: Backlog): void {
+    const { cleanUps } = backlog;
     const now = this.timers.now();
-    for (const chore of chores) if (now >= chore.giveUpAt) chores.delete(chore);
-    const [scout] = chores;
-    if (scout === undefined) return this.flush(node);
-    chores.delete(scout);
-    this.send(scout.operation, (result) => {
-      if (!this.mayPass(result)) return this.flush(node);
+    for (const cleanUp of cleanUps) if (now >= cleanUp.giveUpAt) cleanUps.delete(cleanUp);
+    const [oldest] = cleanUps;
+    if (oldest === undefined) return this.flush(node);
+    cleanUps.delete(oldest);
+    this.send(oldest.operation, (result) => {
+      if (!this.isWorthRetrying(result)) return this.flush(node);
       // To the back, in case it is this one alone that cannot get through.
-      chores.add(scout);
-      this.scoutLater(node, backlog);
+      cleanUps.add(oldest);
+      this.retryOldestLater(node, backlog);
     });
   }
 
@@ -86,6 +86,6 @@ export class CleanUps {
     const backlog = this.backlogs.get(node);
     this.backlogs.delete(node);
     if (backlog?.timer !== undefined) this.timers.cancel(backlog.timer);
-    for (const chore of backlog?.chores ?? []) this.attempt(chore);
+    for (const cleanUp of backlog?.cleanUps ?? []) this.attempt(cleanUp);
   }
 }

@@ -28,7 +28,7 @@ export class ClusterMap {
   private knownPrimaries = new Set<string>();
   private readonly asking = new Set<NodeLink>();
   private timer: Timer | undefined;
-  private looks = 0;
+  private queries = 0;
   /** The latest look that was answered, and the first that would be new enough. */
   private answered = 0;
   private wanted = 0;
@@ -69,8 +69,8 @@ export class ClusterMap {
 
   /** Looks again now, or as soon as the last look is old enough. */
   refresh(): void {
-    this.wanted = this.looks + 1;
-    if (this.timer === undefined) this.look();
+    this.wanted = this.queries + 1;
+    if (this.timer === undefined) this.query();
   }
 
   /** Resolves once a look that began after this call has been answered. */
@@ -92,16 +92,16 @@ export class ClusterMap {
   }
 
   /** Asks one node after another until one answers, so that a silent one costs only a pause. */
-  private readonly look = (): void => {
+  private readonly query = (): void => {
     this.timer = undefined;
     if (this.answered >= this.wanted) return;
-    const pause = Math.min(FIRST_PAUSE * (++this.looks - this.answered), LONGEST_PAUSE);
-    this.timer = this.clock.setTimeout(this.look, pause);
+    const pause = Math.min(FIRST_PAUSE * (++this.queries - this.answered), LONGEST_PAUSE);
+    this.timer = this.clock.setTimeout(this.query, pause);
     this.timer.unref();
-    detach(() => void this.ask(this.inTurn([...this.driver.seeds(), ...this.nodes]), this.looks));
+    detach(() => void this.ask(this.inTurn([...this.driver.seeds(), ...this.nodes]), this.queries));
   };
 
-  private async ask(node: string, look: number): Promise<void> {
+  private async ask(node: string, query: number): Promise<void> {
     const link = this.access.open(node);
     this.asking.add(link);
     // Its answer comes first, and so before any request is let through.
@@ -114,11 +114,11 @@ export class ClusterMap {
     const ranges = await link.send('cluster', ['slots']).catch((failure: Failure) => failure);
     this.asking.delete(link);
     link.end();
-    if (look <= this.answered) return;
+    if (query <= this.answered) return;
     if (ranges instanceof Failure) return this.access.onFailed(ranges);
     // A node that has not joined the others yet.
     if ((ranges as unknown[]).length === 0) return;
-    this.answered = look;
+    this.answered = query;
     this.slots = new Array<string>(SLOT_COUNT);
     const former = this.knownPrimaries;
     this.knownPrimaries = new Set();
@@ -131,6 +131,6 @@ export class ClusterMap {
     this.nodes = [...new Set(all)];
     for (const each of this.knownPrimaries) if (!former.has(each)) this.access.onNewPrimary(each);
     this.access.onLoaded();
-    if (look >= this.wanted) for (const resolve of this.awaitingFresh.splice(0)) resolve();
+    if (query >= this.wanted) for (const resolve of this.awaitingFresh.splice(0)) resolve();
   }
 }

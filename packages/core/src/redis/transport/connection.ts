@@ -8,7 +8,7 @@ import { CLUSTER, type Endpoint, SERVER, SHARDED, UNKNOWN } from './endpoint.js'
 import { NodeLink } from './node-link.js';
 import { Reconnects } from './reconnects.js';
 import { ReplicaWatch } from './replica-watch.js';
-import { Survey } from './survey.js';
+import { ProbeScheduler } from './probe-scheduler.js';
 
 /** What prelude.lua publishes with. */
 const PUBLISH_COMMANDS = { auto: 'auto', classic: 'publish', sharded: 'spublish' };
@@ -33,11 +33,11 @@ export class Connection {
   /** Called when the address has turned out to be a cluster's node. */
   readonly onClusterFound: (() => void)[] = [];
   /** Called when a look at a primary's replicas has ended, or a pause has. */
-  onReplicaNews: (() => void) | undefined;
+  onReplicaChange: (() => void) | undefined;
   private readonly links = new Map<string, NodeLink>();
   /** For each node, or undefined unless `replicas` is 'auto'. */
   readonly replicaWatches: Map<string, ReplicaWatch> | undefined;
-  private survey: Survey | undefined;
+  private probes: ProbeScheduler | undefined;
   private listener: DriverListener | undefined;
   private closed = false;
 
@@ -53,7 +53,7 @@ export class Connection {
     this.replicas = typeof replicas === 'object' ? replicas : undefined;
     this.replicaWatches = replicas === 'auto' ? new Map() : undefined;
     if (topology === 'cluster') this.useClusterMap();
-    else if (topology === 'address') this.survey = this.createSurvey();
+    else if (topology === 'address') this.probes = this.createProbeScheduler();
     else this.endpoint = SERVER;
   }
 
@@ -114,7 +114,7 @@ export class Connection {
 
   /** Whether requests can be written now. Asking may start a probe of the address. */
   admitsRequests(): boolean {
-    return this.isReady && (this.survey?.clears(this.driver.socket) ?? true);
+    return this.isReady && (this.probes?.admitsRequests(this.driver.socket) ?? true);
   }
 
   /** Whether a grant of this key may have to wait for replicas, and so cannot go unasked. */
@@ -122,9 +122,9 @@ export class Connection {
     const node = this.nodeOf(key);
     const watch = this.replicaWatchOf(node);
     if (watch === undefined) return this.replicas !== undefined;
-    const channel = this.cluster ? this.links.get(node) : this.driver.socket;
-    const hasEnded = channel instanceof NodeLink && channel.endedAt !== undefined;
-    return hasEnded || !watch.isKnownToNeedNothing(channel, this.timers.now());
+    const socketOrLink = this.cluster ? this.links.get(node) : this.driver.socket;
+    const hasEnded = socketOrLink instanceof NodeLink && socketOrLink.endedAt !== undefined;
+    return hasEnded || !watch.isKnownToNeedNothing(socketOrLink, this.timers.now());
   }
 
   /** What is known of a primary's replicas. There is none unless it is for this client to find out. */
@@ -134,7 +134,7 @@ export class Connection {
     if (watches === undefined || this.endpoint.kind === 'proxy') return undefined;
     let watch = watches.get(node);
     if (watch === undefined) {
-      watches.set(node, (watch = new ReplicaWatch(this, node, () => this.onReplicaNews?.())));
+      watches.set(node, (watch = new ReplicaWatch(this, node, () => this.onReplicaChange?.())));
     }
     return watch;
   }
@@ -203,7 +203,7 @@ export class Connection {
 
   close(): void {
     this.closed = true;
-    this.survey?.close();
+    this.probes?.close();
     this.cluster?.close();
     for (const link of this.links.values()) link.end();
     for (const watch of this.replicaWatches?.values() ?? []) watch.close();
@@ -219,13 +219,13 @@ export class Connection {
     return this.isFoundCluster ? 'ready' : this.driver.state;
   }
 
-  private createSurvey(): Survey {
-    return new Survey({
+  private createProbeScheduler(): ProbeScheduler {
+    return new ProbeScheduler({
       timers: this.timers,
       keyPrefix: this.keyPrefix,
-      patience: this.settings.responseTimeout * PROBE_SHARE,
+      holdBackTime: this.settings.responseTimeout * PROBE_SHARE,
       open: () => this.openLink('', { db: 0, isPlain: true }),
-      onOutdated: () => {
+      onNewSocket: () => {
         // What holds for a proxy is safe anywhere.
         if (this.endpoint.kind === 'proxy') return false;
         this.endpoint = { kind: 'unknown', checksSlots: this.checksSlots };
@@ -236,7 +236,7 @@ export class Connection {
         // A proxy that hangs up on our own connection's greeting would never say what is wrong.
         if (this.driver.isOwn && !this.isReady) this.listener?.onError(failure);
       },
-      onCleared: this.onChange,
+      onAdmitted: this.onChange,
     });
   }
 
@@ -252,8 +252,8 @@ export class Connection {
   }
 
   private joinCluster(): void {
-    this.survey?.close();
-    this.survey = undefined;
+    this.probes?.close();
+    this.probes = undefined;
     this.useClusterMap();
     this.driver.adaptTo?.('cluster');
     this.watchReadiness(this.listener);
@@ -278,8 +278,8 @@ export class Connection {
 
   /** Our own connection waits for the probe, whose answer decides how it may greet the server. */
   private connect(): void {
-    const isCleared = this.survey?.clears(undefined) ?? true;
-    if (!this.isFoundCluster && (isCleared || !this.driver.isOwn)) this.driver.connect();
+    const isAdmitted = this.probes?.admitsRequests(undefined) ?? true;
+    if (!this.isFoundCluster && (isAdmitted || !this.driver.isOwn)) this.driver.connect();
     if (this.driverState === 'ready' && this.cluster?.nodes.length === 0) this.cluster.refresh();
   }
 }

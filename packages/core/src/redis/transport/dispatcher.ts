@@ -6,7 +6,7 @@ import type { Script } from '../protocol/script.js';
 import { groupBy } from '../../util/groups.js';
 import { List } from '../../util/list.js';
 import { soon, type Timers } from '../../util/timers.js';
-import { Batch, type Courier, type Delivery, type Request } from './batch.js';
+import { Batch, type BatchSender, type Delivery, type Request } from './batch.js';
 import type { Connection } from './connection.js';
 import type { Endpoint } from './endpoint.js';
 import {
@@ -22,9 +22,9 @@ import {
   unavailable,
 } from './failures.js';
 import { GrantGate } from './grant-gate.js';
-import { remedyFor } from './remedy.js';
+import { retryActionFor } from './retry-policy.js';
 import { Router } from './router.js';
-import { Voiding } from './voiding.js';
+import { LateCopyGuard } from './late-copy-guard.js';
 import { WriteOrder } from './write-order.js';
 
 // An action meets this in a migrating slot, when an earlier one in its batch deleted its key.
@@ -32,11 +32,11 @@ const KEY_HAS_LEFT = /non local key/;
 // See `unfinished` in prelude.lua.
 const UNFINISHED = 'UNFINISHED';
 // One answer that met a busy loop says little of the distance to Redis.
-const RISE = 1.25;
+const ROUND_TRIP_GROWTH = 1.25;
 const FIRST_RETRY_PAUSE = 10;
 const LONGEST_RETRY_PAUSE = 200;
 // After this many failures to connect, closing no longer waits for a batch.
-const SETBACKS_OF_AN_OUTAGE = 3;
+const RETRIES_OF_AN_OUTAGE = 3;
 
 const isAttempt = ({ operation }: Request): boolean => operation.ghostLife > 0;
 const isGrant = ({ operation }: Request): boolean => operation.needsReplicas;
@@ -56,7 +56,7 @@ function hasWon(request: Request, answer: unknown): boolean {
 }
 
 /** For a request whose earlier copy did something that its last answer may not show. */
-const doubted = (batch: Batch): Delivery => ({
+const deliveryInDoubt = (batch: Batch): Delivery => ({
   sentAt: batch.sentAt,
   mayHaveBeenResent: true,
   isInDoubt: true,
@@ -64,7 +64,7 @@ const doubted = (batch: Batch): Delivery => ({
 });
 
 /** Takes each batch to Redis and back, and sees that every request hears once and on time. */
-export class Dispatcher implements Courier {
+export class Dispatcher implements BatchSender {
   readonly timers: Timers;
   /** How long answered batches have lately taken, in milliseconds. */
   roundTrip = 0;
@@ -78,21 +78,21 @@ export class Dispatcher implements Courier {
   // Dragonfly wants a receipt declared. An ACL for the names alone would then refuse the batch.
   private mayDeclareReceipts = true;
   private connectionError: Failure | undefined;
-  private voidingCount = 0;
+  private guardCount = 0;
   private onIdle: (() => void) | undefined;
   private closed = false;
 
   constructor(
     private readonly connection: Connection,
     private readonly clientId: string,
-    private readonly onDoubt: (voiding: Voiding) => void,
+    private readonly onDoubt: (lateCopyGuard: LateCopyGuard) => void,
   ) {
     this.timers = connection.timers;
     this.gate = new GrantGate(connection, (batch) =>
       batch.answersOnHold === undefined ? this.send(batch) : this.judgeAnswers(batch),
     );
-    connection.onReplicaNews = () => {
-      this.router.onReplicaNews();
+    connection.onReplicaChange = () => {
+      this.router.onReplicaChange();
       this.gate.wakeAll();
     };
     this.router = new Router(connection, {
@@ -111,16 +111,16 @@ export class Dispatcher implements Courier {
   encode(batch: Batch): string[] {
     const { connection } = this;
     const { requests } = batch;
-    const attempt = batch.voiding ? undefined : requests.find(isAttempt)?.operation;
+    const attempt = batch.lateCopyGuard ? undefined : requests.find(isAttempt)?.operation;
     if (attempt !== undefined) {
-      const id = `${this.clientId}:b${++this.voidingCount}`;
-      batch.voiding = new Voiding(id, connection, attempt, batch.mainKey);
+      const id = `${this.clientId}:b${++this.guardCount}`;
+      batch.lateCopyGuard = new LateCopyGuard(id, connection, attempt, batch.mainKey);
     }
     // A migrating slot refuses a script that declares a key that is absent.
     const mayMigrate = connection.checksSlots && !connection.endpoint.isDragonfly;
-    const isDeclared = !!batch.voiding && this.mayDeclareReceipts && !mayMigrate;
+    const isDeclared = !!batch.lateCopyGuard && this.mayDeclareReceipts && !mayMigrate;
     batch.declaredReceipt = isDeclared;
-    const guard = batch.voiding && { receipt: batch.voiding.receipt, isDeclared };
+    const guard = batch.lateCopyGuard && { receipt: batch.lateCopyGuard.receipt, isDeclared };
     const { source, sha } = batch.script.textFor(connection.driver.db, !!batch.askedNode);
     const script = batch.withSource ? source : sha;
     return encodeBatch(script, connection.publishCommand, requests, batch.needsReplicas, guard);
@@ -142,7 +142,7 @@ export class Dispatcher implements Courier {
   }
 
   dispatchAll(batches: readonly Batch[]): void {
-    this.router.together(() => {
+    this.router.withCorkedLinks(() => {
       for (const batch of batches) this.dispatch(batch);
     });
   }
@@ -211,10 +211,10 @@ export class Dispatcher implements Courier {
   }
 
   private writeGrants(batch: Batch): void {
-    const obstacle = this.gate.beforeWriting(batch);
-    batch.needsReplicas = obstacle === 'acknowledgement';
-    batch.isPaused = obstacle === 'pause';
-    if (obstacle === 'nothing') return this.router.send(batch);
+    const precondition = this.gate.beforeWriting(batch);
+    batch.needsReplicas = precondition === 'acknowledgement';
+    batch.isPaused = precondition === 'pause';
+    if (precondition === 'nothing') return this.router.send(batch);
 
     // A release is never held up by the grants that share its batch.
     const isAffected = batch.isPaused ? isOnlyGrant : isGrant;
@@ -247,16 +247,16 @@ export class Dispatcher implements Courier {
     const failure = isUpstreamFailure(given) ? new Failure('unknown', given.message) : given;
     const { hasEnded } = this.connection;
     const isOverLink = this.router.usesLink(batch);
-    const remedy = remedyFor(failure, batch, { isRerouted, isOverLink, hasEnded });
+    const action = retryActionFor(failure, batch, { isRerouted, isOverLink, hasEnded });
     batch.mayHaveBeenResent ||= failure.outcome === 'unknown' || batch.answersOnHold !== undefined;
     batch.answersOnHold = undefined;
     batch.isOut = false;
 
-    if (remedy === 'give up') return this.failWith(batch, failure);
-    if (remedy === 'pause') return this.retry(batch, failure);
-    if (remedy === 'add source') batch.withSource = true;
-    if (remedy === 'undeclare receipt') this.mayDeclareReceipts = false;
-    const next = remedy === 'split' ? this.divide(batch, (request) => request) : [batch];
+    if (action === 'give up') return this.failWith(batch, failure);
+    if (action === 'pause') return this.retry(batch, failure);
+    if (action === 'add source') batch.withSource = true;
+    if (action === 'undeclare receipt') this.mayDeclareReceipts = false;
+    const next = action === 'split' ? this.divide(batch, (request) => request) : [batch];
     for (const each of next) this.send(each);
   }
 
@@ -277,9 +277,9 @@ export class Dispatcher implements Courier {
     return part;
   }
 
-  private retry(batch: Batch, setback: Failure): void {
-    batch.lastSetback = setback;
-    const pause = this.timers.backOff(batch.setbacks++, FIRST_RETRY_PAUSE, LONGEST_RETRY_PAUSE);
+  private retry(batch: Batch, failure: Failure): void {
+    batch.lastFailure = failure;
+    const pause = this.timers.backOff(batch.retries++, FIRST_RETRY_PAUSE, LONGEST_RETRY_PAUSE);
     this.timers.after(pause, () => this.send(batch));
     this.checkIdle();
   }
@@ -327,17 +327,17 @@ export class Dispatcher implements Courier {
     batch.answersOnHold = answersOnHold.filter((_, at) => !isAttempt(requests[at] as Request));
     if (batch.requests.length === 0) this.finish(batch);
     for (const { operation, onReply } of requests.filter(isAttempt)) {
-      onReply(clientClosed(operation.name), doubted(batch));
+      onReply(clientClosed(operation.name), deliveryInDoubt(batch));
     }
   }
 
   /** Decides on answers that are on hold, and that no WAIT follows. */
   private judgeAnswers(batch: Batch): void {
-    const obstacle = this.gate.beforeCounting(batch);
+    const precondition = this.gate.beforeCounting(batch);
     // What is learnt after a reconnect may be of another server than the one that answered.
     if (batch.reconnectsSeen !== this.connection.reconnects.count) this.rerun(batch);
-    else if (obstacle === 'nothing') this.deliver(batch, batch.answersOnHold as unknown[]);
-    else if (obstacle === 'look' || obstacle === 'check') this.gate.hold(batch);
+    else if (precondition === 'nothing') this.deliver(batch, batch.answersOnHold as unknown[]);
+    else if (precondition === 'query' || precondition === 'check') this.gate.hold(batch);
     else this.rerun(batch);
   }
 
@@ -378,7 +378,8 @@ export class Dispatcher implements Courier {
     this.connectionError = undefined;
     if (batch.hasGrants) this.connection.reconnects.onGrant?.();
     const took = this.timers.clock.leaseNow() - batch.sentAt;
-    this.roundTrip = this.roundTrip === 0 ? took : Math.min(took, this.roundTrip * RISE + 0.05);
+    this.roundTrip =
+      this.roundTrip === 0 ? took : Math.min(took, this.roundTrip * ROUND_TRIP_GROWTH + 0.05);
     let index = 0;
     for (const request of batch.requests) this.answer(batch, request, answers[index++]);
     this.checkIdle();
@@ -389,7 +390,7 @@ export class Dispatcher implements Courier {
     const reply = replyIn(answer);
     // An attempt that wins again has accounted for its first copy.
     const isPlain = !batch.isRerun || (isAttempt(request) && hasWon(request, reply));
-    const delivery = isPlain ? batch : doubted(batch);
+    const delivery = isPlain ? batch : deliveryInDoubt(batch);
     if (typeof reply !== 'string') onReply(operation.decode(reply) as never, delivery);
     else if (KEY_HAS_LEFT.test(reply)) {
       const single = this.separate(batch, [request]);
@@ -408,7 +409,7 @@ export class Dispatcher implements Courier {
     const why =
       (!batch.isOut && driver.logins?.failure) ||
       (this.parked.has(batch) && this.connectionError) ||
-      batch.lastSetback ||
+      batch.lastFailure ||
       `no answer within ${Math.round(batch.timeout)} ms`;
     this.fail(batch, (name) => unavailable(this.connection.address, name, why));
   }
@@ -424,7 +425,7 @@ export class Dispatcher implements Courier {
   private fail(batch: Batch, errorFor: (name: string) => LeaseholdError): void {
     if (batch.finished) return;
     this.finish(batch);
-    const delivery = batch.isRerun ? doubted(batch) : batch;
+    const delivery = batch.isRerun ? deliveryInDoubt(batch) : batch;
     for (const { operation, onReply } of batch.requests)
       onReply(errorFor(operation.name), delivery);
     this.checkIdle();
@@ -447,7 +448,7 @@ export class Dispatcher implements Courier {
     this.gate.forget(batch);
     this.order?.onFinished(batch);
     // Before its callers hear, so that it precedes what they send to undo their attempts.
-    if (batch.voiding && batch.isInDoubt && !this.closed) this.onDoubt(batch.voiding);
+    if (batch.lateCopyGuard && batch.isInDoubt && !this.closed) this.onDoubt(batch.lateCopyGuard);
   }
 
   private checkIdle(): void {
@@ -455,8 +456,8 @@ export class Dispatcher implements Courier {
     if (onIdle === undefined) return;
     const unreachable = this.connectionError !== undefined && !this.connection.isReady;
     if (!unreachable) {
-      for (const { setbacks, lastSetback } of this.unfinished.toArray()) {
-        if (setbacks < SETBACKS_OF_AN_OUTAGE || isReplyError(lastSetback)) return;
+      for (const { retries, lastFailure } of this.unfinished.toArray()) {
+        if (retries < RETRIES_OF_AN_OUTAGE || isReplyError(lastFailure)) return;
       }
     }
     this.onIdle = undefined;

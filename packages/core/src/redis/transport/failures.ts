@@ -3,7 +3,7 @@ import { Failure } from '../driver.js';
 import { quote } from '../../util/quote.js';
 
 const CONFLICT = /KEY_CONFLICT|WRONGTYPE/;
-const PASSING =
+const TEMPORARY =
   /\b(LOADING|BUSY|READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|NOREPLICAS|UNBLOCKED|MOVED|ASK)\b|max number of clients|non local key|with replica instances/;
 
 // twemproxy passes on the system's words for a broken connection. The rest are Envoy's.
@@ -22,7 +22,7 @@ export function isReplyError(error: unknown): boolean {
 
 /** Whether Redis said no in a way that trying again will not change. */
 export function isRefusal(error: Error): boolean {
-  return isReplyError(error) && !PASSING.test(error.message);
+  return isReplyError(error) && !TEMPORARY.test(error.message);
 }
 
 /** Whether it is the command that is refused or unknown, rather than the login. */

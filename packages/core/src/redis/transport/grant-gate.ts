@@ -2,10 +2,10 @@ import { detach } from '../../context/context.js';
 import { soon } from '../../util/timers.js';
 import type { Batch } from './batch.js';
 import type { Connection } from './connection.js';
-import type { Need } from './replica-watch.js';
+import type { ReplicaNeed } from './replica-watch.js';
 
 /** What a grant needs now. `check` is an answer about each hold that a reconnect has put in doubt. */
-export type Obstacle = Need | 'check';
+export type GrantPrecondition = ReplicaNeed | 'check';
 
 /** Decides when a batch with a grant in it may be written, and when its answer counts. */
 export class GrantGate {
@@ -26,32 +26,32 @@ export class GrantGate {
   }
 
   /** Also starts a look at the primary's replicas, if one is due. */
-  beforeWriting(batch: Batch): Obstacle {
+  beforeWriting(batch: Batch): GrantPrecondition {
     const { connection } = this;
     const { mainKey } = batch;
     batch.node = batch.askedNode ?? connection.nodeOf(mainKey);
     const watch = connection.replicaWatchOf(batch.node);
     const now = connection.timers.now();
     const need = watch?.need(now) ?? (connection.replicas ? 'acknowledgement' : 'nothing');
-    watch?.lookIfDue(mainKey, now);
+    watch?.queryIfDue(mainKey, now);
     // A grant goes right behind a first look, and is run again if that finds a replica.
-    return this.orCheck(batch, need === 'look' ? 'nothing' : need);
+    return this.unlessCheckIsDue(batch, need === 'query' ? 'nothing' : need);
   }
 
   /** For an answer that no WAIT has followed. */
-  beforeCounting(batch: Batch): Obstacle {
+  beforeCounting(batch: Batch): GrantPrecondition {
     const { connection } = this;
     const watch = connection.replicaWatchOf(batch.node);
-    if (watch === undefined) return this.orCheck(batch);
+    if (watch === undefined) return this.unlessCheckIsDue(batch);
     const now = connection.timers.now();
     const need = watch.need(now);
-    const isKnown = need === 'nothing' ? watch.isFresh(now) : need !== 'look';
-    if (isKnown) return this.orCheck(batch, need);
+    const isKnown = need === 'nothing' ? watch.isFresh(now) : need !== 'query';
+    if (isKnown) return this.unlessCheckIsDue(batch, need);
     // Asking has a new socket probed, so that INFO is not sent to a proxy that has taken its place.
     connection.admitsRequests();
-    watch.look(batch.mainKey, now);
-    batch.lastSetback = watch.failure ?? batch.lastSetback;
-    return this.orCheck(batch, 'look');
+    watch.query(batch.mainKey, now);
+    batch.lastFailure = watch.failure ?? batch.lastFailure;
+    return this.unlessCheckIsDue(batch, 'query');
   }
 
   /** Whether a hold that the batch's grants could meet is yet to be checked. */
@@ -78,7 +78,7 @@ export class GrantGate {
     });
   }
 
-  private orCheck(batch: Batch, need: Need = 'nothing'): Obstacle {
+  private unlessCheckIsDue(batch: Batch, need: ReplicaNeed = 'nothing'): GrantPrecondition {
     return this.awaitsCheck(batch) ? 'check' : need;
   }
 }

@@ -20,7 +20,7 @@ const INVALIDATIONS = '__redis__:invalidate';
 class TrackingLink extends EventEmitter implements SubscriberConnection {
   readonly keys = new Set<string>();
   readonly reader: NodeLink;
-  private readonly ear: NodeLink;
+  private readonly subscriber: NodeLink;
   private readonly started: Promise<unknown>;
 
   private readonly socket: unknown;
@@ -34,9 +34,9 @@ class TrackingLink extends EventEmitter implements SubscriberConnection {
     this.socket = connection.driver.socket;
     const options = { isPlain: true, isBackground: true };
     this.reader = connection.openLink(node, options);
-    this.ear = connection.openLink(node, { ...options, db: 0 });
-    this.reader.onEnded = this.ear.onEnded = () => this.emit('end');
-    this.ear.onMessage = (_, key) => {
+    this.subscriber = connection.openLink(node, { ...options, db: 0 });
+    this.reader.onEnded = this.subscriber.onEnded = () => this.emit('end');
+    this.subscriber.onMessage = (_, key) => {
       // A flush names no key.
       for (const each of key === '' ? [...this.keys] : [key]) this.emit('message', each, '');
     };
@@ -68,17 +68,17 @@ class TrackingLink extends EventEmitter implements SubscriberConnection {
     const { cluster, driver } = this.connection;
     // Requests may now go to another primary.
     if (cluster === undefined && driver.socket !== this.socket) this.disconnect();
-    return Promise.all([this.ear.send('ping', []), this.reader.send('ping', [])]);
+    return Promise.all([this.subscriber.send('ping', []), this.reader.send('ping', [])]);
   }
 
   disconnect(): void {
-    this.ear.end();
+    this.subscriber.end();
     this.reader.end();
   }
 
   private async start(): Promise<void> {
-    const id = String(await this.ear.send('client', ['id']));
-    await this.ear.use((link) => link.subscribe(INVALIDATIONS, false));
+    const id = String(await this.subscriber.send('client', ['id']));
+    await this.subscriber.use((link) => link.subscribe(INVALIDATIONS, false));
     await this.reader.send('client', ['tracking', 'on', 'redirect', id]);
   }
 }

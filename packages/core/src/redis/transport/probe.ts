@@ -11,9 +11,9 @@ const SAMPLE_KEYS = 24;
 const SPANNING_KEYS = 4;
 const WHO_RUNS_THIS = "return string.match(redis.call('info', 'server'), 'run_id:(%x+)')";
 const DENIED = /NOPERM|ACL failure|can't run this command/;
-const NOT_NOW = /^(NOAUTH|WRONGPASS|LOADING|BUSY|CLUSTERDOWN|MASTERDOWN|ERR max number)/;
+const TEMPORARY = /^(NOAUTH|WRONGPASS|LOADING|BUSY|CLUSTERDOWN|MASTERDOWN|ERR max number)/;
 // Redis says these to a new connection, and closes it.
-const TURNS_AWAY = /^(ERR max number|DENIED)/;
+const REFUSES_CONNECTION = /^(ERR max number|DENIED)/;
 
 /** A reply, which may be an error. */
 type Answer = unknown;
@@ -33,8 +33,8 @@ function judge([hello, keyless, spanning, ...runIds]: Answer[]): Endpoint {
   if (mode === 'sentinel') return { kind: 'sentinel', checksSlots };
   if (helloField(hello, 'server').includes('proxy')) return { kind: 'proxy', checksSlots };
   if (runIds.some((answer) => says(answer, /^(MOVED|ASK) /))) return CLUSTER;
-  const setback = [hello, ...scripts].find((answer) => says(answer, NOT_NOW));
-  if (setback !== undefined) throw setback;
+  const failure = [hello, ...scripts].find((answer) => says(answer, TEMPORARY));
+  if (failure !== undefined) throw failure;
   if (checksSlots && !isRefused(hello)) {
     return isDragonfly(hello) ? { ...SHARDED, isDragonfly: true } : SHARDED;
   }
@@ -85,7 +85,7 @@ export async function probe(
     // A broken network hangs up too. A proxy answers a PING first, and then hangs up again.
     link = open();
     const pong = await ask(link, 'ping');
-    if (says(pong, TURNS_AWAY)) throw pong;
+    if (says(pong, REFUSES_CONNECTION)) throw pong;
     return await examine(link).catch((again: unknown) => {
       if (!hungUp(again)) throw again;
       return { kind: 'proxy', checksSlots: false } as const;

@@ -1,7 +1,7 @@
 import { slotOf } from '../protocol/slots.js';
 
 /** What `Reconnects` reads of its connection. */
-interface Route {
+interface WatchedConnection {
   readonly driver: { readonly socket: unknown };
   readonly cluster: unknown;
   readonly endpoint: { readonly kind: string };
@@ -25,11 +25,11 @@ export class Reconnects {
   private socket: unknown;
   private readonly uncheckedBySlot = new Map<number, number>();
 
-  constructor(private readonly route: Route) {}
+  constructor(private readonly connection: WatchedConnection) {}
 
   /** A driver does not say when it has reconnected, so this has to be called before it matters. */
   look(): void {
-    const { driver, cluster } = this.route;
+    const { driver, cluster } = this.connection;
     if (cluster !== undefined || driver.socket === this.socket) return;
     this.socket = driver.socket;
     this.onNewSocket?.();
@@ -62,7 +62,7 @@ export class Reconnects {
 
   /** An address is unknown just after each reconnect, until it has been probed again. */
   private get isOneServer(): boolean {
-    const { kind } = this.route.endpoint;
+    const { kind } = this.connection.endpoint;
     return kind === 'server' || kind === 'unknown';
   }
 }

@@ -7,9 +7,9 @@ import type { Endpoint } from './endpoint.js';
 import { refusesCommand } from './failures.js';
 import type { NodeLink } from './node-link.js';
 
-const LOOK_INTERVAL = 1_000;
+const QUERY_INTERVAL = 1_000;
 // For this long, a look that found no replica lets grants count without one.
-const FRESH = 3_000;
+const INFO_LIFE = 3_000;
 // Long enough for a primary whose replica was promoted to be told so.
 const PAUSE_AFTER_LOSS = 2_000;
 const PAUSE_AFTER_FAILURE = 50;
@@ -27,12 +27,12 @@ const INFO_BY_SCRIPT = "return redis.call('info', 'replication')";
  * - `nothing`: the primary has no online replica, or refuses WAIT
  * - `acknowledgement`: it has one
  * - `pause`: it has just lost its last one, which is how a failover looks from the old primary
- * - `look`: nothing is known of the server that this connection leads to
+ * - `query`: nothing is known of the server that this connection leads to
  */
-export type Need = 'nothing' | 'acknowledgement' | 'pause' | 'look';
+export type ReplicaNeed = 'nothing' | 'acknowledgement' | 'pause' | 'query';
 
 /** What a watch needs of the connection that owns it. */
-interface Route {
+interface WatchedConnection {
   readonly driver: Driver;
   readonly timers: Timers;
   readonly settings: { readonly responseTimeout: number };
@@ -45,18 +45,18 @@ interface Route {
   openLink(node: string, options: { isPlain: boolean; isBackground: boolean }): NodeLink;
 }
 
-interface Sighting {
+interface ReplicationInfo {
   /** Names one history of writes. It is new after a promotion or a restart. */
-  readonly history: string | undefined;
+  readonly replicationId: string | undefined;
   readonly hasReplica: boolean;
 }
 
-function readInfo(reply: unknown): Sighting {
+function readInfo(reply: unknown): ReplicationInfo {
   const info = String(reply);
   // A server that has been demoted refuses the grant itself, which sends the client to its heir.
-  if (/^role:(slave|replica)/m.test(info)) return { history: 'demoted', hasReplica: false };
+  if (/^role:(slave|replica)/m.test(info)) return { replicationId: 'demoted', hasReplica: false };
   return {
-    history: /^master_replid:(\w+)/m.exec(info)?.[1],
+    replicationId: /^master_replid:(\w+)/m.exec(info)?.[1],
     // `connected_slaves` also counts those that are still syncing, and acknowledge nothing.
     hasReplica: /^slave\d+:.*\bstate=online/m.test(info),
   };
@@ -74,14 +74,14 @@ async function isFrom72(link: NodeLink): Promise<boolean> {
 export class ReplicaWatch {
   /** Why the latest look has failed, if it has. */
   failure: Failure | undefined;
-  private sighting: Sighting | undefined;
+  private lastInfo: ReplicationInfo | undefined;
   /** The socket or the link that the times below are about. */
-  private channel: unknown;
+  private socketOrLink: unknown;
   private askedAt = -Infinity;
-  private heardAt = -Infinity;
-  /** When the look was sent whose answer came at `heardAt`. */
-  private trueAt = -Infinity;
-  private isLooking = false;
+  private answeredAt = -Infinity;
+  /** When the look was sent whose answer came at `answeredAt`. */
+  private validAt = -Infinity;
+  private isQuerying = false;
   private infoRefusedAt = -Infinity;
   private waitRefusedAt = -Infinity;
   private pausedUntil = -Infinity;
@@ -92,20 +92,22 @@ export class ReplicaWatch {
   private readonly reminder: BackgroundTimer;
 
   constructor(
-    private readonly connection: Route,
+    private readonly connection: WatchedConnection,
     private readonly node: string,
-    private readonly onNews: () => void,
+    private readonly onChange: () => void,
   ) {
-    this.reminder = new BackgroundTimer(connection.timers.clock, onNews);
+    this.reminder = new BackgroundTimer(connection.timers.clock, onChange);
   }
 
-  need(now: number): Need {
+  need(now: number): ReplicaNeed {
     const { connection } = this;
-    const channel = connection.cluster ? connection.linkTo(this.node) : connection.driver.socket;
-    if (channel !== this.channel) this.turnTo(channel);
+    const socketOrLink = connection.cluster
+      ? connection.linkTo(this.node)
+      : connection.driver.socket;
+    if (socketOrLink !== this.socketOrLink) this.resetFor(socketOrLink);
     if (now - this.waitRefusedAt < REFUSAL_LIFE) return 'nothing';
-    if (this.heardAt === -Infinity) return 'look';
-    if (this.sighting?.hasReplica) return 'acknowledgement';
+    if (this.answeredAt === -Infinity) return 'query';
+    if (this.lastInfo?.hasReplica) return 'acknowledgement';
     if (now >= this.pausedUntil) return 'nothing';
     this.reminder.within(this.pausedUntil - now);
     return 'pause';
@@ -113,39 +115,40 @@ export class ReplicaWatch {
 
   /** Whether a need of `nothing` can be relied on for an answer that has just arrived. */
   isFresh(now: number): boolean {
-    return now - this.heardAt < FRESH || now - this.waitRefusedAt < REFUSAL_LIFE;
+    return now - this.answeredAt < INFO_LIFE || now - this.waitRefusedAt < REFUSAL_LIFE;
   }
 
   /** Whether a grant would count as it is, though no look precedes it. It sends nothing. */
-  isKnownToNeedNothing(channel: unknown, now: number): boolean {
-    if (channel !== this.channel) return false;
+  isKnownToNeedNothing(socketOrLink: unknown, now: number): boolean {
+    if (socketOrLink !== this.socketOrLink) return false;
     if (now - this.waitRefusedAt < REFUSAL_LIFE) return true;
-    return now - this.trueAt < FRESH && !this.sighting?.hasReplica && now >= this.pausedUntil;
+    return now - this.validAt < INFO_LIFE && !this.lastInfo?.hasReplica && now >= this.pausedUntil;
   }
 
   /** Call it just before a grant is written, so that the answer to the look comes first. */
-  lookIfDue(key: string, now: number): void {
-    if (now - this.askedAt >= LOOK_INTERVAL) this.look(key, now);
+  queryIfDue(key: string, now: number): void {
+    if (now - this.askedAt >= QUERY_INTERVAL) this.query(key, now);
   }
 
   /** Call `need` first. There is news once it has been answered, or has failed. */
-  look(key: string, now: number): void {
-    if (this.isLooking || now - this.waitRefusedAt < REFUSAL_LIFE) return;
+  query(key: string, now: number): void {
+    if (this.isQuerying || now - this.waitRefusedAt < REFUSAL_LIFE) return;
     const hasJustFailed = this.failure !== undefined && now - this.askedAt < PAUSE_AFTER_FAILURE;
     if (hasJustFailed || !this.connection.isReady) return this.reminder.within(PAUSE_AFTER_FAILURE);
-    const { channel } = this;
-    this.isLooking = true;
+    const { socketOrLink } = this;
+    this.isQuerying = true;
     this.askedAt = now;
-    const onSettled = (outcome: Sighting | Failure): void => {
-      if (channel === this.channel) this.onLooked(outcome, now);
-      this.onNews();
+    const onSettled = (outcome: ReplicationInfo | Failure): void => {
+      if (socketOrLink === this.socketOrLink) this.onQueryResult(outcome, now);
+      this.onChange();
     };
     detach(() => {
       if (now - this.infoRefusedAt < REFUSAL_LIFE) return void this.askByWait().then(onSettled);
       this.askForInfo(key).then(
         (reply) => onSettled(readInfo(reply)),
         (failure: Failure) => {
-          if (!refusesCommand(failure) || channel !== this.channel) return onSettled(failure);
+          if (!refusesCommand(failure) || socketOrLink !== this.socketOrLink)
+            return onSettled(failure);
           this.infoRefusedAt = now;
           void this.askByWait().then(onSettled);
         },
@@ -163,11 +166,11 @@ export class ReplicaWatch {
   }
 
   /** The last sighting stays, so that a replica that went with the old socket is still missed. */
-  private turnTo(channel: unknown): void {
-    this.channel = channel;
-    this.askedAt = this.heardAt = this.trueAt = -Infinity;
+  private resetFor(socketOrLink: unknown): void {
+    this.socketOrLink = socketOrLink;
+    this.askedAt = this.answeredAt = this.validAt = -Infinity;
     this.infoRefusedAt = this.waitRefusedAt = -Infinity;
-    this.isLooking = false;
+    this.isQuerying = false;
     this.failure = undefined;
     this.sideLink?.end();
     this.sideLink = undefined;
@@ -175,7 +178,7 @@ export class ReplicaWatch {
 
   private askForInfo(key: string): Promise<unknown> {
     const { cluster, driver, takesServerCommands } = this.connection;
-    if (cluster !== undefined) return (this.channel as NodeLink).send('info', ['replication']);
+    if (cluster !== undefined) return (this.socketOrLink as NodeLink).send('info', ['replication']);
     if (takesServerCommands) return driver.send('info', ['replication']);
     return driver.send('eval', [INFO_BY_SCRIPT, '1', key]);
   }
@@ -185,7 +188,7 @@ export class ReplicaWatch {
    * those that have all that was written up to the link's previous command, so unless that was a
    * while ago, they are given a moment.
    */
-  private async askByWait(): Promise<Sighting | Failure> {
+  private async askByWait(): Promise<ReplicationInfo | Failure> {
     const { connection } = this;
     if (this.sideLink === undefined || this.sideLink.endedAt !== undefined) {
       this.sideLink = connection.openLink(this.node, { isPlain: true, isBackground: true });
@@ -201,7 +204,7 @@ export class ReplicaWatch {
       // A grant that waits for this look must still be answered in time.
       const moment = Math.min(SHORT_WAIT, Math.ceil(connection.settings.responseTimeout / 4));
       const replicas = await link.send('wait', [wanted, String(moment)]);
-      return { history: undefined, hasReplica: Number(replicas) > 0 };
+      return { replicationId: undefined, hasReplica: Number(replicas) > 0 };
     } catch (failure) {
       // What cannot prove to be a Redis server may refuse a command by hanging up.
       const isUnproven = connection.endpoint.kind === 'unproven';
@@ -209,33 +212,38 @@ export class ReplicaWatch {
       if (!refusesCommand(failure as Failure) && !isUnproven) return failure as Failure;
       link.end();
       this.onWaitRefused();
-      return { history: undefined, hasReplica: false };
+      return { replicationId: undefined, hasReplica: false };
     } finally {
       if (link === this.sideLink) this.sideLinkUsedAt = connection.timers.now();
     }
   }
 
-  private onLooked(outcome: Sighting | Failure, askedAt: number): void {
+  private onQueryResult(outcome: ReplicationInfo | Failure, askedAt: number): void {
     const { connection } = this;
-    this.isLooking = false;
+    this.isQuerying = false;
     this.failure = outcome instanceof Error ? outcome : undefined;
     if (outcome instanceof Error) return;
     // ioredis may have sent it again, to whichever server it reached next.
-    if (!connection.cluster && connection.driver.socket !== this.channel) return;
-    this.trueAt = askedAt;
-    this.heardAt = connection.timers.now();
-    const earlier = this.watchThatSaw(outcome.history);
-    const hasLostReplica = earlier?.sighting?.hasReplica && !outcome.hasReplica;
+    if (!connection.cluster && connection.driver.socket !== this.socketOrLink) return;
+    this.validAt = askedAt;
+    this.answeredAt = connection.timers.now();
+    const earlier = this.watchOfSameServer(outcome.replicationId);
+    const hasLostReplica = earlier?.lastInfo?.hasReplica && !outcome.hasReplica;
     this.pausedUntil = hasLostReplica
-      ? this.heardAt + PAUSE_AFTER_LOSS
+      ? this.answeredAt + PAUSE_AFTER_LOSS
       : (earlier?.pausedUntil ?? -Infinity);
-    this.sighting = outcome;
+    this.lastInfo = outcome;
   }
 
   /** A cluster's node can be reached under a second address, and has lost its replica under both. */
-  private watchThatSaw(history: Sighting['history']): ReplicaWatch | undefined {
+  private watchOfSameServer(
+    replicationId: ReplicationInfo['replicationId'],
+  ): ReplicaWatch | undefined {
     // Without INFO, nothing shows that two addresses are one server.
-    const others = history === undefined ? [] : (this.connection.replicaWatches?.values() ?? []);
-    return [this, ...others].find(({ sighting }) => sighting && sighting.history === history);
+    const others =
+      replicationId === undefined ? [] : (this.connection.replicaWatches?.values() ?? []);
+    return [this, ...others].find(
+      ({ lastInfo }) => lastInfo && lastInfo.replicationId === replicationId,
+    );
   }
 }

@@ -19,14 +19,14 @@ export class ReplicationPool {
   /** The busy links whose first WAIT has run out, with the batches that they still wait for. */
   private readonly overdue = new Map<NodeLink, Batch[]>();
   private idle: NodeLink[] = [];
-  private readonly looking: BackgroundTimer;
+  private readonly queryTimer: BackgroundTimer;
 
   constructor(
     private readonly connection: Connection,
     private readonly node: string,
     private readonly listener: RouteListener,
   ) {
-    this.looking = new BackgroundTimer(connection.timers.clock, () => this.lookForReplica());
+    this.queryTimer = new BackgroundTimer(connection.timers.clock, () => this.queryReplicas());
   }
 
   add(batch: Batch): void {
@@ -40,12 +40,12 @@ export class ReplicationPool {
 
   close(): void {
     this.waiting = [];
-    this.looking.close();
+    this.queryTimer.close();
     this.endLinks();
   }
 
   /** Stops waiting for a replica that is no longer there. */
-  onReplicaNews(): void {
+  onReplicaChange(): void {
     if (this.overdue.size === 0 || this.needsAcknowledgement) return;
     for (const [link, batches] of this.overdue) {
       this.discard(link);
@@ -56,7 +56,7 @@ export class ReplicationPool {
   private get needsAcknowledgement(): boolean {
     const { connection } = this;
     const need = connection.replicaWatchOf(this.node)?.need(connection.timers.now());
-    return need === 'acknowledgement' || need === 'look';
+    return need === 'acknowledgement' || need === 'query';
   }
 
   private async runRound(): Promise<void> {
@@ -70,7 +70,7 @@ export class ReplicationPool {
     if (unready && [...this.busy, ...this.idle].some(({ isOpen }) => isOpen)) {
       // A server that takes no more connections still serves those that it has.
       this.busy.delete(link);
-      for (const batch of round) batch.lastSetback = unready;
+      for (const batch of round) batch.lastFailure = unready;
       this.waiting.unshift(...round);
       if (this.idle.some(({ isOpen }) => isOpen)) void this.runRound();
       return;
@@ -126,7 +126,7 @@ export class ReplicationPool {
       const deadline = Math.max(...written.map((batch) => batch.deadline));
       const longWait = wait(Math.max(Math.ceil(deadline - connection.timers.now()), FIRST_WAIT));
       this.overdue.set(link, written);
-      this.looking.within(0);
+      this.queryTimer.within(0);
       void this.runRound();
       outcome = await longWait;
       this.overdue.delete(link);
@@ -164,13 +164,13 @@ export class ReplicationPool {
     return written;
   }
 
-  private lookForReplica(): void {
+  private queryReplicas(): void {
     const { connection } = this;
     const batch = [...this.overdue.values()].flat().find(({ finished }) => !finished);
     if (batch === undefined) return;
-    this.looking.within(FIRST_WAIT);
+    this.queryTimer.within(FIRST_WAIT);
     if (!connection.admitsRequests()) return connection.reconnects.look();
-    if (!this.needsAcknowledgement) return this.onReplicaNews();
-    connection.replicaWatchOf(this.node)?.look(batch.mainKey, connection.timers.now());
+    if (!this.needsAcknowledgement) return this.onReplicaChange();
+    connection.replicaWatchOf(this.node)?.query(batch.mainKey, connection.timers.now());
   }
 }

@@ -18,7 +18,7 @@ const MOST_REDIRECTIONS = 3;
  */
 export class Router {
   private readonly pools = new Map<string, ReplicationPool>();
-  /** While `together` runs, the links that have been written to. */
+  /** While `withCorkedLinks` runs, the links that have been written to. */
   private corked: Set<NodeLink> | undefined = undefined;
 
   constructor(
@@ -31,8 +31,8 @@ export class Router {
     };
   }
 
-  onReplicaNews(): void {
-    for (const pool of this.pools.values()) pool.onReplicaNews();
+  onReplicaChange(): void {
+    for (const pool of this.pools.values()) pool.onReplicaChange();
   }
 
   usesLink(batch: Batch): boolean {
@@ -51,7 +51,7 @@ export class Router {
   }
 
   /** What `send` is given meanwhile takes one socket write for each of a cluster's nodes. */
-  together(action: () => void): void {
+  withCorkedLinks(action: () => void): void {
     const corked = (this.corked = new Set<NodeLink>());
     try {
       action();

@@ -47,7 +47,7 @@ export const reconnectPause = (attempt: number): number =>
   Math.min(attempt * 20, LONGEST_RECONNECT_PAUSE);
 
 /** For a connection that reconnects for as long as its client is open. */
-export function lastingOptions(connectionName: string, responseTimeout: number): RedisOptions {
+export function reconnectingOptions(connectionName: string, responseTimeout: number): RedisOptions {
   return {
     connectionName,
     connectTimeout: responseTimeout,
@@ -61,7 +61,7 @@ export function lastingOptions(connectionName: string, responseTimeout: number):
 }
 
 /** What leads a copy of a client to another node of its cluster. */
-export function towards(node: string, seed: RedisOptions): RedisOptions {
+export function optionsForNode(node: string, seed: RedisOptions): RedisOptions {
   const { host, port } = parseNode(node);
   return { host, port, tls: tlsFor(seed.tls, host, seed.host) };
 }

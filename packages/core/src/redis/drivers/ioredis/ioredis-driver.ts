@@ -21,14 +21,14 @@ import { locateIn, MappedAddresses, nameOf } from '../nodes.js';
 import {
   copyOf,
   followLogin,
-  lastingOptions,
+  reconnectingOptions,
   ONE_LIFE,
   PLAIN_HANDSHAKE,
   plainCopyOf,
-  towards,
+  optionsForNode,
 } from './clients.js';
 import { failureOf, linkOver, write } from './commands.js';
-import { adopt } from './logins.js';
+import { useAuthenticator } from './logins.js';
 import { openCluster, openRedis, optionsFor } from './open.js';
 import {
   clearSocketTimeout,
@@ -85,7 +85,7 @@ export class IoredisDriver implements Driver {
       this.redis = openRedis({ ...this.defaults, ...optionsFor(location), keyPrefix: '' });
     }
     if (this.redis !== this.usersClient) this.own();
-    if (this.authenticator) adopt(this.redis, this.authenticator);
+    if (this.authenticator) useAuthenticator(this.redis, this.authenticator);
   }
 
   get db(): number {
@@ -163,7 +163,7 @@ export class IoredisDriver implements Driver {
       connectionName: this.options.connectionName,
       db,
       ...(isPlain && PLAIN_HANDSHAKE),
-      ...(node !== '' && towards(node, template.options)),
+      ...(node !== '' && optionsForNode(node, template.options)),
     });
     absorbLateErrors(copy)
       .connect()
@@ -238,7 +238,7 @@ export class IoredisDriver implements Driver {
   }
 
   private get defaults(): RedisOptions {
-    return lastingOptions(this.options.connectionName, this.options.responseTimeout);
+    return reconnectingOptions(this.options.connectionName, this.options.responseTimeout);
   }
 
   /** Whether commands go over the user's connection, on which they have selected another db. */

@@ -2,12 +2,12 @@ import { Socket } from 'node:net';
 import type { Cluster, Redis } from 'ioredis';
 import { CLOSED } from '../../driver.js';
 import { authArguments, type Authenticator, type Session } from '../authenticator.js';
-import { withDescendants } from './descendants.js';
+import { prepareWithCopies } from './client-copies.js';
 import { connectorOf, isSubscriber, setAuthArguments } from './private-fields.js';
 
 /** Has a client that has not connected yet, and every copy of it, log in through `authenticator`. */
-export function adopt(client: Redis | Cluster, authenticator: Authenticator): void {
-  withDescendants(client, (redis) => logInThrough(authenticator, redis));
+export function useAuthenticator(client: Redis | Cluster, authenticator: Authenticator): void {
+  prepareWithCopies(client, (redis) => logInThrough(authenticator, redis));
 }
 
 function logInThrough(authenticator: Authenticator, redis: Redis): void {

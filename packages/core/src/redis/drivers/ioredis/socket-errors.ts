@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Cluster, Redis } from 'ioredis';
-import { withDescendants } from './descendants.js';
+import { prepareWithCopies } from './client-copies.js';
 import { connectorOf } from './private-fields.js';
 
 const ignore = (): void => undefined;
@@ -15,7 +15,7 @@ const prepared = new WeakSet<Redis | Cluster>();
 export function absorbLateErrors<Client extends Redis | Cluster>(client: Client): Client {
   if (prepared.has(client)) return client;
   prepared.add(client);
-  withDescendants(client, (redis) => {
+  prepareWithCopies(client, (redis) => {
     prepared.add(redis);
     const connector = connectorOf(redis);
     let socket: Socket | undefined;

@@ -38,14 +38,14 @@ function oneOf(choices: Record<string, unknown>): OptionType {
   };
 }
 
-function such(wanted: string, fits: (value: unknown) => boolean): OptionType {
+function satisfying(wanted: string, fits: (value: unknown) => boolean): OptionType {
   return { wanted, read: (value) => (fits(value) ? value : undefined) };
 }
 
 const COUNT = wholeNumber(0, LONGEST_TIMER);
 const PORT = wholeNumber(1, 65_535);
 const FLAG: OptionType = { wanted: 'true or false', read: (value) => yn(wordIn(value)) };
-const FUNCTION = such('a function', (value) => typeof value === 'function');
+const FUNCTION = satisfying('a function', (value) => typeof value === 'function');
 const TIME: OptionType = {
   wanted: `milliseconds, from 0 to ${LONGEST_TIMER}`,
   read: (value) => COUNT.read(typeof value === 'number' ? Math.ceil(value) : value),
@@ -133,7 +133,7 @@ const TYPES: [OptionType, string][] = [
     'Connector reconnectOnError retryStrategy sentinelReconnectStrategy sentinelRetryStrategy',
   ],
   [
-    such('an object or a function', (value) => Object(value) === value),
+    satisfying('an object or a function', (value) => Object(value) === value),
     'autoPipeliningIgnoredCommands himportFieldsets natMap preferredSlaves scripts',
   ],
 ];

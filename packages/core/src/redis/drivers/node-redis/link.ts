@@ -42,7 +42,11 @@ export interface LinkTarget {
   readonly onProvided: (login: Password) => void;
 }
 
-function towards(node: string, socket: SocketOptions = {}, seed = socket.host): SocketOptions {
+function optionsForNode(
+  node: string,
+  socket: SocketOptions = {},
+  seed = socket.host,
+): SocketOptions {
   if (node === '') return socket;
   const { host, port } = parseNode(node);
   const named = socket.tls && tlsFor({ servername: socket.servername }, host, seed);
@@ -75,7 +79,7 @@ export class NodeRedisLink implements Link, Session {
       ...(isBackground && { RESP: 2 }),
       credentialsProvider: this.providerFor(options, onProvided),
       socket: {
-        ...towards(node, options.socket, seed),
+        ...optionsForNode(node, options.socket, seed),
         socketTimeout: undefined,
         // destroy() does not reach a socket that is still connecting.
         signal: this.ending.signal,

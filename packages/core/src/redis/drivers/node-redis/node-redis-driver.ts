@@ -18,7 +18,7 @@ import type { Password } from '../location/location.js';
 import { CLIENT_IS_CLOSED, CLIENT_IS_NOT_OPEN, CLIENT_WAS_NEVER_CONNECTED } from '../messages.js';
 import { MappedAddresses, parseNode } from '../nodes.js';
 import { NodeRedisLink } from './link.js';
-import type { Origin } from './origins.js';
+import type { UsersClient } from './users-client.js';
 import type { Client } from './shapes.js';
 
 /**
@@ -40,8 +40,8 @@ export class NodeRedisDriver implements Driver {
   /** The latest login from the `credentialsProvider` of the user's client. */
   private provided: Password | undefined;
   private fixedDb: number | undefined;
-  private nextLook: Timed | undefined;
-  private looks = 0;
+  private nextPoll: Timed | undefined;
+  private polls = 0;
   private unanswered = 0;
   private answerCount = 0;
   private readonly silence: SilenceWatch;
@@ -49,18 +49,18 @@ export class NodeRedisDriver implements Driver {
   private closed = false;
 
   constructor(
-    private readonly origin: Origin,
+    private readonly usersClient: UsersClient,
     private readonly options: DriverOptions,
   ) {
-    this.topology = origin.topology;
-    this.address = origin.address;
-    this.keyPrefix = origin.location().keyPrefix;
-    this.wasOpen = origin.given.isOpen;
+    this.topology = usersClient.topology;
+    this.address = usersClient.address;
+    this.keyPrefix = usersClient.location().keyPrefix;
+    this.wasOpen = usersClient.given.isOpen;
     this.silence = new SilenceWatch(inBackground(options.timers.clock), options.responseTimeout, {
       isWaiting: () => this.unanswered > 0 || !this.socket?.isReady(),
       received: () => this.answerCount,
       onSilent: (reason) => {
-        origin.doubtPrimary?.();
+        usersClient.recheckPrimary?.();
         this.socket?.end(new Failure('unknown', reason));
       },
     });
@@ -70,24 +70,24 @@ export class NodeRedisDriver implements Driver {
   }
 
   get db(): number {
-    return this.fixedDb ?? this.origin.db();
+    return this.fixedDb ?? this.usersClient.db();
   }
 
   get state(): Driver['state'] {
-    const { origin, socket } = this;
+    const { usersClient, socket } = this;
     // The user's client may have no password to connect with. Only a sentinel is needed for more.
     const isSpare = this.authenticator !== undefined && this.topology !== 'sentinel';
-    const isUsable = origin.given.isOpen || (isSpare && origin.template());
+    const isUsable = usersClient.given.isOpen || (isSpare && usersClient.template());
     if (this.closed || !isUsable) return 'ended';
     const isReady =
       this.topology === 'cluster'
-        ? origin.template()
-        : socket?.isReady() && this.primary === origin.primary();
+        ? usersClient.template()
+        : socket?.isReady() && this.primary === usersClient.primary();
     return isReady ? 'ready' : 'not ready';
   }
 
   get whyEnded(): string {
-    const { socketEpoch } = this.origin.given as Partial<Client>;
+    const { socketEpoch } = this.usersClient.given as Partial<Client>;
     if (socketEpoch === 0) return CLIENT_WAS_NEVER_CONNECTED;
     // A cluster or a sentinel keeps no trace of having been open.
     return socketEpoch || this.wasOpen ? CLIENT_IS_CLOSED : CLIENT_IS_NOT_OPEN;
@@ -107,11 +107,11 @@ export class NodeRedisDriver implements Driver {
 
   /** Its listener asks again after each look, for as long as something waits. */
   connect(): void {
-    const { origin, options } = this;
-    if (this.nextLook !== undefined || this.state !== 'not ready') return;
-    this.nextLook = options.timers.after(options.timers.backOff(this.looks++), this.onLook);
-    if (this.topology === 'cluster' || origin.template() === undefined) return;
-    if (this.primary !== origin.primary()) this.socket?.close();
+    const { usersClient, options } = this;
+    if (this.nextPoll !== undefined || this.state !== 'not ready') return;
+    this.nextPoll = options.timers.after(options.timers.backOff(this.polls++), this.onPoll);
+    if (this.topology === 'cluster' || usersClient.template() === undefined) return;
+    if (this.primary !== usersClient.primary()) this.socket?.close();
     if (this.socket === undefined) this.openSocket();
   }
 
@@ -123,17 +123,17 @@ export class NodeRedisDriver implements Driver {
     { node, db, isPlain, isBackground }: LinkOptions,
     listener: LinkListener,
   ): NodeRedisLink {
-    const template = this.origin.template();
+    const template = this.usersClient.template();
     if (template === undefined) throw new Failure('not sent', 'no server is known yet');
     this.wasOpen = true;
     // A later select() must not part the holds from their keys.
     this.fixedDb = this.db;
     const name = isPlain ? undefined : this.options.connectionName;
-    const onDemoted = this.origin.doubtPrimary;
+    const onDemoted = this.usersClient.recheckPrimary;
     const target = {
       template,
-      node: node || this.origin.primary(),
-      seed: this.topology === 'address' ? parseNode(this.origin.primary()).host : undefined,
+      node: node || this.usersClient.primary(),
+      seed: this.topology === 'address' ? parseNode(this.usersClient.primary()).host : undefined,
       db,
       name,
       isBackground,
@@ -144,11 +144,11 @@ export class NodeRedisDriver implements Driver {
   }
 
   seeds(): string[] {
-    return this.origin.seeds();
+    return this.usersClient.seeds();
   }
 
   locate(node: string): string {
-    return this.mapped.note(node, this.origin.locate?.(node) ?? node);
+    return this.mapped.note(node, this.usersClient.locate?.(node) ?? node);
   }
 
   leavePrimary(socket: unknown): void {
@@ -157,13 +157,13 @@ export class NodeRedisDriver implements Driver {
 
   /** Where a sentinel object does not show its sentinels, another thread is led to its primary. */
   get route(): string {
-    const password = this.login?.password ?? this.origin.template()?.options?.password;
-    return `${this.origin.primary()} ${password}`;
+    const password = this.login?.password ?? this.usersClient.template()?.options?.password;
+    return `${this.usersClient.primary()} ${password}`;
   }
 
   get logins(): Logins | undefined {
     if (this.authenticator !== undefined) return this.authenticator.source;
-    const provider = this.origin.template()?.options?.credentialsProvider;
+    const provider = this.usersClient.template()?.options?.credentialsProvider;
     if (provider?.type !== 'async-credentials-provider') return undefined;
     const ask = async (): Promise<void> =>
       this.onProvided(await runNeutral(() => provider.credentials()));
@@ -171,16 +171,17 @@ export class NodeRedisDriver implements Driver {
   }
 
   describe(clusterNodes: string[]): Directions {
-    const { origin, db, mapped, login } = this;
+    const { usersClient, db, mapped, login } = this;
     // One that has not connected yet is described again when it has.
-    origin.template();
-    const known = this.topology === 'cluster' ? [...origin.seeds(), ...clusterNodes] : clusterNodes;
-    return directionsTo({ ...origin.location(), db }, { clusterNodes: known, mapped, login });
+    usersClient.template();
+    const known =
+      this.topology === 'cluster' ? [...usersClient.seeds(), ...clusterNodes] : clusterNodes;
+    return directionsTo({ ...usersClient.location(), db }, { clusterNodes: known, mapped, login });
   }
 
   close(): void {
     this.closed = true;
-    if (this.nextLook !== undefined) this.options.timers.cancel(this.nextLook);
+    if (this.nextPoll !== undefined) this.options.timers.cancel(this.nextPoll);
     this.authenticator?.close();
     this.socket?.close();
   }
@@ -190,7 +191,7 @@ export class NodeRedisDriver implements Driver {
   }
 
   private openSocket(): void {
-    this.primary = this.origin.primary();
+    this.primary = this.usersClient.primary();
     const onReady = (): void => {
       this.silence.stop();
       // It stands in for the user's connection, which alone decides whether the process may exit.
@@ -208,8 +209,8 @@ export class NodeRedisDriver implements Driver {
     this.provided = login;
   };
 
-  private readonly onLook = (): void => {
-    this.nextLook = undefined;
+  private readonly onPoll = (): void => {
+    this.nextPoll = undefined;
     this.listener?.onChange();
   };
 
@@ -228,7 +229,7 @@ export class NodeRedisDriver implements Driver {
   };
 
   private readonly onAnswered = (): void => {
-    this.looks = 0;
+    this.polls = 0;
     this.onSettled();
   };
 }

@@ -1,5 +1,5 @@
 import { invalid } from '../../../api/options/checks.js';
-import { type Origin, originOfClient, originOfCluster, originOfSentinel } from './origins.js';
+import { type UsersClient, wrapClient, wrapCluster, wrapSentinel } from './users-client.js';
 import { isMultiDbClient, showsClusterOptions } from './private-fields.js';
 import type { Client, Cluster, Sentinel } from './shapes.js';
 
@@ -8,7 +8,9 @@ function refuse(what: string, remedy: string): never {
 }
 
 /** Gives nothing if this is not of node-redis, and throws if it is but will not do. */
-export function recognizeNodeRedis(value: Record<string, unknown>): (() => Origin) | undefined {
+export function recognizeNodeRedis(
+  value: Record<string, unknown>,
+): (() => UsersClient) | undefined {
   const has = (...methods: string[]): boolean =>
     methods.every((method) => typeof value[method] === 'function');
   if (!has('sendCommand', 'evalSha')) return undefined;
@@ -25,9 +27,9 @@ export function recognizeNodeRedis(value: Record<string, unknown>): (() => Origi
   if (!has('withTypeMapping') || (has('nodeClient') && !showsClusterOptions(value))) {
     refuse('a client of an old version of node-redis', 'Upgrade it, or give its URL');
   }
-  if (has('getMasterNode')) return () => originOfSentinel(value as unknown as Sentinel);
-  if (has('nodeClient')) return () => originOfCluster(value as unknown as Cluster);
-  if (has('duplicate', 'select')) return () => originOfClient(value as unknown as Client);
+  if (has('getMasterNode')) return () => wrapSentinel(value as unknown as Sentinel);
+  if (has('nodeClient')) return () => wrapCluster(value as unknown as Cluster);
+  if (has('duplicate', 'select')) return () => wrapClient(value as unknown as Client);
   if (has('execute')) refuse('a pool of node-redis', 'Give a client from its createClient()');
   return refuse('a lease of a node-redis sentinel', 'Give the sentinel object itself');
 }

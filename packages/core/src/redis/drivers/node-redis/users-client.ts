@@ -15,14 +15,14 @@ import type { Client, Cluster, Common, Options, Sentinel } from './shapes.js';
 const COMMAND_STARTS = 'tracing:node-redis:command:start';
 
 /** What the user's client tells of where Redis is, and how to connect to it. */
-export interface Origin extends Pick<Driver, 'topology' | 'address' | 'seeds' | 'locate'> {
+export interface UsersClient extends Pick<Driver, 'topology' | 'address' | 'seeds' | 'locate'> {
   readonly given: Common;
   /** A client to copy. A cluster or a sentinel has none until it has connected. */
   template(): Client | undefined;
   /** As `host:port`, or empty for a cluster or a socket path. */
   primary(): string;
   /** The primary has answered as a replica, or not at all. */
-  doubtPrimary?(this: void): void;
+  recheckPrimary?(this: void): void;
   location(): Location;
   /** The db of `location`, unless the user has selected another. */
   db(): number;
@@ -40,7 +40,7 @@ function selectedDb(client: Client): number {
   return Number(db ?? 0);
 }
 
-export function originOfClient(client: Client): Origin {
+export function wrapClient(client: Client): UsersClient {
   // Read now, before another client can write into its `socket` object.
   const location = locationOfClient(client);
   const seeds = nodesOf(location.server).map(nameOf);
@@ -56,7 +56,7 @@ export function originOfClient(client: Client): Origin {
   };
 }
 
-export function originOfCluster(cluster: Cluster): Origin {
+export function wrapCluster(cluster: Cluster): UsersClient {
   const { server, db, addressMap } = locationOfCluster(cluster, undefined);
   const roots = nodesOf(server).map(nameOf);
   const locate = (node: string): string => locateIn(addressMap, node);
@@ -86,10 +86,10 @@ export function originOfCluster(cluster: Cluster): Origin {
 }
 
 /** A sentinel object hides its options, so it is the one to find the primary. */
-export function originOfSentinel(sentinel: Sentinel): Origin {
+export function wrapSentinel(sentinel: Sentinel): UsersClient {
   let template: Client | undefined;
   let isAsking = false;
-  let isDoubting = false;
+  let isRechecking = false;
   let latest = '';
 
   /** The user's connection to the primary may be down while the primary is not. */
@@ -106,14 +106,14 @@ export function originOfSentinel(sentinel: Sentinel): Origin {
   }
 
   /** It often misses the end of a failover, and then looks again only when a command says this. */
-  function doubtPrimary(): void {
-    if (isDoubting || !sentinel.isReady || !sentinel.getMasterNode()) return;
-    isDoubting = true;
+  function recheckPrimary(): void {
+    if (isRechecking || !sentinel.isReady || !sentinel.getMasterNode()) return;
+    isRechecking = true;
     let tries = 0;
     const failOnce = (): void => {
       if (tries++ === 0) throw new Error('READONLY');
     };
-    const end = (): boolean => (isDoubting = false);
+    const end = (): boolean => (isRechecking = false);
     runOnPrimary(sentinel, failOnce).then(end, end);
   }
 
@@ -124,7 +124,7 @@ export function originOfSentinel(sentinel: Sentinel): Origin {
     address: `the primary of a node-redis sentinel (${primary() || (sentinel.identity?.id ?? 'not connected')})`,
     template: () => (askForTemplate(), template),
     primary,
-    doubtPrimary,
+    recheckPrimary,
     location: () => locationOfSentinel(sentinel, template, primary()),
     db: () => Number(template?.options?.database ?? 0),
     seeds: () => [],

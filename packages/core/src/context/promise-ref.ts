@@ -3,14 +3,14 @@ export type AnyPromise = Promise<unknown>;
 // More than the callers that a busy process has waiting at once.
 const MOST_RECENT = 1_024;
 
-const recent = new Array<Link | undefined>(MOST_RECENT).fill(undefined);
+const recent = new Array<PromiseRef | undefined>(MOST_RECENT).fill(undefined);
 let next = 0;
 
 /**
  * Refers to a later promise. It must not do so strongly for ever, or the first promise of a queue
  * would keep all the rest. A WeakRef is dear, though, and most links are cut long before they are old.
  */
-export class Link {
+export class PromiseRef {
   private weak: WeakRef<AnyPromise> | undefined = undefined;
 
   constructor(private strong: AnyPromise | undefined) {
@@ -20,14 +20,14 @@ export class Link {
   }
 
   static weakenAll(): void {
-    for (const link of recent) link?.weaken();
+    for (const ref of recent) ref?.weaken();
   }
 
   deref(): AnyPromise | undefined {
     return this.strong ?? this.weak?.deref();
   }
 
-  cut(): void {
+  clear(): void {
     this.strong = this.weak = undefined;
   }
 

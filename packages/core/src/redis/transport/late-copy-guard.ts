@@ -2,7 +2,7 @@ import { Keys } from '../protocol/keys.js';
 import { Operation } from '../protocol/operation.js';
 
 /** The receipt that stops a late copy of one batch. See void.lua. */
-export class Voiding {
+export class LateCopyGuard {
   constructor(
     private readonly id: string,
     private readonly server: { readonly checksSlots: boolean },

@@ -1,5 +1,5 @@
 /** The lock calls of one synchronous run, in which their callers also begin to wait. */
-export class Burst {
+export class SyncCalls {
   private readonly lockIds: string[];
   private distinct: Set<string> | undefined = undefined;
 

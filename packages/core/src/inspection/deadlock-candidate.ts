@@ -14,7 +14,7 @@ import type { AgeObserver } from '../util/ageing.js';
 type Leases = ReadonlyMap<HeldLease, boolean>;
 
 /** A lasting wait that a holder may be awaiting. */
-export interface Suspect {
+export interface DeadlockCandidate {
   readonly call: Acquisition;
   readonly waitId: string;
   /** The key that it waits for. */
@@ -72,7 +72,7 @@ class LastingHolds implements AgeObserver<HeldLease> {
 export const lastingHolds = new LastingHolds();
 
 /** Nothing for a wait that cannot be shown to be part of a deadlock. */
-export function suspectIn(call: Acquisition, clientId: string): Suspect | undefined {
+export function candidateFor(call: Acquisition, clientId: string): DeadlockCandidate | undefined {
   const { primitive, terms, context } = call;
   // Any one of a semaphore's holders, or a RedLock's other members, could end such a wait.
   if (!isKeptAsHash(primitive) || terms.isDispensable) return undefined;

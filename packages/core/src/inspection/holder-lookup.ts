@@ -23,7 +23,7 @@ function inWords({ id, process, age, note, released, handedOff }: OwnerDetails):
 }
 
 /** Says who has a lock, for the error of a wait that timed out. */
-export class Blame {
+export class HolderLookup {
   private readonly pending = new Map<string, Promise<string>>();
   private directory: Directory | undefined;
   private directoryEnd = 0;

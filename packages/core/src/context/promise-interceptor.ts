@@ -1,11 +1,11 @@
 // A promise is tapped by giving it a prototype that reports what is done with it. That is the only way
 // to come between an `await` and its promise: V8 skips `then` unless `constructor` is not `Promise`.
-import type { AnyPromise } from './link.js';
+import type { AnyPromise } from './promise-ref.js';
 
 /** What async functions return, even if the global has been replaced. */
 export const NativePromise = (async () => {})().constructor as PromiseConstructor;
 
-class TappedPromise<T> extends NativePromise<T> {
+class InterceptedPromise<T> extends NativePromise<T> {
   static override get [Symbol.species](): PromiseConstructor {
     return NativePromise;
   }
@@ -15,7 +15,7 @@ export type Reactions = Parameters<AnyPromise['then']>;
 
 export type Then = (...reactions: Reactions) => AnyPromise;
 
-export interface TapListener {
+export interface InterceptListener {
   /** It may be about to be awaited. Answer true to have that `await` read `then`. */
   onConstructorRead(promise: AnyPromise): boolean;
   /** May give what is to be called in place of `onThen`. */
@@ -24,19 +24,19 @@ export interface TapListener {
 }
 
 /** Taps promises, and gives them their own prototype back. */
-export class Taps {
+export class PromiseInterceptor {
   private readonly prototype: object;
   private isBypassed = false;
 
-  constructor(listener: TapListener) {
-    const intercepts = (promise: AnyPromise): boolean =>
+  constructor(listener: InterceptListener) {
+    const wantsThenRead = (promise: AnyPromise): boolean =>
       !this.isBypassed && listener.onConstructorRead(promise);
     function then(this: AnyPromise, ...reactions: Reactions): AnyPromise {
       return listener.onThen(this, reactions);
     }
     this.prototype = Object.create(NativePromise.prototype, {
       constructor: accessor('constructor', function () {
-        return intercepts(this) ? TappedPromise : NativePromise;
+        return wantsThenRead(this) ? InterceptedPromise : NativePromise;
       }),
       then: accessor('then', function () {
         return listener.onThenRead(this) ?? then;
@@ -44,17 +44,17 @@ export class Taps {
     }) as object;
   }
 
-  tap(promise: AnyPromise): void {
+  intercept(promise: AnyPromise): void {
     if (Object.getPrototypeOf(promise) !== NativePromise.prototype) return;
     Reflect.setPrototypeOf(promise, this.prototype);
   }
 
   /** For a promise of our own, which another copy of this package may have tapped. */
-  tapOwn(promise: AnyPromise): void {
+  interceptOwn(promise: AnyPromise): void {
     Reflect.setPrototypeOf(promise, this.prototype);
   }
 
-  untap(promise: AnyPromise): void {
+  restore(promise: AnyPromise): void {
     if (Object.getPrototypeOf(promise) !== this.prototype) return;
     Reflect.setPrototypeOf(promise, NativePromise.prototype);
   }

@@ -8,22 +8,22 @@ import { probe } from './probe.js';
 const FIRST_RETRY_PAUSE = 100;
 const LONGEST_RETRY_PAUSE = 5_000;
 
-export interface SurveyOptions {
+export interface ProbeSchedulerOptions {
   readonly timers: Timers;
   readonly keyPrefix: string;
   /** How long requests wait for a first answer. After that they go as to a proxy, which is safe. */
-  readonly patience: number;
+  readonly holdBackTime: number;
   readonly open: () => NodeLink;
   /** There is a new socket, which may lead elsewhere. Returns whether requests must wait to see. */
-  readonly onOutdated: () => boolean;
+  readonly onNewSocket: () => boolean;
   readonly onFound: (endpoint: Endpoint) => void;
   readonly onFailed: (failure: Failure) => void;
   /** Requests are no longer held back. */
-  readonly onCleared: () => void;
+  readonly onAdmitted: () => void;
 }
 
 /** Decides when an address is probed: before its first request, and again on each new socket. */
-export class Survey {
+export class ProbeScheduler {
   private isDue = true;
   private isUrgent = true;
   private isProbing = false;
@@ -34,14 +34,14 @@ export class Survey {
   private notBefore = 0;
   private closed = false;
 
-  constructor(private readonly options: SurveyOptions) {}
+  constructor(private readonly options: ProbeSchedulerOptions) {}
 
   /** Probes if that is due, and says whether requests may go. `socket` is the ready one, if any. */
-  clears(socket: unknown): boolean {
+  admitsRequests(socket: unknown): boolean {
     const isNewSocket = socket !== undefined && socket !== this.socket;
     if (isNewSocket) {
       this.isDue ||= this.socket !== undefined;
-      if (this.isDue) this.isUrgent = this.options.onOutdated();
+      if (this.isDue) this.isUrgent = this.options.onNewSocket();
       this.socket = socket;
       this.notBefore = 0;
     }
@@ -63,13 +63,14 @@ export class Survey {
   }
 
   private async run(): Promise<void> {
-    const { timers, open, keyPrefix, patience, onFound } = this.options;
+    const { timers, open, keyPrefix, holdBackTime, onFound } = this.options;
     const openLink = (): NodeLink => {
       if (this.closed) throw new Error('The client is closed');
       return (this.link = open());
     };
     this.isProbing = true;
-    if (this.isUrgent) this.holdingBack = timers.unlessAnswered(patience, () => this.letGo());
+    if (this.isUrgent)
+      this.holdingBack = timers.unlessAnswered(holdBackTime, () => this.admitRequests());
     const endpoint = await probe(openLink, keyPrefix, timers.random).catch(
       (failure: Failure) => failure,
     );
@@ -84,12 +85,12 @@ export class Survey {
       this.failures = 0;
       onFound(endpoint);
     }
-    this.letGo();
+    this.admitRequests();
   }
 
-  private letGo(): void {
+  private admitRequests(): void {
     this.stopHoldingBack();
-    this.options.onCleared();
+    this.options.onAdmitted();
   }
 
   private stopHoldingBack(): void {

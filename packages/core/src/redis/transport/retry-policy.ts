@@ -3,18 +3,19 @@ import type { Batch } from './batch.js';
 import { isDemotion, isRefusal } from './failures.js';
 
 // These refuse a whole script because of one key in it.
-const BLAMES_ONE_KEY = /NOPERM|TRYAGAIN|CROSSSLOT/;
+const CAUSED_BY_ONE_KEY = /NOPERM|TRYAGAIN|CROSSSLOT/;
 // A link can log in with a password that was changed a moment ago. The next one asks for it anew.
 const LOGIN_RETRIES = 2;
 
-export type Remedy = 'resend' | 'add source' | 'undeclare receipt' | 'split' | 'pause' | 'give up';
+export type RetryAction =
+  'resend' | 'add source' | 'undeclare receipt' | 'split' | 'pause' | 'give up';
 
 /** The one place that decides whether and how a failed batch is sent again, within its timeout. */
-export function remedyFor(
+export function retryActionFor(
   failure: Failure,
   batch: Batch,
   route: { isRerouted: boolean; isOverLink: boolean; hasEnded: boolean },
-): Remedy {
+): RetryAction {
   const { outcome, message } = failure;
   if (route.hasEnded || failure.isFinal) return 'give up';
   if (route.isRerouted) return 'resend';
@@ -24,10 +25,10 @@ export function remedyFor(
   if (batch.answersOnHold === undefined) {
     if (!batch.withSource && message.startsWith('NOSCRIPT')) return 'add source';
     if (batch.declaredReceipt && /^NOPERM.* keys?\b/.test(message)) return 'undeclare receipt';
-    if (batch.requests.length > 1 && BLAMES_ONE_KEY.test(message)) return 'split';
+    if (batch.requests.length > 1 && CAUSED_BY_ONE_KEY.test(message)) return 'split';
   }
   const isLoginRefused = route.isOverLink && message.startsWith('WRONGPASS');
-  if (isLoginRefused && batch.setbacks < LOGIN_RETRIES) return 'pause';
+  if (isLoginRefused && batch.retries < LOGIN_RETRIES) return 'pause';
   // The next link may lead to another server. The shared connection does only after a demotion.
   return (route.isOverLink ? !isRefusal(failure) : isDemotion(failure)) ? 'pause' : 'give up';
 }

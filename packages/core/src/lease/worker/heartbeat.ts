@@ -18,7 +18,7 @@ export function beatInterval(watchdogTimeout: number): number {
 }
 
 /** Shows the worker when a client's event loop last ran, and what its clocks read. */
-export class Pulse {
+export class Heartbeat {
   private readonly cells: BigInt64Array;
   private readonly stamp: SharedStamp;
 
