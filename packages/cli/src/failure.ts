@@ -30,7 +30,7 @@ export function exitCodeOfSignal(signal: NodeJS.Signals): number {
   return 128 + constants.signals[signal];
 }
 
-/** An expected way to fail. */
+/** An error that ends the program with a message and an exit code of its own. */
 export class Failure extends Error {
   constructor(
     readonly exitCode: number,

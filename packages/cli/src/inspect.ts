@@ -7,7 +7,7 @@ function seconds(ms: number): string {
   return `${(ms / 1000).toFixed(1)} s`;
 }
 
-/** By this machine's clock, against Redis's. */
+/** Compares this machine's clock with a time from Redis's, so any skew shows in the age. */
 const ageOf = (since: number): string => seconds(Math.max(Date.now() - since, 0));
 
 const sinceWhen = (since: number): string => `${new Date(since).toISOString()} (${ageOf(since)})`;

@@ -86,7 +86,7 @@ export class Session {
     return client;
   }
 
-  /** Bounds a direct command in time, and words its failure. */
+  /** Puts a time limit on a direct command, and turns its error into a `Failure`. */
   async answerTo<T>(command: Promise<T>, timeout = this.options.timeout): Promise<T> {
     let timer: NodeJS.Timeout | undefined;
     const silence = new Promise<never>((_, reject) => {

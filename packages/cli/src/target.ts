@@ -8,7 +8,7 @@ export interface TargetFlags {
   readonly prefix?: string;
 }
 
-// Before a URL or a `host:port`. Any other comma may be part of a password.
+// Split at a comma only before a URL or after a port. Any other comma may be part of a password.
 const SEPARATOR = /,(?=\s*\w+:\/\/)|(?<=:\d+\s*),(?=[^@]*$)/;
 
 function refuse(message: string): never {
@@ -26,7 +26,8 @@ function read(settings: string | object): Location {
 
 /** As in a client, the flag's prefix follows the URL's. */
 function prefixOf({ keyPrefix }: Location, flag = ''): string {
-  // Whoever writes this more likely means it once, and would run beside the holder.
+  // The user most likely meant the prefix once. Doubling it would take another lock than the
+  // holder's.
   if (keyPrefix !== '' && flag.startsWith(keyPrefix)) {
     refuse(
       "--prefix repeats the URL's keyPrefix, which comes before it anyway. Give it only once, or " +
@@ -36,7 +37,10 @@ function prefixOf({ keyPrefix }: Location, flag = ''): string {
   return keyPrefix + flag;
 }
 
-/** The first URL's other parts are the primary's, and its TLS the sentinels' too. */
+/**
+ * The URLs' addresses are the sentinels. The first URL's login and db are for the primary, and its
+ * TLS settings are for both.
+ */
 function behindSentinels(url: string, servers: Location[], name: string): Location {
   if (name.trim() === '') refuse("--sentinel needs the primary's name.");
   const { tls } = (servers[0] as Location).access;

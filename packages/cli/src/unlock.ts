@@ -4,12 +4,14 @@ import { inspectOrRefuse } from './inspect.js';
 import { print, printJson, showName } from './output.js';
 import type { Session } from './session.js';
 
-// The fair lock's way frees every kind of hash, and wakes the waiters of each.
+// The fair lock's `forceUnlock` frees every kind of lock that is a hash, and wakes all their
+// waiters.
 const anyLock = (client: Client, name: string) => client.getFairLock(name);
 
 async function forceToken(session: Session, client: Client, name: string, owner?: LockOwner) {
   const token = await session.answerTo(session.redis.get(session.prefix + name));
-  // Looked at after the token, so that a later holder's token cannot pass for this owner's.
+  // Check the owner after reading the token, so that a later holder's token is not taken for this
+  // one's.
   if (owner && (await client.inspect(name)).owners[0]?.id !== owner.id) return false;
   return token !== null && client.getTokenLock(name).unlock(token);
 }

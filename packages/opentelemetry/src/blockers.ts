@@ -1,9 +1,10 @@
 import type { Client, LockInfo } from '@leasehold/core';
 import type { Attributes, Span } from '@opentelemetry/api';
 
-// By then the wait itself is on record in Redis, and so is any hold that it began behind.
+// By this age Redis has a record of the wait, and of any hold that it started behind.
 const LONG_WAIT = 1_300;
-// An inspection is several requests, and a crowd of long waits means that Redis has enough to do.
+// Limits inspections per round: each is several requests, and many long waits mean that Redis is
+// busy.
 const MOST_LOOKS = 10;
 
 function attributesOf({ owners: [holder], waiters }: LockInfo): Attributes {
@@ -49,7 +50,7 @@ export class Blockers {
       looks.set(name, look);
       void look.then((attributes) => span.isRecording() && span.setAttributes(attributes));
     }
-    // At a fixed pace, which bounds what a crowd of waiters asks of Redis.
+    // Run at a fixed pace, which bounds the load on Redis however many are waiting.
     this.timer = this.waits.size > 0 ? setTimeout(this.look, 500).unref() : undefined;
   };
 }

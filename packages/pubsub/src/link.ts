@@ -24,7 +24,7 @@ export function isReply(error: unknown): error is Error {
   return error instanceof Error && error.name === 'ReplyError';
 }
 
-/** One connection's life. A dead connection looks like an idle one, hence the heartbeat. */
+/** One connection. It sends pings, since a dead connection looks like an idle one. */
 export class Link {
   /** How many channels use it. */
   channelCount = 0;

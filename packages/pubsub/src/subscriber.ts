@@ -73,7 +73,8 @@ export class Subscriber {
   unsubscribe(name: string, listener: ChannelListener): void {
     const channel = this.channels.get(name);
     if (!channel?.listeners.delete(listener) || channel.listeners.size > 0) return;
-    // A turn later: the caller has better things to send first, and may well be back by then.
+    // Unsubscribe a turn later. The caller's other requests are more urgent, and it may soon be
+    // back.
     if (this.unused.size === 0) this.detach(() => this.clock.setImmediate(() => this.dropUnused()));
     this.unused.add(channel);
   }

@@ -49,7 +49,7 @@ function writeLayout(servers: readonly RedisServer[]): void {
 export class ClusterDeployment implements Deployment {
   readonly address: Address & { topology: 'cluster' };
 
-  /** The old primary of a split, whose view of the cluster counts for nothing. */
+  /** The old primary during a split. Its view of the cluster is ignored. */
   private stranded: RedisServer | undefined;
 
   private constructor(readonly servers: readonly RedisServer[]) {
@@ -182,7 +182,10 @@ export class ClusterDeployment implements Deployment {
     return this.servers.find(({ port }) => port === range?.[2][1]) as RedisServer;
   }
 
-  /** Without an election, which Redis allows a shard only once in several node timeouts. */
+  /**
+   * Promotes by takeover, since Redis allows a shard an election only once in several node
+   * timeouts.
+   */
   private async promote(heir: RedisServer, key: string): Promise<void> {
     await this.untilEpochsAgree();
     await heir.call('cluster', 'failover', 'takeover');

@@ -12,7 +12,8 @@ const NAME = 'leasehold';
 const SENTINEL_COUNT = 3;
 // Long enough that a busy machine does not cause a failover that nobody asked for.
 const DOWN_AFTER = 10_000;
-// A replica that seems cut off for ten times this long is never promoted, and a step of its clock counts.
+// Sentinels never promote a replica that seems to have been cut off for ten times this long. A step
+// of its clock counts towards that.
 const DOWN_AFTER_A_CRASH = 700;
 // How often a sentinel asks each server for its role. Before Redis 7 that is fixed at ten seconds.
 const INFO_PERIOD = 1_000;
@@ -110,7 +111,7 @@ export class SentinelDeployment implements Deployment {
   async failOver(): Promise<void> {
     const [old, heir] = [await this.primaryOf(), await this.replicaOf()];
     await old.kill();
-    // Only one sentinel is made impatient, so the vote cannot be split.
+    // Give only one sentinel a short timeout, so that the vote cannot be split.
     await this.setDownAfter(DOWN_AFTER_A_CRASH);
     await this.untilNamed(heir, this.leader);
     // It may need a second to connect to the new primary, and would meanwhile take that for dead too.
@@ -152,7 +153,9 @@ export class SentinelDeployment implements Deployment {
     return this.servers.find((server) => server.port === Number(port)) as RedisServer;
   }
 
-  /** A sentinel names the heir before its failover is over, but node-redis waits for the end. */
+  /**
+   * Sentinels name the new primary before the failover is over, but node-redis waits for its end.
+   */
   private async untilSettled(heir: RedisServer): Promise<void> {
     for (const sentinel of this.sentinels) {
       await until(async () => {

@@ -7,7 +7,7 @@ import { freePort, LOOPBACK, retryIfPortTaken } from './ports.js';
 import type { RedisServer } from './redis-server.js';
 import { until } from './until.js';
 
-// Debian installs it where only root looks.
+// Debian installs it in /usr/sbin, which is only on root's PATH.
 const PATH = [process.env.PATH, '/usr/sbin'].join(delimiter);
 const TELL_PORT = "return string.match(redis.call('info', 'server'), 'tcp_port:(%d+)')";
 

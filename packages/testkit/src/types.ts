@@ -21,9 +21,9 @@ export interface SlotMove {
 
 /** Two primaries for the same keys. The old one does not know, and goes on taking writes. */
 export interface Split {
-  /** Ends the old one's reign. What it took meanwhile is lost. */
+  /** Stops the old primary from taking writes. Those that it took meanwhile are lost. */
   depose(): Promise<void>;
-  /** Follows `depose`, and resolves once the old one is its heir's replica. */
+  /** Call this after `depose`. Resolves once the old primary is a replica of the new one. */
   rejoin(): Promise<void>;
 }
 
@@ -37,7 +37,7 @@ export interface Deployment {
   /** The server that takes writes to a key now. */
   primaryOf(key?: string): Promise<RedisServer>;
   replicaOf(key?: string): Promise<RedisServer>;
-  /** Another way in, on which every connection to every data node can be broken. */
+  /** An address through a proxy, on which every connection to every data node can be broken. */
   throughProxy(): Promise<{ address: Address; proxy: FaultyProxy }>;
   /** Crashes every server that has data, and resolves once they are back, empty, and serving. */
   restartEmpty(): Promise<void>;

@@ -12,9 +12,9 @@ export interface Clock {
   leaseNow(): number;
   setTimeout(action: () => void, delay: number): Timer;
   clearTimeout(timer: Timer | undefined): void;
-  /** Runs once the sockets have been read. */
+  /** Runs the action after Node has next read its sockets. */
   setImmediate(action: () => void): void;
-  /** Runs before any socket is read. */
+  /** Runs the action before Node reads any socket. */
   nextTick(action: () => void): void;
 }
 

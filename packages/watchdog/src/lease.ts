@@ -23,7 +23,7 @@ export interface Cover {
 export abstract class Lease extends Alarm {
   /** When the lease stops being trustworthy, on the lease clock. */
   deadline = -Infinity;
-  /** A request sent before this moves no deadline, because the lease may since have been cut short. */
+  /** Requests sent before this time extend no deadline: the lease may have been shortened since. */
   staleBefore = -Infinity;
   /** When it ends however often it is renewed. */
   limit = Infinity;
@@ -33,7 +33,9 @@ export abstract class Lease extends Alarm {
   renewed = false;
   /** How long each renewal asks for. */
   term = 0;
-  /** Whether `renew` is called even while it is not `renewed`, to restate a term that stays fixed. */
+  /**
+   * Whether `renew` is called for a fixed lease too, to restore it if another holder cut it short.
+   */
   reasserted = false;
   renewing = false;
   failures = 0;

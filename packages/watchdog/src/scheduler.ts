@@ -6,7 +6,8 @@ export abstract class Alarm {
   declare heapIndex: number;
 
   constructor() {
-    // Not as fields: V8 defines those on a slow path once a class has more than four subclasses.
+    // Assigned here, since V8 defines class fields slowly once a class has more than four
+    // subclasses.
     this.alarmAt = Infinity;
     this.heapIndex = -1;
   }
@@ -63,7 +64,8 @@ export class Scheduler<T extends Alarm> {
       last.heapIndex = index;
       this.settle(last);
     } else if (index === 0) {
-      // The next alarm is usually microseconds away, and can reuse the timer.
+      // Keep the timer but let the process exit. The next alarm usually comes at once and can reuse
+      // it.
       this.timer?.unref();
     }
   }

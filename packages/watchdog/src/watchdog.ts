@@ -73,7 +73,7 @@ export class Watchdog<L extends Lease = Lease> {
     if (lease.watched) this.schedule(lease);
   }
 
-  /** Whether the lease stands by the clock. If it has run out, it hears of that now. */
+  /** Whether the lease is still valid by the clock. If it has run out, `onLost` is called now. */
   check(lease: L): boolean {
     if (!lease.watched) return false;
     const { cover } = lease;
@@ -102,7 +102,7 @@ export class Watchdog<L extends Lease = Lease> {
     if (lease.watched) this.schedule(lease);
   }
 
-  /** Stops watching and renewing, without a word to the lease. */
+  /** Stops watching and renewing, without calling `onLost`. */
   forget(lease: L): void {
     lease.watched = false;
     this.scheduler.cancel(lease);
@@ -178,12 +178,12 @@ export class Watchdog<L extends Lease = Lease> {
     this.schedule(lease);
   }
 
-  /** Each lease keeps its own time, so that one without an answer holds up no other. */
+  /** Each lease has its own back-off, so that one that keeps failing delays no other. */
   private retryLater(lease: L, failure: unknown): void {
     const longest = Math.min(LONGEST_RETRY_PAUSE, lease.term / ROUNDS_PER_DURATION);
     const pause = Math.min(FIRST_RETRY_PAUSE * 2 ** ++lease.failures, longest);
     lease.lastFailure = failure;
-    // On a grid, so that leases which failed together are tried together.
+    // Round to a multiple of the pause, so that leases which failed together are retried together.
     lease.renewAt = Math.round(this.clock.leaseNow() / pause + 1) * pause;
     this.schedule(lease);
   }

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Trial } from './exercises.js';
 import { fault, ok, type Verdict } from './finding.js';
 
-// Stands in for seeing the subscription, where PUBSUB is forbidden.
+// Where PUBSUB is forbidden we cannot see the waiter subscribe, so we give it this long.
 const BLIND_PAUSE = 500;
 
 async function untilWaiterSleeps({ holder, rival, name }: Trial, ended: AbortSignal) {
@@ -14,7 +14,7 @@ async function untilWaiterSleeps({ holder, rival, name }: Trial, ended: AbortSig
     await sleep(subscribers === null ? BLIND_PAUSE : 10);
     if (subscribers !== 0) break;
   }
-  // A waiter tries once more after subscribing. This is answered after that, on its connection.
+  // A waiter attempts once more after subscribing. This request is answered after that attempt.
   await rival.getLock(name).isLocked();
 }
 
@@ -22,7 +22,8 @@ async function untilWaiterSleeps({ holder, rival, name }: Trial, ended: AbortSig
 export async function judgeDelivery(trial: Trial, timeout: number): Promise<Verdict> {
   const { holder, rival, name, lease } = trial;
   const hold = await holder.getLock(name).lock({ lease, wait: 0 });
-  // A signal and no `wait`, whose end would bring a last attempt that needs no message.
+  // Use a signal and no `wait`. A wait ends with one last attempt, which would win without a
+  // message.
   const waiting = new AbortController();
   const giveUp = setTimeout(() => waiting.abort(), timeout + BLIND_PAUSE);
   const woken = rival

@@ -32,7 +32,8 @@ async function examinePrimitives(session: Session, stem: string): Promise<Findin
     return { holder, rival, name, lease };
   };
 
-  // First and alone: its time means something, and the rest find the subscriber connected.
+  // Run this first and alone, so that its timing is accurate and the others find the subscriber
+  // connected.
   const delivery = await examine('pub/sub', async () =>
     session.isProxy
       ? risk('None through a proxy. A waiter looks again within 128 ms.')
@@ -78,7 +79,7 @@ export async function doctor(session: Session): Promise<number> {
   let interruption: NodeJS.Signals | undefined;
   for (const signal of ['SIGINT', 'SIGTERM'] as const)
     process.once(signal, () => (interruption = signal));
-  // Nothing is written that could not be removed again.
+  // Check the right to delete first, so that nothing is written that cannot be removed.
   const canDelete = await examine('writing', async () => {
     await session.answerTo(session.redis.del(session.prefix + stem));
     return ok('Works.');

@@ -30,7 +30,7 @@ async function exerciseLock(mine: Lock, theirs: Lock, { lease }: Trial): Promise
     },
     { lease, wait: 0 },
   );
-  // withLock only emits a release that fails.
+  // Release by hand too, since `withLock` reports a failed release only as an event.
   await (await mine.lock({ lease, wait: 0 })).release();
   await mine.lock({ lease, wait: 0 });
   await mine.forceUnlock();

@@ -57,7 +57,7 @@ export function signalSession(session: number, signal: NodeJS.Signals): void {
 /** Resolves once nothing in the session runs. The system has no event for that. */
 export async function untilSessionEnds(session: number, onRunning?: () => void): Promise<void> {
   let pause = 10;
-  // Twice, because a member can fork and exit in the middle of one look.
+  // Check twice, because a process can fork and exit in the middle of one scan of /proc.
   while (isRunning(session) || isRunning(session)) {
     onRunning?.();
     await sleep(pause);
@@ -65,7 +65,7 @@ export async function untilSessionEnds(session: number, onRunning?: () => void):
   }
 }
 
-/** Kills until nothing is left, since a group can be started between a look and a signal. */
+/** Kills until nothing is left, since a group can be started between a scan and a signal. */
 export function killSession(session: number): Promise<void> {
   const kill = (): void => signalSession(session, 'SIGKILL');
   kill();

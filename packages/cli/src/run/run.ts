@@ -17,7 +17,10 @@ export interface RunOptions {
 const SAFE_SHARE = 0.9;
 const CONFIRMATIONS_PER_LEASE = 10;
 
-/** Gives the time until which the hold is certain. The watchdog would tell only once it is over. */
+/**
+ * Extends the hold, and returns until when it is certain. The watchdog reports a loss only when it
+ * happens, which leaves no time to stop the command.
+ */
 async function confirm(hold: Hold, lease: number): Promise<number> {
   const sentAt = machineClock();
   await hold.extend(lease);
@@ -32,7 +35,7 @@ async function superviseUnder(
   const confirming = setInterval(() => {
     confirm(hold, lease).then(
       (safeUntil) => command.order({ type: 'prolong', safeUntil }),
-      // The supervisor acts on the silence.
+      // Without a new deadline, the supervisor stops the command by itself.
       () => undefined,
     );
   }, lease / CONFIRMATIONS_PER_LEASE);

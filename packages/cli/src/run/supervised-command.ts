@@ -20,7 +20,7 @@ export class SupervisedCommand {
   }
 
   order(order: Order): void {
-    // With a callback, a supervisor that has finished is no error.
+    // Pass a callback, or sending to a supervisor that has exited would raise an error.
     if (this.supervisor.connected) this.supervisor.send(order, () => undefined);
   }
 

@@ -13,7 +13,7 @@ let stopped = false;
 let timer: NodeJS.Timeout | undefined;
 
 function report(message: Report, then: () => void = () => undefined): void {
-  // With a callback, a holder that is gone is no error.
+  // Pass a callback, or sending to a holder that has exited would raise an error.
   process.send?.(message, then);
 }
 
@@ -56,7 +56,7 @@ async function execute([program, ...args]: readonly string[]): Promise<Ending> {
   }
 }
 
-// A service manager signals every process; the command gets its own.
+// Ignore these: a service manager signals every process, and the command gets its own signal.
 for (const name of FORWARDED) process.on(name, () => undefined);
 
 process.on('disconnect', () => (session === undefined ? process.exit() : stop()));

@@ -69,7 +69,7 @@ export function isLoss(error: unknown): error is LeaseholdError {
 
 const finalErrors = new WeakSet<LeaseholdError>();
 
-/** Marks an error that would come again at once, though its code may be that of an outage. */
+/** Marks an error as not worth a retry, even if its code is that of an outage. */
 export function asFinal(error: LeaseholdError): LeaseholdError {
   finalErrors.add(error);
   return error;
@@ -85,12 +85,14 @@ function causeSays({ cause }: LeaseholdError, pattern: RegExp): boolean {
   return cause instanceof Error && pattern.test(cause.message);
 }
 
-/** Whether Redis takes no writes until its disk or its memory is seen to. */
+/** Whether Redis refuses writes because it is out of memory or cannot save to disk. */
 export function isOutOfSpace(error: LeaseholdError): boolean {
   return causeSays(error, /\b(MISCONF|OOM)\b/);
 }
 
-/** Whether a refusal says nothing of the request itself. A password may be in mid-rotation. */
+/**
+ * Whether Redis may accept the same request later: it is out of space, or a password is changing.
+ */
 export function isTemporaryRefusal(error: LeaseholdError): boolean {
   return isOutOfSpace(error) || causeSays(error, /\b(NOAUTH|WRONGPASS|invalid password)\b/);
 }

@@ -192,7 +192,7 @@ export class Client {
     const drain = checkTime(given.drain, 'drain');
     const release = checkFlag(given.release, 'release') ?? false;
     if (this.#closed !== undefined) return this.#closed;
-    // Set first, because shutting down runs listeners, and they may call `close()` too.
+    // Set `#closed` first, because shutting down runs listeners, which may call `close()` too.
     let finish!: (shutdown: Promise<void>) => void;
     this.#closed = new Promise((resolve) => (finish = resolve));
     finish(detach(() => this.#parts.shutDown(drain, release)));

@@ -97,7 +97,7 @@ export function Locked<This = unknown, Args extends unknown[] = []>(
 
   function lockFor(self: This, args: Args): Lockable {
     const target = typeof name === 'function' ? name.apply(self, args) : name;
-    // By shape, since it may be of another version.
+    // Recognise a lock by its method, since it may come from another version of this package.
     if (typeof (target as Partial<Lockable>)?.withLock === 'function') return target as Lockable;
     return clientOf(self).getLock(target as string, kind);
   }
@@ -129,7 +129,7 @@ export namespace Locked {
 }
 
 async function runAsInnermost(lock: Lockable, hold: Hold, method: () => unknown): Promise<unknown> {
-  // The lock itself, so that the thread rules decide who may see the hold.
+  // Store the lock and not the hold, so that `lock.hold` applies the thread rules to each reader.
   if (!BaseLock.acquirableOf(lock)?.isExplicit) return innermostCall.run(lock, method);
   const thread = currentContext()?.thread;
   let hasEnded = false;
@@ -145,7 +145,7 @@ async function runAsInnermost(lock: Lockable, hold: Hold, method: () => unknown)
   }
 }
 
-// By shape, because a test may inject a double.
+// Recognise a client by its method, because a test may inject a double.
 function checkClient(value: unknown, argument: string): Client {
   if (isRecord(value) && typeof value.getLock === 'function') return value as unknown as Client;
   return mustBe(argument, 'a client from createClient()', value);

@@ -10,7 +10,7 @@ import type * as RenewerModule from './worker-renewer.js';
 const port = parentPort as MessagePort;
 let loaded: typeof RenewerModule | undefined;
 
-/** It has a whole Redis client in it, whose memory a process that never stalls is spared. */
+/** Loaded at the first stall, since it contains all of ioredis, which takes memory. */
 function loadRenewer(): typeof RenewerModule {
   const module = { exports: {} };
   compileFunction(workerData as string, ['module', 'require']).call(undefined, module, require);

@@ -35,7 +35,7 @@ export function isNamed({ marker }: Holder): boolean {
   return marker.name.startsWith(PREFIX);
 }
 
-/** A holder shows in a chain under this name. Few ever need one, so it is given on first use. */
+/** The name under which a holder appears in a chain. Few need one, so it is given on first use. */
 export function nameOf(holder: Holder): string {
   if (!isNamed(holder)) {
     const counter = process as { [COUNTER]?: number };
@@ -51,8 +51,8 @@ export function areChainsHidden(): boolean {
 }
 
 /**
- * Reports who awaits a call that has not settled. Its holders must have been named by then. It looks
- * once the pending promise jobs have run, since `return promise` makes its link in such a job.
+ * Reports who awaits a call that has not settled. Call `nameOf` on its possible holders first. The
+ * chain is read after the pending promise jobs, since `return promise` is linked up in such a job.
  */
 export function readAwaitChain(
   clock: Pick<Clock, 'nextTick'>,
@@ -62,13 +62,17 @@ export function readAwaitChain(
   const look = (): void =>
     lookFrom(resolver, (chain) => report(selfTest === 'passed' ? chain : EMPTY));
   soon(() => {
-    // In a job of its own, since a holder's tapped promises would make their links too late for it.
+    // Run the self-test in a job of its own. In a holder's job its promises would be intercepted,
+    // and would be linked up too late.
     if (selfTest === 'due') runSelfTest();
     clock.nextTick(look);
   });
 }
 
-/** Runs a job whose result would go to `resolver`, so that its trace is the call's. It never ends. */
+/**
+ * Starts an async function whose result would go to `resolver`, so that its stack trace lists the
+ * call's awaiters. The function never returns, so the call is not resolved.
+ */
 function lookFrom(resolver: Resolver, report: (chain: AwaitChain) => void): void {
   const job = async (): Promise<never> => {
     await Promise.resolve();
@@ -83,7 +87,7 @@ function captureChain(): AwaitChain {
   // eslint-disable-next-line @typescript-eslint/unbound-method -- It is only put back.
   const { prepareStackTrace, stackTraceLimit } = Error;
   const trace: { stack?: unknown } = {};
-  // Unlike an assignment, this does not throw where `Error` is frozen.
+  // Unlike an assignment, `Reflect.set` does not throw if `Error` is frozen.
   Reflect.set(Error, 'prepareStackTrace', namesOf);
   Reflect.set(Error, 'stackTraceLimit', MOST_FRAMES);
   try {

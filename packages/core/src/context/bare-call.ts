@@ -13,11 +13,11 @@ import {
 } from './storage.js';
 
 /**
- * One `lock()` or `tryLock()`, and what it means for the function that awaits it. A grant lets that
- * unlock. A failure stops it from unlocking a hold that it has only started under.
+ * One `lock()` or `tryLock()`, and its effect on the function that awaits it. After a grant, that
+ * function may unlock. After a failure, it may not unlock a hold that it merely started under.
  *
  * Where there are no promise hooks, the call is put in the context as it is made. That also reaches
- * whatever its callers start next, so it serves `unlock()` and never re-entry.
+ * whatever its callers start next, so it is used for `unlock()` and never for re-entry.
  */
 export class BareCall implements CallResult, CallRecord {
   granted: ContextHold | undefined = undefined;
@@ -26,7 +26,7 @@ export class BareCall implements CallResult, CallRecord {
   private isPending = true;
   private wasAwaited = false;
   private hasBorrowed = false;
-  /** Without hooks: the call before it in the context, which it may have to hide. */
+  /** Without hooks: the previous call on this lock in the context, which this one may hide. */
   private earlier: CallRecord | undefined = undefined;
   private wasConcurrent = false;
 
@@ -59,7 +59,8 @@ export class BareCall implements CallResult, CallRecord {
 
   get findable(): boolean {
     if (this.isPending || (this.granted ?? this.barred)?.findable) return true;
-    // One that was under way as this call was made is another caller's.
+    // A call that was still pending when this one was made belongs to another caller, whose
+    // `unlock()` must still find it.
     return (this.wasConcurrent || !this.granted) && this.earlier?.findable === true;
   }
 
@@ -80,7 +81,7 @@ export class BareCall implements CallResult, CallRecord {
     if (canFollow()) followWhileHeld(hold);
   }
 
-  /** `isStranger` says that the hold that it started under was found not to be awaiting it. */
+  /** `isStranger` means that the call started under a hold whose holder was not awaiting it. */
   onFailed(isStranger: boolean): void {
     this.isPending = false;
     this.isStranger = isStranger;
@@ -89,7 +90,7 @@ export class BareCall implements CallResult, CallRecord {
     this.finish();
   }
 
-  /** The call has left nothing to unlock, or no longer has. */
+  /** Call this once there is nothing to unlock: the call has failed, or its hold has ended. */
   finish(): void {
     if (this.hasBorrowed) returnStorage();
     this.hasBorrowed = false;
@@ -100,7 +101,7 @@ export class BareCall implements CallResult, CallRecord {
     if (granted?.findable) return this.enterGrant(granted, invocation, source);
     if (!barred?.findable || barred.unlocker === invocation) return false;
     const context = storage.getStore();
-    // A poller can fail any number of times under one hold.
+    // Record only the first failure under a hold, or a loop of `tryLock` would grow the context.
     if (findCall(context, this.lockId)?.barred === barred) return false;
     this.record(context);
     return true;
@@ -112,14 +113,15 @@ export class BareCall implements CallResult, CallRecord {
 
   private enterGrant(hold: ContextHold, invocation: Invocation, source: ResultSource): boolean {
     const context = storage.getStore();
-    // What a `client.thread` took stays its own, though its promise is passed out.
+    // A hold that was taken in a `client.thread` stays there, even if its promise is passed out.
     if ((hold.thread ?? context?.thread) !== context?.thread) return false;
-    // In a thread anyone may unlock by name, and the oldest hold goes first.
+    // Inside a `client.thread` any code may unlock by name, so a helper has nothing to pass up.
     if (source === 'helper' && hold.thread !== undefined) return false;
     // Two callers may await one promise, and only the first is the holder.
     if (source !== 'helper' && this.wasAwaited) return false;
     this.wasAwaited ||= source === 'await';
-    // A `.then` on the side may have been first, and has returned by now.
+    // A `.then` callback may have got the result first. If it has returned, this function takes
+    // over.
     if (source !== 'helper' && !hold.holder?.isRunning) {
       hold.setHolder(invocation);
       invocation.isHolder = true;

@@ -7,7 +7,7 @@ const NO_MEMBERS: readonly ContextHold[] = [];
 
 let holdCount = 0;
 
-/** Something that lists a hold, and must hear when to stop. */
+/** A list of holds, from which a hold removes itself when it ends. */
 export interface HoldList {
   remove(hold: ContextHold): void;
 }
@@ -28,7 +28,7 @@ export abstract class ContextHold {
   unlocker: object | undefined = undefined;
   /** Whether it has a fixed lease, and so ends even if nobody unlocks it. */
   endsByItself = false;
-  /** Whether a call has started under it that its holder was not awaiting. */
+  /** Whether a call that its holder was not awaiting has started under it. */
   hasStrangers = false;
   /** Whether nothing can re-enter it any more. */
   isOver = false;
@@ -48,15 +48,17 @@ export abstract class ContextHold {
   /** False once a bare fixed lease has run out, when a new call competes instead of re-entering. */
   abstract readonly claimsThread: boolean;
 
-  /** Whether it stands. If it has just run out, its listeners hear of that now. */
+  /** Whether the hold is still valid. If it has just run out, its listeners are told now. */
   abstract check(): boolean;
   abstract extend(lease: number): Promise<void>;
-  /** Gives the level up and leaves the lock to a ticket. If it throws at once, nothing has changed. */
+  /** Gives up this level and hands the lock to a ticket. A synchronous throw changes nothing. */
   abstract handOff(life: number): Promise<string>;
-  /** Gives the level up, and must call `onReleased` before it returns. Does nothing again. */
+  /**
+   * Gives up this level, and must call `onReleased` before it returns. A second call does nothing.
+   */
   abstract release(): Promise<void>;
 
-  /** Its holder wants to hear of a loss at once. A group always does. */
+  /** Asks for a loss to be reported as soon as it happens. A group always listens. */
   listenForLoss(): void {}
 
   /** Holds that the thread gains along with this one, as with a multi-lock. */
@@ -85,14 +87,17 @@ export abstract class ContextHold {
     for (const member of this.members) member.setUnlocker(unlocker);
   }
 
-  /** Says how it was asked for. Members must know of a `withLock`, so that a lost one is not won afresh. */
+  /**
+   * Records how the hold was taken. Members must know of a `withLock` too, so that a nested call
+   * fails on a lost member rather than acquiring it afresh.
+   */
   setScope(scoped: boolean, endsByItself: boolean): void {
     this.scoped = scoped;
     this.endsByItself = endsByItself;
     for (const member of this.members) member.setScope(scoped, endsByItself);
   }
 
-  /** Nothing can re-enter it from now on. */
+  /** Marks the hold as closed to re-entry. */
   onOver(): void {
     this.isOver = true;
     this.stopFollowing?.();

@@ -36,7 +36,8 @@ export class Events {
       const error = new Error(`A listener for '${name}' threw`, { cause: thrown });
       this.emit('error', thrown instanceof Error ? thrown : error);
     };
-    // Any other event may be raised from a socket or a timer that some other request started.
+    // Only `acquiring` is raised in its caller's context. The others may come from a socket or a
+    // timer that an unrelated request started, whose stores the listener must not see.
     const run = name === 'acquiring' ? detach : runNeutral;
     const guarded = (event: unknown): void => {
       try {

@@ -1,11 +1,14 @@
-// Follows the function that awaits a bare `lock()` or `tryLock()`, which has no frame of ours.
+// Follows the function that awaits a bare `lock()` or `tryLock()`. Unlike `withLock`, such a call
+// has no callback, so none of our code is on that function's stack.
 //
-// To await a tapped promise, V8 makes a wrapper for it, and tells the promise hooks which function's
-// promise that is for. So each such `await` shows exactly who is waiting. With that:
+// To await an intercepted promise (see promise-interceptor.ts), V8 makes a wrapper promise, and
+// tells the promise hooks which function that is for. So each such `await` shows exactly who is
+// waiting. With that:
 //
 // - The call's result enters the context of the function that awaited it, as that resumes.
-// - While that function holds, what it awaits is relayed through its marker, for await-chain.ts to see.
-//   For this the promises that it makes are tapped, each until it is first awaited or has settled.
+// - While that function holds the lock, it awaits everything through its marker, which
+//   await-chain.ts can see. For this, each promise that it makes is intercepted until it is first
+//   awaited or settles.
 // - If it returns with the lock held, the result goes to whoever began to await it during the call.
 import type { Holder } from './await-chain.js';
 import { SyncCalls } from './sync-calls.js';
@@ -36,7 +39,10 @@ const jobOrder = new JobOrder();
 
 /** Set once a lock call has been made in this job, so that its callers are about to await. */
 let syncCalls: SyncCalls | undefined;
-/** The promise that was made last in that burst, unless that was a call's or a continuation. */
+/**
+ * The latest promise made since then, other than a call's or a continuation. It may be a
+ * `Promise.all`.
+ */
 let latestPlain: AnyPromise | undefined;
 /** Whether the promises that are being made are this file's own. */
 let isUnobserved = false;
@@ -55,8 +61,8 @@ let lastStep: 'continued' | 'created' | 'settled' = 'created';
 let combinator: AnyPromise | undefined;
 let onLastQueued: ReturnType<JobOrder['watch']> | undefined;
 
-// An `await` of a tapped promise reads its `constructor`, makes a wrapper, reads its `then`, and
-// continues from the wrapper. One of a value that is no promise has a wrapper too.
+// An `await` of an intercepted promise reads its `constructor`, makes a wrapper, reads its `then`,
+// and continues from the wrapper. An `await` of a plain value makes a wrapper too.
 let aboutToBeAwaited: AnyPromise | undefined;
 let wrapper: AnyPromise | undefined;
 let wrapped: AnyPromise | undefined;
@@ -69,7 +75,7 @@ export function canFollow(): boolean {
   return hooks.areAvailable;
 }
 
-/** Whether the code that asks was called, with no `await` in between, by this function itself. */
+/** Whether this holder is running right now, with no `await` between it and the caller. */
 export function isRunningNow(holder: Holder): boolean {
   return running === holder;
 }
@@ -140,18 +146,18 @@ function record(promise: AnyPromise, continuation: AnyPromise, during: SyncCalls
     noteOf(continuation).combinator = latestPlain;
 }
 
-/** A job that starts by continuing from a promise is how V8 makes one promise follow another. */
+/** V8 resolves one promise with another in a job whose first step is a `then` on the other. */
 function noteAdoption(adopter: AnyPromise, adopted: AnyPromise): void {
   const isAwaited = jobNote?.continuations !== undefined || jobNote?.adoptedBy !== undefined;
   if (!isAwaited && findNote(adopted) === undefined) return;
   noteOf(adopted).adoptedBy ??= new PromiseRef(adopter);
-  // So that the next helper up, which has returned this one's promise, is noted too.
+  // Give the adopter a note too, so that a helper which returns its promise is noted in turn.
   noteOf(adopter);
 }
 
 function onSettled(promise: AnyPromise): void {
   if (isUnobserved) return;
-  // V8 is slow to find that a promise has no note, and the job's own has been looked for already.
+  // Looking for a note that is absent is slow, so reuse the lookup made when the job started.
   const note = promise === job && !hasCreated ? jobNote : findNote(promise);
   if (note !== undefined) onNotedSettled(promise, note);
   if (running === undefined || promise === job) return;
@@ -165,11 +171,12 @@ function onNotedSettled(promise: AnyPromise, note: PromiseNote): void {
   if (elementResults !== undefined) passToAwaiters(promise, elementResults);
   const hasReturned = resultOf !== undefined && resultOf === running;
   if (resultOf !== undefined) {
-    // Code that is compiled to ES2016 runs as such callbacks, one after another.
+    // In code that is compiled to ES2016, one async function runs as a series of such callbacks.
     if (promise === job && !continuations && !adoptedBy) running &&= resultOf.endAndContinue();
     else passToAwaiters(promise, resultOf.end());
   }
-  // Any other promise may yet be on the way from a job that is settling it to whoever awaits that.
+  // The function has returned, so free its continuations. Those of any other promise may still be
+  // needed, by the job that is settling it.
   if (hasReturned) continuations?.forEach((ref) => ref.clear());
   note.resultOf = note.elementResults = undefined;
 }
@@ -207,9 +214,10 @@ function invocationFor(continuation: AnyPromise, note: PromiseNote): Invocation 
 }
 
 /**
- * A function that awaits does so last of all, so its next job is known. One that returns a promise
- * shows nothing, and we then follow whatever it started last. That never re-enters, because a relay
- * goes by the function's own promise.
+ * Works out where the running function will resume. If it awaited, that was its last step, so its
+ * last continuation is the place. If it returned a promise nothing shows that, and we follow what
+ * it started last. A wrong guess allows no re-entry, since the marker goes by the function's own
+ * promise.
  */
 function onJobEnd(): void {
   const invocation = running;
@@ -225,23 +233,30 @@ function onJobEnd(): void {
   if (hooks.stopIfIdle()) PromiseRef.weakenAll();
 }
 
-/** A helper's caller has not awaited a lock call itself, so only its steps show when it returns. */
+/**
+ * A helper's caller has awaited no lock call itself, so its own promise is unknown. Infer from its
+ * last step whether it has returned.
+ */
 function followUnidentified(invocation: Invocation): void {
   if (last !== undefined) {
     if (lastStep !== 'settled') return;
-    // What it has settled last is its own promise, unless it has woken another request and then
-    // returned a promise. Its caller began to wait as it asked for the lock, and no other did.
+    // The promise that it settled last is its own, unless it woke another request and then returned
+    // a promise. So pass the results only to awaiters that began to wait in the same run as the
+    // lock call.
     const results = invocation.end();
     passToAwaiters(last, results, (during) =>
       results.some(({ lockId }) => during.hasCalled(lockId)),
     );
   } else if (combinator !== undefined) {
-    // A job that does nothing at all is that of an element of `Promise.all` that is not the last.
+    // A job that did nothing has handled an element of `Promise.all` other than the last.
     (noteOf(combinator).elementResults ??= []).push(...invocation.end());
   }
 }
 
-/** A function that returns a promise queues, last of all, a job for its own promise to follow that. */
+/**
+ * Finds a function's own promise. When it returns a promise, the last job that it queues is for
+ * that.
+ */
 function identify(invocation: Invocation, lastQueued: AnyPromise): void {
   if (invocation.isIdentified || !invocation.hasLiveResults) return;
   const note = findNote(lastQueued);
@@ -277,7 +292,7 @@ function onThenRead(promise: AnyPromise): Then | undefined {
     if (call !== undefined) startRecording(call);
     return undefined;
   }
-  // This read is an `await`'s, which calls what it gets in a later job.
+  // An `await` is reading `then`, and will call what we return in a later job.
   if (awaitedCall === undefined) interceptor.restore(promise);
   const holder = running?.promise === awaiter ? running : undefined;
   return (...reactions) => resumeAfter(promise, reactions, holder);
@@ -302,13 +317,13 @@ function onThen(promise: AnyPromise, reactions: Reactions): AnyPromise {
 function adopt(adopter: AnyPromise, promise: AnyPromise, reactions: Reactions): AnyPromise {
   const continuation = resumeAfter(promise, reactions, findNote(adopter)?.resultOf);
   const call = findNote(promise)?.call;
-  // If a helper has returned the call's promise, its caller comes to the result by way of this job.
+  // If a helper has returned the call's own promise, its caller gets the result through this job.
   noteOf(call === undefined ? promise : continuation).adoptedBy = new PromiseRef(adopter);
   if (call !== undefined) passTo(continuation, [call]);
   return continuation;
 }
 
-/** Has `waiter` go on once `promise` has settled, by way of its marker if it holds a lock. */
+/** Resumes `waiter` when `promise` settles, through its marker if it holds a lock. */
 function resumeAfter(
   promise: AnyPromise,
   reactions: Reactions,

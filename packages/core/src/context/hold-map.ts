@@ -31,7 +31,7 @@ export function firstFindable<T extends HoldMapEntry>(
 ): Stack<T> | undefined {
   let found = stack;
   while (found !== undefined && !found.hold.findable) found = found.outer;
-  // Spares the next lookup the same walk. What has ended has ended for every context.
+  // Unlink the ended holds, so that the next lookup is faster. They have ended for every context.
   if (stack !== undefined && stack !== found) stack.outer = found;
   return found;
 }
@@ -68,7 +68,7 @@ export function someHold<T extends HoldMapEntry>(
 
 export function withHold<T extends HoldMapEntry>(map: HoldMap<T> | undefined, hold: T): HoldMap<T> {
   let outer = stackOf(map, hold.lockId);
-  // A lease that ran out is replaced, or a loop that never unlocks would pile them up.
+  // Drop the levels of a lease that ran out, or a loop that never unlocks would pile them up.
   while (outer !== undefined && !outer.hold.claimsThread) {
     const lapsed = outer.hold.identity;
     while (outer?.hold.identity === lapsed) outer = firstFindable(outer.outer);

@@ -1,12 +1,14 @@
 import type { Holder } from './await-chain.js';
 
-/** How a function has come by a call's result. */
+/**
+ * How a function got a call's result: by `await`, in a `.then`, or from a helper that it awaited.
+ */
 export type ResultSource = 'await' | 'then' | 'helper';
 
 /** What a `lock()` or `tryLock()` came to, as the functions that await it see it. */
 export interface CallResult {
   readonly lockId: string;
-  /** Whether it still has a bearing on an `unlock()`. */
+  /** Whether it can still affect an `unlock()`. */
   readonly isLive: boolean;
   /** Whether a function that returns hands it to its caller. */
   readonly passesUp: boolean;
@@ -27,7 +29,7 @@ export class Invocation implements Holder {
   private results: CallResult[] = [];
   private sweepAt = 8;
 
-  /** Stands between this function and a promise that it awaits or returns. */
+  /** Awaits a promise on this function's behalf, so that the function shows in an await chain. */
   readonly marker = async (awaited: Promise<unknown>): Promise<unknown> => await awaited;
 
   get isIdentified(): boolean {
@@ -47,12 +49,14 @@ export class Invocation implements Holder {
   receive(result: CallResult, source: ResultSource): void {
     if (!result.enter(this, source)) return;
     if (this.results.push(result) < this.sweepAt) return;
-    // A loop can go on locking for ever, and let go in any order.
+    // Drop the ended results now and then: a loop can lock for ever, and release in any order.
     this.results = this.results.filter(({ isLive }) => isLive);
     this.sweepAt = 2 * this.results.length + 8;
   }
 
-  /** For a callback that has returned to nobody: whatever it has continued goes on with its results. */
+  /**
+   * For a callback whose result nobody awaits. The callback that it scheduled inherits its results.
+   */
   endAndContinue(): Invocation {
     const next = new Invocation();
     for (const result of this.end()) {
@@ -62,7 +66,7 @@ export class Invocation implements Holder {
     return next;
   }
 
-  /** It has returned. Gives what its caller is to have. */
+  /** Call this when the function returns. Gives the results that pass to its caller. */
   end(): readonly CallResult[] {
     this.isRunning = false;
     if (!this.hasLiveResults) return NONE;

@@ -1,7 +1,10 @@
 import { soon } from '../util/timers.js';
 import type { AnyPromise } from './promise-ref.js';
 
-/** Promise jobs run in the order in which they were queued, which shows what one job has queued last. */
+/**
+ * Finds the last promise job that a job has queued. Jobs run in the order in which they were
+ * queued, so it is the one that runs just before a job that we queue right after it.
+ */
 export class JobOrder {
   private current: AnyPromise | undefined;
   private previous: AnyPromise | undefined;
@@ -13,7 +16,10 @@ export class JobOrder {
     this.current = job;
   }
 
-  /** Call this as a job starts, and what it returns as that ends. It reports just after that last job. */
+  /**
+   * Call this as a job starts, and the returned function as it ends. `report` is called just after
+   * the last job that it queued has run.
+   */
   watch(): (report: (lastQueued: AnyPromise) => void) => void {
     let opening: AnyPromise | undefined;
     this.watchers++;

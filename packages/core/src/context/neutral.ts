@@ -7,6 +7,6 @@ clearStores(blank);
 
 /** Runs the application's code outside every hold, and outside every request's own stores. */
 export function runNeutral<T>(action: () => T): T {
-  // A scope of its own, or an `enterWith` in one action would stay for the next.
+  // Use a new scope each time, or an `enterWith` in one action would leak into the next.
   return blank.runInAsyncScope(() => new AsyncResource('Leasehold')).runInAsyncScope(action);
 }

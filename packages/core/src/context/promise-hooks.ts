@@ -3,7 +3,8 @@ import v8 from 'node:v8';
 import type { AnyPromise } from './promise-ref.js';
 import { storeIsOnResource } from './storage.js';
 
-// Switching is costly, and the next lock call is often near. This many idle jobs take under 1 ms.
+// Switching the hooks is slow, and another lock call often follows soon. So they stay on for this
+// many more jobs, which costs under 1 ms.
 const IDLE_JOBS = 1_000;
 
 /** Bun and Deno throw here, or take a hook and never call it. */
@@ -13,7 +14,7 @@ function tryHooks(): boolean {
     const stop = v8.promiseHooks.onInit((promise) => void (reported = promise)) as () => void;
     const made = (async () => {})();
     stop();
-    // Unless it is used, a minifier drops the promise.
+    // Use the promise, or a minifier would remove it.
     return made === reported;
   } catch {
     return false;
@@ -38,7 +39,8 @@ export class PromiseHooks {
         try {
           init(promise, parent);
         } catch {
-          // The application's own code is about to overflow too. A promise that is missed gains no right.
+          // The stack has overflowed, as the application's own code is about to. Missing a promise
+          // is safe: it only denies a re-entry or an unlock.
         }
       },
       settled(promise) {
@@ -55,13 +57,13 @@ export class PromiseHooks {
     return (this.works ??= tryHooks());
   }
 
-  /** Has them on for the jobs that are about to run. */
+  /** Turns the hooks on for the jobs that are about to run. */
   wake(): void {
     this.idleJobs = 0;
     this.stop ??= v8.promiseHooks.createHook(this.callbacks) as () => void;
   }
 
-  /** Has them on until `release`. */
+  /** Keeps the hooks on until `release`. */
   retain(): void {
     this.users++;
     this.wake();
@@ -82,7 +84,8 @@ export class PromiseHooks {
   /** From a `before` hook, runs `action` where it can read and change the job's storage. */
   inStorageOf(job: AnyPromise, action: () => void): void {
     if (!storeIsOnResource || executionAsyncResource() === job) return action();
-    // Starting any async hook or storage moves Node's promise hook behind ours. It is next to run.
+    // Node's own hook has not run yet, as happens after anyone starts an async hook or a storage.
+    // Run the action from an async hook, and register ours again so that they come after Node's.
     const behindNode = createHook({
       before: () => {
         behindNode.disable();

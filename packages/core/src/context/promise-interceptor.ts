@@ -1,5 +1,5 @@
-// A promise is tapped by giving it a prototype that reports what is done with it. That is the only way
-// to come between an `await` and its promise: V8 skips `then` unless `constructor` is not `Promise`.
+// A promise is intercepted by giving it a prototype that reports what is done with it. That is the
+// only way to see an `await`: V8 calls `then` only if the promise's `constructor` is not `Promise`.
 import type { AnyPromise } from './promise-ref.js';
 
 /** What async functions return, even if the global has been replaced. */
@@ -16,14 +16,14 @@ export type Reactions = Parameters<AnyPromise['then']>;
 export type Then = (...reactions: Reactions) => AnyPromise;
 
 export interface InterceptListener {
-  /** It may be about to be awaited. Answer true to have that `await` read `then`. */
+  /** The promise may be about to be awaited. Return true to make that `await` read `then`. */
   onConstructorRead(promise: AnyPromise): boolean;
-  /** May give what is to be called in place of `onThen`. */
+  /** May return a function to be called in place of `onThen`. */
   onThenRead(promise: AnyPromise): Then | undefined;
   onThen(promise: AnyPromise, reactions: Reactions): AnyPromise;
 }
 
-/** Taps promises, and gives them their own prototype back. */
+/** Intercepts promises, and restores their own prototype afterwards. */
 export class PromiseInterceptor {
   private readonly prototype: object;
   private isBypassed = false;
@@ -49,7 +49,9 @@ export class PromiseInterceptor {
     Reflect.setPrototypeOf(promise, this.prototype);
   }
 
-  /** For a promise of our own, which another copy of this package may have tapped. */
+  /**
+   * For a promise that we made, which another copy of this package may have intercepted already.
+   */
   interceptOwn(promise: AnyPromise): void {
     Reflect.setPrototypeOf(promise, this.prototype);
   }
@@ -59,7 +61,7 @@ export class PromiseInterceptor {
     Reflect.setPrototypeOf(promise, NativePromise.prototype);
   }
 
-  /** `promise.then`, as if it were not tapped. With `through`, on what that makes of the promise. */
+  /** Calls the real `then`, on the promise or on what `through` makes of it. */
   nativeThen(
     promise: AnyPromise,
     reactions: Reactions,
@@ -74,7 +76,7 @@ export class PromiseInterceptor {
   }
 }
 
-/** Assigning to it makes a property of the promise itself, as it would for any other. */
+/** A getter that can still be assigned to, as the property of an ordinary promise can. */
 function accessor(name: string, get: (this: AnyPromise) => unknown): PropertyDescriptor {
   return {
     configurable: true,

@@ -12,7 +12,7 @@ const MOST_ADOPTIONS = 100;
 export class PromiseNote {
   /** Set on a lock call's own promise. */
   call: CallResult | undefined = undefined;
-  /** The continuations that were made along with a lock call, and the burst in which that was. */
+  /** The continuations that were made in the same run as a lock call, and that run's calls. */
   continuations: PromiseRef[] | undefined = undefined;
   continuedIn: SyncCalls | undefined = undefined;
   /** The promise that was resolved with it, as by `return promise`. */
@@ -27,9 +27,9 @@ export class PromiseNote {
   awaiter: AnyPromise | undefined = undefined;
   /** On a continuation: the promise that was made just before it, as by `Promise.all`. */
   combinator: AnyPromise | undefined = undefined;
-  /** What the elements of a `Promise.all` that have arrived leave to whoever awaits it. */
+  /** On a `Promise.all`: the results that its settled elements pass to whoever awaits it. */
   elementResults: CallResult[] | undefined = undefined;
-  /** On a continuation: the calls that a helper has left to it. */
+  /** On a continuation: the results that a helper has passed to it. */
   inherits: CallResult[] | undefined = undefined;
 }
 
@@ -52,7 +52,7 @@ class Noted extends ReturnsItsArgument {
     try {
       return new Noted(promise).#note;
     } catch {
-      // Newer engines refuse this for a frozen promise, which then gains no right.
+      // Newer engines refuse this for a frozen promise. It is then not followed, which is safe.
       return new PromiseNote();
     }
   }
@@ -61,7 +61,7 @@ class Noted extends ReturnsItsArgument {
 export const findNote = Noted.find;
 export const noteOf = Noted.of;
 
-/** Only the first burst's are kept. Whoever comes to await the promise later is another caller. */
+/** Keeps only those of the first run. Code that awaits the promise later is another caller. */
 export function addContinuation(
   promise: AnyPromise,
   continuation: AnyPromise,
@@ -75,7 +75,9 @@ export function addContinuation(
 
 type SyncCallsTest = (syncCalls: SyncCalls) => boolean;
 
-/** The known continuations that a promise's result will reach, of bursts that pass a test. */
+/**
+ * The known continuations that a promise's result will reach, from the runs that pass `accepts`.
+ */
 export function continuationsOf(promise: AnyPromise, accepts?: SyncCallsTest): AnyPromise[] {
   let found: AnyPromise[] = [];
   let note = findNote(promise);

@@ -7,8 +7,9 @@ const recent = new Array<PromiseRef | undefined>(MOST_RECENT).fill(undefined);
 let next = 0;
 
 /**
- * Refers to a later promise. It must not do so strongly for ever, or the first promise of a queue
- * would keep all the rest. A WeakRef is dear, though, and most links are cut long before they are old.
+ * A reference from one promise to a later one, which turns weak as it ages. A strong one would let
+ * the first promise of a queue keep all the rest alive. A WeakRef from the start would be slow, and
+ * most references are cleared while they are young.
  */
 export class PromiseRef {
   private weak: WeakRef<AnyPromise> | undefined = undefined;

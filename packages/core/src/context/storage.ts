@@ -24,7 +24,8 @@ export interface Context {
   readonly calls: HoldMap<CallRecord> | undefined;
 }
 
-// One for all clients, because before Node 24 each storage taxes every promise in the process.
+// All clients share one storage, because before Node 24 each one slows every promise in the
+// process.
 export const storage = new AsyncLocalStorage<Context | undefined>();
 
 export const storeIsOnResource = keepsStoreOnResource(storage);
@@ -34,7 +35,7 @@ let isPinned = false;
 let borrowers = 0;
 let isStopDue = false;
 
-/** Node's hooks must be on before the caller's `await`, and so come before ours. */
+/** Turn Node's hooks on now: they must see the caller's `await`, and must run before ours. */
 function turnOn(): void {
   if (isOn) return;
   isOn = true;
@@ -55,7 +56,7 @@ export function borrowStorage(): void {
 
 export function returnStorage(): void {
   if (--borrowers > 0 || isPinned || isStopDue || !storeIsOnResource) return;
-  // Not at once: a loop is about to lock again.
+  // Wait a turn before stopping, since a loop may be about to lock again.
   isStopDue = true;
   realClock.setImmediate(stopIfUnused);
 }

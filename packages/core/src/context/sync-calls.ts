@@ -1,4 +1,7 @@
-/** The lock calls of one synchronous run, in which their callers also begin to wait. */
+/**
+ * The lock calls that were made in one synchronous run of code. Their callers begin to await in
+ * that same run, which tells them from code that awaits the same promises later.
+ */
 export class SyncCalls {
   private readonly lockIds: string[];
   private distinct: Set<string> | undefined = undefined;
@@ -11,7 +14,7 @@ export class SyncCalls {
     if (this.lockIds.at(-1) !== lockId) this.lockIds.push(lockId);
   }
 
-  /** For a run that is over. Few are ever asked, so most never pay for a set. */
+  /** Call this only after the run. Few runs are ever asked, so the set is built on demand. */
   hasCalled(lockId: string): boolean {
     return (this.distinct ??= new Set(this.lockIds)).has(lockId);
   }

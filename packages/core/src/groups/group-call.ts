@@ -16,10 +16,11 @@ import { type Abortable, unwatchAbort, watchAbort } from '../util/abort-watch.js
 import { Timed, type Timers } from '../util/timers.js';
 import type { Group } from './group.js';
 
-// After a member's own time-out, whose error says more, yet early enough for a late timer.
+// Just after a member's own timeout, whose error says more, and early enough to allow for a late
+// timer.
 const TIMEOUT_SHARE = 0.98;
 
-/** Gives back what a caller never got. A failure is retried by the member, and is its event. */
+/** Releases members that the caller never got. Each member retries and reports its own failure. */
 export function giveBack(members: readonly Member[]): Promise<unknown> {
   return Promise.allSettled(members.toReversed().map((member) => member.release()));
 }
@@ -30,7 +31,7 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
   protected readonly outer: HoldSet | undefined;
   /** Whether the outcome is known. It may still be waiting for the roll-back. */
   protected decided = false;
-  /** The caller's own stores, for members that are asked when another has answered. */
+  /** The caller's async context, for members that are requested from another member's callback. */
   private readonly scope = new AsyncResource('Leasehold');
   private answerDeadline: Timed | undefined;
   private pendingOutcome: (() => void) | undefined;
@@ -48,7 +49,7 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
   }
 
   protected abstract begin(): void;
-  /** Ends every member's wait, and hands over what has been granted. */
+  /** Ends every member's wait, and returns the members that have been granted. */
   protected abstract abandon(): readonly Member[];
   /** The members' requests, one after another, have used up the time that the call may take. */
   protected abstract onOverdue(): void;
@@ -81,7 +82,7 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
     if (!this.isAdmitted) this.cancel(clientClosed(this.group.name));
   }
 
-  /** The wait is over, and the members have one timeout between them for their last word. */
+  /** The wait is over. The members now share one response timeout for their last attempts. */
   onAlarm(): void {
     this.answerDeadline = this.timers.unlessAnswered(
       this.group.responseTimeout * TIMEOUT_SHARE,

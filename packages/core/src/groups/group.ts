@@ -69,12 +69,15 @@ export function serverAndKeyOf(lock: HashLock): string {
   return `${lock.server} ${lock.keys.main}`;
 }
 
-/** By code unit, since a locale's order can differ between processes. */
+/** Compares by code unit, since a locale's order can differ between processes. */
 function compareText(a: string, b: string): number {
   return a < b ? -1 : a > b ? 1 : 0;
 }
 
-/** An order on which all processes agree. A write lock precedes its read lock: there is no upgrade. */
+/**
+ * An order on which all processes agree. A write lock comes before its read lock, since a reader
+ * cannot upgrade.
+ */
 export function compareLocks(a: HashLock, b: HashLock): number {
   return (
     compareText(a.keys.main, b.keys.main) ||

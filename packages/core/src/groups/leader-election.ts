@@ -63,7 +63,7 @@ async function lead<T>(fn: (hold: Hold) => T, hold: Hold, stop?: AbortSignal): P
   }
 }
 
-/** Whether an error only repeats that the lead was lost, as Node's `AbortError` does. */
+/** Whether an error is the loss of the lead, or wraps it as Node's `AbortError` does. */
 function echoesLoss(error: unknown): boolean {
   return isLoss(error) || (error instanceof Error && isLoss(error.cause));
 }
@@ -103,7 +103,8 @@ export class LockElection implements LeaderElection {
         return lead(fn, hold, signal);
       };
       try {
-        // Outside every hold, or a candidate that a leader starts would re-enter and lead as well.
+        // Campaign outside every hold, or a candidate that the leader starts would re-enter and
+        // lead too.
         const result = await detach(() => lock.withLock(term, { signal, maxStall, maxHold, note }));
         signal?.throwIfAborted();
         return result;

@@ -42,7 +42,8 @@ export class MultiLockCall extends GroupCall<
     const member = this.order[this.held.length];
     this.javaOrderWatch?.stop();
     if (member === undefined) return this.refresh(signal);
-    // A fixed lease must not run out meanwhile, nor be stretched: it is never shortened again.
+    // Renew the previous member while we wait for this one. Renew it by its own lease and no more,
+    // since a fixed lease is never shortened afterwards.
     this.held.at(-1)?.keepAlive(this.terms.lease);
     if (this.held.length > 0 && this.timeLeft > 0) this.watchForJavaHolder(member);
 
@@ -62,8 +63,10 @@ export class MultiLockCall extends GroupCall<
   }
 
   /**
-   * Rather than wait for Java with members in hand, it starts over from the one that Java has. Out of
-   * the common order it could cross with one of ours too, and then goes back to that order.
+   * Avoids a deadlock with Java, which takes members in the order given. If Java has the awaited
+   * member, the call releases the others and starts again from that one. That order could deadlock
+   * with another Leasehold client, so it goes back to the usual order once Java no longer has the
+   * member.
    */
   private watchForJavaHolder(member: AcquirableLock): void {
     const { members } = this.group;

@@ -42,7 +42,7 @@ function compareMembers(a: MemberLock, b: MemberLock): number {
   return compareLocks(ofA[0] as HashLock, ofB[0] as HashLock) || ofA.length - ofB.length;
 }
 
-/** A nested multi-lock is opened up, so that its members take their places in the one order. */
+/** Flattens a nested multi-lock, so that all members are taken in one common order. */
 function membersOf(lock: unknown, index: number): readonly MemberLock[] {
   const inner = BaseLock.acquirableOf(lock);
   if (inner instanceof MultiLock) return inner.members;

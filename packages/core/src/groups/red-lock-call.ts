@@ -24,9 +24,9 @@ interface Vote {
 }
 
 /**
- * Waits on all members at once. A minority is let go after a moment, so that rivals cannot deadlock,
- * and is asked for again only at the next grant. That never polls and misses nothing, because every
- * majority includes one of the members that are still awaited.
+ * Waits on all members at once. A call that has only a minority releases it after a moment, so that
+ * rivals cannot deadlock, and asks for those members again at its next grant. It needs no polling
+ * and misses no chance, because every majority includes a member that it still waits for.
  */
 export class RedLockCall extends GroupCall<Group> implements QueuedCall {
   previous: QueuedCall | undefined = undefined;
@@ -34,14 +34,17 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
   queue: QueuedCall['queue'] = undefined;
   private votes: Vote[] = [];
   private readonly asking = new AbortController();
-  /** Ends the wait in line, then each spell with a minority, then the time for late grants. */
+  /**
+   * Limits, in turn, the wait in the local queue, each time with a minority, and the late grants.
+   */
   private timer: Timed | undefined;
   private splits = 0;
   private hold: HoldSet | undefined;
 
   protected begin(): void {
     const { group, context, terms } = this;
-    // The calls ahead in the line may be waiting for what this thread holds.
+    // Skip the local queue if this thread holds a member, since the calls ahead may be waiting for
+    // it.
     const holdsSome = group.locks.some((lock) => SIDES.some((side) => lock.heldBy(context, side)));
     if (terms.wait === 0 || holdsSome || this.outer !== undefined) return this.onTurn();
     if (terms.deadline !== Infinity) this.setTimer(this.timeLeft, () => this.onTurn());
@@ -85,7 +88,7 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
   }
 
   private leaveQueue(): void {
-    // Not at once: a long line of calls that all fail would overflow the stack.
+    // Start the next call later, or a long queue of calls that all fail would overflow the stack.
     if (this.turns.leave(this)) soon(() => this.turns.firstIn(this.group.lockId)?.onTurn());
   }
 
@@ -111,7 +114,7 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
 
   private askIdle(): void {
     const idle = this.inState('idle');
-    // All first, since a member can answer before the next is asked.
+    // Mark them all first, since a member can answer before the next one is asked.
     for (const vote of idle) vote.state = 'asked';
     for (const vote of idle) this.ask(vote);
   }
@@ -138,7 +141,7 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
     this.tally();
   }
 
-  /** Asks for what was let go, and for what has run out since it was granted. */
+  /** Asks again for the members that were released, or have run out since they were granted. */
   private askAgain(): void {
     void giveBack(this.takeGrants(({ entry }) => !entry?.check()));
     if (this.inState('granted').length >= this.group.needed) this.win();
@@ -165,7 +168,8 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
     );
     if (broken.length > this.spare) {
       this.fail(broken[0]?.error);
-      // So that a fault reaches everyone together rather than one after another.
+      // Let all queued calls try now, so that they fail together rather than one timeout after
+      // another.
       this.turns.dismiss(this.group.lockId);
     } else if (this.inState('refused').length > this.spare || unanswered === 0) {
       this.refuse();
@@ -174,7 +178,8 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
 
   private win(): void {
     const { responseTimeout } = this.group;
-    // Only briefly: a member gained much later could hide the loss of another, and so a rival's turn.
+    // Accept further members only briefly. One that was gained much later could make up for a lost
+    // one, and so hide that a rival had a majority in between.
     this.setTimer(responseTimeout, () => this.stopAsking());
     this.hold = this.grant(this.inState('granted').map(({ entry }) => entry as HoldEntry));
     this.hold.onEnded = () => this.stopAsking();

@@ -11,7 +11,7 @@ export interface Edge {
   readonly mayFail: boolean;
 }
 
-/** Drops the edges that lead to a dead end, again and again, which leaves none of a mere chain. */
+/** Repeatedly drops the edges that lead to a dead end, so that a chain with no cycle disappears. */
 function trim<E extends Edge>(edges: E[], near: 'from' | 'to', far: 'from' | 'to'): E[] {
   const exits = new Map<string, number>();
   for (const edge of edges) exits.set(edge[near], (exits.get(edge[near]) ?? 0) + 1);
@@ -70,8 +70,9 @@ export class WaitGraph<E extends Edge> {
   }
 
   /**
-   * The waits to fail, each with a cycle in which it is the only one. A wait is chosen if it closes
-   * a cycle among the older waits that are spared, so cycles that overlap cost no more than they must.
+   * The waits to fail, each with a cycle that no other victim breaks. A wait is chosen only if it
+   * closes a cycle among the older waits that are spared, so overlapping cycles fail as few waits
+   * as they can.
    */
   victims(): Map<string, E[]> {
     const victims = new Map<string, E[]>();

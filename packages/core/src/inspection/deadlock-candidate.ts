@@ -10,7 +10,9 @@ import { isKeptAsHash, type KeptAsHash, type Leasable } from '../lease/leasable.
 import { findAwaiting, nameHolders } from '../lock/inherited-holds.js';
 import type { AgeObserver } from '../util/ageing.js';
 
-/** Each is true if its holder awaits the wait, and false if it is only the same `client.thread`'s. */
+/**
+ * The value is true if the holder awaits the wait, and false if they only share a `client.thread`.
+ */
 type Leases = ReadonlyMap<HeldLease, boolean>;
 
 /** A lasting wait that a holder may be awaiting. */
@@ -21,11 +23,11 @@ export interface DeadlockCandidate {
   readonly wanted: string;
   readonly startedUnderHold: boolean;
   leases: Leases;
-  /** The cycles through it that have been told of. */
+  /** The cycles through it that have already been reported. */
   readonly reported: Set<string>;
-  /** When it began, by Redis's clock. It is set with its first notice. */
+  /** When it began, by Redis's clock. It is set when its first record is posted. */
   since?: number;
-  /** When to post its notices again. */
+  /** When to post its records again. */
   dueAt: number;
 }
 
@@ -51,7 +53,9 @@ class LastingHolds implements AgeObserver<HeldLease> {
     if (leases?.delete(lease) && leases.size === 0) this.byName.delete(name);
   }
 
-  /** A group's member has no holder until the whole group is granted, so this is done late. */
+  /**
+   * This is done on demand, since a group's member has no holder until the whole group is granted.
+   */
   nameHolders(): void {
     for (const lease of this.unnamed) {
       const holder = (lease.dependant as { first?: ContextHold } | undefined)?.first?.holder;
@@ -68,10 +72,10 @@ class LastingHolds implements AgeObserver<HeldLease> {
   }
 }
 
-/** One for the process, since a holder can await a call on another client. */
+/** Shared by all clients, since a holder can await a call on another client. */
 export const lastingHolds = new LastingHolds();
 
-/** Nothing for a wait that cannot be shown to be part of a deadlock. */
+/** Returns `undefined` for a wait that cannot be shown to be part of a deadlock. */
 export function candidateFor(call: Acquisition, clientId: string): DeadlockCandidate | undefined {
   const { primitive, terms, context } = call;
   // Any one of a semaphore's holders, or a RedLock's other members, could end such a wait.
@@ -114,11 +118,11 @@ export async function findAwaitingHolds(call: Acquisition, clock: Clock): Promis
   const chain = await new Promise<AwaitChain>((report) =>
     resolver ? readAwaitChain(clock, resolver, report) : report(new Set()),
   );
-  // A `withLock` that does not await the call is another branch's, which goes on without it.
+  // Skip a `withLock` of the same thread: unless it awaits the call, it can finish without it.
   caller?.thread?.some((hold) => !hold.scoped && collect(hold, false));
   someHold(caller?.holds, (hold) => collect(findAwaiting(stackFor(hold), chain)?.hold));
   for (const lease of lastingHolds.in(chain)) add(lease, true);
-  // What the call was given, and what its group has gathered so far.
+  // Add the `hold` option's hold, and the members that the call's group has been granted so far.
   someHold(call.context?.holds, (hold) => collect(hold));
   return leases;
 }

@@ -17,18 +17,18 @@ import { type Identity, readClock } from '../lease/records/script.js';
 import { findAwaitingHolds, type DeadlockCandidate, candidateFor } from './deadlock-candidate.js';
 
 const ROUND = 1_200;
-// For new waits, and while a cycle is in sight.
+// The shorter pause between rounds, for new waits and while a cycle is suspected.
 const QUICK_ROUND = 300;
-// Every wait of a cycle must have said that it goes on when the last of them was this old.
+// A cycle is proven once each of its waits has been seen this long after the youngest one began.
 const PROOF_AGE = 900;
-// Bounds the load on Redis. The oldest waits go first, and those of a deadlock only get older.
+// Bounds the load on Redis. The oldest waits are posted first, so a deadlock's get their turn.
 const MOST_RECORDS = 1_000;
 const MOST_KEYS_FOLLOWED = 10_000;
 
 interface BlockedRecord extends Omit<Edge, 'from'> {
   readonly owner: string;
   readonly note: string | undefined;
-  /** Whether the holder awaits it. If not, it may be another branch's, and fails no wait. */
+  /** Whether the holder awaits this wait. If not, the cycle is reported but no wait is failed. */
   readonly isUnder: boolean;
   readonly connectionName: string;
   /** When it was last known to be waiting. */
@@ -50,15 +50,16 @@ function withinBound(candidates: DeadlockCandidate[]): DeadlockCandidate[] {
   return candidates.filter(({ leases }) => (records += leases.size) - leases.size < MOST_RECORDS);
 }
 
-/** The steps are read one after another, but this shows that there was a time when all of them stood. */
+/** The records are read at different times. This shows that all the waits existed at one moment. */
 function isProven(cycle: Step[]): boolean {
   const closedAt = cycle.reduce((latest, { since }) => Math.max(latest, since), 0);
   return cycle.every(({ seenAt }) => seenAt >= closedAt + PROOF_AGE);
 }
 
 /**
- * Finds cycles of holders that wait for each other. Each lasting wait of a holder is posted beside
- * the lock that is held, and each client follows those notices from the locks that it waits for.
+ * Finds cycles of holders that wait for each other. Each long wait of a holder is recorded in Redis
+ * beside the lock that it holds. Each client follows those records from the locks that it waits
+ * for.
  */
 export class Deadlocks implements AgeObserver<Acquisition> {
   private readonly candidates = new Map<Acquisition, DeadlockCandidate>();
@@ -95,14 +96,17 @@ export class Deadlocks implements AgeObserver<Acquisition> {
     this.rounds.close();
   }
 
-  /** A holder can come to await a call, or give up on it, at any time. */
+  /**
+   * Works out again which holds await the call, since a holder can start or stop awaiting at any
+   * time.
+   */
   private async review(candidate: DeadlockCandidate): Promise<void> {
     const leases = await findAwaitingHolds(candidate.call, this.timers.clock);
     if (!this.candidates.has(candidate.call)) return;
     const dropped = [...candidate.leases.keys()].filter((lease) => !leases.has(lease));
     this.unpost(candidate, dropped);
     candidate.leases = leases;
-    // Most waits are under no hold, and one look at each is enough.
+    // Most waits started under no hold, and need not be reviewed again.
     if (leases.size === 0 && !candidate.startedUnderHold) this.candidates.delete(candidate.call);
   }
 
@@ -124,7 +128,7 @@ export class Deadlocks implements AgeObserver<Acquisition> {
     this.roundAt = this.timers.now();
     const oldest = withinBound([...this.candidates.values()]);
     await Promise.all(oldest.map((candidate) => this.review(candidate)));
-    // Only a review shows how many notices a new wait has.
+    // Apply the bound again, since only the review has shown how many records a new wait needs.
     const candidates = withinBound(oldest).filter(
       ({ leases, call }) => leases.size > 0 && this.candidates.has(call),
     );
@@ -138,7 +142,7 @@ export class Deadlocks implements AgeObserver<Acquisition> {
 
   private async postAndSearch(candidates: DeadlockCandidate[]): Promise<void> {
     const now = await this.transport.call(readClock((candidates[0] as DeadlockCandidate).wanted));
-    // Those that are nearly due go with the rest.
+    // Also post those that are nearly due, so that they share a batch.
     const due = candidates.filter(({ dueAt }) => dueAt < this.timers.now() + QUICK_ROUND);
     await Promise.allSettled(due.flatMap((candidate) => this.post(candidate, now)));
     if (!this.mayFail && !this.events.wants('deadlock')) return;

@@ -2,12 +2,12 @@ import type { Keys } from '../redis/protocol/keys.js';
 import { type Argument, Operation, type Reply } from '../redis/protocol/operation.js';
 import { recordsScript } from '../lease/records/script.js';
 
-/** Notices beside a lock, each of which lapses unless it is posted again. See records.lua. */
+/** Records kept beside a lock, each of which expires unless it is posted again. See records.lua. */
 export class ExpiringRecords<Value> {
   constructor(
     private readonly purpose: string,
     private readonly ttl: number,
-    /** Whether a notice counts only while the lock has the owner that its id starts with. */
+    /** Whether a record counts only while the owner that its id starts with holds the lock. */
     private readonly isOfHolders = false,
   ) {}
 

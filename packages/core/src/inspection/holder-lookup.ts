@@ -7,7 +7,8 @@ import { lookUpOwner, type OwnerDetails } from './owners.js';
 import { type Identity, recordsScript } from '../lease/records/script.js';
 
 const MOST_NAMED = 3;
-// CLIENT LIST is slow on a large server, and timeouts come in floods.
+// Cache the clients' details, since CLIENT LIST is slow on a large server and timeouts come in
+// floods.
 const DIRECTORY_LIFE = 60_000;
 
 function inWords({ id, process, age, note, released, handedOff }: OwnerDetails): string {
@@ -33,7 +34,7 @@ export class HolderLookup {
     private readonly client: Identity,
   ) {}
 
-  /** Empty if nobody has it any more, or Redis does not say. Waits that end together share a look. */
+  /** Empty if the lock is free by now, or Redis does not say. Concurrent calls share one lookup. */
   holdersOf(keys: Keys): Promise<string> {
     const { pending } = this;
     const answer =
@@ -53,7 +54,7 @@ export class HolderLookup {
       this.directoryEnd = now + DIRECTORY_LIFE;
     }
     const { directory } = this;
-    // One more for `mode`, and one to see whether there are more.
+    // Read two extra fields: one may be `mode`, and one shows whether there are more holders.
     const sample = new Operation(
       recordsScript,
       'someFields',

@@ -68,7 +68,8 @@ async function* lockKeysOn(parts: InspectionParts, node: Server, glob: string) {
 
   yield* semaphoreKeysOn(parts, node, glob);
 
-  // Only its taker tells a token lock from the application's strings, which may be millions.
+  // A token lock is a plain string. Only its `taker` key tells it from the application's strings,
+  // which may be millions, so find those keys first.
   const takers = new Set<string>();
   for await (const keys of scan(parts, node, `leasehold_taker[:=]*${glob}*`, 'string'))
     for (const key of keys) takers.add(key);
@@ -82,7 +83,7 @@ async function* lockKeysOn(parts: InspectionParts, node: Server, glob: string) {
   }
 }
 
-/** A key can become other data between two looks at it, or be one that no name can give. */
+/** A key may have turned into other data since the scan, or may not be a valid lock name. */
 function skipIfNoLock(error: LeaseholdError): undefined {
   if (error.code !== 'KEY_CONFLICT' && error.code !== 'INVALID_ARGUMENT') throw error;
 }
@@ -93,7 +94,7 @@ export async function* listLocks(parts: InspectionParts, pattern = '*'): AsyncIt
   const { keyPrefix } = connection;
   const glob = keyPrefix.replace(/[\\*?[\]]/g, '\\$&') + checkText(pattern, 'pattern');
   if (parts.calls.isClosing) throw clientClosed(pattern);
-  // Connects as every other call does. A cluster has no nodes until then.
+  // Send one request first, to connect. A cluster's nodes are not known until then.
   await classify(parts, keyPrefix + pattern);
   const { endpoint, address } = connection;
   if (endpoint.kind === 'proxy')

@@ -6,7 +6,7 @@ import { onHolds } from '../lease/records/hold-records.js';
 import { recordsScript } from '../lease/records/script.js';
 import type { LockOwner, LockParty } from './types.js';
 
-// No thread has so long an id. See tickets.ts.
+// The thread id of a hold that was handed off to a ticket. No real thread has so long an id.
 const TICKET_OWNER = /^-\d{40}$/;
 
 export function idsIn(field: string): Omit<LockParty, 'process'> {

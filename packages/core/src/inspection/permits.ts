@@ -10,7 +10,7 @@ interface HeldPermits {
   readonly owners: readonly LockOwner[];
 }
 
-// A permit's id does not lead to its client.
+// A permit's id does not say which client has it.
 const UNKNOWN_HOLDER = {
   clientId: '',
   process: null,

@@ -6,7 +6,7 @@ import inspectLua from './inspect.lua.js';
 
 export const inspectionScript = new Script(inspectLua).withUndeclaredKeys();
 
-/** What inspection is done with. */
+/** The parts of a client that `inspect` and `list` use. */
 export interface InspectionParts {
   readonly names: Names;
   readonly transport: Transport;

@@ -8,7 +8,7 @@ import { ExpiringRecords } from './expiring-records.js';
 import type { Identity } from '../lease/records/script.js';
 
 const REFRESH_INTERVAL = 10_000;
-// A line that keeps moving is written no more often than this.
+// A name whose waiters keep changing is written no more often than this.
 const UPDATE_DELAY = 200;
 
 interface Waiting {
@@ -26,7 +26,7 @@ interface WaitsOnKey {
   readonly calls: Set<Acquisition>;
 }
 
-/** Puts on record how many of this client's calls have long been waiting for each name. */
+/** Records in Redis how many of this client's calls have long been waiting for each name. */
 export class WaitRecords implements AgeObserver<Acquisition> {
   private readonly byKey = new Map<string, WaitsOnKey>();
   private readonly changed = new Set<WaitsOnKey>();
@@ -77,7 +77,8 @@ export class WaitRecords implements AgeObserver<Acquisition> {
       if (first === undefined) this.byKey.delete(keys.main);
       const age = Math.round(transport.connection.timers.now() - (first?.startedAt ?? 0));
       const record = { connectionName, count: calls.size, age };
-      // No retries: the next refresh mends a miss, and a notice lapses by itself.
+      // Do not retry: the next refresh makes up for a failure, and a stale record expires by
+      // itself.
       transport.cleanUp(
         first ? waitersBoard.post(keys, id, record) : waitersBoard.unpost(keys, id),
         0,

@@ -18,7 +18,7 @@ export const CLOSED = 'Connection is closed.';
 
 export class Failure extends Error {
   declare readonly cause: Error;
-  /** Whether the client has given up on it, so that it is not to be sent again. */
+  /** Whether the Redis client has given up on the command, so that we must not send it again. */
   isFinal = false;
 
   constructor(
@@ -47,20 +47,22 @@ export interface Commander {
 export interface Link extends Commander {
   subscribe(channel: string, isSharded: boolean): Promise<unknown>;
   unsubscribe(channel: string, isSharded: boolean): Promise<unknown>;
-  /** Keeps commands back until `uncork`, in the same tick, so that they share one socket write. */
+  /**
+   * Buffers commands until `uncork`, later in the same tick, so that they share one socket write.
+   */
   cork?(): void;
   uncork?(): void;
-  /** From now on it keeps no process alive. */
+  /** Stops the socket from keeping the process alive. */
   unref?(): void;
   close(): void;
 }
 
 /** None of these is called before `openLink` has returned. */
 export interface LinkListener {
-  /** It has logged in and selected its db. */
+  /** The link has logged in and selected its db. */
   onReady(): void;
   onMessage(channel: string, message: string): void;
-  /** It is of no more use, or has been unsubscribed by the server. Its promises need not settle. */
+  /** The link is broken, or the server unsubscribed it. Its pending commands need not settle. */
   onEnd(failure: Failure): void;
 }
 
@@ -70,20 +72,20 @@ export interface LinkOptions {
   readonly db: number;
   /** Whether it must send nothing but AUTH on connecting, since a proxy may hang up on the rest. */
   readonly isPlain: boolean;
-  /** Whether it will be told to `unref`, and so must have no socket but its own. */
+  /** Whether `unref` will be called on the link, which must then open no second socket. */
   readonly isBackground?: boolean;
 }
 
 export interface DriverListener {
   /** `state` may have changed. */
   readonly onChange: () => void;
-  /** It could not connect or log in. */
+  /** The driver could not connect or log in. */
   readonly onError: (failure: Failure) => void;
 }
 
-/** A function of the user's that gives passwords. */
+/** The user's function that supplies passwords. */
 export interface Logins {
-  /** Whether the latest did not say when it expires, so that nothing else will ask for the next. */
+  /** Whether the latest password has no expiry time, so that no timer will fetch the next one. */
   readonly isOpenEnded: boolean;
   /** Why it has given no password, if no connection can log in for that reason. */
   readonly failure?: Failure | undefined;
@@ -100,39 +102,45 @@ export interface Driver extends Commander {
   readonly keyPrefix: string;
   readonly db: number;
   readonly state: 'ready' | 'not ready' | 'ended';
-  /** Changes with each new connection. A reply that comes after a change may be a second copy's. */
+  /**
+   * Identifies the current connection. If this changes before a reply arrives, the Redis client may
+   * have sent the command twice.
+   */
   readonly socket: unknown;
   /** Whether the connection is the driver's own rather than the user's. */
   readonly isOwn: boolean;
   /** Whether CLIENT LIST shows it under `connectionName`. */
   readonly isNamed: boolean;
-  /** Whether being ready proves that the server has answered INFO, which no proxy does. */
+  /** Whether the ready check sends INFO. No proxy answers that, so a ready one is not a proxy. */
   readonly hasAnsweredInfo?: boolean;
   /** What is wrong with the user's client and what to do about it, if that has ended the driver. */
   readonly whyEnded?: string | undefined;
 
   /** Connects, if that has been put off until now. */
   connect(): void;
-  /** Reports to one listener at a time. With none, it leaves none on the user's client. */
+  /** Sets the only listener. `undefined` also removes our listeners from the user's client. */
   watch(listener: DriverListener | undefined): void;
-  /** May throw if it knows no such server yet. */
+  /** Throws if the driver does not know of any server to connect to yet. */
   openLink(options: LinkOptions, listener: LinkListener): Link;
   /** The nodes, as `host:port`, that can be asked for a cluster's slots. */
   seeds(): string[];
   /** Where to reach a node that announces this address. */
   locate?(node: string): string;
-  /** The server on `socket` has become a replica. */
+  /** The server on `socket` has become a replica, so the driver should reconnect. */
   leavePrimary?(socket: unknown): void;
-  /** A request has timed out. */
+  /** A request has timed out, which may mean that the socket is dead. */
   onRequestTimeout?(): void;
   /** The address is a proxy, which wants a plain greeting, or a cluster, which needs only links. */
   adaptTo?(endpoint: 'proxy' | 'cluster'): void;
-  /** How another thread can reach the same Redis and log in, as data. Throws if it cannot be told. */
+  /**
+   * Plain data with which the worker thread can reach the same Redis and log in. Throws if the
+   * options cannot be sent to another thread.
+   */
   describe?(clusterNodes: string[]): unknown;
   /** Changes when what `describe` gave no longer leads to the primary, or has an old password. */
   readonly route?: string;
   readonly logins?: Logins | undefined;
-  /** Closes what it opened, but for links. */
+  /** Closes the driver's own connections. Links are closed by whoever opened them. */
   close(): void;
 }
 
@@ -141,7 +149,7 @@ export interface DriverOptions {
   readonly responseTimeout: number;
   readonly credentials: ClientSettings['credentials'];
   readonly timers: Timers;
-  /** Tells of trouble on a connection of the driver's own. */
+  /** Reports an error on a connection that the driver opened itself. */
   readonly report: (failure: Failure) => void;
 }
 
@@ -163,7 +171,7 @@ export interface Threads {
   start(listener: { onMessage(message: unknown): void; onExit(why: string): void }): WorkerPort;
 }
 
-/** All that a client is given of the world outside it. */
+/** Everything that a client uses of the outside world, so that a simulation can replace it. */
 export interface Runtime {
   readonly clock: Clock;
   readonly random: Random;

@@ -1,7 +1,7 @@
 import type { Clock, Timer } from '@leasehold/watchdog';
 import type { Linked } from './list.js';
 
-// What comes of age within this long of the oldest is told of with it, and so shares its requests.
+// The timer runs this much late, so that items of nearly the same age share their requests.
 const SPREAD = 100;
 
 export interface Aged<T> extends Linked<T> {
@@ -11,16 +11,22 @@ export interface Aged<T> extends Linked<T> {
 
 export interface AgeObserver<T> {
   onLasting(item: T): void;
-  /** Also called, alone, for one that came of age while the event loop was blocked. */
+  /**
+   * Also called, without `onLasting`, for an item that grew old while the event loop was blocked.
+   */
   onEnded(item: T): void;
-  /** Short ones have kept coming for as long as it takes one to come of age. */
+  /** Short-lived items have kept coming for at least `age`. */
   onBusy?(): void;
 }
 
-/** Tells of the holds or waits that last, on one timer, so that short ones cost only a list entry. */
+/**
+ * Reports the holds or waits that last longer than `age`. It has one timer for all, so a short one
+ * costs only a list entry.
+ */
 export class Ageing<T extends Aged<T>> {
   readonly observers: AgeObserver<T>[] = [];
-  // Not a List: with two more kinds of item, V8 would take its slow path in all of them.
+  // This repeats `List` on purpose. With two more kinds of item, V8 would stop optimising that
+  // class.
   private oldest: T | undefined = undefined;
   private youngest: T | undefined = undefined;
   private timer: Timer | undefined;
@@ -41,7 +47,7 @@ export class Ageing<T extends Aged<T>> {
     if (this.timer === undefined && !this.isClosed) this.sweepFor(item);
   }
 
-  /** `mayBeOverdue` costs a look at the clock. */
+  /** With `mayBeOverdue`, it reads the clock to see whether the item grew old unnoticed. */
   remove(item: T, mayBeOverdue = false): void {
     const { stage } = item;
     item.stage = undefined;

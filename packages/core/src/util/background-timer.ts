@@ -1,6 +1,9 @@
 import type { Clock, Timer } from '@leasehold/watchdog';
 
-/** Background work that runs once at the earliest time that it was asked for, and keeps no process alive. */
+/**
+ * A timer that keeps no process alive. If it is set several times, it runs once, at the earliest
+ * time.
+ */
 export class BackgroundTimer {
   private timer: Timer | undefined;
   private dueAt = Infinity;

@@ -4,7 +4,7 @@ const DELETES_PER_COPY = 512;
  * A map for entries that come and go by the million. V8 links each outgrown table of a Map to its
  * successor, so once one has reached the old generation, all later ones and what they held survive
  * every minor collection. Starting a new Map now and then breaks that chain. A Map also gets a new
- * table whenever it empties, so an entry that is alone is kept beside it.
+ * table whenever it empties, so the first entry is kept in plain fields.
  */
 export class ChurnMap<K, V> {
   private firstKey: K | undefined = undefined;

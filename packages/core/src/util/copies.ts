@@ -10,12 +10,14 @@ function once<T>(key: string, make: () => T): T {
   return (registry[Symbol.for(key)] ??= make());
 }
 
-/** What the first copy of this version has under a name. */
+/** Returns what the first copy of this version registered under a name. That may be `own`. */
 export function ofFirstCopy<T>(name: string, own: T): T {
   return once(`leasehold@${VERSION} ${name}`, () => own);
 }
 
-/** The same among all versions, which must therefore agree on its shape. */
+/**
+ * Like `ofFirstCopy`, but shared by all versions, which must therefore agree on the value's shape.
+ */
 export function ofAnyCopy<T>(name: string, make: () => T): T {
   return once(`leasehold ${name}`, make);
 }

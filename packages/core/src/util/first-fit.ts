@@ -21,7 +21,7 @@ export class FirstFit<T> {
     this.resize(item, size);
   }
 
-  /** With `Infinity`, it keeps its place and is passed over. */
+  /** Changes an item's size. With `Infinity`, it keeps its place but never fits. */
   resize(item: T, size: number): void {
     const { least } = this;
     let node = this.leaves + (this.indexes.get(item) as number);

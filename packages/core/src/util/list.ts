@@ -34,7 +34,7 @@ export class List<T extends Linked<T>> {
   }
 }
 
-/** A place in a list for a value without links. Taking from the front of an array or a Set costs linear time. */
+/** Wraps a value that has no links of its own, so that it can be in a `List`. */
 export class ListItem<T> implements Linked<ListItem<T>> {
   previous: ListItem<T> | undefined = undefined;
   next: ListItem<T> | undefined = undefined;

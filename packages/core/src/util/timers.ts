@@ -21,14 +21,17 @@ export abstract class Timeout extends Timed {
   }
 
   onAlarm(): void {
-    // Timers run before sockets are read: give the answer that turn.
+    // Node runs timers before it reads sockets, so let it read first: the answer may be there.
     if (this.isPastHalfTime) return this.timers.clock.setImmediate(() => this.onTimeout());
     this.deadline = this.deadlineAt(this.timers.now());
     this.isPastHalfTime = true;
     this.startClock();
   }
 
-  /** If half time is noticed very late, an answer may need round trips that could not be made. */
+  /**
+   * The deadline, moved back if the event loop was blocked well past half time. The answer may need
+   * round trips, such as a reconnect, that could not be made meanwhile.
+   */
   deadlineAt(now: number): number {
     const wasBlocked = !this.isPastHalfTime && this.deadline - now < this.timeout / 4;
     return wasBlocked ? now + this.timeout / 2 : this.deadline;
@@ -75,7 +78,9 @@ export class Timers extends Scheduler<Timed> {
     return delayed;
   }
 
-  /** Calls back when a {@link Timeout} from now has passed. A cancel that comes late may not stop it. */
+  /**
+   * Calls back when a {@link Timeout} from now has passed. It may still do so just after a cancel.
+   */
   unlessAnswered(timeout: number, onTimeout: () => void): Timed {
     const limit = new Limit(this, onTimeout);
     limit.timeout = timeout;
@@ -105,7 +110,7 @@ export function inBackground(
   };
 }
 
-/** `queueMicrotask`, which fake timers would hold up. */
+/** Like `queueMicrotask`, but fake timers cannot hold it up. */
 export function soon(action: () => void): void {
   void Promise.resolve().then(action);
 }

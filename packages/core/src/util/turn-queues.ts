@@ -13,7 +13,7 @@ class TurnQueue extends List<QueuedCall> {
   }
 }
 
-/** Calls that take turns, in a queue for each thing that they take turns at. */
+/** One queue of local calls for each key. */
 export class TurnQueues {
   private readonly byKey = new Map<unknown, TurnQueue>();
 

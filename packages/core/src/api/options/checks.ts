@@ -2,9 +2,9 @@ import { LeaseholdError } from '../errors.js';
 import { quote } from '../../util/quote.js';
 
 const LONGEST_NAME = 64 * 1024;
-// Over 3,000 years, and still exact in Lua when added to the present.
+// Over 3,000 years, and still exact in Lua when it is added to the current time.
 const LONGEST_TIME = 1e14;
-// Less would be spent on the round trip and the safety margin.
+// A shorter lease would be used up by the round trip and the safety margin.
 const SHORTEST_LEASE = 10;
 
 function describe(value: unknown): string {
@@ -31,7 +31,9 @@ export function numberIn(value: unknown): unknown {
   return typeof value === 'string' && /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) : value;
 }
 
-/** UTF-8 has one character for every lone surrogate, so different names would share a key. */
+/**
+ * UTF-8 turns every lone surrogate into the same character, so different names would share a key.
+ */
 export function checkWellFormed(text: string, argument: string, lockName?: string): void {
   if (text.isWellFormed()) return;
   const message = `${argument} has a lone surrogate, as when text is cut in the middle of an emoji. Cut it elsewhere.`;
@@ -128,7 +130,7 @@ export function checkLease(value: unknown, argument: string, lockName?: string, 
   return lease;
 }
 
-/** A lease where the watchdog is not on offer. */
+/** Checks a lease for a call that cannot use the watchdog, and so needs a positive one. */
 export function checkFixedLease(
   value: unknown,
   argument: string,

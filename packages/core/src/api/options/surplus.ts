@@ -1,4 +1,5 @@
-// An argument that a method has no use for was meant to do something, so it is never passed over.
+// Guards methods against extra arguments. The caller meant them to do something, such as set a
+// lease, so ignoring them silently would be unsafe.
 import type { LeaseholdError } from '../errors.js';
 import { invalid } from './checks.js';
 
@@ -33,7 +34,7 @@ export function checkNoSurplus(
   if (hasSurplus(args, most)) throw invalid(complaint(method, most), lockName);
 }
 
-/** `onSurplus` is given the call, which it may make or not. */
+/** Wraps the methods. On extra arguments, `onSurplus` decides whether the call still goes ahead. */
 function guard<T>(
   type: { prototype: T },
   counts: Counts<T>,
@@ -42,7 +43,8 @@ function guard<T>(
   const methods = type.prototype as Record<string, Method>;
   for (const [name, most] of Object.entries(counts) as [string, number][]) {
     const method = methods[name] as Method;
-    // Not async: a lock call's own promise must reach its caller.
+    // This must not be async, since the follower needs the caller to await the lock call's own
+    // promise.
     const guarded: Method = function (...args) {
       if (!hasSurplus(args, most)) return method.apply(this, args);
       return onSurplus(invalid(complaint(`${name}()`, most), this.name), () =>

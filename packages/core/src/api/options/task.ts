@@ -8,7 +8,7 @@ export const TASK_OPTIONS = ['maxStall', 'maxHold', 'note'] as const;
 export interface Task {
   /** Undefined leaves it to the client, and 0 turns the worker thread off. */
   readonly maxStall: number | undefined;
-  /** 0 is none. */
+  /** 0 means no limit. */
   readonly maxHold: number;
   readonly note: string | undefined;
 }
@@ -46,7 +46,7 @@ export function checkTask(
   };
 }
 
-/** An `extend` that resolved would promise more than `maxHold` allows. */
+/** Refuses an `extend` past `maxHold`, which would promise time that the hold will not get. */
 export function checkWithinLimit(name: string, extension: number, left: number): void {
   if (extension <= left) return;
   const message = `ms must be at most the ${Math.floor(left)} that maxHold leaves, but is ${extension}.`;

@@ -39,14 +39,16 @@ function* inParts<T>(items: Set<T>): Iterable<T[]> {
 }
 
 /**
- * Puts on record since when, and for what, this client has each of its lasting locks, and where it
- * runs. If CLIENT LIST cannot tell that, it stays on record for its short holds too.
+ * Records in Redis the start and the note of each long hold, and this client's host and pid. If
+ * CLIENT LIST cannot show those two, they are also recorded while the client has only short holds.
  */
 export class HoldRecords implements AgeObserver<HeldLease> {
   private readonly lasting = new Set<HeldLease>();
   private readonly unwritten = new Set<HeldLease>();
   private readonly ended = new Set<string>();
-  /** When the process was last written, if that was not only to go with the holds. */
+  /**
+   * When the host and pid were last recorded for their own sake, as opposed to along with a hold.
+   */
   private processKeptAt: number | undefined;
   private readonly writing: BackgroundTimer;
   private readonly refreshing: BackgroundTimer;
@@ -61,7 +63,7 @@ export class HoldRecords implements AgeObserver<HeldLease> {
   }
 
   onLasting(lease: HeldLease): void {
-    // A permit's id does not lead to its client.
+    // A permit's id does not say which client has it, so nobody could find its record.
     if (lease.primitive.kind === 'permit') return;
     this.lasting.add(lease);
     this.unwritten.add(lease);
@@ -74,7 +76,7 @@ export class HoldRecords implements AgeObserver<HeldLease> {
     this.lasting.delete(lease);
     this.unwritten.delete(lease);
     if (this.lasting.size === 0) this.refreshing.cancel();
-    // Its lock is left to run out, and someone may well ask why.
+    // Keep the record: the lock stays taken until it expires, and someone may ask who has it.
     if (lease.ending?.reason === 'closed') return;
     this.ended.add(threadOf(lease.owner));
     this.writing.within(ERASE_DELAY);

@@ -2,7 +2,8 @@ import type { Clock } from '@leasehold/watchdog';
 import type { SharedClock } from '../../redis/driver.js';
 import { SharedStamp } from './shared-stamp.js';
 
-// The cells after the stamp's two. A lead is how far a clock of the main thread's is ahead of the shared one.
+// Cells 0 and 1 hold the timestamp. A lead is how far one of the main thread's clocks is ahead of
+// the shared clock.
 const IS_BEATING = 2;
 const LEAD = 3;
 const LEASE_LEAD = 4;

@@ -9,7 +9,7 @@ import { Segment, sizeFor, type Slot } from './slot.js';
 const SMALLEST_SLOT_BITS = 9;
 const SEGMENT_SIZE = 32 * 1024;
 
-/** A slot as the watchdog sees it. It serves one hold after another, so that none costs an object. */
+/** A slot as the watchdog sees it. It is reused, so that a hold allocates no object here. */
 class SlotCover implements Cover {
   generation = 0;
   lease: HeldLease | undefined = undefined;
@@ -23,7 +23,7 @@ class SlotCover implements Cover {
   get renewedAt(): number {
     const { slot, table } = this;
     if (!slot.isAdopted(this.generation)) return -Infinity;
-    // In this order, a pause between the two makes the renewal seem older.
+    // Read our clock first, so that a pause between the two reads errs towards an older renewal.
     return table.clock.leaseNow() - slot.stamp.age;
   }
 
@@ -56,7 +56,7 @@ export class HoldTable {
   ) {}
 
   add(lease: HeldLease, renewal: Operation<unknown>, maxStall: number): Cover {
-    // A permit's id does not lead to its client, so nobody could find its record.
+    // A permit's id does not say which client has it, so nobody could find its record.
     const isRecorded = lease.primitive.kind !== 'permit';
     const owner = isRecorded ? lease.owner : '';
     const note = (isRecorded && lease.note) || '';

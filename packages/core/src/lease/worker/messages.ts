@@ -23,7 +23,7 @@ export type ClientMessage =
   | { type: 'directions'; directions: unknown }
   | { type: 'script'; id: number; parts: ScriptParts }
   | ({ type: 'segment' } & SegmentMemory)
-  /** Its pulse has started again. */
+  /** The client's heartbeat has started again. */
   | { type: 'wake' }
   | { type: 'leave' };
 
@@ -31,5 +31,5 @@ export type ToWorker = ClientMessage & { clientId: string };
 
 export type FromWorker =
   | { type: 'ready' }
-  /** A renewal has failed. It is told once for each connection. */
+  /** A renewal has failed. This is sent once for each connection. */
   | { type: 'trouble'; clientId: string; message: string };

@@ -18,7 +18,7 @@ import { Heartbeat } from './heartbeat.js';
 import { Segment, type SharedHold, type Slot } from './slot.js';
 import type { RenewerInput, RenewerHandle } from './stall-watcher.js';
 
-// The age by which the main thread would have put a hold on record.
+// The main thread would have recorded a hold by this age, so the worker does the same.
 const FIRST_RECORD = 850;
 const LONGEST_RETRY_PAUSE = 500;
 
@@ -56,7 +56,7 @@ export class Renewer implements RenewerHandle {
       responseTimeout: settings.responseTimeout,
       credentials: undefined,
       timers,
-      // What matters of it is told when a renewal fails.
+      // Connection errors are reported only through the renewals that they fail.
       report: () => undefined,
     });
     this.term = settings.watchdogTimeout;
@@ -111,7 +111,7 @@ export class Renewer implements RenewerHandle {
     return job;
   }
 
-  /** Undefined while the message that has it is still to be read. */
+  /** Undefined until the worker has read the message that carries the script. */
   private scriptOf({ script: id }: SharedHold): Script | undefined {
     const parts = this.input.scripts.get(id);
     if (parts !== undefined && !this.scripts.has(id)) this.scripts.set(id, Script.from(parts));
@@ -128,7 +128,7 @@ export class Renewer implements RenewerHandle {
     const stamp = slot.stamp.moment();
     const sentAt = heartbeat.leaseNow();
     job.renewAt = Infinity;
-    // The slot may have been adopted for another hold, which no answer here is about.
+    // By the time of the reply, the slot may have another hold, which the reply must not affect.
     const isCurrent = (): boolean => !this.isClosed && slot.isAdopted(job.generation);
     const onGone = (): void => {
       if (!isCurrent()) return;
@@ -151,7 +151,9 @@ export class Renewer implements RenewerHandle {
     this.transport.sendRenewal(renewal.replicated(), term / 3, onReply, onGone);
   }
 
-  /** A wedged holder is the very one that people ask about. */
+  /**
+   * Records the holds in Redis, since a blocked holder is just the one that people will inspect.
+   */
   private record(jobs: Job[]): void {
     const { heartbeat } = this;
     const holders = jobs.map(({ hold: { owner, note, startedAt } }) => {

@@ -10,8 +10,8 @@ export class SharedStamp {
   ) {}
 
   /**
-   * How long ago it was. As for a lease, that is the greater of what the two clocks say, which also
-   * makes a read safe that falls between the two halves of a write.
+   * How long ago it was. As for a lease, that is the greater of what the two clocks say. So a read
+   * that falls between the two halves of a write gives the older time, which is safe.
    */
   get age(): number {
     const { cells, clock, at } = this;
@@ -21,7 +21,7 @@ export class SharedStamp {
     return Math.max(clock.monotonic() - monotonic, clock.wall() - wall);
   }
 
-  /** Gives what to call to write this moment, now or later. */
+  /** Reads the clocks now, and returns a function that stores that time when it is called. */
   moment(): () => void {
     const { cells, clock, at } = this;
     const [monotonic, wall] = [clock.monotonic(), clock.wall()];

@@ -19,7 +19,7 @@ const [MAX_STALL, LIMIT, RENEW_AT, STARTED_AT] = [4, 5, 6, 7];
 const HEADER_SIZE = 64;
 // A number takes two code units, since a text can be longer than 65,535.
 const NUMBER_LENGTH = 2;
-// In place of the owner's length.
+// Written in place of the owner's length, to save copying the owner twice.
 const SAME_AS_FIRST_ARGUMENT = -1;
 
 /** `limit` and `renewAt` are on the main thread's lease clock, and `startedAt` is by its `now`. */
@@ -36,7 +36,7 @@ export interface SharedHold extends HoldTimes {
   readonly action: string;
   readonly keys: string[];
   readonly args: string[];
-  /** Empty if the hold is not to be put on record. */
+  /** Empty if the hold is not to be recorded in Redis. */
   readonly owner: string;
   readonly note: string;
 }
@@ -99,7 +99,7 @@ export class Slot {
     this.stamp = new SharedStamp(segment.clock, segment.stamps, offset / 8 + STAMP);
   }
 
-  /** Of the hold that it has, or 0 if it is empty. */
+  /** The generation of the slot's hold, or 0 if the slot is empty. */
   get generation(): number {
     const generation = Atomics.load(this.segment.integers, this.at + GENERATION);
     return generation & 1 ? generation : 0;
@@ -113,7 +113,7 @@ export class Slot {
   isAdopted(generation: number): boolean {
     const { integers } = this.segment;
     const cell = this.at + ADOPTED;
-    // The plain read is much cheaper, and spares the other for every hold that sees no stall.
+    // Try a plain read first. It is much cheaper, and is enough for any hold that saw no stall.
     return integers[cell] === generation && Atomics.load(integers, cell) === generation;
   }
 
@@ -154,14 +154,14 @@ export class Slot {
   adopt(generation: number): SharedHold | undefined {
     const { segment, at, offset } = this;
     const { integers, memory } = segment;
-    // What an earlier worker did for the same hold still counts.
+    // If an earlier worker adopted this same hold, keep its results.
     if (!this.isAdopted(generation)) {
       this.stamp.clear();
       Atomics.store(integers, at + IS_GONE, 0);
       Atomics.store(integers, at + ADOPTED, generation);
     }
     const copy = new Uint8Array(memory.buffer, offset, memory.slotSize).slice();
-    // Unlike a load, this cannot be moved ahead of the copying.
+    // Unlike a load, an atomic add cannot be reordered to before the copy.
     const isWhole = Atomics.add(integers, at + GENERATION, 0) === generation;
     return isWhole ? decode(copy.buffer) : undefined;
   }

@@ -73,10 +73,13 @@ class WatchedClient {
     }
   }
 
-  /** Its connection may be in any state, so the next look opens another. */
+  /**
+   * After an uncaught error the connection may be in any state, so drop it. The next check
+   * reconnects.
+   */
   recover(message: string): void {
     if (this.renewer === undefined) return;
-    // A blocked thread reads no messages, so an error that recurs would pile them up.
+    // Report only once: a blocked main thread reads no messages, so repeats would pile up.
     if (!this.hasRecovered) this.onRenewalFailure(message);
     this.hasRecovered = true;
     this.disconnect();
@@ -90,7 +93,7 @@ class WatchedClient {
 
   private connect(): RenewerHandle | undefined {
     const { parts, info, route, scripts, segments, onRenewalFailure } = this;
-    // The pulse goes on for a moment after the last release.
+    // The heartbeat continues briefly after the last release, so there may be nothing to renew.
     if (route === undefined || !segments.some(hasHolds)) return undefined;
     return parts.openRenewer({ ...info, ...route, scripts, segments, onRenewalFailure });
   }
@@ -105,7 +108,9 @@ class WatchedClient {
   }
 }
 
-/** All that the worker thread runs until a client's event loop stalls: it looks at their pulses. */
+/**
+ * Checks each client's heartbeat. It is all that the worker thread runs until one of them stops.
+ */
 export class StallWatcher {
   private readonly clients = new Map<string, WatchedClient>();
 
@@ -113,7 +118,9 @@ export class StallWatcher {
     parts.send({ type: 'ready' });
   }
 
-  /** After an error that nothing has caught. A blocked main thread could not start another worker. */
+  /**
+   * Carries on after an uncaught error, since a blocked main thread could not start another worker.
+   */
   recover(message: string): void {
     for (const client of this.clients.values()) client.recover(message);
   }

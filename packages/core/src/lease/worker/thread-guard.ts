@@ -16,11 +16,12 @@ import type { ClientMessage } from './messages.js';
 import { beatInterval, Heartbeat } from './heartbeat.js';
 import { type HostedClient, type WorkerFault, WorkerHost } from './worker-host.js';
 
-// The worker logs in only once the main thread can no longer ask for a password. Tokens that do not
-// say when they expire, such as IAM's, last a quarter of an hour.
+// Passwords are fetched ahead of need, since the worker logs in only when the main thread is
+// blocked. Tokens that do not say when they expire, such as IAM's, last a quarter of an hour.
 const LOGIN_REFRESH_INTERVAL = 60_000;
 
-// Waking the worker delays a holder's start, so the pulse goes on between turns that come this close.
+// Waking the worker delays a holder's start, so the heartbeat runs this many beats past the last
+// hold.
 const IDLE_BEATS = 10;
 
 const NO_SHARED_MEMORY: WorkerFault = {
@@ -36,7 +37,10 @@ export interface ThreadGuardParts {
   readonly events: Events;
 }
 
-/** Keeps the worker thread able to renew one client's holds at any moment, with no further word. */
+/**
+ * Keeps the worker supplied with all that it needs to renew one client's holds, since the main
+ * thread can tell it nothing once it is blocked.
+ */
 export class ThreadGuard implements StallGuard, HostedClient {
   readonly maxStall: number | undefined;
   private readonly clock: Clock;
@@ -49,9 +53,9 @@ export class ThreadGuard implements StallGuard, HostedClient {
   private isBeating = false;
   private idleBeats = 0;
   private isClosed = false;
-  /** Those that the worker has, by id. */
+  /** The scripts that the worker has been sent, by id. */
   private readonly scripts: Script[] = [];
-  /** What the latest directions were made for. */
+  /** The socket and route for which the worker was last sent directions. */
   private socket: unknown;
   private route: string | undefined;
   private directionsFault: WorkerFault | undefined;
@@ -69,21 +73,21 @@ export class ThreadGuard implements StallGuard, HostedClient {
       typeof SharedArrayBuffer === 'function' ? new Heartbeat(threads.clock) : undefined;
     this.beating = new BackgroundTimer(clock, () => this.onBeatDue());
     this.refreshingLogin = ThreadGuard.loginTimer(clock, new WeakRef(this));
-    // From now on, since the first hold may come long after connecting, and block at once.
+    // Start now, since the first hold may come long after connecting, and may block at once.
     if (connection.driver.logins !== undefined) this.refreshingLogin.within(LOGIN_REFRESH_INTERVAL);
-    // Now, because starting a thread takes this one a few milliseconds that no call should pay.
+    // Start now, because that takes the main thread a few milliseconds that no call should pay.
     if (this.heartbeat !== undefined && this.maxStall !== 0) this.host.start();
     this.host.add(client.id, this);
     this.join();
   }
 
-  /** Its timer never ends, and so must not keep a client that has been dropped. */
+  /** The timer repeats for ever, so it must not keep a dropped client from being collected. */
   private static loginTimer(clock: Clock, guard: WeakRef<ThreadGuard>): BackgroundTimer {
     return new BackgroundTimer(clock, () => void guard.deref()?.refreshLogin());
   }
 
   refusal(name: string): LeaseholdError | undefined {
-    // The call is about to fail for that reason, and nobody would stop a worker that it started.
+    // The call will fail as closed anyway, and nobody would stop a worker that it started.
     if (this.isClosed) return undefined;
     if (this.heartbeat !== undefined) this.prepare();
     const { fault } = this;
@@ -96,7 +100,7 @@ export class ThreadGuard implements StallGuard, HostedClient {
     const { heartbeat, parts } = this;
     if (heartbeat === undefined) return void this.host.warn(NO_SHARED_MEMORY);
     this.idleBeats = 0;
-    // The holder may block at once, so what the next beat would bring cannot be left to it.
+    // The holder may block at once, so update the worker now rather than at the next beat.
     if (!this.isBeating || this.socket !== parts.connection.driver.socket) this.beat();
     else if (maxStall !== Infinity) heartbeat.beat(this.clock);
     // Until a relay's swap has run, Redis has the lock in a predecessor's name.
@@ -153,7 +157,7 @@ export class ThreadGuard implements StallGuard, HostedClient {
     this.heartbeat?.stop();
   }
 
-  /** Sees that a worker runs, and has the present way to this client's Redis. */
+  /** Makes sure that a worker runs, and that its directions to Redis are up to date. */
   private prepare(): void {
     const { driver } = this.parts.connection;
     this.host.start();
@@ -194,7 +198,7 @@ export class ThreadGuard implements StallGuard, HostedClient {
     if (!isWanted || !connection.everConnected || connection.hasEnded) return;
     const { logins } = connection.driver;
     if (!logins?.isOpenEnded) return;
-    // The last one must do. A connection that needs a new one reports the failure.
+    // On failure, keep the old password. A connection that needs a new one reports the error.
     await detach(() => logins.ask()).catch(() => undefined);
     if (this.isBeating && !this.isClosed) this.prepare();
   }

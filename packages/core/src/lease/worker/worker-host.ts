@@ -15,7 +15,7 @@ export interface WorkerFault {
 
 /** A client, as the worker's host sees it. */
 export interface HostedClient {
-  /** A new worker knows nothing of it. */
+  /** A new worker has started, and must be told everything again. */
   onWorkerStarted(): void;
   onWorkerDied(why: string): void;
   onRenewalFailure(message: string): void;
@@ -25,12 +25,15 @@ const hosts = new WeakMap<Threads, WorkerHost>();
 
 /** Runs the one worker thread that a process's clients share, for as long as one of them is open. */
 export class WorkerHost {
-  /** Stays until a worker has said that it runs. */
+  /** Why no worker runs. It is cleared once one reports that it is ready. */
   fault: WorkerFault | undefined;
   private worker: WorkerPort | undefined;
   private isReady = false;
   private nextStartAt = -Infinity;
-  /** Weakly, so that a client that is dropped unclosed can go. While it holds, its timers keep it. */
+  /**
+   * Weak, so that a client that is dropped unclosed can be collected. Its holds' timers keep it
+   * alive.
+   */
   private readonly clients = new Map<string, WeakRef<HostedClient>>();
   private readonly dropped = new FinalizationRegistry<string>((id) => void this.remove(id));
   private readonly warned = new Set<string>();
@@ -60,7 +63,9 @@ export class WorkerHost {
     await worker?.stop();
   }
 
-  /** Starts a worker if there is none. Nothing waits for it, and it needs no more of this thread. */
+  /**
+   * Starts a worker if there is none. It comes up by itself, even if this thread blocks at once.
+   */
   start(): void {
     if (this.worker !== undefined || this.clock.now() < this.nextStartAt) return;
     try {

@@ -4,7 +4,8 @@ import { BackgroundTimer } from '../../util/background-timer.js';
 import type { Timers } from '../../util/timers.js';
 import { type Login, LoginSource } from './login-source.js';
 
-// A share of `responseTimeout`, which leaves a call the time to be told why it cannot go on.
+// The credentials function gets this share of `responseTimeout`, so that its error reaches a call
+// before the call's own timeout does.
 const TIMEOUT_SHARE = 0.8;
 // How much of a password's remaining life may pass before the next is asked for.
 const LIFE_USED = 0.75;
@@ -64,7 +65,7 @@ export class Authenticator {
 
   private renewBefore({ expiresAt }: Login): void {
     const left = expiresAt - Date.now();
-    // A source that caches may go on giving one that has expired.
+    // A function that caches may keep giving an expired password, so back off in that case.
     this.renewIn(left > 0 ? left * LIFE_USED : this.nextRetryPause());
   }
 
@@ -93,7 +94,7 @@ export class Authenticator {
 
   private async logInAgain(session: Session, login: Login): Promise<void> {
     if (this.logins.get(session)?.password === login.password) return;
-    // A subscriber may not send AUTH. Its owner opens another, and misses nothing.
+    // A subscriber may not send AUTH, so close it. Its owner reconnects with the new password.
     if (session.isSubscriber()) return session.close();
     if (!session.isReady()) return this.renewIn(this.nextRetryPause());
     await session.logIn(login);

@@ -38,7 +38,7 @@ function checkLogin(result: unknown): Login {
 /** The user's `credentials` function: bounded in time, checked, and shared by those who ask at once. */
 export class LoginSource implements Logins {
   latest: Login | undefined;
-  /** Why the latest call gave nothing, until one does. */
+  /** Why the latest call failed. A success clears it. */
   private lastFailure: Failure | undefined;
   private askedAt = 0;
   private pending: Promise<Login> | undefined;
@@ -56,8 +56,8 @@ export class LoginSource implements Logins {
   }
 
   /**
-   * Why there is no login. A request can run out of time before the function does, if it was asked
-   * late, so the function is also named once it has used half of its own time.
+   * Why there is no login. A request can time out while the function is still running, so a
+   * function that has used half of its own time also counts as the cause.
    */
   get failure(): Failure | undefined {
     const waited = this.pending ? this.clock.now() - this.askedAt : 0;
@@ -80,7 +80,7 @@ export class LoginSource implements Logins {
     this.askedAt = this.clock.now();
     const silence = new Promise<never>((_, reject) => {
       const message = noAnswerWithin(this.timeout);
-      // After a stall, timers run before sockets are read: give the answer that turn.
+      // Node runs timers before it reads sockets, so let it read first: the answer may be there.
       const giveUp = (): void => this.clock.setImmediate(() => reject(new Error(message)));
       this.timer = this.clock.setTimeout(giveUp, this.timeout);
       this.timer.unref();

@@ -9,7 +9,7 @@ export const CLIENT_IS_NOT_OPEN =
   'the node-redis client given as redis has never been connected, or is closed. ' +
   'Await its connect() first, and close it only after the Leasehold client.';
 
-/** The command can be AUTH with its password, and a server that does not know it repeats that. */
+/** Redis repeats the arguments of a command that it does not know, and AUTH's are secret. */
 export function withoutArguments({ message }: Error): string {
   return message.replace(/, with args beginning with.*/s, '');
 }

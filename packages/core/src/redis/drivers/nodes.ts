@@ -16,7 +16,9 @@ export function parseNode(node: string): { host: string; port: number } {
   return { host: node.slice(0, colon), port: Number(node.slice(colon + 1)) };
 }
 
-/** What an address map has answered, as data: a map that is a function cannot go to another thread. */
+/**
+ * Records what an address map has answered, since a function cannot be sent to the worker thread.
+ */
 export class MappedAddresses {
   private readonly answers: Record<string, NodeAddress> = {};
 

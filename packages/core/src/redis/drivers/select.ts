@@ -23,7 +23,7 @@ export type NodeRedisLike = Record<'evalSha' | 'sSubscribe' | 'withTypeMapping',
 export type RedisSource =
   string | (RedisOptions & { url?: string }) | Redis | Cluster | IoredisLike | NodeRedisLike;
 
-// By shape, because the user's ioredis may be another copy or version than ours.
+// Go by its methods and not by `instanceof`: the user's ioredis may be another copy than ours.
 function isIoredis(value: unknown): value is Redis | Cluster {
   const methods = ['evalsha', 'duplicate', 'defineCommand'];
   return isRecord(value) && methods.every((key) => typeof value[key] === 'function');

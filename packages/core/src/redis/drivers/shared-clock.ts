@@ -1,7 +1,10 @@
 import { realClock, realWallNow } from '@leasehold/watchdog';
 import type { SharedClock } from '../driver.js';
 
-/** For the worker's watcher. Unlike `system`, it brings no async context into that small program. */
+/**
+ * The `StallWatcher`'s clock. Unlike `system`, it does not pull `context/` into the worker's
+ * bundle.
+ */
 export const workerClock = realClock;
 
 /** The process's uptime has one origin for all threads, and fake timers leave it alone. */

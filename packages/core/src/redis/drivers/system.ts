@@ -8,10 +8,10 @@ interface FakeTicks {
   readonly clock?: { runMicrotasks?(): void };
 }
 
-// A client with a call out reads the clock at least once a second.
+// A client with a call in flight reads the clock at least once a second, which renews this period.
 const RUN_FAKE_TICKS_FOR = 1_500;
 
-// The global is a getter, and this is read at every look at the clock.
+// The global `process` is a getter, which would slow every reading of the clock.
 const { process } = globalThis;
 
 let runsFakeTicksUntil: number | undefined;
@@ -25,7 +25,7 @@ function runFakeTicks(fake = (process.nextTick as FakeTicks).clock): void {
     const current = (process.nextTick as FakeTicks).clock;
     if (current && realClock.now() < (runsFakeTicksUntil ?? 0)) runFakeTicks(current);
     else runsFakeTicksUntil = undefined;
-    // Also once it has been uninstalled, which would drop them.
+    // Run them even if the fake has been uninstalled meanwhile, or they would never run.
     fake?.runMicrotasks?.();
   };
   system.clock.setTimeout(runAgain, 1).unref();
@@ -40,7 +40,7 @@ function now(): number {
   return time;
 }
 
-/** Real time, in which a server's leases run whatever a test fakes. Its timers inherit no hold. */
+/** Real time, since Redis counts leases in it whatever a test fakes. Its timers inherit no hold. */
 export const system: Omit<Runtime, 'openDriver'> = {
   clock: {
     ...realClock,
@@ -50,7 +50,8 @@ export const system: Omit<Runtime, 'openDriver'> = {
   },
   random: {
     fraction: () => Math.random(),
-    // Node's is a tree of twenty pieces, which every request with an owner would walk again.
+    // Node builds a UUID from twenty joined strings. Flatten it once, or V8 walks them in each
+    // request.
     uuid: () => Buffer.from(randomUUID()).toString(),
   },
 };

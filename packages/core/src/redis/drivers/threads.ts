@@ -4,13 +4,15 @@ import type { Threads } from '../driver.js';
 import { sharedClock } from './shared-clock.js';
 import type * as Sources from './worker-source.js';
 
-/** Runs worker-main.ts from its text, which has all that it needs: a bundled application has no file for it. */
+/**
+ * Runs worker-main.ts from embedded text, since a bundled application has no file to start it from.
+ */
 export const threads: Threads = {
   clock: sharedClock,
   start(listener) {
     // eslint-disable-next-line @typescript-eslint/no-require-imports -- It is large, and may never be needed.
     const { renewerSource, watcherSource } = require('./worker-source.js') as typeof Sources;
-    // Without the application's flags, which may preload its code or take this for a module.
+    // Drop the application's flags, which may preload its code or treat this text as an ES module.
     const env = { ...process.env, NODE_OPTIONS: '' };
     // It makes little garbage, and V8 would otherwise set several megabytes aside for that.
     const resourceLimits = { maxYoungGenerationSizeMb: 1 };

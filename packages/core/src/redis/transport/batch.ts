@@ -14,9 +14,9 @@ export interface Delivery {
   readonly sentAt: number;
   /** Whether an earlier copy's outcome is unknown, so that it may have run twice. */
   readonly mayHaveBeenResent: boolean;
-  /** Whether a copy of it is unaccounted for: that may have run, or may yet. */
+  /** Whether some copy of it has had no answer. That copy may have run, or may still run. */
   readonly isInDoubt: boolean;
-  /** When it would have timed out, if it has been answered. */
+  /** The request's deadline, so that a follow-up request can use the time that is left. */
   deadlineAt?(now: number): number;
 }
 
@@ -26,11 +26,11 @@ export type OnReply<Result> = (result: Result | LeaseholdError, delivery: Delive
 export interface Request {
   readonly operation: Operation<unknown>;
   readonly onReply: OnReply<never>;
-  /** Called if the request turns out to have ended after it was reported as timed out. */
+  /** Called if Redis answers, or the connection fails, after the request has timed out. */
   readonly onLateReply: ((reply: Reply | undefined) => void) | undefined;
 }
 
-/** What batches need of whoever sends them. */
+/** The part of the `Dispatcher` that a batch calls. */
 export interface BatchSender {
   readonly timers: Timers;
   onTimeout(batch: Batch): void;
@@ -46,7 +46,7 @@ export class Batch extends Timeout implements Delivery, Linked<Batch> {
   previous: Batch | undefined = undefined;
   next: Batch | undefined = undefined;
   requests: Request[] = [];
-  /** How many ordinary requests its work amounts to, while it is being gathered. */
+  /** Its size so far, in requests. A request with many arguments counts as several. */
   weight = 0;
   sentAt = NaN;
   mayHaveBeenResent = false;
@@ -55,10 +55,10 @@ export class Batch extends Timeout implements Delivery, Linked<Batch> {
   finished = false;
   /** Whether it carries the script itself rather than its hash. */
   withSource = false;
-  /** What would stop a late copy of it, once it has been sent with an attempt to acquire. */
+  /** Stops a late copy from running. It is set when a batch with an attempt is first written. */
   lateCopyGuard: LateCopyGuard | undefined = undefined;
   declaredReceipt = false;
-  /** How often it has been put off by something that may pass, and by what last. */
+  /** How often it has been retried after a temporary failure, and the latest such failure. */
   retries = 0;
   lastFailure: Failure | undefined = undefined;
   redirections = 0;
@@ -72,18 +72,18 @@ export class Batch extends Timeout implements Delivery, Linked<Batch> {
   needsReplicas = false;
   /** Whether it is held back because the primary has just lost its last replica. */
   isPaused = false;
-  /** Whether the ordinary batches that it must not overtake have finished. */
+  /** Whether the earlier batches for its keys have finished. See `WriteOrder`. */
   isInOrder = false;
-  /** The answers to `requests`, while they do not count yet. */
+  /** Grants that Redis has made, but that callers must not see until the `GrantGate` agrees. */
   answersOnHold: unknown[] | undefined = undefined;
   /** The connection's count of reconnects when those answers came. */
   reconnectsSeen = 0;
-  /** Whether an earlier copy won, with an answer that could not count. */
+  /** Whether an earlier copy was granted, but its answer had to be dropped and asked for again. */
   isRerun = false;
 
   constructor(
     readonly script: Script,
-    /** The endpoint on which its requests are known to belong together, if any. */
+    /** The endpoint for which its requests were grouped. For any other, they must be regrouped. */
     public groupedFor: Endpoint | undefined,
     private readonly sender: BatchSender,
   ) {
@@ -106,7 +106,9 @@ export class Batch extends Timeout implements Delivery, Linked<Batch> {
     return commander.send(this.withSource ? 'eval' : 'evalsha', args);
   }
 
-  /** Gives no answers if it has timed out by the time that the link is ready. */
+  /**
+   * Writes once the link is ready. Resolves with `undefined` if the batch times out before then.
+   */
   async writeToLink(link: NodeLink): Promise<unknown[] | undefined> {
     await link.ready;
     if (this.finished) return undefined;
@@ -118,7 +120,7 @@ export class Batch extends Timeout implements Delivery, Linked<Batch> {
     return this.writeTo(link);
   }
 
-  /** A batch of some of the requests, as far along as this one. */
+  /** A new batch for some of the requests, with this one's deadline and history. */
   partOf(requests: Request[], groupedFor: Endpoint): Batch {
     const { sentAt, mayHaveBeenResent, timeout, deadline, isPastHalfTime, retries } = this;
     const progress = { sentAt, mayHaveBeenResent, timeout, deadline, isPastHalfTime, retries };
@@ -136,14 +138,14 @@ export class Batch extends Timeout implements Delivery, Linked<Batch> {
   }
 }
 
-/** What becomes of a batch that has been sent on its way. */
+/** Hears the outcome of a batch that the `Router` has sent. */
 export interface RouteListener {
   /** There are no answers if the batch had timed out before it could be written. */
   readonly onAnswers: (batch: Batch, answers: unknown[] | undefined) => void;
-  /** Follows `onAnswers` for a batch that has answers on hold. */
+  /** WAIT has answered. This follows `onAnswers` for a batch that has answers on hold. */
   readonly onReplicated: (batch: Batch, replicas: number) => void;
-  /** Takes the place of `onReplicated` once there is no replica to wait for. */
+  /** Called in place of `onReplicated` if the replica has gone while WAIT was blocking. */
   readonly onReplicaGone: (batch: Batch) => void;
-  /** `isRerouted` says that the next copy would take another way. */
+  /** `isRerouted` means that the next copy will take another route, and so needs no pause. */
   readonly onFailure: (batch: Batch, failure: Failure, isRerouted: boolean) => void;
 }

@@ -18,7 +18,7 @@ export class Batcher {
     private readonly dispatcher: Dispatcher,
     private readonly connection: Connection,
     private readonly batchSize: number,
-    /** False if its requests count without replicas, however their operations are marked. */
+    /** False if its requests never wait for replicas, whatever their operations ask for. */
     private readonly carriesGrants: boolean,
   ) {}
 
@@ -26,16 +26,16 @@ export class Batcher {
     const { operation } = request;
     const { script } = operation;
     const { endpoint } = this.connection;
-    // Until the endpoint is known, all go together, to be parted when they are written.
+    // Until the endpoint is known, all requests share a batch, which is split when it is written.
     const groupedFor = endpoint.kind === 'unknown' ? undefined : endpoint;
     const group = groupedFor ? this.connection.groupOf(operation.mainKey) : 0;
     const { id } = script;
     const lane = typeof group === 'number' ? id * SLOT_COUNT + group : `${id} ${group}`;
 
-    // With one caller there is no company to wait for, and Node's work can overlap the round trip.
+    // A lone caller has nobody to batch with, so write now rather than at the end of the tick.
     const goesAlone = this.lastFlushSize === 1 && this.dispatcher.isIdle;
     let batch = this.open.get(lane);
-    // Closing fails even a batch that is still open.
+    // An open batch can be finished already, because closing the client fails it.
     if (batch === undefined || batch.finished) {
       batch = this.dispatcher.createBatch(script, groupedFor);
       this.open.set(lane, batch);
@@ -66,7 +66,7 @@ export class Batcher {
     const batches = this.open.values();
     this.open.clear();
     if (batches.length === 0) return;
-    // On a cluster, a busy tick has many batches of one.
+    // Count requests, not batches: on a cluster, a busy tick makes many batches of one.
     this.lastFlushSize = batches.reduce((sum, { requests }) => sum + requests.length, 0);
     this.dispatcher.dispatchAll(batches);
   };

@@ -9,7 +9,7 @@ interface CleanUp {
   readonly giveUpAt: number;
 }
 
-/** The chores that one server has failed, oldest first. */
+/** The clean-ups that have failed on one server, oldest first. */
 interface Backlog {
   readonly cleanUps: Set<CleanUp>;
   failures: number;
@@ -34,7 +34,7 @@ export class CleanUps {
     this.attempt({ operation, giveUpAt: this.timers.now() + patience });
   }
 
-  /** Gives each a last try. */
+  /** Sends each waiting clean-up one last time. */
   close(): void {
     this.closed = true;
     for (const node of [...this.backlogs.keys()]) this.flush(node);
@@ -76,7 +76,7 @@ export class CleanUps {
     cleanUps.delete(oldest);
     this.send(oldest.operation, (result) => {
       if (!this.isWorthRetrying(result)) return this.flush(node);
-      // To the back, in case it is this one alone that cannot get through.
+      // Move it to the back, so that one clean-up that always fails cannot block the others.
       cleanUps.add(oldest);
       this.retryOldestLater(node, backlog);
     });

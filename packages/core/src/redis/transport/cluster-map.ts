@@ -5,7 +5,7 @@ import { SLOT_COUNT } from '../protocol/slots.js';
 import { isDragonfly } from './endpoint.js';
 import type { NodeLink } from './node-link.js';
 
-// Each look costs a connection and a pass over all slots.
+// Queries are spaced out, because each costs a connection and a pass over all slots.
 const FIRST_PAUSE = 100;
 const LONGEST_PAUSE = 500;
 
@@ -15,7 +15,7 @@ export interface ClusterAccess {
   readonly open: (node: string) => NodeLink;
   readonly onDragonfly: () => void;
   readonly onLoaded: () => void;
-  /** A node serves slots that served none before, as after a failover. */
+  /** A node that served no slot now serves some, as after a failover. */
   readonly onNewPrimary: (node: string) => void;
   readonly onFailed: (failure: Failure) => void;
 }
@@ -29,7 +29,7 @@ export class ClusterMap {
   private readonly asking = new Set<NodeLink>();
   private timer: Timer | undefined;
   private queries = 0;
-  /** The latest look that was answered, and the first that would be new enough. */
+  /** Queries are numbered. These are the latest that was answered, and the one that we need. */
   private answered = 0;
   private wanted = 0;
   private turn = 0;
@@ -50,7 +50,10 @@ export class ClusterMap {
     return this.slots[slot] ?? '';
   }
 
-  /** Each member in turn. A seed may have left the cluster, and would hear nothing. */
+  /**
+   * Rotates through the cluster's members. Seeds are a last resort: one may have left the cluster,
+   * and a subscriber there would get no messages.
+   */
   anyNode(): string {
     return this.inTurn(this.nodes.length > 0 ? this.nodes : this.driver.seeds());
   }
@@ -67,13 +70,13 @@ export class ClusterMap {
     if (!this.knownPrimaries.has(node)) this.access.onNewPrimary(node);
   }
 
-  /** Looks again now, or as soon as the last look is old enough. */
+  /** Reloads the map now, or when the pause after the last query has ended. */
   refresh(): void {
     this.wanted = this.queries + 1;
     if (this.timer === undefined) this.query();
   }
 
-  /** Resolves once a look that began after this call has been answered. */
+  /** Resolves once a query that began after this call has been answered. */
   whenFresh(): Promise<void> {
     return new Promise((resolve) => {
       this.refresh();
@@ -104,7 +107,7 @@ export class ClusterMap {
   private async ask(node: string, query: number): Promise<void> {
     const link = this.access.open(node);
     this.asking.add(link);
-    // Its answer comes first, and so before any request is let through.
+    // HELLO is answered before CLUSTER SLOTS, so Dragonfly is known before any request is sent.
     if (this.nodes.length === 0) {
       link.send('hello', []).then(
         (hello) => isDragonfly(hello) && this.access.onDragonfly(),
@@ -116,7 +119,7 @@ export class ClusterMap {
     link.end();
     if (query <= this.answered) return;
     if (ranges instanceof Failure) return this.access.onFailed(ranges);
-    // A node that has not joined the others yet.
+    // A node that has not joined the cluster yet knows no slots, so wait for the next query.
     if ((ranges as unknown[]).length === 0) return;
     this.answered = query;
     this.slots = new Array<string>(SLOT_COUNT);

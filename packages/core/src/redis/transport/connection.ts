@@ -12,7 +12,7 @@ import { ProbeScheduler } from './probe-scheduler.js';
 
 /** What prelude.lua publishes with. */
 const PUBLISH_COMMANDS = { auto: 'auto', classic: 'publish', sharded: 'spublish' };
-// A share of `responseTimeout`, which leaves a call the time to go on.
+// Requests wait this share of `responseTimeout` for the probe, and keep the rest for themselves.
 const PROBE_SHARE = 0.5;
 
 /** A driver, and what is known of the Redis behind it. */
@@ -32,7 +32,9 @@ export class Connection {
   lacksShardedChannels = false;
   /** Called when the address has turned out to be a cluster's node. */
   readonly onClusterFound: (() => void)[] = [];
-  /** Called when a look at a primary's replicas has ended, or a pause has. */
+  /**
+   * Called when a query about a primary's replicas has finished, or a pause of grants has ended.
+   */
   onReplicaChange: (() => void) | undefined;
   private readonly links = new Map<string, NodeLink>();
   /** For each node, or undefined unless `replicas` is 'auto'. */
@@ -69,7 +71,8 @@ export class Connection {
   }
 
   get publishCommand(): string {
-    // Other clients of such an address may take it for a cluster, or for one server.
+    // Some clients treat such an address as a cluster and others as one server, so subscribers may
+    // use either kind of channel.
     const isAmbiguous = this.checksSlots && this.driver.topology !== 'cluster';
     // Dragonfly does not tell a script which kind it has.
     const needsBoth = isAmbiguous || this.endpoint.isDragonfly;
@@ -105,7 +108,7 @@ export class Connection {
     return this.driverState === 'ended';
   }
 
-  /** The option that this endpoint cannot honour, if there is one. */
+  /** Names the option that this endpoint cannot support, if there is one. */
   get unsupported(): string | undefined {
     if (this.endpoint.kind !== 'proxy') return undefined;
     if (this.replicas !== undefined) return 'a count of replicas';
@@ -117,7 +120,10 @@ export class Connection {
     return this.isReady && (this.probes?.admitsRequests(this.driver.socket) ?? true);
   }
 
-  /** Whether a grant of this key may have to wait for replicas, and so cannot go unasked. */
+  /**
+   * Whether a grant of this key may have to wait for a replica. If so, a waiter must confirm a
+   * direct grant with a request of its own.
+   */
   awaitsReplicas(key: string): boolean {
     const node = this.nodeOf(key);
     const watch = this.replicaWatchOf(node);
@@ -127,10 +133,10 @@ export class Connection {
     return hasEnded || !watch.isKnownToNeedNothing(socketOrLink, this.timers.now());
   }
 
-  /** What is known of a primary's replicas. There is none unless it is for this client to find out. */
+  /** The watch on a primary's replicas. There is one only under `replicas: 'auto'`. */
   replicaWatchOf(node: string): ReplicaWatch | undefined {
     const watches = this.replicaWatches;
-    // A proxy carries no WAIT.
+    // A proxy does not pass WAIT on, so there is no use in knowing about replicas.
     if (watches === undefined || this.endpoint.kind === 'proxy') return undefined;
     let watch = watches.get(node);
     if (watch === undefined) {
@@ -181,7 +187,7 @@ export class Connection {
       link.onEnded = undefined;
       if (link.wasReady) this.reconnects.report(node);
     };
-    // It would tell of its end only after this one has been used.
+    // Report the old link's end now. By itself it would do so only after the new one has been used.
     former?.onEnded?.();
     return link;
   }
@@ -196,7 +202,7 @@ export class Connection {
     const longestSilence = this.settings.responseTimeout + blockingTime;
     const link = new NodeLink(open, this.timers.clock, longestSilence);
     if (isBackground) link.unref();
-    // What closing cuts short may still ask for a link, which nobody would ever end.
+    // Work that `close` interrupted may still open a link, and nobody else would end it.
     if (this.closed) link.end();
     return link;
   }
@@ -210,7 +216,7 @@ export class Connection {
     this.driver.close();
   }
 
-  /** Whether the address led to a cluster, which leaves the driver's connection without a use. */
+  /** Whether a single address turned out to be a cluster's node. Links then carry every request. */
   private get isFoundCluster(): boolean {
     return this.cluster !== undefined && this.driver.topology !== 'cluster';
   }
@@ -226,14 +232,14 @@ export class Connection {
       holdBackTime: this.settings.responseTimeout * PROBE_SHARE,
       open: () => this.openLink('', { db: 0, isPlain: true }),
       onNewSocket: () => {
-        // What holds for a proxy is safe anywhere.
+        // Requests need not wait: sending them as to a proxy is safe on any endpoint.
         if (this.endpoint.kind === 'proxy') return false;
         this.endpoint = { kind: 'unknown', checksSlots: this.checksSlots };
         return true;
       },
       onFound: (endpoint) => this.onFound(endpoint),
       onFailed: (failure) => {
-        // A proxy that hangs up on our own connection's greeting would never say what is wrong.
+        // A proxy may just hang up on our greeting, so only the probe's error says what is wrong.
         if (this.driver.isOwn && !this.isReady) this.listener?.onError(failure);
       },
       onAdmitted: this.onChange,
@@ -245,7 +251,7 @@ export class Connection {
     if (this.cluster !== undefined) return;
     const isNewProxy = endpoint.kind === 'proxy' && this.endpoint.kind !== 'proxy';
     if (endpoint.kind !== 'cluster') this.endpoint = endpoint;
-    // Through a socket path, the other nodes cannot be reached.
+    // A socket path gives no way to reach the other nodes, so treat it as one sharded address.
     else if (driver.seeds().length === 0) this.endpoint = SHARDED;
     else this.joinCluster();
     if (isNewProxy) driver.adaptTo?.('proxy');

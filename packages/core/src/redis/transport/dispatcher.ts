@@ -27,11 +27,11 @@ import { Router } from './router.js';
 import { LateCopyGuard } from './late-copy-guard.js';
 import { WriteOrder } from './write-order.js';
 
-// An action meets this in a migrating slot, when an earlier one in its batch deleted its key.
+// An action gets this error in a migrating slot, if an earlier one in its batch deleted its key.
 const KEY_HAS_LEFT = /non local key/;
 // See `unfinished` in prelude.lua.
 const UNFINISHED = 'UNFINISHED';
-// One answer that met a busy loop says little of the distance to Redis.
+// `roundTrip` grows by at most this factor per answer, since a busy event loop also delays replies.
 const ROUND_TRIP_GROWTH = 1.25;
 const FIRST_RETRY_PAUSE = 10;
 const LONGEST_RETRY_PAUSE = 200;
@@ -40,7 +40,9 @@ const RETRIES_OF_AN_OUTAGE = 3;
 
 const isAttempt = ({ operation }: Request): boolean => operation.ghostLife > 0;
 const isGrant = ({ operation }: Request): boolean => operation.needsReplicas;
-/** A hand-over is a release too, and says so by asking to hear of its answer early. */
+/**
+ * False for a request that also frees something, such as a hand-over. Those set `onUnacknowledged`.
+ */
 const isOnlyGrant = (request: Request): boolean =>
   isGrant(request) && request.operation.onUnacknowledged === undefined;
 
@@ -49,13 +51,13 @@ function replyIn(answer: unknown): Reply | string {
   return typeof answer === 'string' && /^-?\d+$/.test(answer) ? Number(answer) : (answer as Reply);
 }
 
-/** A refusal or an error won nothing. */
+/** Whether the answer is a grant, as opposed to "busy" or an error. */
 function hasWon(request: Request, answer: unknown): boolean {
   const reply = replyIn(answer);
   return isGrant(request) && typeof reply !== 'string' && numberAt(reply, 0) >= 0;
 }
 
-/** For a request whose earlier copy did something that its last answer may not show. */
+/** For a request whose earlier copy may have had an effect that the last answer does not show. */
 const deliveryInDoubt = (batch: Batch): Delivery => ({
   sentAt: batch.sentAt,
   mayHaveBeenResent: true,
@@ -63,19 +65,21 @@ const deliveryInDoubt = (batch: Batch): Delivery => ({
   deadlineAt: (now) => batch.deadlineAt(now),
 });
 
-/** Takes each batch to Redis and back, and sees that every request hears once and on time. */
+/** Sends and retries batches, and sees that each request is answered once and by its deadline. */
 export class Dispatcher implements BatchSender {
   readonly timers: Timers;
   /** How long answered batches have lately taken, in milliseconds. */
   roundTrip = 0;
   private readonly unfinished = new List<Batch>();
-  // Held back rather than left in a client's queue, which would run them long after their callers left.
+  // Batches that wait for the connection. The Redis client's own offline queue would run them long
+  // after their callers had given up.
   private readonly parked = new Set<Batch>();
   private readonly router: Router;
   private readonly gate: GrantGate;
   /** Made for the first batch that waits for replicas. */
   private order: WriteOrder | undefined;
-  // Dragonfly wants a receipt declared. An ACL for the names alone would then refuse the batch.
+  // Dragonfly needs the receipt's key declared in KEYS. This turns false if an ACL that allows only
+  // the locks' own keys refuses a batch for that.
   private mayDeclareReceipts = true;
   private connectionError: Failure | undefined;
   private guardCount = 0;
@@ -137,7 +141,7 @@ export class Dispatcher implements BatchSender {
     batch.deadline = this.timers.now() + batch.timeout;
     if (!batch.hasGrants) this.order?.onDispatched(batch);
     this.send(batch);
-    // Last, so that it overlaps the round trip.
+    // Set the timer after the write, so that Redis is already working meanwhile.
     if (!batch.finished) batch.startClock();
   }
 
@@ -147,7 +151,7 @@ export class Dispatcher implements BatchSender {
     });
   }
 
-  /** Begins to close. Calls back once, when nothing is unanswered that could be answered soon. */
+  /** Begins to close. Calls back once every batch has finished, or Redis is clearly unreachable. */
   whenIdle(onIdle: () => void): void {
     for (const batch of this.unfinished.toArray()) this.failAttemptsOnHold(batch);
     this.onIdle = onIdle;
@@ -185,7 +189,8 @@ export class Dispatcher implements BatchSender {
 
   private writeParked(): void {
     if (!this.canWrite) return;
-    // Not a copy, since writing a grant can add the checks that it must wait for.
+    // Iterate over the live set: writing a grant can park the reconnect checks that it must wait
+    // for.
     for (const batch of this.parked) {
       this.unpark(batch);
       this.write(batch);
@@ -243,7 +248,7 @@ export class Dispatcher implements BatchSender {
 
   private onFailure(batch: Batch, given: Failure, isRerouted: boolean): void {
     if (batch.finished) return this.reportLateReply(batch);
-    // It is the proxy's connection that broke, and that says as little as when ours does.
+    // If the proxy lost its connection to Redis, the outcome is unknown, as when we lose ours.
     const failure = isUpstreamFailure(given) ? new Failure('unknown', given.message) : given;
     const { hasEnded } = this.connection;
     const isOverLink = this.router.usesLink(batch);
@@ -260,7 +265,7 @@ export class Dispatcher implements BatchSender {
     for (const each of next) this.send(each);
   }
 
-  /** Ends a batch, and gives one for each group of its requests. */
+  /** Replaces a batch with one new batch for each group of its requests. */
   private divide(batch: Batch, groupOf: (request: Request) => unknown): Batch[] {
     const groups = groupBy(batch.requests, groupOf);
     const parts = [...groups.values()].map((requests) => this.separate(batch, requests));
@@ -295,7 +300,7 @@ export class Dispatcher implements BatchSender {
     if (!batch.finished) this.judgeAnswers(batch);
   }
 
-  /** Keeps back the answers that won something, and gives the rest. */
+  /** Holds back the answers that are grants, and delivers the others. */
   private putOnHold(batch: Batch, answers: unknown[]): void {
     const { requests } = batch;
     const wins = requests.map((request, index) => hasWon(request, answers[index]));
@@ -317,8 +322,8 @@ export class Dispatcher implements BatchSender {
   }
 
   /**
-   * A closing client wants no grant. Waiting for a replica that lags would use up the time that is
-   * left to give it back.
+   * A closing client will give these grants back anyway. Fail them now, since waiting for a slow
+   * replica would use up the time that is left for that.
    */
   private failAttemptsOnHold(batch: Batch): void {
     const { requests, answersOnHold } = batch;
@@ -331,24 +336,27 @@ export class Dispatcher implements BatchSender {
     }
   }
 
-  /** Decides on answers that are on hold, and that no WAIT follows. */
+  /** Decides what to do with answers on hold for which no WAIT was sent. */
   private judgeAnswers(batch: Batch): void {
     const precondition = this.gate.beforeCounting(batch);
-    // What is learnt after a reconnect may be of another server than the one that answered.
+    // After a reconnect, what we know of replicas may be about another server than the one that
+    // answered, so ask again.
     if (batch.reconnectsSeen !== this.connection.reconnects.count) this.rerun(batch);
     else if (precondition === 'nothing') this.deliver(batch, batch.answersOnHold as unknown[]);
     else if (precondition === 'query' || precondition === 'check') this.gate.hold(batch);
     else this.rerun(batch);
   }
 
-  /** Drops answers that cannot count, and asks again. A grant that stands is simply found again. */
+  /**
+   * Drops the answers on hold and sends the batch again. A grant that Redis still has is confirmed.
+   */
   private rerun(batch: Batch): void {
     batch.answersOnHold = undefined;
     batch.isRerun = true;
     this.send(batch);
   }
 
-  /** Moves the requests that need another call to a new batch. Gives the answers to the rest. */
+  /** Sends the unfinished requests again in a new batch, and returns the answers to the rest. */
   private resumeUnfinished(batch: Batch, answers: unknown[]): unknown[] {
     const isUnfinished = (_: unknown, index: number): boolean => answers[index] === UNFINISHED;
     const isDone = (_: unknown, index: number): boolean => answers[index] !== UNFINISHED;
@@ -388,7 +396,7 @@ export class Dispatcher implements BatchSender {
   private answer(batch: Batch, request: Request, answer: unknown): void {
     const { operation, onReply } = request;
     const reply = replyIn(answer);
-    // An attempt that wins again has accounted for its first copy.
+    // If an attempt is granted again, that is the same grant as the first, so nothing is in doubt.
     const isPlain = !batch.isRerun || (isAttempt(request) && hasWon(request, reply));
     const delivery = isPlain ? batch : deliveryInDoubt(batch);
     if (typeof reply !== 'string') onReply(operation.decode(reply) as never, delivery);
@@ -447,7 +455,7 @@ export class Dispatcher implements BatchSender {
     this.unpark(batch);
     this.gate.forget(batch);
     this.order?.onFinished(batch);
-    // Before its callers hear, so that it precedes what they send to undo their attempts.
+    // Block late copies before the callers hear, so that this reaches Redis ahead of their undoing.
     if (batch.lateCopyGuard && batch.isInDoubt && !this.closed) this.onDoubt(batch.lateCopyGuard);
   }
 

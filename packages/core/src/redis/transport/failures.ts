@@ -6,7 +6,7 @@ const CONFLICT = /KEY_CONFLICT|WRONGTYPE/;
 const TEMPORARY =
   /\b(LOADING|BUSY|READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|NOREPLICAS|UNBLOCKED|MOVED|ASK)\b|max number of clients|non local key|with replica instances/;
 
-// twemproxy passes on the system's words for a broken connection. The rest are Envoy's.
+// twemproxy repeats the operating system's message for a broken connection. The rest are Envoy's.
 const UPSTREAM_FAILURE =
   /^(ERR (Connection |Broken pipe|Host is|No route|Network is|Transport endpoint|Software caused|Operation timed|unknown$)|no upstream host|upstream (failure|protocol error))/;
 
@@ -51,7 +51,7 @@ export function unavailable(
   return new LeaseholdError('REDIS_UNAVAILABLE', message, name, cause);
 }
 
-/** Redis itself may be well, so the advice is the driver's. */
+/** For a user's client that is closed. Redis itself may be fine, so the driver gives the advice. */
 export function driverEnded(
   address: string,
   name: string,

@@ -4,7 +4,10 @@ import type { Batch } from './batch.js';
 import type { Connection } from './connection.js';
 import type { ReplicaNeed } from './replica-watch.js';
 
-/** What a grant needs now. `check` is an answer about each hold that a reconnect has put in doubt. */
+/**
+ * What a grant must wait for. `check` means that the holds from before a reconnect have not all
+ * been checked yet.
+ */
 export type GrantPrecondition = ReplicaNeed | 'check';
 
 /** Decides when a batch with a grant in it may be written, and when its answer counts. */
@@ -14,10 +17,10 @@ export class GrantGate {
 
   constructor(
     private readonly connection: Connection,
-    /** Gives back a batch that has waited, to be judged anew. */
+    /** Returns a batch that has waited to the dispatcher, which then asks the gate again. */
     private readonly resume: (batch: Batch) => void,
   ) {
-    // One answer from Redis can end hundreds of checks.
+    // One reply can finish hundreds of checks, so wake the batches only once for all of them.
     connection.reconnects.onChecked = () => {
       if (this.isWakeUpDue) return;
       this.isWakeUpDue = true;
@@ -25,7 +28,7 @@ export class GrantGate {
     };
   }
 
-  /** Also starts a look at the primary's replicas, if one is due. */
+  /** Says what the batch needs, and queries the primary's replicas if that is due. */
   beforeWriting(batch: Batch): GrantPrecondition {
     const { connection } = this;
     const { mainKey } = batch;
@@ -34,11 +37,12 @@ export class GrantGate {
     const now = connection.timers.now();
     const need = watch?.need(now) ?? (connection.replicas ? 'acknowledgement' : 'nothing');
     watch?.queryIfDue(mainKey, now);
-    // A grant goes right behind a first look, and is run again if that finds a replica.
+    // Do not wait for the first query. Write the grant right behind it, and run the grant again if
+    // the query finds a replica.
     return this.unlessCheckIsDue(batch, need === 'query' ? 'nothing' : need);
   }
 
-  /** For an answer that no WAIT has followed. */
+  /** Says what an answer needs before it counts, if no WAIT was sent with its batch. */
   beforeCounting(batch: Batch): GrantPrecondition {
     const { connection } = this;
     const watch = connection.replicaWatchOf(batch.node);
@@ -47,14 +51,14 @@ export class GrantGate {
     const need = watch.need(now);
     const isKnown = need === 'nothing' ? watch.isFresh(now) : need !== 'query';
     if (isKnown) return this.unlessCheckIsDue(batch, need);
-    // Asking has a new socket probed, so that INFO is not sent to a proxy that has taken its place.
+    // This call starts the probe of a new socket, so that INFO is not sent to what is now a proxy.
     connection.admitsRequests();
     watch.query(batch.mainKey, now);
     batch.lastFailure = watch.failure ?? batch.lastFailure;
     return this.unlessCheckIsDue(batch, 'query');
   }
 
-  /** Whether a hold that the batch's grants could meet is yet to be checked. */
+  /** Whether the batch could grant a lock that we held before a reconnect and have yet to check. */
   awaitsCheck(batch: Batch): boolean {
     const { reconnects } = this.connection;
     reconnects.look();

@@ -14,8 +14,8 @@ const MOST_READ_AT_ONCE = 1_024;
 const INVALIDATIONS = '__redis__:invalidate';
 
 /**
- * Client tracking on one server, with keys in the place of channels. It takes two links, since in
- * RESP2 the one that hears cannot read.
+ * Redis's client tracking on one server, presented as pub/sub with keys for channels. It takes two
+ * links, because in RESP2 a connection that has subscribed cannot read keys.
  */
 class TrackingLink extends EventEmitter implements SubscriberConnection {
   readonly keys = new Set<string>();
@@ -37,11 +37,11 @@ class TrackingLink extends EventEmitter implements SubscriberConnection {
     this.subscriber = connection.openLink(node, { ...options, db: 0 });
     this.reader.onEnded = this.subscriber.onEnded = () => this.emit('end');
     this.subscriber.onMessage = (_, key) => {
-      // A flush names no key.
+      // FLUSHDB and FLUSHALL name no key, so every key has changed.
       for (const each of key === '' ? [...this.keys] : [key]) this.emit('message', each, '');
     };
     this.started = this.start().catch((failure: Failure) => {
-      // A password may be in mid-rotation, or the link that was to listen may just have dropped.
+      // These are worth a retry: the password may be changing, or the subscribing link has dropped.
       if (
         !isRefusal(failure) ||
         /NOAUTH|WRONGPASS|redirect to does not exist/.test(failure.message)
@@ -49,7 +49,7 @@ class TrackingLink extends EventEmitter implements SubscriberConnection {
         throw new Failure('unknown', failure.cause);
       }
       onRefused();
-      // In words that a subscriber takes for a refusal, whatever the server's were.
+      // `Subscriber` recognises a refusal by NOPERM, whatever the server said.
       throw new Failure('rejected', 'NOPERM no client tracking');
     });
   }
@@ -59,14 +59,14 @@ class TrackingLink extends EventEmitter implements SubscriberConnection {
     return this.started;
   }
 
-  /** Redis forgets a key at its next change. */
+  /** Sends nothing, since Redis stops tracking a key by itself at its next change. */
   unsubscribe(key: string): Promise<unknown> {
     return Promise.resolve(this.keys.delete(key));
   }
 
   ping(): Promise<unknown> {
     const { cluster, driver } = this.connection;
-    // Requests may now go to another primary.
+    // The shared connection was replaced, and may lead to another primary than these links do.
     if (cluster === undefined && driver.socket !== this.socket) this.disconnect();
     return Promise.all([this.subscriber.send('ping', []), this.reader.send('ping', [])]);
   }
@@ -98,7 +98,7 @@ export class KeyChanges extends Subscriber {
       connect: (node) => {
         const link = new TrackingLink(connection, node, () => {
           this.isRefused = true;
-          // After its listeners have heard.
+          // Disconnect later, so that the listeners first hear of the refusal.
           connection.timers.clock.setImmediate(() => link.disconnect());
         });
         this.byNode.set(node, link);
@@ -108,7 +108,9 @@ export class KeyChanges extends Subscriber {
     connection.onClusterFound.push(() => this.reconnect());
   }
 
-  /** Elsewhere, two links may lead to two servers. */
+  /**
+   * Only on a single server or a cluster. Behind anything else, two links may reach two servers.
+   */
   get areOnOffer(): boolean {
     const { endpoint, driver } = this.connection;
     const isDirect = endpoint.kind === 'server' || endpoint.kind === 'cluster';
@@ -128,7 +130,7 @@ export class KeyChanges extends Subscriber {
     const keys = targets.map(({ key }) => key);
     const link = this.byNode.get(connection.nodeOf(keys[0] as string));
     if (link === undefined || !keys.every((key) => link.keys.has(key))) {
-      // Their slot has moved.
+      // The keys are tracked on another node, so their slot has moved.
       this.reconnect();
       throw new Failure('not sent', CLOSED);
     }

@@ -1,7 +1,10 @@
 import { Keys } from '../protocol/keys.js';
 import { Operation } from '../protocol/operation.js';
 
-/** The receipt that stops a late copy of one batch. See void.lua. */
+/**
+ * A key, called a receipt, that makes a late copy of one batch do nothing. The batch's script
+ * checks for it, and the client writes it if a copy was never answered. See void.lua.
+ */
 export class LateCopyGuard {
   constructor(
     private readonly id: string,
@@ -11,7 +14,10 @@ export class LateCopyGuard {
     private readonly mainKey: string,
   ) {}
 
-  /** It needs the name only to share its slot. A proxy keeps it with the first key anyway. */
+  /**
+   * The key includes the lock's name only where it must share the lock's cluster slot. A proxy
+   * routes the whole script by its first key.
+   */
   get receipt(): string {
     const { id, server, mainKey } = this;
     if (!server.checksSlots) return `leasehold_receipt:${id}`;

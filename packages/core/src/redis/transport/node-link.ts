@@ -5,14 +5,15 @@ import { List, ListItem } from '../../util/list.js';
 import { inBackground, soon } from '../../util/timers.js';
 import { isReplyError } from './failures.js';
 
-// For this long, a link that could not connect answers for its server.
+// A link that could not connect is reused for this long, so that requests fail at once rather than
+// each opening a socket to a server that is down.
 const RECONNECT_PAUSE = 50;
 
 type OnFailure = (failure: Failure) => void;
 
 /**
- * A driver's link, bounded in time and usable before it is ready. What is written on it runs at
- * most once, and a WAIT on it follows the writes that it is meant to cover.
+ * Wraps a driver's link so that it can be used before it is ready, and ends if it falls silent. A
+ * command on it runs at most once, and a WAIT on it follows the writes that it must cover.
  */
 export class NodeLink implements Commander {
   readonly ready: Promise<void>;
@@ -70,7 +71,9 @@ export class NodeLink implements Commander {
     return this.track(request(this.link as Link));
   }
 
-  /** `use` for an open link, without its promise. One of the two is called, and never at once. */
+  /**
+   * Like `use` for an open link, but saves a promise. One callback is called, never synchronously.
+   */
   ask<T>(
     request: (link: Link) => Promise<T>,
     onAnswer: (answer: T) => void,
@@ -98,13 +101,14 @@ export class NodeLink implements Commander {
     if (this.endedAt !== undefined) return;
     this.endedAt = this.clock.now();
     this.silence.stop();
-    // A refusal of the greeting is one of all that waited for it. A later one says nothing of them.
+    // If Redis refused the login, the waiting commands were never sent and share that refusal. Once
+    // the link has been ready, any of them may have run.
     const outcome = this.wasReady ? 'unknown' : isReplyError(reason) ? 'rejected' : 'not sent';
     for (const { value: onFailure } of this.unanswered.toArray()) {
       soon(() => onFailure(new Failure(outcome, reason.cause)));
     }
     this.link?.close();
-    // After the callers have heard why.
+    // Later, so that the callers first get their failures.
     this.clock.setImmediate(() => this.onEnded?.());
   }
 

@@ -11,10 +11,12 @@ const LONGEST_RETRY_PAUSE = 5_000;
 export interface ProbeSchedulerOptions {
   readonly timers: Timers;
   readonly keyPrefix: string;
-  /** How long requests wait for a first answer. After that they go as to a proxy, which is safe. */
+  /**
+   * How long requests wait for the probe. After that they are sent as to a proxy, which is safe.
+   */
   readonly holdBackTime: number;
   readonly open: () => NodeLink;
-  /** There is a new socket, which may lead elsewhere. Returns whether requests must wait to see. */
+  /** A new socket may lead to another server. Returns whether requests must wait for the probe. */
   readonly onNewSocket: () => boolean;
   readonly onFound: (endpoint: Endpoint) => void;
   readonly onFailed: (failure: Failure) => void;
@@ -36,7 +38,7 @@ export class ProbeScheduler {
 
   constructor(private readonly options: ProbeSchedulerOptions) {}
 
-  /** Probes if that is due, and says whether requests may go. `socket` is the ready one, if any. */
+  /** Starts a probe if one is due, and says whether requests may be sent. Pass the ready socket. */
   admitsRequests(socket: unknown): boolean {
     const isNewSocket = socket !== undefined && socket !== this.socket;
     if (isNewSocket) {

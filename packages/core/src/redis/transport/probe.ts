@@ -6,7 +6,7 @@ import { CLUSTER, type Endpoint, isDragonfly, SERVER, SHARDED } from './endpoint
 import { isReplyError, isUpstreamFailure } from './failures.js';
 import type { NodeLink } from './node-link.js';
 
-// Two shards of equal size would pass for one server once in eight million probes.
+// With this many keys, two equal shards are mistaken for one server once in eight million probes.
 const SAMPLE_KEYS = 24;
 const SPANNING_KEYS = 4;
 const WHO_RUNS_THIS = "return string.match(redis.call('info', 'server'), 'run_id:(%x+)')";
@@ -43,7 +43,7 @@ function judge([hello, keyless, spanning, ...runIds]: Answer[]): Endpoint {
   const failsUpstream = scripts.some((each) => each instanceof Error && isUpstreamFailure(each));
   if (isRefused(keyless) || servers.size > 1 || failsUpstream)
     return { kind: 'proxy', checksSlots };
-  // Where an ACL keeps the run id from scripts, the rest has to do.
+  // If an ACL denies INFO to scripts, go by the other answers.
   const hasOneRunId = runIds.every((answer) => typeof answer === 'string' || says(answer, DENIED));
   const isProven = hasOneRunId && !isRefused(hello) && !isRefused(spanning);
   return isProven ? SERVER : { kind: 'unproven', checksSlots };
@@ -59,7 +59,7 @@ function hungUp(error: unknown): boolean {
   return says(error, /^Connection is closed|ECONNRESET|EPIPE/);
 }
 
-/** Rejects if the address cannot tell now. Each link that `open` gives is ended after use. */
+/** Rejects if Redis cannot answer yet. Each link from `open` is ended after use. */
 export async function probe(
   open: () => NodeLink,
   keyPrefix: string,
@@ -71,7 +71,8 @@ export async function probe(
       await Promise.all([
         ask(link, 'hello'),
         ask(link, 'eval', 'return 1', 0),
-        // Few, since Redis hangs up on a long command from a client that has not logged in.
+        // Send few keys, since Redis hangs up on a long command from a client that has not logged
+        // in.
         ask(link, 'eval', 'return 1', SPANNING_KEYS, ...keys.slice(0, SPANNING_KEYS)),
         ...keys.map((key) => ask(link, 'eval', WHO_RUNS_THIS, 1, key)),
       ]),
@@ -82,7 +83,8 @@ export async function probe(
     return await examine(link);
   } catch (error) {
     if (!hungUp(error)) throw error;
-    // A broken network hangs up too. A proxy answers a PING first, and then hangs up again.
+    // Either a proxy or a broken network hung up. To tell them apart, try again: a proxy answers
+    // the PING and then hangs up as before.
     link = open();
     const pong = await ask(link, 'ping');
     if (says(pong, REFUSES_CONNECTION)) throw pong;

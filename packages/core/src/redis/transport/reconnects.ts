@@ -14,20 +14,20 @@ interface WatchedConnection {
 export class Reconnects {
   /** Goes up with each reconnect and each change of primary. */
   count = 0;
-  /** Told which cluster node is in question. An empty string means any server. */
+  /** Called with the cluster node that reconnected. An empty string means any server. */
   onReconnect: ((node: string) => void) | undefined;
-  /** Told first, if it is the shared socket that has changed. */
+  /** Called before `onReconnect`, if it is the shared socket that has changed. */
   onNewSocket: (() => void) | undefined;
-  /** Told when `holdsBack` may have turned false. */
+  /** Called when `holdsBack` may have turned false. */
   onChecked: (() => void) | undefined;
-  /** Told of each answer to a grant, after which there may be a hold to look out for. */
+  /** Called after each answer that may be a grant, since there may now be a hold to watch. */
   onGrant: (() => void) | undefined;
   private socket: unknown;
   private readonly uncheckedBySlot = new Map<number, number>();
 
   constructor(private readonly connection: WatchedConnection) {}
 
-  /** A driver does not say when it has reconnected, so this has to be called before it matters. */
+  /** Detects a new socket. Drivers do not report one, so call this before relying on `count`. */
   look(): void {
     const { driver, cluster } = this.connection;
     if (cluster !== undefined || driver.socket === this.socket) return;
@@ -41,7 +41,7 @@ export class Reconnects {
     this.onReconnect?.(node);
   }
 
-  /** Holds back the grants that could meet a hold of this key, until the result is called. */
+  /** Holds back the grants that could be for this key, until the returned function is called. */
   beginCheck(key: string): () => void {
     const { uncheckedBySlot } = this;
     const slot = slotOf(key);
@@ -54,7 +54,7 @@ export class Reconnects {
     };
   }
 
-  /** Among several servers it goes by slot, so that one that is down holds up no other's grants. */
+  /** With several servers only the key's slot counts, so that one that is down delays no other. */
   holdsBack(key: string): boolean {
     const { uncheckedBySlot } = this;
     return uncheckedBySlot.size > 0 && (this.isOneServer || uncheckedBySlot.has(slotOf(key)));

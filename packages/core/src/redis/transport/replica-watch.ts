@@ -8,14 +8,14 @@ import { refusesCommand } from './failures.js';
 import type { NodeLink } from './node-link.js';
 
 const QUERY_INTERVAL = 1_000;
-// For this long, a look that found no replica lets grants count without one.
+// For this long after a query has found no replica, grants count without one.
 const INFO_LIFE = 3_000;
 // Long enough for a primary whose replica was promoted to be told so.
 const PAUSE_AFTER_LOSS = 2_000;
 const PAUSE_AFTER_FAILURE = 50;
 // An ACL can change, so a command that was refused is tried again after this long.
 const REFUSAL_LIFE = 60_000;
-// A replica that is well reports its position every second, without being asked.
+// A healthy replica reports its offset every second, without being asked.
 const TIME_TO_REPORT = 2_500;
 const SHORT_WAIT = 250;
 // A proxy may hang up on INFO, but passes a script on to the server of its key.
@@ -27,7 +27,7 @@ const INFO_BY_SCRIPT = "return redis.call('info', 'replication')";
  * - `nothing`: the primary has no online replica, or refuses WAIT
  * - `acknowledgement`: it has one
  * - `pause`: it has just lost its last one, which is how a failover looks from the old primary
- * - `query`: nothing is known of the server that this connection leads to
+ * - `query`: nothing is known yet of the server that this connection leads to
  */
 export type ReplicaNeed = 'nothing' | 'acknowledgement' | 'pause' | 'query';
 
@@ -46,14 +46,14 @@ interface WatchedConnection {
 }
 
 interface ReplicationInfo {
-  /** Names one history of writes. It is new after a promotion or a restart. */
+  /** Redis's `master_replid`, which changes after a promotion or a restart. */
   readonly replicationId: string | undefined;
   readonly hasReplica: boolean;
 }
 
 function readInfo(reply: unknown): ReplicationInfo {
   const info = String(reply);
-  // A server that has been demoted refuses the grant itself, which sends the client to its heir.
+  // A demoted server needs no pause: it refuses the grant, and the client moves to the new primary.
   if (/^role:(slave|replica)/m.test(info)) return { replicationId: 'demoted', hasReplica: false };
   return {
     replicationId: /^master_replid:(\w+)/m.exec(info)?.[1],
@@ -68,18 +68,20 @@ async function isFrom72(link: NodeLink): Promise<boolean> {
 }
 
 /**
- * Knows whether one primary has a replica, for `replicas: 'auto'`. It looks only when asked to, and
- * on the connection that would carry an unacknowledged grant, since another may lead elsewhere.
+ * Tracks whether one primary has a replica, for `replicas: 'auto'`. It queries only on demand, and
+ * on the connection that carries grants without a WAIT, since another may reach another server.
  */
 export class ReplicaWatch {
-  /** Why the latest look has failed, if it has. */
+  /** Why the latest query failed, if it did. */
   failure: Failure | undefined;
   private lastInfo: ReplicationInfo | undefined;
   /** The socket or the link that the times below are about. */
   private socketOrLink: unknown;
   private askedAt = -Infinity;
   private answeredAt = -Infinity;
-  /** When the look was sent whose answer came at `answeredAt`. */
+  /**
+   * When the query was sent that was answered at `answeredAt`. Its answer is no older than this.
+   */
   private validAt = -Infinity;
   private isQuerying = false;
   private infoRefusedAt = -Infinity;
@@ -118,19 +120,21 @@ export class ReplicaWatch {
     return now - this.answeredAt < INFO_LIFE || now - this.waitRefusedAt < REFUSAL_LIFE;
   }
 
-  /** Whether a grant would count as it is, though no look precedes it. It sends nothing. */
+  /** Whether a grant would count with neither a WAIT nor a new query. This sends nothing. */
   isKnownToNeedNothing(socketOrLink: unknown, now: number): boolean {
     if (socketOrLink !== this.socketOrLink) return false;
     if (now - this.waitRefusedAt < REFUSAL_LIFE) return true;
     return now - this.validAt < INFO_LIFE && !this.lastInfo?.hasReplica && now >= this.pausedUntil;
   }
 
-  /** Call it just before a grant is written, so that the answer to the look comes first. */
+  /** Call this just before a grant is written, so that the query is answered before the grant. */
   queryIfDue(key: string, now: number): void {
     if (now - this.askedAt >= QUERY_INTERVAL) this.query(key, now);
   }
 
-  /** Call `need` first. There is news once it has been answered, or has failed. */
+  /**
+   * Asks for the primary's replicas, and calls `onChange` when that has ended. Call `need` first.
+   */
   query(key: string, now: number): void {
     if (this.isQuerying || now - this.waitRefusedAt < REFUSAL_LIFE) return;
     const hasJustFailed = this.failure !== undefined && now - this.askedAt < PAUSE_AFTER_FAILURE;
@@ -165,7 +169,9 @@ export class ReplicaWatch {
     this.sideLink?.end();
   }
 
-  /** The last sighting stays, so that a replica that went with the old socket is still missed. */
+  /**
+   * `lastInfo` is kept, so that a replica that vanished along with the old socket is still noticed.
+   */
   private resetFor(socketOrLink: unknown): void {
     this.socketOrLink = socketOrLink;
     this.askedAt = this.answeredAt = this.validAt = -Infinity;
@@ -184,9 +190,9 @@ export class ReplicaWatch {
   }
 
   /**
-   * On a link that writes nothing, WAIT counts the online replicas. Before Redis 7.2 it counts only
-   * those that have all that was written up to the link's previous command, so unless that was a
-   * while ago, they are given a moment.
+   * For users who may not send INFO. On a link that writes nothing, WAIT counts the online
+   * replicas. Before Redis 7.2 it counts only those that have acknowledged all that was written
+   * before the link's previous command. So unless that was a while ago, it waits briefly for them.
    */
   private async askByWait(): Promise<ReplicationInfo | Failure> {
     const { connection } = this;
@@ -201,12 +207,12 @@ export class ReplicaWatch {
       if (this.sideLinkUsedAt === Infinity) this.countsAtOnce = await isFrom72(link);
       const isRested = connection.timers.now() - this.sideLinkUsedAt > TIME_TO_REPORT;
       const wanted = this.countsAtOnce || isRested ? '0' : '1';
-      // A grant that waits for this look must still be answered in time.
+      // Keep the wait short, since a grant that waits for this query must still meet its deadline.
       const moment = Math.min(SHORT_WAIT, Math.ceil(connection.settings.responseTimeout / 4));
       const replicas = await link.send('wait', [wanted, String(moment)]);
       return { replicationId: undefined, hasReplica: Number(replicas) > 0 };
     } catch (failure) {
-      // What cannot prove to be a Redis server may refuse a command by hanging up.
+      // An unproven endpoint may be a proxy, which refuses a command by hanging up.
       const isUnproven = connection.endpoint.kind === 'unproven';
       if (link !== this.sideLink) return failure as Failure;
       if (!refusesCommand(failure as Failure) && !isUnproven) return failure as Failure;
@@ -223,7 +229,7 @@ export class ReplicaWatch {
     this.isQuerying = false;
     this.failure = outcome instanceof Error ? outcome : undefined;
     if (outcome instanceof Error) return;
-    // ioredis may have sent it again, to whichever server it reached next.
+    // The socket has changed, so ioredis may have resent the query to another server. Ignore it.
     if (!connection.cluster && connection.driver.socket !== this.socketOrLink) return;
     this.validAt = askedAt;
     this.answeredAt = connection.timers.now();
@@ -235,7 +241,10 @@ export class ReplicaWatch {
     this.lastInfo = outcome;
   }
 
-  /** A cluster's node can be reached under a second address, and has lost its replica under both. */
+  /**
+   * Finds what was last known of this server. A cluster's node can have two addresses, and a
+   * replica that was seen under one must be missed under both.
+   */
   private watchOfSameServer(
     replicationId: ReplicationInfo['replicationId'],
   ): ReplicaWatch | undefined {

@@ -8,7 +8,7 @@ import type { NodeLink } from './node-link.js';
 
 // WAIT blocks its link. With several, one that is slow seldom holds up the next caller.
 const MOST_LINKS = 8;
-// Under 'auto', the first WAIT is short, since it blocks its link even if every answer is a refusal.
+// Under 'auto', the first WAIT is short, because it blocks its link even if nothing was granted.
 const FIRST_WAIT = 300;
 
 /** One server's links for writes that wait for replicas. Batches that leave together share a WAIT. */
@@ -33,7 +33,7 @@ export class ReplicationPool {
     if (this.waiting.push(batch) === 1) soon(() => void this.runRound());
   }
 
-  /** What is out on the links fails, and so is sent again. */
+  /** Ends every link. The batches that are out on them fail, and so are sent again. */
   endLinks(): void {
     for (const link of [...this.idle.splice(0), ...this.busy]) this.discard(link);
   }
@@ -60,7 +60,7 @@ export class ReplicationPool {
   }
 
   private async runRound(): Promise<void> {
-    // Even with a replica stalled, one link is free to learn of refusals.
+    // If all links wait for a stalled replica, allow one more, so that "busy" answers still arrive.
     const isFull = this.busy.size >= MOST_LINKS && this.busy.size > this.overdue.size;
     if (this.waiting.length === 0 || isFull) return;
     const round = this.waiting.splice(0);
@@ -68,7 +68,7 @@ export class ReplicationPool {
     this.busy.add(link);
     const unready = link.isOpen ? undefined : await link.ready.catch((error: Failure) => error);
     if (unready && [...this.busy, ...this.idle].some(({ isOpen }) => isOpen)) {
-      // A server that takes no more connections still serves those that it has.
+      // The server may be at its limit of connections, so put the batches back for an open link.
       this.busy.delete(link);
       for (const batch of round) batch.lastFailure = unready;
       this.waiting.unshift(...round);
@@ -79,7 +79,8 @@ export class ReplicationPool {
     else for (const batch of round) this.listener.onFailure(batch, unready, false);
     this.busy.delete(link);
     if (link.endedAt === undefined && this.idle.length >= MOST_LINKS) this.discard(link);
-    // A link that could not connect answers for its server for a while, but a refused login does not.
+    // Keep a link that could not connect, so that the next batches fail fast. Drop one whose login
+    // was refused, since the next may get a new password.
     else if (!isReplyError(unready)) this.idle.push(link);
     // The others are likely dead too, and finding out would cost a timeout each.
     if (link.endedAt !== undefined && link.onEnded !== undefined) {
@@ -102,7 +103,7 @@ export class ReplicationPool {
     return link;
   }
 
-  /** Ends a link for a reason that says nothing of its server. */
+  /** Ends a link without counting that as a reconnect, since its server has not failed. */
   private discard(link: NodeLink): void {
     if (link.endedAt === undefined) link.onEnded = undefined;
     link.end();
@@ -121,7 +122,7 @@ export class ReplicationPool {
     const written = await scripts;
     let outcome = await firstWait;
 
-    // One long WAIT, since before Redis 7.2 each new one also waits for others' later writes.
+    // Use one long WAIT. Before Redis 7.2, each new one would also wait for others' later writes.
     while (outcome === 0 && !connection.replicas && written.some(({ finished }) => !finished)) {
       const deadline = Math.max(...written.map((batch) => batch.deadline));
       const longWait = wait(Math.max(Math.ceil(deadline - connection.timers.now()), FIRST_WAIT));

@@ -4,7 +4,7 @@ import { isDemotion, isRefusal } from './failures.js';
 
 // These refuse a whole script because of one key in it.
 const CAUSED_BY_ONE_KEY = /NOPERM|TRYAGAIN|CROSSSLOT/;
-// A link can log in with a password that was changed a moment ago. The next one asks for it anew.
+// A link may have logged in with a password that has just changed. The next link fetches a new one.
 const LOGIN_RETRIES = 2;
 
 export type RetryAction =
@@ -19,7 +19,7 @@ export function retryActionFor(
   const { outcome, message } = failure;
   if (route.hasEnded || failure.isFinal) return 'give up';
   if (route.isRerouted) return 'resend';
-  // Any request may run twice, so one whose outcome is unknown is as safe to send as one that was not sent.
+  // Every request is safe to run twice, so an unknown outcome is retried like an unsent command.
   if (outcome !== 'rejected') return 'pause';
   // With answers on hold, it is the WAIT that was rejected.
   if (batch.answersOnHold === undefined) {
@@ -29,6 +29,7 @@ export function retryActionFor(
   }
   const isLoginRefused = route.isOverLink && message.startsWith('WRONGPASS');
   if (isLoginRefused && batch.retries < LOGIN_RETRIES) return 'pause';
-  // The next link may lead to another server. The shared connection does only after a demotion.
+  // A new link may reach another server, so retry any temporary error. The shared connection moves
+  // only when its server has become a replica.
   return (route.isOverLink ? !isRefusal(failure) : isDemotion(failure)) ? 'pause' : 'give up';
 }

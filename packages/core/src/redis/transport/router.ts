@@ -12,9 +12,9 @@ const REDIRECTION = /^(MOVED|ASK) (\d+) (\S+)/;
 const MOST_REDIRECTIONS = 3;
 
 /**
- * Takes one copy of a batch to the right server, and learns from a failure where the next should
- * go. A client's own cluster routing would resend unseen and long after a caller has left, misplace
- * some keys, and never give up on a silent node.
+ * Sends one copy of a batch to the right server, and learns from a failure where the next should
+ * go. The Redis clients' own cluster routing is not used: it resends without telling us and long
+ * after the caller has left, routes some keys wrongly, and never gives up on a silent node.
  */
 export class Router {
   private readonly pools = new Map<string, ReplicationPool>();
@@ -50,7 +50,7 @@ export class Router {
     this.sendOnLink(batch, node);
   }
 
-  /** What `send` is given meanwhile takes one socket write for each of a cluster's nodes. */
+  /** The batches that `action` sends share one socket write for each cluster node. */
   withCorkedLinks(action: () => void): void {
     const corked = (this.corked = new Set<NodeLink>());
     try {
@@ -93,13 +93,14 @@ export class Router {
       (reply) => {
         const wasResent = driver.socket !== socket;
         batch.mayHaveBeenResent ||= wasResent;
-        // A proxy may have taken the address over, and run every name on the first one's server.
+        // The batch was resent on a new socket. If the address is now a proxy, that ran every name
+        // on the first name's server, so drop the answers and send it again.
         if (wasResent && batch.requests.length > 1 && driver.topology === 'address') {
           listener.onFailure(batch, new Failure('unknown', CLOSED), true);
         } else listener.onAnswers(batch, answersIn(reply));
       },
       (failure: Failure) => {
-        // A proxy finds the primary itself.
+        // A proxy finds the new primary by itself, so reconnecting to it would not help.
         if (isDemotion(failure) && endpoint.kind !== 'proxy') driver.leavePrimary?.(socket);
         const isRerouted =
           MISROUTED.test(failure.message) && connection.learnFrom(failure, endpoint);

@@ -14,7 +14,7 @@ class SubscriberLink extends EventEmitter implements SubscriberConnection {
   private readonly beganSharded: boolean;
   private isSharded: boolean;
   private isAskingRole = false;
-  /** The way that requests took when it was opened. */
+  /** How requests reached Redis when this link was opened. */
   private readonly route: { socket: unknown; endedWriteLinks: number };
 
   constructor(
@@ -25,7 +25,7 @@ class SubscriberLink extends EventEmitter implements SubscriberConnection {
     super();
     this.route = { socket: connection.driver.socket, endedWriteLinks: connection.endedWriteLinks };
     this.isSharded = this.beganSharded = connection.pubsub !== 'classic';
-    // Pub/sub knows no db.
+    // Channels are shared by all dbs, so no SELECT is needed.
     this.link = connection.openLink(node, { db: 0, isBackground });
     this.link.onMessage = (channel, message) => this.emit('message', channel, message);
     this.link.onEnded = () => this.emit('end');
@@ -36,7 +36,8 @@ class SubscriberLink extends EventEmitter implements SubscriberConnection {
     try {
       return await this.link.use((link) => link.subscribe(channel, isSharded));
     } catch (error) {
-      // prelude.lua falls back on the same servers, or publishes both kinds.
+      // If the server lacks this kind of pub/sub, try the other. Scripts make the same choice on
+      // such servers, or publish both kinds.
       const lacksKind = isSharded ? /unknown command/ : /not supported in cluster mode/;
       const mayChange =
         this.connection.settings.pubsub === 'auto' && isSharded === this.beganSharded;
@@ -71,7 +72,10 @@ class SubscriberLink extends EventEmitter implements SubscriberConnection {
     return driver.socket !== this.route.socket || endedWriteLinks !== this.route.endedWriteLinks;
   }
 
-  /** A demoted primary keeps its subscribers, but misses messages until its heir knows of it. */
+  /**
+   * A demoted primary keeps its subscribers, but gets no messages until the new primary knows of
+   * it.
+   */
   private async leaveIfDemoted(): Promise<void> {
     this.isAskingRole = true;
     const info = this.connection.linkTo(this.node).send('info', ['replication']);
@@ -85,7 +89,7 @@ class SubscriberLink extends EventEmitter implements SubscriberConnection {
 export class Subscriptions extends Subscriber {
   private lacksCommand = false;
 
-  /** In the background, it keeps no process alive. */
+  /** With `isBackground`, its sockets and timers keep no process alive. */
   constructor(
     private readonly connection: Connection,
     isBackground = false,
@@ -111,7 +115,10 @@ export class Subscriptions extends Subscriber {
     return this.areOnOffer && this.connection.countsSubscribers;
   }
 
-  /** A missing right is a mistake to report, but a missing command is how that server is. */
+  /**
+   * Gives an error if the user lacks a right. If the server has no SUBSCRIBE at all, it gives none,
+   * and waiters poll.
+   */
   errorForRefusal(name: string, refusal: Failure): LeaseholdError | undefined {
     if (!/(unknown|unsupported) command .subscribe/i.test(refusal.message)) {
       return commandFailure(this.connection.address, name, refusal);

@@ -20,7 +20,7 @@ const TIMEOUT_SHARE = 0.97;
 const WAITING_SHARE = 0.985;
 const UNANSWERED: Delivery = { sentAt: NaN, mayHaveBeenResent: false, isInDoubt: true };
 
-/** Sends a command that is about one server, and so cannot go through a script. */
+/** Sends a command to one server, for those such as SCAN that no script can run. */
 export type Server = (command: string, ...args: string[]) => Promise<unknown>;
 
 /** The engine's way to Redis: batched, bounded in time, and with errors that name their cause. */
@@ -34,7 +34,7 @@ export class Transport {
   constructor(
     readonly connection: Connection,
     clientId: string,
-    /** For how long a clean-up is worth trying where no lease bounds the harm. */
+    /** For how long to retry a clean-up if no lease would undo the harm by running out. */
     readonly patience: number,
   ) {
     this.dispatcher = new Dispatcher(connection, clientId, ({ operation, attempt }) =>
@@ -59,15 +59,15 @@ export class Transport {
     this.requests.send({ operation, onReply, onLateReply }, this.timeout);
   }
 
-  /** For a call whose answer takes more than one request: it still has the time of one. */
+  /** Wraps `onReply` in one response timeout, for a call that needs more than one request. */
   limited<R>(name: string, onReply: OnReply<R>, onLateReply?: () => void): OnReply<R> {
     const timeout = this.connection.settings.responseTimeout * WAITING_SHARE;
     return this.within(timeout, name, onReply, onLateReply);
   }
 
   /**
-   * Sends a request that the answer to `first` has made necessary. Once the caller's wait has ended,
-   * at `waitEnd`, the two share the time of one.
+   * Sends a follow-up to the request `first`. If the caller's wait has ended, at `waitEnd`, the
+   * follow-up gets only what is left of the first one's timeout.
    */
   sendSequel<R>(
     operation: Operation<R>,
@@ -107,7 +107,7 @@ export class Transport {
     this.cleanUps.add(operation, patience);
   }
 
-  /** The servers behind a connection that has been ready. A proxy shows none. */
+  /** The servers behind the connection, which must have been ready once. Empty behind a proxy. */
   servers(role: 'primaries' | 'nodes'): Server[] {
     const { connection } = this;
     if (!connection.takesServerCommands) return [];
@@ -176,7 +176,7 @@ export class Transport {
   private discardingReceipt<R>(operation: Operation<R>, onReply: OnReply<R>): OnReply<R> {
     const { script, name, mainKey, receipt } = operation;
     return (result, delivery) => {
-      // After a resend, the first copy could still be on its way; the receipt's TTL covers that.
+      // After a resend the first copy could still arrive, so leave the receipt until it expires.
       if (!(result instanceof LeaseholdError) && !delivery.mayHaveBeenResent) {
         this.cleanUp(
           new Operation(script, 'discardReceipt', name, [mainKey, receipt as KeyText], []),

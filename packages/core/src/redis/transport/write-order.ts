@@ -24,7 +24,7 @@ export class WriteOrder {
 
   /** Calls back once the ordinary batches that share a key with this one have finished. */
   whenClear(batch: Batch, proceed: () => void): void {
-    // By the next tick, everything that was asked for before it has been dispatched.
+    // Wait a tick, so that every earlier request has left the batcher and is known here.
     this.clock.nextTick(() => {
       const earlier = new Set(keysOf(batch).flatMap((key) => this.latest.get(key) ?? []));
       let left = earlier.size;

@@ -1,8 +1,9 @@
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
 
 /**
- * Prepares a client that has not connected yet, or each node of a cluster, and every copy that is
- * made of one. A copy then connects at its first command, or when it is told to.
+ * Calls `prepare` on a client that has not connected yet, or on each node of a cluster, and on
+ * every copy that is later made of one. Copies are lazy, so that they are prepared before they
+ * connect.
  */
 export function prepareWithCopies(client: Redis | Cluster, prepare: (redis: Redis) => void): void {
   if (client.isCluster) {

@@ -34,12 +34,13 @@ export const ONE_LIFE = {
   reconnectOnError: null,
   retryStrategy: () => null,
   sentinelRetryStrategy: () => null,
-  // ioredis leaks the detector's sockets if this one is ended as it connects. Links follow the shared connection instead.
+  // ioredis leaks the failover detector's sockets if a connection is ended while it connects. Links
+  // are replaced when the shared connection moves, so they need no detector.
   failoverDetector: false,
   commandTimeout: undefined,
   socketTimeout: undefined,
   disconnectTimeout: 0,
-  // ioredis 6 would swap the socket on a server's notice, and part a WAIT from its write.
+  // On a maintenance notice ioredis 6 would switch sockets, and separate a WAIT from its write.
   maintNotifications: 'disabled',
 } satisfies AnyVersion as RedisOptions;
 
@@ -52,7 +53,7 @@ export function reconnectingOptions(connectionName: string, responseTimeout: num
     connectionName,
     connectTimeout: responseTimeout,
     sentinelCommandTimeout: responseTimeout,
-    // A replaced primary that is still up takes writes until a sentinel gets round to it.
+    // Move as soon as sentinels announce a failover. The old primary takes writes until it is told.
     failoverDetector: true,
     retryStrategy: reconnectPause,
     // Otherwise closing a broken connection leaves a timer behind for two seconds.
@@ -60,13 +61,13 @@ export function reconnectingOptions(connectionName: string, responseTimeout: num
   };
 }
 
-/** What leads a copy of a client to another node of its cluster. */
+/** The options that point a copy of a client at another node of its cluster. */
 export function optionsForNode(node: string, seed: RedisOptions): RedisOptions {
   const { host, port } = parseNode(node);
   return { host, port, tls: tlsFor(seed.tls, host, seed.host) };
 }
 
-/** A copy for a proxy. With no ready check, requests would not wait to see if the login worked. */
+/** A copy that is fit for a proxy. It keeps a ready check, so that requests wait for the login. */
 export function plainCopyOf(redis: Redis): Redis {
   const copy = redis.duplicate({ ...PLAIN_HANDSHAKE, enableReadyCheck: true, lazyConnect: true });
   useAuthAsReadyCheck(copy);
@@ -82,7 +83,9 @@ export function copyOf(redis: Redis | Cluster): Redis | Cluster {
   return cluster.duplicate([], { ...overrides, redisOptions, shardedSubscribers: false });
 }
 
-/** Has a copy connect with whatever the user has since set on the original, as that would. */
+/**
+ * Makes a copy read its login and TLS options from the original, where the user may change them.
+ */
 export function followLogin(copy: Redis, original: Redis): void {
   for (const name of [
     'username',

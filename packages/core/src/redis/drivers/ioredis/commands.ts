@@ -11,14 +11,14 @@ import { ioredis } from './library.js';
 import { unansweredCommands } from './private-fields.js';
 import { textCommand } from './text-command.js';
 
-/** An error of ioredis, which is `otherwise` unless Redis answered with it. */
+/** Converts an error of ioredis. Its outcome is `otherwise`, unless it is a reply from Redis. */
 export function failureOf(
   given: Error & { lastNodeError?: Error },
   otherwise: FailureOutcome,
 ): Failure {
   // A cluster's own error says only that every node failed.
   const error = given.lastNodeError ?? given;
-  // A minifier renames the class, and the user's ioredis may be another copy than ours.
+  // Check both ways: a minifier renames the class, and the user's ioredis may be another copy.
   const isReply = error.name === 'ReplyError' || error instanceof ioredis().ReplyError;
   const outcome = isReply ? 'rejected' : otherwise;
   if (!('command' in error)) return new Failure(outcome, error);
@@ -65,8 +65,8 @@ export function linkOver(redis: Redis, listener: LinkListener): Link {
     void Promise.allSettled(unansweredCommands(redis)).then(() => listener.onReady());
   redis.on('ready', onReady).on('end', onEnd);
   redis.on('message', onMessage).on('smessage', onMessage).on('moved', onEnd);
-  // Any error is fatal. After a refused SELECT, ioredis would carry on in db 0, and ioredis 5 takes
-  // it for a stray reply when the server unsubscribes it from a slot that moves.
+  // End the link at any error. After a refused SELECT, ioredis would carry on in db 0. And when a
+  // slot moves and the server unsubscribes us, ioredis 5 shows that only as an error.
   redis.on('error', (error: Error) => listener.onEnd(failureOf(error, 'unknown')));
   return {
     send: (command, args) => write(redis, command, args, explain),

@@ -43,7 +43,9 @@ export class IoredisDriver implements Driver {
   readonly topology: Driver['topology'];
   readonly address: string;
   readonly keyPrefix: string;
-  /** A cluster has only `status`, `options` and the events in common with this. */
+  /**
+   * May also be a `Cluster`, of which only `status`, `options` and the events can be used alike.
+   */
   private redis: Redis;
   /** Every client that we opened for commands. The last may be the one in use. */
   private readonly owned = new Set<Redis>();
@@ -52,7 +54,10 @@ export class IoredisDriver implements Driver {
   private readonly usersClient: Redis | Cluster | undefined;
   /** Where the locks are now. The user may give a client another password, or select another db. */
   private readonly location: () => Location;
-  /** From the first use on, so that a later `select()` does not part the holds from their keys. */
+  /**
+   * The db is fixed at first use, so that a later `select()` does not separate holds from their
+   * keys.
+   */
   private fixedDb: number | undefined;
   private silenceWatch: SilenceWatch | undefined;
   private listener: DriverListener | undefined;
@@ -73,7 +78,8 @@ export class IoredisDriver implements Driver {
     this.topology = server.kind === 'socket' ? 'address' : server.kind;
     this.authenticator = Authenticator.of(options, this.report);
 
-    // ioredis would put its prefix before companion keys too, where Redisson does not look.
+    // Use a copy if the client has a prefix. ioredis would put that in front of a lock's other keys
+    // too, where Redisson does not look for them.
     if (isUsers) {
       const addsPrefix = this.keyPrefix !== '' && this.topology !== 'cluster';
       this.redis = (
@@ -127,9 +133,11 @@ export class IoredisDriver implements Driver {
     this.silenceWatch?.start();
     return write(redis, command, args, (error) => {
       const failure = failureOf(error, 'unknown');
-      // It has resent for as long as its options allow, and those may say to fail fast.
+      // ioredis has already resent it as often as its options allow, and those may say to fail
+      // fast.
       failure.isFinal = failure.outcome === 'unknown';
-      // After a reconnect, an error may be a second copy's.
+      // After a reconnect the error may be about a resent copy, so the first copy may still have
+      // run.
       return failure.isFinal || redis.stream === stream
         ? failure
         : new Failure('unknown', failure.cause);
@@ -142,7 +150,7 @@ export class IoredisDriver implements Driver {
     const { redis } = this;
     if (redis.status !== 'wait') return;
     if (this.isOwn && !redis.isCluster) redis.options.db = this.fixedDb;
-    // As ioredis does at a lazy connection's first command. Failures arrive as 'error'.
+    // ioredis itself does this at a lazy connection's first command. Failures arrive as 'error'.
     redis.connect().catch(() => undefined);
   }
 
@@ -179,7 +187,7 @@ export class IoredisDriver implements Driver {
     return this.mapped.note(node, locateIn(this.redis.options.natMap, node));
   }
 
-  /** The user's client stays as it is. */
+  /** Reconnects our own client. The user's is never disconnected, so we switch to a copy of it. */
   leavePrimary(socket: unknown): void {
     if (socket !== this.socket || socket === this.demotedSocket || this.state !== 'ready') return;
     this.demotedSocket = socket;
@@ -187,7 +195,10 @@ export class IoredisDriver implements Driver {
     this.switchToCopy();
   }
 
-  /** A server that has gone silent may have been replaced, and TCP would not say so for minutes. */
+  /**
+   * Nothing watches the user's socket, and a silent primary may have been replaced by the
+   * sentinels.
+   */
   onRequestTimeout(): void {
     const { sentinels, socketTimeout } = this.redis.options;
     const isWatched = socketTimeout !== undefined || this.silenceWatch !== undefined;
@@ -198,11 +209,11 @@ export class IoredisDriver implements Driver {
     const old = this.redis;
     if (!this.isOwn) return;
     if (endpoint === 'cluster') {
-      // What is out on the connection is still answered there.
+      // Stop reconnecting, but stay connected, so that the commands in flight are still answered.
       old.options.retryStrategy = () => null;
       this.isWanted = false;
     } else if (this.state !== 'ready') {
-      // On a new client, since the old one would resend what is left of its greeting.
+      // Use a new client, since the old one would resend the greeting that the proxy hangs up on.
       this.switchTo(plainCopyOf(old));
       old.disconnect();
     }
@@ -272,7 +283,7 @@ export class IoredisDriver implements Driver {
   private readonly relayError = (error: Error): void =>
     this.listener?.onError(failureOf(error, 'not sent'));
 
-  // iovalkey asks for slots before its login is refused, and then fails its ready check in silence.
+  // With a wrong password, iovalkey's cluster reports the refusal only as a 'node error'.
   private readonly relayReadyCheckError = (error: Error): void => {
     if (this.redis.status === 'connect') this.relayError(error);
   };

@@ -20,14 +20,15 @@ function logInThrough(authenticator: Authenticator, redis: Redis): void {
   const forget = (): void => authenticator.forget(session);
   redis.on('close', forget).on('end', forget);
 
-  // ioredis takes a password only as an option, which it reads before it connects.
+  // ioredis cannot wait for a password, so fetch one in the connector, just before each socket
+  // opens.
   const connector = connectorOf(redis);
   const connect = connector.connect.bind(connector);
   connector.connect = async (emit) => {
     connector.connecting = true;
     const login = await authenticator.source.ask().catch((error: Error) => error);
     if (!connector.connecting) throw new Error(CLOSED);
-    // A rejection would end the client for good. A dead socket has it try again.
+    // A rejection would end the client for good. A destroyed socket makes it retry.
     if (login instanceof Error) {
       connector.firstError = login;
       return new Socket().destroy();

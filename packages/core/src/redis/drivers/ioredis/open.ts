@@ -34,7 +34,7 @@ export function openRedis(options: RedisOptions): Redis {
   }
 }
 
-/** The cluster of a location's nodes. It adds no prefix. */
+/** Opens a cluster client for a location's nodes, with no key prefix. */
 export function openCluster(location: Location, timeout: number): Cluster {
   const { db, access, family, addressMap } = location;
   const nodes = nodesOf(location.server);

@@ -23,7 +23,8 @@ const defineTextCommand = () =>
       // Given to the constructor, the arguments would be flattened and converted.
       super(name, [], AS_TEXT);
       this.args = args;
-      // A `catch` would cost a promise, and those are dear while async hooks are on.
+      // Wrap `reject`, since a `catch` would make a promise, which is slow while async hooks are
+      // on.
       const { reject } = this;
       this.reject = (error) => reject(explain(error));
     }
@@ -33,7 +34,7 @@ const defineTextCommand = () =>
       const { name, args } = this;
       let text = `*${args.length + 1}\r\n$${name.length}\r\n${name}`;
       for (const each of args) {
-        // Whoever wraps `sendCommand` can change the arguments.
+        // Instrumentation that wraps `sendCommand` may have put in an argument that is not text.
         if (typeof each !== 'string') return super.toWritable(socket);
         text += (HEADERS[each.length] ?? headerFor(each.length)) + each;
       }

@@ -9,9 +9,9 @@ export interface Directions {
   readonly trusted: string[] | undefined;
 }
 
-/** What a driver has learnt since it was given its location. */
+/** What a driver has found out since it was given its location. */
 export interface Findings {
-  /** If it is a cluster. The nodes that the location names may be gone. */
+  /** A cluster's present nodes. Those that the location names may be gone. */
   readonly clusterNodes: string[];
   readonly mapped: MappedAddresses;
   readonly login: Password | undefined;
@@ -23,7 +23,7 @@ const authorities = tls as {
   setDefaultCACertificates?(this: void, certificates: string[]): void;
 };
 
-// These decide whether a connection gets there. The rest is behaviour, and often functions.
+// The worker needs only these to connect. The rest tune behaviour, and many are functions.
 const NEEDED_TUNING = ['Connector', 'enableReadyCheck', 'role', 'updateSentinels'];
 
 function checkCloneable(options: Record<string, unknown>): void {
@@ -31,7 +31,7 @@ function checkCloneable(options: Record<string, unknown>): void {
     try {
       structuredClone(value);
     } catch {
-      // The error would show the function's source.
+      // Node's own error would show the function's source, which may hold a secret.
       throw new Error(`the Redis client's option ${name} cannot be cloned. Give it as plain data.`);
     }
   }
@@ -66,7 +66,7 @@ export function directionsTo(given: Location, findings: Findings): Directions {
   checkCloneable({ tls: access.tls, sentinelTLS, natMap, ...tuning });
   const mayDiffer = (access.tls ?? sentinelTLS) && authorities.setDefaultCACertificates;
   return {
-    // The keys that it is sent have their prefix already.
+    // The keys that the worker renews have their prefix already.
     location: { ...found, keyPrefix: '', access: { ...access, username, password }, tuning },
     trusted: mayDiffer ? authorities.getCACertificates?.() : undefined,
   };
@@ -74,7 +74,7 @@ export function directionsTo(given: Location, findings: Findings): Directions {
 
 /** Has this thread trust the authorities that the sender does. */
 export function trustAsSender({ trusted }: Directions): void {
-  // With OpenSSL's own store the list is not all that is trusted, so an equal one is left alone.
+  // Leave an equal list alone: setting it would drop what OpenSSL's own store also trusts.
   if (trusted && trusted.join() !== authorities.getCACertificates?.().join()) {
     authorities.setDefaultCACertificates?.(trusted);
   }

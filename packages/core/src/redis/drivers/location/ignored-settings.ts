@@ -6,8 +6,8 @@ import { optionNamed, readOptions } from './option-types.js';
 type Place = Pick<Location, 'db' | 'keyPrefix'>;
 
 /**
- * Refuses a user's client that was told of a db or a prefix, and has not taken it. Another process
- * that is given the same settings as a URL would lock there, and this one elsewhere.
+ * Refuses a user's client whose library has ignored a db or a prefix that it was given. A process
+ * that has the same settings as a URL would use them, and the two would not share their locks.
  */
 export function refuseIgnored(settings: Iterable<[string, unknown]>, actual: Place): void {
   for (const [key, value] of settings) {

@@ -52,7 +52,7 @@ export function locationOfIoredis(client: Redis | Cluster): Location {
   return { ...locationIn(redis.options), db: selectedDb(redis) };
 }
 
-/** Refuses a client whose settings would part it from others, or break Leasehold's copies of it. */
+/** Refuses a client whose settings would keep it from sharing locks, or break our copies of it. */
 export function checkIoredis(client: Redis | Cluster): void {
   const cluster = client.isCluster ? (client as Cluster) : undefined;
   const options = (cluster ? cluster.options.redisOptions : (client as Redis).options) ?? {};
@@ -70,7 +70,7 @@ export function checkIoredis(client: Redis | Cluster): void {
   const ofCluster = cluster ? Object.entries(cluster.options) : [];
   const { keyPrefix: prefix } = locationOfIoredis(client);
   const actual = { db: Number(options.db ?? 0), keyPrefix: prefix };
-  // A cluster's own prefix rightly goes before that of its nodes.
+  // Skip `keyPrefix` here, since a cluster's own prefix rightly overrides that of its nodes.
   const own = Object.entries(options).filter(([key]) => key !== 'keyPrefix');
   refuseIgnored([...own, ...ofCluster, ...ofNodes], actual);
 }

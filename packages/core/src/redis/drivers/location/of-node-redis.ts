@@ -83,12 +83,14 @@ export function locationOfCluster(cluster: Cluster, template: Client | undefined
   return checked(found, [given, defaults, ...rootNodes]);
 }
 
-/** Nothing if the way to them is hidden or is not plain data. */
+/**
+ * Returns `undefined` if the sentinels' options are hidden, or cannot be sent to the worker thread.
+ */
 function wayToSentinels(sentinel: Sentinel): Pick<Location, 'server' | 'addressMap'> | undefined {
   try {
     const options = sentinelOptionsOf(sentinel);
     if (!options?.name || options.sentinelClientOptions?.credentialsProvider) return undefined;
-    // Those that it was given may all be gone.
+    // List the sentinel in use first, since the configured ones may all be gone.
     const known = [sentinel.getSentinelNode() ?? [], options.sentinelRootNodes].flat();
     const nodes = known.map(({ host, port }) => ({ host, port }));
     const access = accessIn(options.sentinelClientOptions);
@@ -101,7 +103,7 @@ function wayToSentinels(sentinel: Sentinel): Pick<Location, 'server' | 'addressM
   }
 }
 
-/** Where it does not show its sentinels, the present `primary` must do. */
+/** If the object hides its sentinels, the location is the address of the present `primary`. */
 export function locationOfSentinel(
   sentinel: Sentinel,
   template: Client | undefined,

@@ -48,7 +48,7 @@ export function locationIn(options: RedisOptions): Location {
   };
 }
 
-/** Options that are given beside a URL go before it, but cannot switch its TLS off. */
+/** Options that are given beside a URL override it, but cannot switch its TLS off. */
 function withUrl({ url, ...others }: Record<string, unknown>): RedisOptions {
   if (typeof url !== 'string') mustBe('redis.url', 'a string', url);
   const [parsed, given] = [optionsInUrl(url), readOptions(others)];

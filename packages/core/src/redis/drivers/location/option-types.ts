@@ -70,7 +70,8 @@ const HOST: OptionType = {
   wanted: 'a host name or an IP address (a URL goes in redis.url, and a port in redis.port)',
   read(value) {
     const host = (WORD.read(value) as string | undefined)?.replace(/^\[(.+)\]$/, '$1');
-    // It would be shown in errors, with any password. One colon is a port, and more are IPv6.
+    // Refuse what looks like a URL, since errors show the host and a URL may hold a password. One
+    // colon means host:port, and more mean IPv6.
     return host === undefined || /[@/\s]|^[^:]*:[^:]*$/.test(host) ? undefined : host;
   },
 };
@@ -166,10 +167,10 @@ export function readOptions(
     // What follows a password in a query may be its rest, after an & that was not escaped.
     mayBeSecret = given instanceof URLSearchParams && /password/i.test(name);
     if (value === undefined) continue;
-    // ioredis itself has null for "none", but would read it as a place on this machine.
+    // Null means "none", except for these three, where ioredis would fall back to a local default.
     const read = value === null && !/^(host|port|db)$/.test(name) ? null : type.read(value);
     if (read === undefined) throw invalid(`${subject}.${name} must be ${type.wanted}.`);
-    // It is meant as no limit, but ioredis would fail each command at once.
+    // A timeout of 0 is meant as no limit, but ioredis would fail each command at once, so drop it.
     if (!read && /^(command|socket)Timeout$/.test(name)) continue;
     if (name in options && JSON.stringify(options[name]) !== JSON.stringify(read)) {
       throw invalid(`${subject}.${name} is given twice, with different values. Keep one.`);

@@ -47,7 +47,7 @@ export function optionsInUrl(given: string): RedisOptions {
   const whole = scheme === undefined ? `redis://${text}` : text;
   if (!URL.canParse(whole)) refuse('cannot be parsed');
   const url = new URL(whole);
-  // These end the address early, and the user and password would be shown as host and port.
+  // An unescaped ? or # ends the address early, and errors would show the password as the port.
   if (url.hash !== '' || url.search.includes('@')) {
     refuse('a ?, # or @ in its user or password is not percent-encoded');
   }

@@ -2,7 +2,9 @@ import type { Clock, Timer } from '@leasehold/watchdog';
 import { detach } from '../../../context/context.js';
 import { system } from '../system.js';
 
-/** A timer that can move from one `setTimeout` to another. */
+/**
+ * A timer that can be restarted on another `setTimeout`, as fake timers are installed or removed.
+ */
 class MovableTimer implements Timer {
   stop: (() => void) | undefined;
   private handle: Partial<Timer> | undefined;
@@ -43,7 +45,7 @@ export class AmbientClock implements Clock {
   private time = 0;
   private monotonic = performance.now();
   private wall = Date.now();
-  /** How much further `Date` has moved than `time`. It has whole milliseconds, so 1 says nothing. */
+  /** How much further `Date` has moved than `time`. Up to 1 ms is only rounding. */
   private wallLead = 0;
 
   now(): number {
@@ -54,7 +56,7 @@ export class AmbientClock implements Clock {
     this.wallLead = Math.max(this.wallLead + wall - this.wall - passed, 0);
     [this.monotonic, this.wall, this.source] = [monotonic, wall, setTimeout];
     if (isReplaced || this.wallLead > 1) {
-      // Whole, or rounding would end a wait one fake millisecond late.
+      // Round up to a whole millisecond, or a wait would end one fake millisecond late.
       this.time = Math.ceil(this.time + this.wallLead);
       this.wallLead = 0;
     }

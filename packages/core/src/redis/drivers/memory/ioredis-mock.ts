@@ -53,8 +53,8 @@ const interpreters = new WeakMap<RedisMock, Interpreter>();
 
 /**
  * The mock starts a new Lua interpreter for each EVAL and compiles the script again, which is nine
- * tenths of its cost. It leaves one open if the script fails, so this script hands a function out as
- * the key of a command, and then does.
+ * tenths of its cost. It leaves an interpreter open only if the script fails. So our script passes
+ * its compile function out as the key of a command, and then fails on purpose.
  */
 function startInterpreter(mock: RedisMock): Interpreter {
   const { data } = mock;

@@ -31,7 +31,7 @@ class MockDriver implements Driver {
     });
   }
 
-  /** Not through the mock's SUBSCRIBE, whose messages wait for a fake `process.nextTick`. */
+  /** Bypasses the mock's SUBSCRIBE, whose messages would wait for a fake `process.nextTick`. */
   openLink(_: unknown, listener: LinkListener): Link {
     const { channels } = this.mock;
     const relays = new Map<string, (message: unknown) => void>();
@@ -41,7 +41,7 @@ class MockDriver implements Driver {
       relays.delete(channel);
     };
     const subscribe = (channel: string): void => {
-      // Later, since the publisher's script is still running.
+      // Deliver later, since the publisher's script is still running.
       const relay = (message: unknown): void =>
         detach(() => soon(() => listener.onMessage(channel, String(message))));
       unsubscribe(channel);
@@ -69,7 +69,7 @@ class MockDriver implements Driver {
   }
 }
 
-// One for all, since the members of a multi-lock may belong to different clients.
+// All mock clients share one clock, since the members of a multi-lock may belong to different ones.
 const clock = new AmbientClock();
 
 export function mockRuntime(mock: object): Runtime {

@@ -11,9 +11,12 @@ const AS_IN_RESP2 = { typeMapping: { [RESP3_MAP]: Array }, timeout: 0 };
 // Minifiers rename node-redis's error classes, and nothing else sets their errors apart.
 const ERROR_REPLY = /^[A-Z]{3,} /;
 
-/** The user's options that would change replies, hold commands back or swap the socket. */
+/**
+ * Overrides those of the user's options that would change replies, delay commands or switch
+ * sockets.
+ */
 const ONE_LIFE = {
-  // It has been parsed into the other options, and would override ours.
+  // The URL has already been parsed into the other options, and would override ours.
   url: undefined,
   // A refused CLIENT SETNAME would fail the greeting.
   name: undefined,
@@ -75,7 +78,7 @@ export class NodeRedisLink implements Link, Session {
     this.client = template.duplicate({
       ...ONE_LIFE,
       database: db,
-      // In RESP3, what client tracking tells does not come as a message.
+      // In RESP3, client tracking's invalidations do not arrive as pub/sub messages.
       ...(isBackground && { RESP: 2 }),
       credentialsProvider: this.providerFor(options, onProvided),
       socket: {
@@ -97,8 +100,8 @@ export class NodeRedisLink implements Link, Session {
   }
 
   send(command: string, args: string[]): Promise<unknown> {
-    // node-redis overlooks that the server has dropped a sharded channel while it awaits a PONG.
-    // While it awaits this reply instead, it loses count and fails, which ends the link.
+    // While it awaits a PONG, node-redis misses that the server has dropped a sharded channel. So
+    // ping with an UNSUBSCRIBE: a dropped channel then makes node-redis fail, which ends the link.
     if (command === 'ping' && this.hasShardedChannels) return this.unsubscribe('ping', false);
     return this.ask(() => this.client.sendCommand([command, ...args], AS_IN_RESP2));
   }

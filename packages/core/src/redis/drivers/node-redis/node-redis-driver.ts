@@ -75,7 +75,8 @@ export class NodeRedisDriver implements Driver {
 
   get state(): Driver['state'] {
     const { usersClient, socket } = this;
-    // The user's client may have no password to connect with. Only a sentinel is needed for more.
+    // With `credentials`, the user's client need not be open, as it may have no password of its
+    // own. A sentinel object must be, since it finds the primary.
     const isSpare = this.authenticator !== undefined && this.topology !== 'sentinel';
     const isUsable = usersClient.given.isOpen || (isSpare && usersClient.template());
     if (this.closed || !isUsable) return 'ended';
@@ -105,7 +106,7 @@ export class NodeRedisDriver implements Driver {
     return answer;
   }
 
-  /** Its listener asks again after each look, for as long as something waits. */
+  /** Connects if need be. While a request waits, the listener calls this again after each poll. */
   connect(): void {
     const { usersClient, options } = this;
     if (this.nextPoll !== undefined || this.state !== 'not ready') return;
@@ -126,7 +127,7 @@ export class NodeRedisDriver implements Driver {
     const template = this.usersClient.template();
     if (template === undefined) throw new Failure('not sent', 'no server is known yet');
     this.wasOpen = true;
-    // A later select() must not part the holds from their keys.
+    // Fix the db now, so that a later select() does not separate holds from their keys.
     this.fixedDb = this.db;
     const name = isPlain ? undefined : this.options.connectionName;
     const onDemoted = this.usersClient.recheckPrimary;
@@ -155,7 +156,9 @@ export class NodeRedisDriver implements Driver {
     if (socket === this.socket) this.socket?.close();
   }
 
-  /** Where a sentinel object does not show its sentinels, another thread is led to its primary. */
+  /**
+   * Includes the primary, since the worker connects straight to it if the sentinels are not known.
+   */
   get route(): string {
     const password = this.login?.password ?? this.usersClient.template()?.options?.password;
     return `${this.usersClient.primary()} ${password}`;
@@ -172,7 +175,7 @@ export class NodeRedisDriver implements Driver {
 
   describe(clusterNodes: string[]): Directions {
     const { usersClient, db, mapped, login } = this;
-    // One that has not connected yet is described again when it has.
+    // Fetch the template now. If there is none yet, `route` changes later and this is called again.
     usersClient.template();
     const known =
       this.topology === 'cluster' ? [...usersClient.seeds(), ...clusterNodes] : clusterNodes;
@@ -194,7 +197,7 @@ export class NodeRedisDriver implements Driver {
     this.primary = this.usersClient.primary();
     const onReady = (): void => {
       this.silence.stop();
-      // It stands in for the user's connection, which alone decides whether the process may exit.
+      // Only the user's own connection should decide whether the process may exit.
       this.socket?.unref();
       this.listener?.onChange();
     };

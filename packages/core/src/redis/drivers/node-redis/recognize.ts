@@ -7,7 +7,9 @@ function refuse(what: string, remedy: string): never {
   throw invalid(`redis is ${what}, which Leasehold cannot use. ${remedy}.`);
 }
 
-/** Gives nothing if this is not of node-redis, and throws if it is but will not do. */
+/**
+ * Returns `undefined` if this is no node-redis client, and throws if it is one that cannot be used.
+ */
 export function recognizeNodeRedis(
   value: Record<string, unknown>,
 ): (() => UsersClient) | undefined {

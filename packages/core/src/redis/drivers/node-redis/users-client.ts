@@ -1,5 +1,6 @@
-// Nothing here listens to the user's client. What node-redis hands out inherits from its emitter,
-// so taking the last listener off it would cut it off from its own events.
+// Reads where Redis is from the user's node-redis client. Nothing here adds a listener to it: the
+// object inherits from node-redis's own emitter, and removing its last listener would cut it off
+// from its events.
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import type { Driver } from '../../driver.js';
 import { addressOf, type Location, nodesOf } from '../location/location.js';
@@ -21,14 +22,14 @@ export interface UsersClient extends Pick<Driver, 'topology' | 'address' | 'seed
   template(): Client | undefined;
   /** As `host:port`, or empty for a cluster or a socket path. */
   primary(): string;
-  /** The primary has answered as a replica, or not at all. */
+  /** Makes a sentinel object look the primary up again, after a READONLY or silence. */
   recheckPrimary?(this: void): void;
   location(): Location;
   /** The db of `location`, unless the user has selected another. */
   db(): number;
 }
 
-/** node-redis shows the db of a `select()` only to tracers. An aborted command is never sent. */
+/** node-redis shows the selected db only to tracers, so trace a command that is aborted unsent. */
 function selectedDb(client: Client): number {
   let db = client.options?.database;
   const onStart = (context: unknown): void => {
@@ -64,7 +65,7 @@ export function wrapCluster(cluster: Cluster): UsersClient {
 
   function findTemplate(): Client | undefined {
     const node = cluster.masters.find(({ client }) => client) ?? cluster.masters[0];
-    // With `minimizeConnections` it has none before its first command.
+    // With `minimizeConnections`, a node has no client until one is asked for.
     if (node && !node.client) Promise.resolve(cluster.nodeClient(node)).catch(() => undefined);
     return node?.client;
   }
@@ -92,20 +93,22 @@ export function wrapSentinel(sentinel: Sentinel): UsersClient {
   let isRechecking = false;
   let latest = '';
 
-  /** The user's connection to the primary may be down while the primary is not. */
+  /** Remembers the last answer, since the user's connection may be down while the primary is up. */
   function primary(): string {
     const node = sentinel.getMasterNode();
     return node ? (latest = nameOf(node)) : latest;
   }
 
-  // Unless it has a ready primary, this would set it searching.
+  // Ask only while it has a ready primary. Otherwise this would start a search for one.
   function askForTemplate(): void {
     if (isAsking || !sentinel.isReady || !sentinel.getMasterNode()) return;
     isAsking = true;
     void runOnPrimary(sentinel, (client) => (template = client)).catch(() => (isAsking = false));
   }
 
-  /** It often misses the end of a failover, and then looks again only when a command says this. */
+  /**
+   * A sentinel object often misses the end of a failover, and looks again only after a READONLY.
+   */
   function recheckPrimary(): void {
     if (isRechecking || !sentinel.isReady || !sentinel.getMasterNode()) return;
     isRechecking = true;
