@@ -9,7 +9,7 @@ import {
   linkOver,
   type Location,
   nodesOf,
-  ONE_LIFE,
+  NO_RECONNECT,
   openCluster,
   openRedis,
   optionsFor,
@@ -148,7 +148,7 @@ export class Session {
   }
 
   private openOnce(more: RedisOptions): Redis {
-    const options = { ...optionsFor(this.location), ...ONE_LIFE, ...PLAIN_HANDSHAKE, ...more };
+    const options = { ...optionsFor(this.location), ...NO_RECONNECT, ...PLAIN_HANDSHAKE, ...more };
     return this.start(openRedis(options));
   }
 

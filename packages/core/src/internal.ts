@@ -13,7 +13,7 @@ import { probe } from './redis/transport/probe.js';
 export { Client } from './client/client.js';
 export { detach } from './context/context.js';
 export * from './redis/driver.js';
-export { ONE_LIFE, PLAIN_HANDSHAKE } from './redis/drivers/ioredis/clients.js';
+export { NO_RECONNECT, PLAIN_HANDSHAKE } from './redis/drivers/ioredis/clients.js';
 export { linkOver } from './redis/drivers/ioredis/commands.js';
 export { openCluster, openRedis, optionsFor } from './redis/drivers/ioredis/open.js';
 export { addressOf, type Location, nodesOf } from './redis/drivers/location/location.js';

@@ -22,7 +22,7 @@ export const PLAIN_HANDSHAKE = {
 } satisfies AnyVersion as RedisOptions;
 
 /** For a connection that is one socket from start to end, and so never resends. */
-export const ONE_LIFE = {
+export const NO_RECONNECT = {
   keyPrefix: '',
   lazyConnect: true,
   enableOfflineQueue: true,

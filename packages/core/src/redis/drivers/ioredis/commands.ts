@@ -53,7 +53,7 @@ export function write(
   return redis.sendCommand(textCommand(name, args, explain)) as Promise<unknown>;
 }
 
-/** `redis` must have the options of {@link ONE_LIFE}. */
+/** `redis` must have the options of {@link NO_RECONNECT}. */
 export function linkOver(redis: Redis, listener: LinkListener): Link {
   const explain = (error: Error): Failure => failureOf(error, 'unknown');
   const fail = (error: Error): Promise<never> => Promise.reject(explain(error));

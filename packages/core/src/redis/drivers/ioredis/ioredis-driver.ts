@@ -22,7 +22,7 @@ import {
   copyOf,
   followLogin,
   reconnectingOptions,
-  ONE_LIFE,
+  NO_RECONNECT,
   PLAIN_HANDSHAKE,
   plainCopyOf,
   optionsForNode,
@@ -166,7 +166,7 @@ export class IoredisDriver implements Driver {
     if (template === undefined) throw new Failure('not sent', 'no node of the cluster is known');
     this.fixedDb ??= this.db;
     const copy = template.duplicate({
-      ...ONE_LIFE,
+      ...NO_RECONNECT,
       ...(this.usersClient?.isCluster && loginForNode(this.usersClient as Cluster, template)),
       connectionName: this.options.connectionName,
       db,

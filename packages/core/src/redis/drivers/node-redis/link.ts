@@ -15,7 +15,7 @@ const ERROR_REPLY = /^[A-Z]{3,} /;
  * Overrides those of the user's options that would change replies, delay commands or switch
  * sockets.
  */
-const ONE_LIFE = {
+const NO_RECONNECT = {
   // The URL has already been parsed into the other options, and would override ours.
   url: undefined,
   // A refused CLIENT SETNAME would fail the greeting.
@@ -76,7 +76,7 @@ export class NodeRedisLink implements Link, Session {
     const options = template.options ?? {};
     this.onDemoted = onDemoted;
     this.client = template.duplicate({
-      ...ONE_LIFE,
+      ...NO_RECONNECT,
       database: db,
       // In RESP3, client tracking's invalidations do not arrive as pub/sub messages.
       ...(isBackground && { RESP: 2 }),
