@@ -7,7 +7,7 @@ import { idsIn, lookUpOwner } from './owners.js';
 import { heldPermits } from './permits.js';
 import { type InspectionParts, inspectionScript } from './script.js';
 import type { LockInfo, LockOwner, LockParty, WaitingProcess } from './types.js';
-import { waitersBoard } from './wait-records.js';
+import { waiterRecords } from './wait-records.js';
 
 const HEADER_LENGTH = 6;
 const LAST_PAGE = '0';
@@ -72,7 +72,7 @@ async function partyOf(field: string, directory: Directory): Promise<LockParty> 
 }
 
 async function waitingProcesses(transport: Transport, keys: Keys): Promise<WaitingProcess[]> {
-  const notices = await transport.call(waitersBoard.read(keys)).catch(() => []);
+  const notices = await transport.call(waiterRecords.read(keys)).catch(() => []);
   return notices
     .map(({ connectionName, count, age, postedAt }) => ({
       clientId: connectionName.split(':')[1] as string,

@@ -18,7 +18,7 @@ interface Waiting {
   readonly age: number;
 }
 
-export const waitersBoard = new ExpiringRecords<Waiting>('waiters', 2.5 * REFRESH_INTERVAL);
+export const waiterRecords = new ExpiringRecords<Waiting>('waiters', 2.5 * REFRESH_INTERVAL);
 
 interface WaitsOnKey {
   readonly keys: Keys;
@@ -80,7 +80,7 @@ export class WaitRecords implements AgeObserver<Acquisition> {
       // Do not retry: the next refresh makes up for a failure, and a stale record expires by
       // itself.
       transport.cleanUp(
-        first ? waitersBoard.post(keys, id, record) : waitersBoard.unpost(keys, id),
+        first ? waiterRecords.post(keys, id, record) : waiterRecords.unpost(keys, id),
         0,
       );
     }

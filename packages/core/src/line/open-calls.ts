@@ -1,5 +1,5 @@
 import { unwatchAbort, watchAbort } from '../util/abort-watch.js';
-import { Roster, type Rostered } from '../util/roster.js';
+import { IndexedSet, type Indexed } from '../util/indexed-set.js';
 import type { Timers } from '../util/timers.js';
 import type { Terms } from './terms.js';
 
@@ -13,7 +13,7 @@ export type Admission = (terms: Terms, lockId: string | undefined) => boolean;
 
 /** A client's calls that are still waiting, and whether it takes more. */
 export class OpenCalls {
-  readonly waiters = new Roster<OpenCall & Rostered & { wakeQueue(): void }>();
+  readonly waiters = new IndexedSet<OpenCall & Indexed & { wakeQueue(): void }>();
   /** Those that wait by other means than a waiter, and may be open on several clients. */
   readonly others = new Set<OpenCall>();
   isClosing = false;

@@ -31,7 +31,7 @@ const ANSWERED: Delivery = { sentAt: NaN, mayHaveBeenResent: false, isInDoubt: f
 export class Waiter extends Timed implements Sleeper, OpenCall {
   previous: Sleeper | undefined = undefined;
   next: Sleeper | undefined = undefined;
-  rosterIndex = -1;
+  indexInSet = -1;
   owner: string;
   readonly ticket: string;
   readonly ttl: number;

@@ -1,25 +1,25 @@
-export interface Rostered {
-  /** Its place in the roster, or -1. */
-  rosterIndex: number;
+export interface Indexed {
+  /** Its index in the set, or -1. */
+  indexInSet: number;
 }
 
 /** An unordered set of items that know their own place, which spares hashing them. */
-export class Roster<T extends Rostered> {
+export class IndexedSet<T extends Indexed> {
   private readonly items: (T | undefined)[] = [];
   private size = 0;
 
   add(item: T): void {
-    item.rosterIndex = this.size;
+    item.indexInSet = this.size;
     this.items[this.size++] = item;
   }
 
-  /** The item must be in this roster. */
+  /** The item must be in this set. */
   remove(item: T): void {
     const last = this.items[--this.size] as T;
-    last.rosterIndex = item.rosterIndex;
-    this.items[item.rosterIndex] = last;
+    last.indexInSet = item.indexInSet;
+    this.items[item.indexInSet] = last;
     this.items[this.size] = undefined;
-    item.rosterIndex = -1;
+    item.indexInSet = -1;
   }
 
   toArray(): T[] {
