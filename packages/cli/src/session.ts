@@ -9,7 +9,7 @@ import {
   linkOver,
   type Location,
   nodesOf,
-  ONE_LIFE,
+  NO_RECONNECT,
   openCluster,
   openRedis,
   optionsFor,
@@ -35,7 +35,7 @@ function isReply(error: unknown): boolean {
 }
 
 /** A server that is loading or busy, or forbids a greeting, may still serve the command. */
-function unlessPassing(error: Error): undefined {
+function ignoreIfTemporary(error: Error): undefined {
   if (!isReply(error) || /NOAUTH|WRONGPASS|invalid password/.test(error.message)) throw error;
 }
 
@@ -86,7 +86,7 @@ export class Session {
     return client;
   }
 
-  /** Bounds a direct command in time, and words its failure. */
+  /** Puts a time limit on a direct command, and turns its error into a `Failure`. */
   async answerTo<T>(command: Promise<T>, timeout = this.options.timeout): Promise<T> {
     let timer: NodeJS.Timeout | undefined;
     const silence = new Promise<never>((_, reject) => {
@@ -136,19 +136,19 @@ export class Session {
     });
     // ioredis only emits a refused SELECT, and would carry on in db 0.
     const failed = once(redis, 'error').then(([error]) => Promise.reject(error));
-    await Promise.race([failed, redis.ping().catch(unlessPassing)]);
+    await Promise.race([failed, redis.ping().catch(ignoreIfTemporary)]);
     return redis;
   }
 
   private async probe(): Promise<Endpoint> {
     const open = (to: LinkListener): Link => linkOver(this.openOnce({ db: 0 }), to);
     return (
-      (await probeWith(open, this.prefix, this.options.timeout).catch(unlessPassing)) ?? UNKNOWN
+      (await probeWith(open, this.prefix, this.options.timeout).catch(ignoreIfTemporary)) ?? UNKNOWN
     );
   }
 
   private openOnce(more: RedisOptions): Redis {
-    const options = { ...optionsFor(this.location), ...ONE_LIFE, ...PLAIN_HANDSHAKE, ...more };
+    const options = { ...optionsFor(this.location), ...NO_RECONNECT, ...PLAIN_HANDSHAKE, ...more };
     return this.start(openRedis(options));
   }
 

@@ -13,7 +13,7 @@ const ROUNDS_PER_DURATION = 24;
 const FIRST_RETRY_PAUSE = 10;
 const LONGEST_RETRY_PAUSE = 500;
 
-function isTended(lease: Lease): boolean {
+function wantsRenewals(lease: Lease): boolean {
   return lease.renewed || lease.reasserted;
 }
 
@@ -73,7 +73,7 @@ export class Watchdog<L extends Lease = Lease> {
     if (lease.watched) this.schedule(lease);
   }
 
-  /** Whether the lease stands by the clock. If it has run out, it hears of that now. */
+  /** Whether the lease is still valid by the clock. If it has run out, `onLost` is called now. */
   check(lease: L): boolean {
     if (!lease.watched) return false;
     const { cover } = lease;
@@ -102,7 +102,7 @@ export class Watchdog<L extends Lease = Lease> {
     if (lease.watched) this.schedule(lease);
   }
 
-  /** Stops watching and renewing, without a word to the lease. */
+  /** Stops watching and renewing, without calling `onLost`. */
   forget(lease: L): void {
     lease.watched = false;
     this.scheduler.cancel(lease);
@@ -137,14 +137,14 @@ export class Watchdog<L extends Lease = Lease> {
   }
 
   private schedule(lease: L): void {
-    const renews = isTended(lease) && !lease.renewing;
+    const renews = wantsRenewals(lease) && !lease.renewing;
     const end = Math.min(lease.deadline, lease.limit);
     this.scheduler.set(lease, renews ? Math.min(lease.renewAt, end) : end);
   }
 
   private ring(lease: L): void {
     if (!this.check(lease)) return;
-    if (isTended(lease) && !lease.renewing) {
+    if (wantsRenewals(lease) && !lease.renewing) {
       lease.renewing = true;
       if (this.due.push(lease) === 1) void Promise.resolve().then(() => this.renewDue());
     }
@@ -158,7 +158,7 @@ export class Watchdog<L extends Lease = Lease> {
       const { term } = lease;
       const report = (renewal?: Renewal): void => this.conclude(lease, term, renewal);
       try {
-        if (isTended(lease) && this.check(lease)) lease.renew(term, term / 3, report);
+        if (wantsRenewals(lease) && this.check(lease)) lease.renew(term, term / 3, report);
         else report();
       } catch (error) {
         report({ outcome: 'failed', error });
@@ -178,12 +178,12 @@ export class Watchdog<L extends Lease = Lease> {
     this.schedule(lease);
   }
 
-  /** Each lease keeps its own time, so that one without an answer holds up no other. */
+  /** Each lease has its own back-off, so that one that keeps failing delays no other. */
   private retryLater(lease: L, failure: unknown): void {
     const longest = Math.min(LONGEST_RETRY_PAUSE, lease.term / ROUNDS_PER_DURATION);
     const pause = Math.min(FIRST_RETRY_PAUSE * 2 ** ++lease.failures, longest);
     lease.lastFailure = failure;
-    // On a grid, so that leases which failed together are tried together.
+    // Round to a multiple of the pause, so that leases which failed together are retried together.
     lease.renewAt = Math.round(this.clock.leaseNow() / pause + 1) * pause;
     this.schedule(lease);
   }

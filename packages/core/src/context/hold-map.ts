@@ -1,7 +1,7 @@
 import type { ContextHold } from './context-hold.js';
 
 /** What the map needs to know of a hold, or of the record of a call. */
-export type Mappable = Pick<ContextHold, 'lockId' | 'findable' | 'claimsThread' | 'identity'>;
+export type HoldMapEntry = Pick<ContextHold, 'lockId' | 'findable' | 'claimsThread' | 'identity'>;
 
 /** A lock's holds, innermost first. */
 export interface Stack<T = ContextHold> {
@@ -26,17 +26,17 @@ function hashOf(lockId: string): number {
   return hash ^ (hash >>> 15);
 }
 
-export function firstFindable<T extends Mappable>(
+export function firstFindable<T extends HoldMapEntry>(
   stack: Stack<T> | undefined,
 ): Stack<T> | undefined {
   let found = stack;
   while (found !== undefined && !found.hold.findable) found = found.outer;
-  // Spares the next lookup the same walk. What has ended has ended for every context.
+  // Unlink the ended holds, so that the next lookup is faster. They have ended for every context.
   if (stack !== undefined && stack !== found) stack.outer = found;
   return found;
 }
 
-export function stackOf<T extends Mappable>(
+export function stackOf<T extends HoldMapEntry>(
   map: HoldMap<T> | undefined,
   lockId: string,
 ): Stack<T> | undefined {
@@ -50,14 +50,14 @@ export function stackOf<T extends Mappable>(
   return undefined;
 }
 
-export function lookUp<T extends Mappable>(
+export function lookUp<T extends HoldMapEntry>(
   map: HoldMap<T> | undefined,
   lockId: string,
 ): T | undefined {
   return stackOf(map, lockId)?.hold;
 }
 
-export function someHold<T extends Mappable>(
+export function someHold<T extends HoldMapEntry>(
   map: HoldMap<T> | undefined,
   test: (each: T) => boolean,
 ): boolean {
@@ -66,29 +66,22 @@ export function someHold<T extends Mappable>(
   return (hold && test(hold)) || someHold(map.zero, test) || someHold(map.one, test);
 }
 
-export function withHold<T extends Mappable>(map: HoldMap<T> | undefined, hold: T): HoldMap<T> {
+export function withHold<T extends HoldMapEntry>(map: HoldMap<T> | undefined, hold: T): HoldMap<T> {
   let outer = stackOf(map, hold.lockId);
-  // A lease that ran out is replaced, or a loop that never unlocks would pile them up.
+  // Drop the levels of a lease that ran out, or a loop that never unlocks would pile them up.
   while (outer !== undefined && !outer.hold.claimsThread) {
     const lapsed = outer.hold.identity;
     while (outer?.hold.identity === lapsed) outer = firstFindable(outer.outer);
   }
   if (outer !== undefined) outer.outer = firstFindable(outer.outer);
-  return insert(map, { hold, outer }, undefined);
+  return withStack(map, { hold, outer });
 }
 
-/** Replaces what the map has for that lock. */
-export function withStack<T extends Mappable>(
-  map: HoldMap<T> | undefined,
-  stack: Stack<T>,
-): HoldMap<T> {
-  return insert(map, stack, undefined);
-}
-
-function insert<T extends Mappable>(
+/** Replaces what the map has for that lock. `path` is what is left of its hash at this depth. */
+export function withStack<T extends HoldMapEntry>(
   node: HoldMap<T> | undefined,
   stack: Stack<T>,
-  path: number | undefined,
+  path?: number,
 ): HoldMap<T> {
   const { lockId } = stack.hold;
   const occupant = firstFindable(node?.stack);
@@ -97,6 +90,6 @@ function insert<T extends Mappable>(
   }
   path ??= hashOf(lockId);
   return path & 1
-    ? { stack: occupant, zero: node.zero, one: insert(node.one, stack, path >>> 1) }
-    : { stack: occupant, zero: insert(node.zero, stack, path >>> 1), one: node.one };
+    ? { stack: occupant, zero: node.zero, one: withStack(node.one, stack, path >>> 1) }
+    : { stack: occupant, zero: withStack(node.zero, stack, path >>> 1), one: node.one };
 }

@@ -2,11 +2,12 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 // eslint-disable-next-line no-restricted-imports -- The storage is the process's, and when it stops changes no result.
 import { realClock } from '@leasehold/watchdog';
 import type { ContextHold } from './context-hold.js';
-import type { HoldMap, Mappable } from './hold-map.js';
+import type { HoldMap, HoldMapEntry } from './hold-map.js';
+import { keepsStoreOnResource } from './private-fields.js';
 import type { Thread } from './thread.js';
 
 /** A `lock()` or `tryLock()` of a flow's own, as its `unlock()` must take it into account. */
-export interface CallRecord extends Mappable {
+export interface CallRecord extends HoldMapEntry {
   readonly granted: ContextHold | undefined;
   /** If the call failed, the hold that it had started under. */
   readonly barred: ContextHold | undefined;
@@ -23,18 +24,18 @@ export interface Context {
   readonly calls: HoldMap<CallRecord> | undefined;
 }
 
-// One for all clients, because before Node 24 each storage taxes every promise in the process.
+// All clients share one storage, because before Node 24 each one slows every promise in the
+// process.
 export const storage = new AsyncLocalStorage<Context | undefined>();
 
-/** Before Node 24 the store lives on the current async resource, where Node's own hook puts it. */
-export const storeIsOnResource = 'kResourceStore' in storage;
+export const storeIsOnResource = keepsStoreOnResource(storage);
 
 let isOn = false;
 let isPinned = false;
 let borrowers = 0;
 let isStopDue = false;
 
-/** Node's hooks must be on before the caller's `await`, and so come before ours. */
+/** Turn Node's hooks on now: they must see the caller's `await`, and must run before ours. */
 function turnOn(): void {
   if (isOn) return;
   isOn = true;
@@ -55,7 +56,7 @@ export function borrowStorage(): void {
 
 export function returnStorage(): void {
   if (--borrowers > 0 || isPinned || isStopDue || !storeIsOnResource) return;
-  // Not at once: a loop is about to lock again.
+  // Wait a turn before stopping, since a loop may be about to lock again.
   isStopDue = true;
   realClock.setImmediate(stopIfUnused);
 }

@@ -16,10 +16,11 @@ import { type Abortable, unwatchAbort, watchAbort } from '../util/abort-watch.js
 import { Timed, type Timers } from '../util/timers.js';
 import type { Group } from './group.js';
 
-// After a member's own time-out, whose error says more, yet early enough for a late timer.
+// Just after a member's own timeout, whose error says more, and early enough to allow for a late
+// timer.
 const TIMEOUT_SHARE = 0.98;
 
-/** Gives back what a caller never got. A failure is retried by the member, and is its event. */
+/** Releases members that the caller never got. Each member retries and reports its own failure. */
 export function giveBack(members: readonly Member[]): Promise<unknown> {
   return Promise.allSettled(members.toReversed().map((member) => member.release()));
 }
@@ -30,10 +31,10 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
   protected readonly outer: HoldSet | undefined;
   /** Whether the outcome is known. It may still be waiting for the roll-back. */
   protected decided = false;
-  /** The caller's own stores, for members that are asked when another has answered. */
+  /** The caller's async context, for members that are requested from another member's callback. */
   private readonly scope = new AsyncResource('Leasehold');
-  private overtime: Timed | undefined;
-  private undelivered: (() => void) | undefined;
+  private answerDeadline: Timed | undefined;
+  private pendingOutcome: (() => void) | undefined;
   private clients: readonly OpenCalls[] = [];
 
   constructor(
@@ -48,7 +49,7 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
   }
 
   protected abstract begin(): void;
-  /** Ends every member's wait, and hands over what has been granted. */
+  /** Ends every member's wait, and returns the members that have been granted. */
   protected abstract abandon(): readonly Member[];
   /** The members' requests, one after another, have used up the time that the call may take. */
   protected abstract onOverdue(): void;
@@ -81,12 +82,15 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
     if (!this.isAdmitted) this.cancel(clientClosed(this.group.name));
   }
 
-  /** The wait is over, and the members have one timeout between them for their last word. */
+  /** The wait is over. The members now share one response timeout for their last attempts. */
   onAlarm(): void {
-    this.overtime = this.timers.unlessAnswered(this.group.responseTimeout * TIMEOUT_SHARE, () => {
-      if (!this.decided) this.onOverdue();
-      this.deliver();
-    });
+    this.answerDeadline = this.timers.unlessAnswered(
+      this.group.responseTimeout * TIMEOUT_SHARE,
+      () => {
+        if (!this.decided) this.onOverdue();
+        this.deliver();
+      },
+    );
   }
 
   protected get timers(): Timers {
@@ -149,21 +153,21 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
   private rollBack(tellCaller: () => void): void {
     if (this.decided) return;
     this.decided = true;
-    this.undelivered = tellCaller;
+    this.pendingOutcome = tellCaller;
     void giveBack(this.abandon()).then(() => this.deliver());
   }
 
   private deliver(): void {
-    const { undelivered } = this;
-    this.undelivered = undefined;
+    const { pendingOutcome } = this;
+    this.pendingOutcome = undefined;
     this.stopWatching();
-    undelivered?.();
+    pendingOutcome?.();
   }
 
   private stopWatching(): void {
     const { timers } = this;
     timers.cancel(this);
-    if (this.overtime !== undefined) timers.cancel(this.overtime);
+    if (this.answerDeadline !== undefined) timers.cancel(this.answerDeadline);
     for (const client of this.clients) client.others.delete(this);
     unwatchAbort(this.terms.signal, this);
   }

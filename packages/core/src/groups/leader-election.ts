@@ -1,4 +1,4 @@
-import { clientClosed, isLoss, isShortOfRoom, LeaseholdError } from '../api/errors.js';
+import { clientClosed, isLoss, isOutOfSpace, LeaseholdError } from '../api/errors.js';
 import type { Hold, TaskOptions } from '../api/locks.js';
 import type { ContextHold } from '../context/context-hold.js';
 import { detach } from '../context/context.js';
@@ -62,7 +62,7 @@ async function lead<T>(fn: (hold: Hold) => T, hold: Hold, stop?: AbortSignal): P
   }
 }
 
-/** Whether an error only repeats that the lead was lost, as Node's `AbortError` does. */
+/** Whether an error is the loss of the lead, or wraps it as Node's `AbortError` does. */
 function echoesLoss(error: unknown): boolean {
   return isLoss(error) || (error instanceof Error && isLoss(error.cause));
 }
@@ -102,13 +102,14 @@ export class LockElection implements LeaderElection {
         return lead(fn, hold, signal);
       };
       try {
-        // Outside every hold, or a candidate that a leader starts would re-enter and lead as well.
+        // Campaign outside every hold, or a candidate that the leader starts would re-enter and
+        // lead too.
         const result = await detach(() => lock.withLock(term, { signal, maxStall, maxHold, note }));
         signal?.throwIfAborted();
         return result;
       } catch (error) {
         const isRefusal = error instanceof LeaseholdError && error.code === 'REDIS_REFUSED';
-        if (isRefusal && !loss && (isShortOfRoom(error) || clock.now() > settledAt)) {
+        if (isRefusal && !loss && (isOutOfSpace(error) || clock.now() > settledAt)) {
           if (refusals === 0) events.emit('error', error);
           await calls.pause(calls.timers.backOff(refusals++), signal);
           if (calls.isClosing) throw clientClosed(name);

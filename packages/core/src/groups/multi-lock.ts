@@ -9,7 +9,7 @@ import { BaseLock } from '../lock/base-lock.js';
 import { HashLock } from '../lock/hash-lock.js';
 import { invalid, mustBe } from '../api/options/checks.js';
 import { quote } from '../util/quote.js';
-import { checkNotEmpty, compareLocks, Group, placeOf } from './group.js';
+import { checkNotEmpty, compareLocks, Group, serverAndKeyOf } from './group.js';
 import { MultiLockCall } from './multi-lock-call.js';
 import { RedLock } from './red-lock.js';
 
@@ -42,7 +42,7 @@ function compareMembers(a: MemberLock, b: MemberLock): number {
   return compareLocks(ofA[0] as HashLock, ofB[0] as HashLock) || ofA.length - ofB.length;
 }
 
-/** A nested multi-lock is opened up, so that its members take their places in the one order. */
+/** Flattens a nested multi-lock, so that all members are taken in one common order. */
 function membersOf(lock: unknown, index: number): readonly MemberLock[] {
   const inner = BaseLock.acquirableOf(lock);
   if (inner instanceof MultiLock) return inner.members;
@@ -63,7 +63,7 @@ function withoutDuplicates(members: readonly MemberLock[]): MemberLock[] {
 function checkNoRivals(locks: readonly HashLock[]): void {
   const byPlace = new Map<string, HashLock>();
   for (const lock of locks) {
-    const place = placeOf(lock);
+    const place = serverAndKeyOf(lock);
     const other = byPlace.get(place) ?? lock;
     const refuse = (how: string): never => {
       throw invalid(`locks has ${quote(lock.name)} ${how}. Give it once.`, lock.name);

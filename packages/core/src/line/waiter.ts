@@ -25,7 +25,7 @@ const ANSWERED: Delivery = { sentAt: NaN, mayHaveBeenResent: false, isInDoubt: f
 export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   previous: Queued | undefined = undefined;
   next: Queued | undefined = undefined;
-  rosterIndex = -1;
+  indexInSet = -1;
   owner: string;
   readonly ttl: number;
   staying: boolean;

@@ -65,7 +65,7 @@ describe('a semaphore with a declared size', () => {
 
   it('keeps a grant whose reply was lost, though a larger size has let another in since', async () => {
     const { client, proxy } = await t.faultyClient({ responseTimeout: 20_000 });
-    const dropped = proxy.dropReplyTo(/\r\nacquire /);
+    const dropped = proxy.dropReplyTo(/\r\nacquireInLine /);
     const first = sized(1, client).tryAcquire(0, MINUTE);
     await dropped;
     proxy.silence();

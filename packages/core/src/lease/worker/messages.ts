@@ -5,10 +5,10 @@ import type { Settings } from '../../api/options/settings.js';
 import type { ScriptParts } from '../../redis/protocol/script.js';
 
 /** What the worker must know of a client before anything else. */
-export interface Introduction {
+export interface ClientInfo {
   readonly client: Identity;
   readonly settings: Omit<Settings, 'credentials'>;
-  readonly pulse: SharedArrayBuffer;
+  readonly heartbeat: SharedArrayBuffer;
 }
 
 /** Shared memory that is divided into slots of one size. */
@@ -17,19 +17,19 @@ export interface SegmentMemory {
   readonly slotSize: number;
 }
 
-export type ClientNews =
-  | ({ type: 'join' } & Introduction)
+export type ClientMessage =
+  | ({ type: 'join' } & ClientInfo)
   /** How to reach its Redis, in place of any earlier directions. */
   | { type: 'directions'; directions: unknown }
   | { type: 'script'; id: number; parts: ScriptParts }
   | ({ type: 'segment' } & SegmentMemory)
-  /** Its pulse has started again. */
+  /** The client's heartbeat has started again. */
   | { type: 'wake' }
   | { type: 'leave' };
 
-export type ToWorker = ClientNews & { clientId: string };
+export type ToWorker = ClientMessage & { clientId: string };
 
 export type FromWorker =
   | { type: 'ready' }
-  /** A renewal has failed. It is told once for each connection. */
+  /** A renewal has failed. This is sent once for each connection. */
   | { type: 'trouble'; clientId: string; message: string };

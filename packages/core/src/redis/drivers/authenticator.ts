@@ -1,10 +1,11 @@
-import type { Timer } from '@leasehold/watchdog';
 import type { DriverOptions } from '../driver.js';
 import { LONGEST_TIMER } from '../../api/options/settings.js';
+import { BackgroundTimer } from '../../util/background-timer.js';
 import type { Timers } from '../../util/timers.js';
 import { type Login, LoginSource } from './login-source.js';
 
-// A share of `responseTimeout`, which leaves a call the time to be told why it cannot go on.
+// The credentials function gets this share of `responseTimeout`, so that its error reaches a call
+// before the call's own timeout does.
 const TIMEOUT_SHARE = 0.8;
 // How much of a password's remaining life may pass before the next is asked for.
 const LIFE_USED = 0.75;
@@ -28,8 +29,7 @@ export function authArguments({ username, password }: Login, defaultUser?: strin
 export class Authenticator {
   /** The open connections, and what each last logged in with. */
   private readonly logins = new Map<Session, Login>();
-  private timer: Timer | undefined;
-  private renewAt = Infinity;
+  private readonly renewal: BackgroundTimer;
   private failures = 0;
   private closed = false;
 
@@ -37,7 +37,9 @@ export class Authenticator {
     readonly source: LoginSource,
     private readonly timers: Timers,
     private readonly onError: (error: Error) => void,
-  ) {}
+  ) {
+    this.renewal = new BackgroundTimer(timers.clock, () => void this.renew());
+  }
 
   static of(options: DriverOptions, onError: (error: Error) => void): Authenticator | undefined {
     const { credentials, responseTimeout, timers } = options;
@@ -57,13 +59,13 @@ export class Authenticator {
 
   close(): void {
     this.closed = true;
-    this.timers.clock.clearTimeout(this.timer);
+    this.renewal.close();
     this.source.close();
   }
 
   private renewBefore({ expiresAt }: Login): void {
     const left = expiresAt - Date.now();
-    // A source that caches may go on giving one that has expired.
+    // A function that caches may keep giving an expired password, so back off in that case.
     this.renewIn(left > 0 ? left * LIFE_USED : this.nextRetryPause());
   }
 
@@ -72,17 +74,11 @@ export class Authenticator {
   }
 
   private renewIn(delay: number): void {
-    const { clock } = this.timers;
-    const pause = Math.min(Math.max(delay, SHORTEST_PAUSE), LONGEST_TIMER);
-    if (this.closed || delay === Infinity || clock.now() + pause >= this.renewAt) return;
-    this.renewAt = clock.now() + pause;
-    clock.clearTimeout(this.timer);
-    this.timer = clock.setTimeout(() => void this.renew(), pause);
-    this.timer.unref();
+    if (delay === Infinity) return;
+    this.renewal.within(Math.min(Math.max(delay, SHORTEST_PAUSE), LONGEST_TIMER));
   }
 
   private async renew(): Promise<void> {
-    this.renewAt = Infinity;
     if (this.logins.size === 0) return;
     try {
       const login = await this.source.ask();
@@ -98,7 +94,7 @@ export class Authenticator {
 
   private async logInAgain(session: Session, login: Login): Promise<void> {
     if (this.logins.get(session)?.password === login.password) return;
-    // A subscriber may not send AUTH. Its owner opens another, and misses nothing.
+    // A subscriber may not send AUTH, so close it. Its owner reconnects with the new password.
     if (session.isSubscriber()) return session.close();
     if (!session.isReady()) return this.renewIn(this.nextRetryPause());
     await session.logIn(login);

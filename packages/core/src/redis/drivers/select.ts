@@ -23,7 +23,7 @@ export type NodeRedisLike = Record<'evalSha' | 'sSubscribe' | 'withTypeMapping',
 export type RedisSource =
   string | (RedisOptions & { url?: string }) | Redis | Cluster | IoredisLike | NodeRedisLike;
 
-// By shape, because the user's ioredis may be another copy or version than ours.
+// Go by its methods and not by `instanceof`: the user's ioredis may be another copy than ours.
 function isIoredis(value: unknown): value is Redis | Cluster {
   const methods = ['evalsha', 'duplicate', 'defineCommand'];
   return isRecord(value) && methods.every((key) => typeof value[key] === 'function');
@@ -35,8 +35,8 @@ function withThreads(openDriver: Runtime['openDriver']): Runtime {
 
 /** Checks the `redis` option, and picks the driver for it. */
 export function runtimeFor(redis: unknown): Runtime {
-  const origin = isRecord(redis) && recognizeNodeRedis(redis);
-  if (origin) return withThreads((given) => new NodeRedisDriver(origin(), given));
+  const usersClient = isRecord(redis) && recognizeNodeRedis(redis);
+  if (usersClient) return withThreads((given) => new NodeRedisDriver(usersClient(), given));
   if (!isIoredis(redis)) {
     const location = locationOfSettings(redis);
     return withThreads((given) => new IoredisDriver({ location }, given));

@@ -6,7 +6,7 @@ import type { Script } from '../protocol/script.js';
 import { groupBy } from '../../util/groups.js';
 import { List } from '../../util/list.js';
 import { soon, type Timers } from '../../util/timers.js';
-import { Batch, type Courier, type Delivery, type Request } from './batch.js';
+import { Batch, type BatchSender, type Delivery, type Request } from './batch.js';
 import type { Connection } from './connection.js';
 import type { Endpoint } from './endpoint.js';
 import {
@@ -22,25 +22,27 @@ import {
   unavailable,
 } from './failures.js';
 import { GrantGate } from './grant-gate.js';
-import { remedyFor } from './remedy.js';
+import { retryActionFor } from './retry-policy.js';
 import { Router } from './router.js';
-import { Voiding } from './voiding.js';
+import { LateCopyGuard } from './late-copy-guard.js';
 import { WriteOrder } from './write-order.js';
 
-// An action meets this in a migrating slot, when an earlier one in its batch deleted its key.
+// An action gets this error in a migrating slot, if an earlier one in its batch deleted its key.
 const KEY_HAS_LEFT = /non local key/;
 // See `unfinished` in prelude.lua.
 const UNFINISHED = 'UNFINISHED';
-// One answer that met a busy loop says little of the distance to Redis.
-const RISE = 1.25;
+// `roundTrip` grows by at most this factor per answer, since a busy event loop also delays replies.
+const ROUND_TRIP_GROWTH = 1.25;
 const FIRST_RETRY_PAUSE = 10;
 const LONGEST_RETRY_PAUSE = 200;
 // After this many failures to connect, closing no longer waits for a batch.
-const SETBACKS_OF_AN_OUTAGE = 3;
+const RETRIES_OF_AN_OUTAGE = 3;
 
 const isAttempt = ({ operation }: Request): boolean => operation.ghostLife > 0;
 const isGrant = ({ operation }: Request): boolean => operation.needsReplicas;
-/** A hand-over is a release too, and says so by asking to hear of its answer early. */
+/**
+ * False for a request that also frees something, such as a hand-over. Those set `onUnacknowledged`.
+ */
 const isOnlyGrant = (request: Request): boolean =>
   isGrant(request) && request.operation.onUnacknowledged === undefined;
 
@@ -49,50 +51,52 @@ function replyIn(answer: unknown): Reply | string {
   return typeof answer === 'string' && /^-?\d+$/.test(answer) ? Number(answer) : (answer as Reply);
 }
 
-/** A refusal or an error won nothing. */
+/** Whether the answer is a grant, as opposed to "busy" or an error. */
 function hasWon(request: Request, answer: unknown): boolean {
   const reply = replyIn(answer);
   return isGrant(request) && typeof reply !== 'string' && numberAt(reply, 0) >= 0;
 }
 
-/** For a request whose earlier copy did something that its last answer may not show. */
-const doubted = (batch: Batch): Delivery => ({
+/** For a request whose earlier copy may have had an effect that the last answer does not show. */
+const deliveryInDoubt = (batch: Batch): Delivery => ({
   sentAt: batch.sentAt,
   mayHaveBeenResent: true,
   isInDoubt: true,
   deadlineAt: (now) => batch.deadlineAt(now),
 });
 
-/** Takes each batch to Redis and back, and sees that every request hears once and on time. */
-export class Dispatcher implements Courier {
+/** Sends and retries batches, and sees that each request is answered once and by its deadline. */
+export class Dispatcher implements BatchSender {
   readonly timers: Timers;
   /** How long answered batches have lately taken, in milliseconds. */
   roundTrip = 0;
   private readonly unfinished = new List<Batch>();
-  // Held back rather than left in a client's queue, which would run them long after their callers left.
+  // Batches that wait for the connection. The Redis client's own offline queue would run them long
+  // after their callers had given up.
   private readonly parked = new Set<Batch>();
   private readonly router: Router;
   private readonly gate: GrantGate;
   /** Made for the first batch that waits for replicas. */
   private order: WriteOrder | undefined;
-  // Dragonfly wants a receipt declared. An ACL for the names alone would then refuse the batch.
+  // Dragonfly needs the receipt's key declared in KEYS. This turns false if an ACL that allows only
+  // the locks' own keys refuses a batch for that.
   private mayDeclareReceipts = true;
   private connectionError: Failure | undefined;
-  private voidingCount = 0;
+  private guardCount = 0;
   private onIdle: (() => void) | undefined;
   private closed = false;
 
   constructor(
     private readonly connection: Connection,
     private readonly clientId: string,
-    private readonly onDoubt: (voiding: Voiding) => void,
+    private readonly onDoubt: (lateCopyGuard: LateCopyGuard) => void,
   ) {
     this.timers = connection.timers;
     this.gate = new GrantGate(connection, (batch) =>
       batch.answersOnHold === undefined ? this.send(batch) : this.judgeAnswers(batch),
     );
-    connection.onReplicaNews = () => {
-      this.router.onReplicaNews();
+    connection.onReplicaChange = () => {
+      this.router.onReplicaChange();
       this.gate.wakeAll();
     };
     this.router = new Router(connection, {
@@ -111,16 +115,16 @@ export class Dispatcher implements Courier {
   encode(batch: Batch): string[] {
     const { connection } = this;
     const { requests } = batch;
-    const attempt = batch.voiding ? undefined : requests.find(isAttempt)?.operation;
+    const attempt = batch.lateCopyGuard ? undefined : requests.find(isAttempt)?.operation;
     if (attempt !== undefined) {
-      const id = `${this.clientId}:b${++this.voidingCount}`;
-      batch.voiding = new Voiding(id, connection, attempt, batch.mainKey);
+      const id = `${this.clientId}:b${++this.guardCount}`;
+      batch.lateCopyGuard = new LateCopyGuard(id, connection, attempt, batch.mainKey);
     }
     // A migrating slot refuses a script that declares a key that is absent.
     const mayMigrate = connection.checksSlots && !connection.endpoint.isDragonfly;
-    const isDeclared = !!batch.voiding && this.mayDeclareReceipts && !mayMigrate;
+    const isDeclared = !!batch.lateCopyGuard && this.mayDeclareReceipts && !mayMigrate;
     batch.declaredReceipt = isDeclared;
-    const guard = batch.voiding && { receipt: batch.voiding.receipt, isDeclared };
+    const guard = batch.lateCopyGuard && { receipt: batch.lateCopyGuard.receipt, isDeclared };
     const { source, sha } = batch.script.textFor(connection.driver.db, !!batch.askedNode);
     const script = batch.withSource ? source : sha;
     return encodeBatch(script, connection.publishCommand, requests, batch.needsReplicas, guard);
@@ -137,17 +141,17 @@ export class Dispatcher implements Courier {
     batch.deadline = this.timers.now() + batch.timeout;
     if (!batch.hasGrants) this.order?.onDispatched(batch);
     this.send(batch);
-    // Last, so that it overlaps the round trip.
+    // Set the timer after the write, so that Redis is already working meanwhile.
     if (!batch.finished) batch.startClock();
   }
 
   dispatchAll(batches: readonly Batch[]): void {
-    this.router.together(() => {
+    this.router.withCorkedLinks(() => {
       for (const batch of batches) this.dispatch(batch);
     });
   }
 
-  /** Begins to close. Calls back once, when nothing is unanswered that could be answered soon. */
+  /** Begins to close. Calls back once every batch has finished, or Redis is clearly unreachable. */
   whenIdle(onIdle: () => void): void {
     for (const batch of this.unfinished.toArray()) this.failAttemptsOnHold(batch);
     this.onIdle = onIdle;
@@ -185,7 +189,8 @@ export class Dispatcher implements Courier {
 
   private writeParked(): void {
     if (!this.canWrite) return;
-    // Not a copy, since writing a grant can add the checks that it must wait for.
+    // Iterate over the live set: writing a grant can park the reconnect checks that it must wait
+    // for.
     for (const batch of this.parked) {
       this.unpark(batch);
       this.write(batch);
@@ -211,10 +216,10 @@ export class Dispatcher implements Courier {
   }
 
   private writeGrants(batch: Batch): void {
-    const obstacle = this.gate.beforeWriting(batch);
-    batch.needsReplicas = obstacle === 'acknowledgement';
-    batch.isPaused = obstacle === 'pause';
-    if (obstacle === 'nothing') return this.router.send(batch);
+    const precondition = this.gate.beforeWriting(batch);
+    batch.needsReplicas = precondition === 'acknowledgement';
+    batch.isPaused = precondition === 'pause';
+    if (precondition === 'nothing') return this.router.send(batch);
 
     // A release is never held up by the grants that share its batch.
     const isAffected = batch.isPaused ? isOnlyGrant : isGrant;
@@ -243,24 +248,24 @@ export class Dispatcher implements Courier {
 
   private onFailure(batch: Batch, given: Failure, isRerouted: boolean): void {
     if (batch.finished) return this.reportLateReply(batch);
-    // It is the proxy's connection that broke, and that says as little as when ours does.
+    // If the proxy lost its connection to Redis, the outcome is unknown, as when we lose ours.
     const failure = isUpstreamFailure(given) ? new Failure('unknown', given.message) : given;
     const { hasEnded } = this.connection;
     const isOverLink = this.router.usesLink(batch);
-    const remedy = remedyFor(failure, batch, { isRerouted, isOverLink, hasEnded });
+    const action = retryActionFor(failure, batch, { isRerouted, isOverLink, hasEnded });
     batch.mayHaveBeenResent ||= failure.outcome === 'unknown' || batch.answersOnHold !== undefined;
     batch.answersOnHold = undefined;
     batch.isOut = false;
 
-    if (remedy === 'give up') return this.failWith(batch, failure);
-    if (remedy === 'pause') return this.retry(batch, failure);
-    if (remedy === 'add source') batch.withSource = true;
-    if (remedy === 'undeclare receipt') this.mayDeclareReceipts = false;
-    const next = remedy === 'split' ? this.divide(batch, (request) => request) : [batch];
+    if (action === 'give up') return this.failWith(batch, failure);
+    if (action === 'pause') return this.retry(batch, failure);
+    if (action === 'add source') batch.withSource = true;
+    if (action === 'undeclare receipt') this.mayDeclareReceipts = false;
+    const next = action === 'split' ? this.divide(batch, (request) => request) : [batch];
     for (const each of next) this.send(each);
   }
 
-  /** Ends a batch, and gives one for each group of its requests. */
+  /** Replaces a batch with one new batch for each group of its requests. */
   private divide(batch: Batch, groupOf: (request: Request) => unknown): Batch[] {
     const groups = groupBy(batch.requests, groupOf);
     const parts = [...groups.values()].map((requests) => this.separate(batch, requests));
@@ -277,9 +282,9 @@ export class Dispatcher implements Courier {
     return part;
   }
 
-  private retry(batch: Batch, setback: Failure): void {
-    batch.lastSetback = setback;
-    const pause = this.timers.backOff(batch.setbacks++, FIRST_RETRY_PAUSE, LONGEST_RETRY_PAUSE);
+  private retry(batch: Batch, failure: Failure): void {
+    batch.lastFailure = failure;
+    const pause = this.timers.backOff(batch.retries++, FIRST_RETRY_PAUSE, LONGEST_RETRY_PAUSE);
     this.timers.after(pause, () => this.send(batch));
     this.checkIdle();
   }
@@ -295,7 +300,7 @@ export class Dispatcher implements Courier {
     if (!batch.finished) this.judgeAnswers(batch);
   }
 
-  /** Keeps back the answers that won something, and gives the rest. */
+  /** Holds back the answers that are grants, and delivers the others. */
   private putOnHold(batch: Batch, answers: unknown[]): void {
     const { requests } = batch;
     const wins = requests.map((request, index) => hasWon(request, answers[index]));
@@ -317,8 +322,8 @@ export class Dispatcher implements Courier {
   }
 
   /**
-   * A closing client wants no grant. Waiting for a replica that lags would use up the time that is
-   * left to give it back.
+   * A closing client will give these grants back anyway. Fail them now, since waiting for a slow
+   * replica would use up the time that is left for that.
    */
   private failAttemptsOnHold(batch: Batch): void {
     const { requests, answersOnHold } = batch;
@@ -327,28 +332,31 @@ export class Dispatcher implements Courier {
     batch.answersOnHold = answersOnHold.filter((_, at) => !isAttempt(requests[at] as Request));
     if (batch.requests.length === 0) this.finish(batch);
     for (const { operation, onReply } of requests.filter(isAttempt)) {
-      onReply(clientClosed(operation.name), doubted(batch));
+      onReply(clientClosed(operation.name), deliveryInDoubt(batch));
     }
   }
 
-  /** Decides on answers that are on hold, and that no WAIT follows. */
+  /** Decides what to do with answers on hold for which no WAIT was sent. */
   private judgeAnswers(batch: Batch): void {
-    const obstacle = this.gate.beforeCounting(batch);
-    // What is learnt after a reconnect may be of another server than the one that answered.
+    const precondition = this.gate.beforeCounting(batch);
+    // After a reconnect, what we know of replicas may be about another server than the one that
+    // answered, so ask again.
     if (batch.reconnectsSeen !== this.connection.reconnects.count) this.rerun(batch);
-    else if (obstacle === 'nothing') this.deliver(batch, batch.answersOnHold as unknown[]);
-    else if (obstacle === 'look' || obstacle === 'check') this.gate.hold(batch);
+    else if (precondition === 'nothing') this.deliver(batch, batch.answersOnHold as unknown[]);
+    else if (precondition === 'query' || precondition === 'check') this.gate.hold(batch);
     else this.rerun(batch);
   }
 
-  /** Drops answers that cannot count, and asks again. A grant that stands is simply found again. */
+  /**
+   * Drops the answers on hold and sends the batch again. A grant that Redis still has is confirmed.
+   */
   private rerun(batch: Batch): void {
     batch.answersOnHold = undefined;
     batch.isRerun = true;
     this.send(batch);
   }
 
-  /** Moves the requests that need another call to a new batch. Gives the answers to the rest. */
+  /** Sends the unfinished requests again in a new batch, and returns the answers to the rest. */
   private resumeUnfinished(batch: Batch, answers: unknown[]): unknown[] {
     const isUnfinished = (_: unknown, index: number): boolean => answers[index] === UNFINISHED;
     const isDone = (_: unknown, index: number): boolean => answers[index] !== UNFINISHED;
@@ -378,7 +386,8 @@ export class Dispatcher implements Courier {
     this.connectionError = undefined;
     if (batch.hasGrants) this.connection.reconnects.onGrant?.();
     const took = this.timers.clock.leaseNow() - batch.sentAt;
-    this.roundTrip = this.roundTrip === 0 ? took : Math.min(took, this.roundTrip * RISE + 0.05);
+    this.roundTrip =
+      this.roundTrip === 0 ? took : Math.min(took, this.roundTrip * ROUND_TRIP_GROWTH + 0.05);
     let index = 0;
     for (const request of batch.requests) this.answer(batch, request, answers[index++]);
     this.checkIdle();
@@ -387,9 +396,9 @@ export class Dispatcher implements Courier {
   private answer(batch: Batch, request: Request, answer: unknown): void {
     const { operation, onReply } = request;
     const reply = replyIn(answer);
-    // An attempt that wins again has accounted for its first copy.
+    // If an attempt is granted again, that is the same grant as the first, so nothing is in doubt.
     const isPlain = !batch.isRerun || (isAttempt(request) && hasWon(request, reply));
-    const delivery = isPlain ? batch : doubted(batch);
+    const delivery = isPlain ? batch : deliveryInDoubt(batch);
     if (typeof reply !== 'string') onReply(operation.decode(reply) as never, delivery);
     else if (KEY_HAS_LEFT.test(reply)) {
       const single = this.separate(batch, [request]);
@@ -404,11 +413,11 @@ export class Dispatcher implements Courier {
     if (isUnacknowledged || (batch.isPaused && !batch.isOut)) return this.failReplication(batch);
     const { cluster, driver } = this.connection;
     if (cluster !== undefined) cluster.refresh();
-    else driver.onSilence?.();
+    else driver.onRequestTimeout?.();
     const why =
-      (!batch.isOut && driver.loginFailure) ||
+      (!batch.isOut && driver.logins?.failure) ||
       (this.parked.has(batch) && this.connectionError) ||
-      batch.lastSetback ||
+      batch.lastFailure ||
       `no answer within ${Math.round(batch.timeout)} ms`;
     this.fail(batch, (name) => unavailable(this.connection.address, name, why));
   }
@@ -424,7 +433,7 @@ export class Dispatcher implements Courier {
   private fail(batch: Batch, errorFor: (name: string) => LeaseholdError): void {
     if (batch.finished) return;
     this.finish(batch);
-    const delivery = batch.isRerun ? doubted(batch) : batch;
+    const delivery = batch.isRerun ? deliveryInDoubt(batch) : batch;
     for (const { operation, onReply } of batch.requests)
       onReply(errorFor(operation.name), delivery);
     this.checkIdle();
@@ -446,8 +455,8 @@ export class Dispatcher implements Courier {
     this.unpark(batch);
     this.gate.forget(batch);
     this.order?.onFinished(batch);
-    // Before its callers hear, so that it precedes what they send to undo their attempts.
-    if (batch.voiding && batch.isInDoubt && !this.closed) this.onDoubt(batch.voiding);
+    // Block late copies before the callers hear, so that this reaches Redis ahead of their undoing.
+    if (batch.lateCopyGuard && batch.isInDoubt && !this.closed) this.onDoubt(batch.lateCopyGuard);
   }
 
   private checkIdle(): void {
@@ -455,8 +464,8 @@ export class Dispatcher implements Courier {
     if (onIdle === undefined) return;
     const unreachable = this.connectionError !== undefined && !this.connection.isReady;
     if (!unreachable) {
-      for (const { setbacks, lastSetback } of this.unfinished.toArray()) {
-        if (setbacks < SETBACKS_OF_AN_OUTAGE || isReplyError(lastSetback)) return;
+      for (const { retries, lastFailure } of this.unfinished.toArray()) {
+        if (retries < RETRIES_OF_AN_OUTAGE || isReplyError(lastFailure)) return;
       }
     }
     this.onIdle = undefined;

@@ -3,10 +3,10 @@ import { Failure } from '../driver.js';
 import { quote } from '../../util/quote.js';
 
 const CONFLICT = /KEY_CONFLICT|WRONGTYPE/;
-const PASSING =
+const TEMPORARY =
   /\b(LOADING|BUSY|READONLY|MASTERDOWN|CLUSTERDOWN|TRYAGAIN|NOREPLICAS|UNBLOCKED|MOVED|ASK)\b|max number of clients|non local key|with replica instances/;
 
-// twemproxy passes on the system's words for a broken connection. The rest are Envoy's.
+// twemproxy repeats the operating system's message for a broken connection. The rest are Envoy's.
 const UPSTREAM_FAILURE =
   /^(ERR (Connection |Broken pipe|Host is|No route|Network is|Transport endpoint|Software caused|Operation timed|unknown$)|no upstream host|upstream (failure|protocol error))/;
 
@@ -22,7 +22,7 @@ export function isReplyError(error: unknown): boolean {
 
 /** Whether Redis said no in a way that trying again will not change. */
 export function isRefusal(error: Error): boolean {
-  return isReplyError(error) && !PASSING.test(error.message);
+  return isReplyError(error) && !TEMPORARY.test(error.message);
 }
 
 /** Whether it is the command that is refused or unknown, rather than the login. */
@@ -51,7 +51,7 @@ export function unavailable(
   return new LeaseholdError('REDIS_UNAVAILABLE', message, name, cause);
 }
 
-/** Redis itself may be well, so the advice is the driver's. */
+/** For a user's client that is closed. Redis itself may be fine, so the driver gives the advice. */
 export function driverEnded(
   address: string,
   name: string,

@@ -2,10 +2,13 @@ import { detach } from '../../context/context.js';
 import { soon } from '../../util/timers.js';
 import type { Batch } from './batch.js';
 import type { Connection } from './connection.js';
-import type { Need } from './replica-watch.js';
+import type { ReplicaNeed } from './replica-watch.js';
 
-/** What a grant needs now. `check` is an answer about each hold that a reconnect has put in doubt. */
-export type Obstacle = Need | 'check';
+/**
+ * What a grant must wait for. `check` means that the holds from before a reconnect have not all
+ * been checked yet.
+ */
+export type GrantPrecondition = ReplicaNeed | 'check';
 
 /** Decides when a batch with a grant in it may be written, and when its answer counts. */
 export class GrantGate {
@@ -14,10 +17,10 @@ export class GrantGate {
 
   constructor(
     private readonly connection: Connection,
-    /** Gives back a batch that has waited, to be judged anew. */
+    /** Returns a batch that has waited to the dispatcher, which then asks the gate again. */
     private readonly resume: (batch: Batch) => void,
   ) {
-    // One answer from Redis can end hundreds of checks.
+    // One reply can finish hundreds of checks, so wake the batches only once for all of them.
     connection.reconnects.onChecked = () => {
       if (this.isWakeUpDue) return;
       this.isWakeUpDue = true;
@@ -25,36 +28,37 @@ export class GrantGate {
     };
   }
 
-  /** Also starts a look at the primary's replicas, if one is due. */
-  beforeWriting(batch: Batch): Obstacle {
+  /** Says what the batch needs, and queries the primary's replicas if that is due. */
+  beforeWriting(batch: Batch): GrantPrecondition {
     const { connection } = this;
     const { mainKey } = batch;
     batch.node = batch.askedNode ?? connection.nodeOf(mainKey);
     const watch = connection.replicaWatchOf(batch.node);
     const now = connection.timers.now();
     const need = watch?.need(now) ?? (connection.replicas ? 'acknowledgement' : 'nothing');
-    watch?.lookIfDue(mainKey, now);
-    // A grant goes right behind a first look, and is run again if that finds a replica.
-    return this.orCheck(batch, need === 'look' ? 'nothing' : need);
+    watch?.queryIfDue(mainKey, now);
+    // Do not wait for the first query. Write the grant right behind it, and run the grant again if
+    // the query finds a replica.
+    return this.unlessCheckIsDue(batch, need === 'query' ? 'nothing' : need);
   }
 
-  /** For an answer that no WAIT has followed. */
-  beforeCounting(batch: Batch): Obstacle {
+  /** Says what an answer needs before it counts, if no WAIT was sent with its batch. */
+  beforeCounting(batch: Batch): GrantPrecondition {
     const { connection } = this;
     const watch = connection.replicaWatchOf(batch.node);
-    if (watch === undefined) return this.orCheck(batch);
+    if (watch === undefined) return this.unlessCheckIsDue(batch);
     const now = connection.timers.now();
     const need = watch.need(now);
-    const isKnown = need === 'nothing' ? watch.isFresh(now) : need !== 'look';
-    if (isKnown) return this.orCheck(batch, need);
-    // Asking has a new socket probed, so that INFO is not sent to a proxy that has taken its place.
+    const isKnown = need === 'nothing' ? watch.isFresh(now) : need !== 'query';
+    if (isKnown) return this.unlessCheckIsDue(batch, need);
+    // This call starts the probe of a new socket, so that INFO is not sent to what is now a proxy.
     connection.admitsRequests();
-    watch.look(batch.mainKey, now);
-    batch.lastSetback = watch.failure ?? batch.lastSetback;
-    return this.orCheck(batch, 'look');
+    watch.query(batch.mainKey, now);
+    batch.lastFailure = watch.failure ?? batch.lastFailure;
+    return this.unlessCheckIsDue(batch, 'query');
   }
 
-  /** Whether a hold that the batch's grants could meet is yet to be checked. */
+  /** Whether the batch could grant a lock that we held before a reconnect and have yet to check. */
   awaitsCheck(batch: Batch): boolean {
     const { reconnects } = this.connection;
     reconnects.look();
@@ -78,7 +82,7 @@ export class GrantGate {
     });
   }
 
-  private orCheck(batch: Batch, need: Need = 'nothing'): Obstacle {
+  private unlessCheckIsDue(batch: Batch, need: ReplicaNeed = 'nothing'): GrantPrecondition {
     return this.awaitsCheck(batch) ? 'check' : need;
   }
 }

@@ -14,13 +14,13 @@ const MOST_READ_AT_ONCE = 1_024;
 const INVALIDATIONS = '__redis__:invalidate';
 
 /**
- * Client tracking on one server, with keys in the place of channels. It takes two links, since in
- * RESP2 the one that hears cannot read.
+ * Redis's client tracking on one server, presented as pub/sub with keys for channels. It takes two
+ * links, because in RESP2 a connection that has subscribed cannot read keys.
  */
 class TrackingLink extends EventEmitter implements SubscriberConnection {
   readonly keys = new Set<string>();
   readonly reader: NodeLink;
-  private readonly ear: NodeLink;
+  private readonly subscriber: NodeLink;
   private readonly started: Promise<unknown>;
 
   private readonly socket: unknown;
@@ -34,14 +34,14 @@ class TrackingLink extends EventEmitter implements SubscriberConnection {
     this.socket = connection.driver.socket;
     const options = { isPlain: true, isBackground: true };
     this.reader = connection.openLink(node, options);
-    this.ear = connection.openLink(node, { ...options, db: 0 });
-    this.reader.onEnded = this.ear.onEnded = () => this.emit('end');
-    this.ear.onMessage = (_, key) => {
-      // A flush names no key.
+    this.subscriber = connection.openLink(node, { ...options, db: 0 });
+    this.reader.onEnded = this.subscriber.onEnded = () => this.emit('end');
+    this.subscriber.onMessage = (_, key) => {
+      // FLUSHDB and FLUSHALL name no key, so every key has changed.
       for (const each of key === '' ? [...this.keys] : [key]) this.emit('message', each, '');
     };
     this.started = this.start().catch((failure: Failure) => {
-      // A password may be in mid-rotation, or the link that was to listen may just have dropped.
+      // These are worth a retry: the password may be changing, or the subscribing link has dropped.
       if (
         !isRefusal(failure) ||
         /NOAUTH|WRONGPASS|redirect to does not exist/.test(failure.message)
@@ -49,7 +49,7 @@ class TrackingLink extends EventEmitter implements SubscriberConnection {
         throw new Failure('unknown', failure.cause);
       }
       onRefused();
-      // In words that a subscriber takes for a refusal, whatever the server's were.
+      // `Subscriber` recognises a refusal by NOPERM, whatever the server said.
       throw new Failure('rejected', 'NOPERM no client tracking');
     });
   }
@@ -59,36 +59,36 @@ class TrackingLink extends EventEmitter implements SubscriberConnection {
     return this.started;
   }
 
-  /** Redis forgets a key at its next change. */
+  /** Sends nothing, since Redis stops tracking a key by itself at its next change. */
   unsubscribe(key: string): Promise<unknown> {
     return Promise.resolve(this.keys.delete(key));
   }
 
   ping(): Promise<unknown> {
     const { cluster, driver } = this.connection;
-    // Requests may now go to another primary.
+    // The shared connection was replaced, and may lead to another primary than these links do.
     if (cluster === undefined && driver.socket !== this.socket) this.disconnect();
-    return Promise.all([this.ear.send('ping', []), this.reader.send('ping', [])]);
+    return Promise.all([this.subscriber.send('ping', []), this.reader.send('ping', [])]);
   }
 
   disconnect(): void {
-    this.ear.end();
+    this.subscriber.end();
     this.reader.end();
   }
 
   private async start(): Promise<void> {
-    const id = String(await this.ear.send('client', ['id']));
-    await this.ear.use((link) => link.subscribe(INVALIDATIONS, false));
+    const id = String(await this.subscriber.send('client', ['id']));
+    await this.subscriber.use((link) => link.subscribe(INVALIDATIONS, false));
     await this.reader.send('client', ['tracking', 'on', 'redirect', id]);
   }
 }
 
 /** Hears of the next change to each key that has been subscribed to, and then `read`. */
 export class KeyChanges extends Subscriber {
-  private readonly state: { readonly byNode: Map<string, TrackingLink>; isRefused: boolean };
+  private readonly byNode = new Map<string, TrackingLink>();
+  private isRefused = false;
 
   constructor(private readonly connection: Connection) {
-    const state = { byNode: new Map<string, TrackingLink>(), isRefused: false };
     super({
       responseTimeout: connection.settings.responseTimeout,
       clock: inBackground(connection.timers.clock),
@@ -97,23 +97,24 @@ export class KeyChanges extends Subscriber {
       shardOf: (key) => connection.nodeOf(key),
       connect: (node) => {
         const link = new TrackingLink(connection, node, () => {
-          state.isRefused = true;
-          // After its listeners have heard.
+          this.isRefused = true;
+          // Disconnect later, so that the listeners first hear of the refusal.
           connection.timers.clock.setImmediate(() => link.disconnect());
         });
-        state.byNode.set(node, link);
+        this.byNode.set(node, link);
         return link;
       },
     });
-    this.state = state;
     connection.onClusterFound.push(() => this.reconnect());
   }
 
-  /** Elsewhere, two links may lead to two servers. */
+  /**
+   * Only on a single server or a cluster. Behind anything else, two links may reach two servers.
+   */
   get areOnOffer(): boolean {
     const { endpoint, driver } = this.connection;
     const isDirect = endpoint.kind === 'server' || endpoint.kind === 'cluster';
-    return isDirect && driver.topology !== 'memory' && !this.state.isRefused;
+    return isDirect && driver.topology !== 'memory' && !this.isRefused;
   }
 
   /**
@@ -127,9 +128,9 @@ export class KeyChanges extends Subscriber {
     }
     const { connection } = this;
     const keys = targets.map(({ key }) => key);
-    const link = this.state.byNode.get(connection.nodeOf(keys[0] as string));
+    const link = this.byNode.get(connection.nodeOf(keys[0] as string));
     if (link === undefined || !keys.every((key) => link.keys.has(key))) {
-      // Their slot has moved.
+      // The keys are tracked on another node, so their slot has moved.
       this.reconnect();
       throw new Failure('not sent', CLOSED);
     }

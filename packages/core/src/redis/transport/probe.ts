@@ -1,18 +1,19 @@
 // Finds out what is behind an address. It writes nothing, and has a connection of its own, because
 // twemproxy hangs up on what it does not know and a client would resend that for ever.
 import type { Random } from '../../util/timers.js';
+import { helloField } from '../driver.js';
 import { CLUSTER, type Endpoint, isDragonfly, SERVER, SHARDED } from './endpoint.js';
 import { isReplyError, isUpstreamFailure } from './failures.js';
 import type { NodeLink } from './node-link.js';
 
-// Two shards of equal size would pass for one server once in eight million probes.
+// With this many keys, two equal shards are mistaken for one server once in eight million probes.
 const SAMPLE_KEYS = 24;
 const SPANNING_KEYS = 4;
 const WHO_RUNS_THIS = "return string.match(redis.call('info', 'server'), 'run_id:(%x+)')";
 const DENIED = /NOPERM|ACL failure|can't run this command/;
-const NOT_NOW = /^(NOAUTH|WRONGPASS|LOADING|BUSY|CLUSTERDOWN|MASTERDOWN|ERR max number)/;
+const TEMPORARY = /^(NOAUTH|WRONGPASS|LOADING|BUSY|CLUSTERDOWN|MASTERDOWN|ERR max number)/;
 // Redis says these to a new connection, and closes it.
-const TURNS_AWAY = /^(ERR max number|DENIED)/;
+const REFUSES_CONNECTION = /^(ERR max number|DENIED)/;
 
 /** A reply, which may be an error. */
 type Answer = unknown;
@@ -25,19 +26,15 @@ function isRefused(answer: Answer): boolean {
   return answer instanceof Error && !says(answer, DENIED);
 }
 
-function factOf(hello: Answer, field: string): string {
-  return Array.isArray(hello) ? String(hello[hello.indexOf(field) + 1]) : '';
-}
-
 function judge([hello, keyless, spanning, ...runIds]: Answer[]): Endpoint {
   const scripts = [keyless, spanning, ...runIds];
-  const mode = factOf(hello, 'mode');
+  const mode = helloField(hello, 'mode');
   const checksSlots = says(spanning, /CROSSSLOT/) || mode === 'cluster';
   if (mode === 'sentinel') return { kind: 'sentinel', checksSlots };
-  if (factOf(hello, 'server').includes('proxy')) return { kind: 'proxy', checksSlots };
+  if (helloField(hello, 'server').includes('proxy')) return { kind: 'proxy', checksSlots };
   if (runIds.some((answer) => says(answer, /^(MOVED|ASK) /))) return CLUSTER;
-  const setback = [hello, ...scripts].find((answer) => says(answer, NOT_NOW));
-  if (setback !== undefined) throw setback;
+  const failure = [hello, ...scripts].find((answer) => says(answer, TEMPORARY));
+  if (failure !== undefined) throw failure;
   if (checksSlots && !isRefused(hello)) {
     return isDragonfly(hello) ? { ...SHARDED, isDragonfly: true } : SHARDED;
   }
@@ -46,7 +43,7 @@ function judge([hello, keyless, spanning, ...runIds]: Answer[]): Endpoint {
   const failsUpstream = scripts.some((each) => each instanceof Error && isUpstreamFailure(each));
   if (isRefused(keyless) || servers.size > 1 || failsUpstream)
     return { kind: 'proxy', checksSlots };
-  // Where an ACL keeps the run id from scripts, the rest has to do.
+  // If an ACL denies INFO to scripts, go by the other answers.
   const hasOneRunId = runIds.every((answer) => typeof answer === 'string' || says(answer, DENIED));
   const isProven = hasOneRunId && !isRefused(hello) && !isRefused(spanning);
   return isProven ? SERVER : { kind: 'unproven', checksSlots };
@@ -62,7 +59,7 @@ function hungUp(error: unknown): boolean {
   return says(error, /^Connection is closed|ECONNRESET|EPIPE/);
 }
 
-/** Rejects if the address cannot tell now. Each link that `open` gives is ended after use. */
+/** Rejects if Redis cannot answer yet. Each link from `open` is ended after use. */
 export async function probe(
   open: () => NodeLink,
   keyPrefix: string,
@@ -74,7 +71,8 @@ export async function probe(
       await Promise.all([
         ask(link, 'hello'),
         ask(link, 'eval', 'return 1', 0),
-        // Few, since Redis hangs up on a long command from a client that has not logged in.
+        // Send few keys, since Redis hangs up on a long command from a client that has not logged
+        // in.
         ask(link, 'eval', 'return 1', SPANNING_KEYS, ...keys.slice(0, SPANNING_KEYS)),
         ...keys.map((key) => ask(link, 'eval', WHO_RUNS_THIS, 1, key)),
       ]),
@@ -85,10 +83,11 @@ export async function probe(
     return await examine(link);
   } catch (error) {
     if (!hungUp(error)) throw error;
-    // A broken network hangs up too. A proxy answers a PING first, and then hangs up again.
+    // Either a proxy or a broken network hung up. To tell them apart, try again: a proxy answers
+    // the PING and then hangs up as before.
     link = open();
     const pong = await ask(link, 'ping');
-    if (says(pong, TURNS_AWAY)) throw pong;
+    if (says(pong, REFUSES_CONNECTION)) throw pong;
     return await examine(link).catch((again: unknown) => {
       if (!hungUp(again)) throw again;
       return { kind: 'proxy', checksSlots: false } as const;

@@ -1,5 +1,5 @@
 import { detach } from '../../context/context.js';
-import type { Driver, Failure } from '../driver.js';
+import { type Driver, type Failure, helloField } from '../driver.js';
 import { BackgroundTimer } from '../../util/background-timer.js';
 import type { Timers } from '../../util/timers.js';
 import type { ClusterMap } from './cluster-map.js';
@@ -7,15 +7,15 @@ import type { Endpoint } from './endpoint.js';
 import { refusesCommand } from './failures.js';
 import type { NodeLink } from './node-link.js';
 
-const LOOK_INTERVAL = 1_000;
-// For this long, a look that found no replica lets grants count without one.
-const FRESH = 3_000;
+const QUERY_INTERVAL = 1_000;
+// For this long after a query has found no replica, grants count without one.
+const INFO_LIFE = 3_000;
 // Long enough for a primary whose replica was promoted to be told so.
 const PAUSE_AFTER_LOSS = 2_000;
 const PAUSE_AFTER_FAILURE = 50;
 // An ACL can change, so a command that was refused is tried again after this long.
 const REFUSAL_LIFE = 60_000;
-// A replica that is well reports its position every second, without being asked.
+// A healthy replica reports its offset every second, without being asked.
 const TIME_TO_REPORT = 2_500;
 const SHORT_WAIT = 250;
 // A proxy may hang up on INFO, but passes a script on to the server of its key.
@@ -27,12 +27,12 @@ const INFO_BY_SCRIPT = "return redis.call('info', 'replication')";
  * - `nothing`: the primary has no online replica, or refuses WAIT
  * - `acknowledgement`: it has one
  * - `pause`: it has just lost its last one, which is how a failover looks from the old primary
- * - `look`: nothing is known of the server that this connection leads to
+ * - `query`: nothing is known yet of the server that this connection leads to
  */
-export type Need = 'nothing' | 'acknowledgement' | 'pause' | 'look';
+export type ReplicaNeed = 'nothing' | 'acknowledgement' | 'pause' | 'query';
 
 /** What a watch needs of the connection that owns it. */
-interface Route {
+interface WatchedConnection {
   readonly driver: Driver;
   readonly timers: Timers;
   readonly settings: { readonly responseTimeout: number };
@@ -45,18 +45,18 @@ interface Route {
   openLink(node: string, options: { isPlain: boolean; isBackground: boolean }): NodeLink;
 }
 
-interface Sighting {
-  /** Names one history of writes. It is new after a promotion or a restart. */
-  readonly history: string | undefined;
+interface ReplicationInfo {
+  /** Redis's `master_replid`, which changes after a promotion or a restart. */
+  readonly replicationId: string | undefined;
   readonly hasReplica: boolean;
 }
 
-function readInfo(reply: unknown): Sighting {
+function readInfo(reply: unknown): ReplicationInfo {
   const info = String(reply);
-  // A server that has been demoted refuses the grant itself, which sends the client to its heir.
-  if (/^role:(slave|replica)/m.test(info)) return { history: 'demoted', hasReplica: false };
+  // A demoted server needs no pause: it refuses the grant, and the client moves to the new primary.
+  if (/^role:(slave|replica)/m.test(info)) return { replicationId: 'demoted', hasReplica: false };
   return {
-    history: /^master_replid:(\w+)/m.exec(info)?.[1],
+    replicationId: /^master_replid:(\w+)/m.exec(info)?.[1],
     // `connected_slaves` also counts those that are still syncing, and acknowledge nothing.
     hasReplica: /^slave\d+:.*\bstate=online/m.test(info),
   };
@@ -64,25 +64,26 @@ function readInfo(reply: unknown): Sighting {
 
 async function isFrom72(link: NodeLink): Promise<boolean> {
   const hello = await link.send('hello', []).catch(() => undefined);
-  const version = Array.isArray(hello) ? String(hello[hello.indexOf('version') + 1]) : '';
-  return version.localeCompare('7.2', 'en', { numeric: true }) >= 0;
+  return helloField(hello, 'version').localeCompare('7.2', 'en', { numeric: true }) >= 0;
 }
 
 /**
- * Knows whether one primary has a replica, for `replicas: 'auto'`. It looks only when asked to, and
- * on the connection that would carry an unacknowledged grant, since another may lead elsewhere.
+ * Tracks whether one primary has a replica, for `replicas: 'auto'`. It queries only on demand, and
+ * on the connection that carries grants without a WAIT, since another may reach another server.
  */
 export class ReplicaWatch {
-  /** Why the latest look has failed, if it has. */
+  /** Why the latest query failed, if it did. */
   failure: Failure | undefined;
-  private sighting: Sighting | undefined;
+  private lastInfo: ReplicationInfo | undefined;
   /** The socket or the link that the times below are about. */
-  private channel: unknown;
+  private socketOrLink: unknown;
   private askedAt = -Infinity;
-  private heardAt = -Infinity;
-  /** When the look was sent whose answer came at `heardAt`. */
-  private trueAt = -Infinity;
-  private isLooking = false;
+  private answeredAt = -Infinity;
+  /**
+   * When the query was sent that was answered at `answeredAt`. Its answer is no older than this.
+   */
+  private validAt = -Infinity;
+  private isQuerying = false;
   private infoRefusedAt = -Infinity;
   private waitRefusedAt = -Infinity;
   private pausedUntil = -Infinity;
@@ -93,20 +94,22 @@ export class ReplicaWatch {
   private readonly reminder: BackgroundTimer;
 
   constructor(
-    private readonly connection: Route,
+    private readonly connection: WatchedConnection,
     private readonly node: string,
-    private readonly onNews: () => void,
+    private readonly onChange: () => void,
   ) {
-    this.reminder = new BackgroundTimer(connection.timers.clock, onNews);
+    this.reminder = new BackgroundTimer(connection.timers.clock, onChange);
   }
 
-  need(now: number): Need {
+  need(now: number): ReplicaNeed {
     const { connection } = this;
-    const channel = connection.cluster ? connection.linkTo(this.node) : connection.driver.socket;
-    if (channel !== this.channel) this.turnTo(channel);
+    const socketOrLink = connection.cluster
+      ? connection.linkTo(this.node)
+      : connection.driver.socket;
+    if (socketOrLink !== this.socketOrLink) this.resetFor(socketOrLink);
     if (now - this.waitRefusedAt < REFUSAL_LIFE) return 'nothing';
-    if (this.heardAt === -Infinity) return 'look';
-    if (this.sighting?.hasReplica) return 'acknowledgement';
+    if (this.answeredAt === -Infinity) return 'query';
+    if (this.lastInfo?.hasReplica) return 'acknowledgement';
     if (now >= this.pausedUntil) return 'nothing';
     this.reminder.within(this.pausedUntil - now);
     return 'pause';
@@ -114,39 +117,42 @@ export class ReplicaWatch {
 
   /** Whether a need of `nothing` can be relied on for an answer that has just arrived. */
   isFresh(now: number): boolean {
-    return now - this.heardAt < FRESH || now - this.waitRefusedAt < REFUSAL_LIFE;
+    return now - this.answeredAt < INFO_LIFE || now - this.waitRefusedAt < REFUSAL_LIFE;
   }
 
-  /** Whether a grant would count as it is, though no look precedes it. It sends nothing. */
-  isKnownToNeedNothing(channel: unknown, now: number): boolean {
-    if (channel !== this.channel) return false;
+  /** Whether a grant would count with neither a WAIT nor a new query. This sends nothing. */
+  isKnownToNeedNothing(socketOrLink: unknown, now: number): boolean {
+    if (socketOrLink !== this.socketOrLink) return false;
     if (now - this.waitRefusedAt < REFUSAL_LIFE) return true;
-    return now - this.trueAt < FRESH && !this.sighting?.hasReplica && now >= this.pausedUntil;
+    return now - this.validAt < INFO_LIFE && !this.lastInfo?.hasReplica && now >= this.pausedUntil;
   }
 
-  /** Call it just before a grant is written, so that the answer to the look comes first. */
-  lookIfDue(key: string, now: number): void {
-    if (now - this.askedAt >= LOOK_INTERVAL) this.look(key, now);
+  /** Call this just before a grant is written, so that the query is answered before the grant. */
+  queryIfDue(key: string, now: number): void {
+    if (now - this.askedAt >= QUERY_INTERVAL) this.query(key, now);
   }
 
-  /** Call `need` first. There is news once it has been answered, or has failed. */
-  look(key: string, now: number): void {
-    if (this.isLooking || now - this.waitRefusedAt < REFUSAL_LIFE) return;
+  /**
+   * Asks for the primary's replicas, and calls `onChange` when that has ended. Call `need` first.
+   */
+  query(key: string, now: number): void {
+    if (this.isQuerying || now - this.waitRefusedAt < REFUSAL_LIFE) return;
     const hasJustFailed = this.failure !== undefined && now - this.askedAt < PAUSE_AFTER_FAILURE;
     if (hasJustFailed || !this.connection.isReady) return this.reminder.within(PAUSE_AFTER_FAILURE);
-    const { channel } = this;
-    this.isLooking = true;
+    const { socketOrLink } = this;
+    this.isQuerying = true;
     this.askedAt = now;
-    const onSettled = (outcome: Sighting | Failure): void => {
-      if (channel === this.channel) this.onLooked(outcome, now);
-      this.onNews();
+    const onSettled = (outcome: ReplicationInfo | Failure): void => {
+      if (socketOrLink === this.socketOrLink) this.onQueryResult(outcome, now);
+      this.onChange();
     };
     detach(() => {
       if (now - this.infoRefusedAt < REFUSAL_LIFE) return void this.askByWait().then(onSettled);
       this.askForInfo(key).then(
         (reply) => onSettled(readInfo(reply)),
         (failure: Failure) => {
-          if (!refusesCommand(failure) || channel !== this.channel) return onSettled(failure);
+          if (!refusesCommand(failure) || socketOrLink !== this.socketOrLink)
+            return onSettled(failure);
           this.infoRefusedAt = now;
           void this.askByWait().then(onSettled);
         },
@@ -163,12 +169,14 @@ export class ReplicaWatch {
     this.sideLink?.end();
   }
 
-  /** The last sighting stays, so that a replica that went with the old socket is still missed. */
-  private turnTo(channel: unknown): void {
-    this.channel = channel;
-    this.askedAt = this.heardAt = this.trueAt = -Infinity;
+  /**
+   * `lastInfo` is kept, so that a replica that vanished along with the old socket is still noticed.
+   */
+  private resetFor(socketOrLink: unknown): void {
+    this.socketOrLink = socketOrLink;
+    this.askedAt = this.answeredAt = this.validAt = -Infinity;
     this.infoRefusedAt = this.waitRefusedAt = -Infinity;
-    this.isLooking = false;
+    this.isQuerying = false;
     this.failure = undefined;
     this.sideLink?.end();
     this.sideLink = undefined;
@@ -176,17 +184,17 @@ export class ReplicaWatch {
 
   private askForInfo(key: string): Promise<unknown> {
     const { cluster, driver, takesServerCommands } = this.connection;
-    if (cluster !== undefined) return (this.channel as NodeLink).send('info', ['replication']);
+    if (cluster !== undefined) return (this.socketOrLink as NodeLink).send('info', ['replication']);
     if (takesServerCommands) return driver.send('info', ['replication']);
     return driver.send('eval', [INFO_BY_SCRIPT, '1', key]);
   }
 
   /**
-   * On a link that writes nothing, WAIT counts the online replicas. Before Redis 7.2 it counts only
-   * those that have all that was written up to the link's previous command, so unless that was a
-   * while ago, they are given a moment.
+   * For users who may not send INFO. On a link that writes nothing, WAIT counts the online
+   * replicas. Before Redis 7.2 it counts only those that have acknowledged all that was written
+   * before the link's previous command. So unless that was a while ago, it waits briefly for them.
    */
-  private async askByWait(): Promise<Sighting | Failure> {
+  private async askByWait(): Promise<ReplicationInfo | Failure> {
     const { connection } = this;
     if (this.sideLink === undefined || this.sideLink.endedAt !== undefined) {
       this.sideLink = connection.openLink(this.node, { isPlain: true, isBackground: true });
@@ -199,44 +207,52 @@ export class ReplicaWatch {
       if (this.sideLinkUsedAt === Infinity) this.countsAtOnce = await isFrom72(link);
       const isRested = connection.timers.now() - this.sideLinkUsedAt > TIME_TO_REPORT;
       const wanted = this.countsAtOnce || isRested ? '0' : '1';
-      // A grant that waits for this look must still be answered in time.
+      // Keep the wait short, since a grant that waits for this query must still meet its deadline.
       const moment = Math.min(SHORT_WAIT, Math.ceil(connection.settings.responseTimeout / 4));
       const replicas = await link.send('wait', [wanted, String(moment)]);
-      return { history: undefined, hasReplica: Number(replicas) > 0 };
+      return { replicationId: undefined, hasReplica: Number(replicas) > 0 };
     } catch (failure) {
-      // What cannot prove to be a Redis server may refuse a command by hanging up.
+      // An unproven endpoint may be a proxy, which refuses a command by hanging up.
       const isUnproven = connection.endpoint.kind === 'unproven';
       if (link !== this.sideLink) return failure as Failure;
       if (!refusesCommand(failure as Failure) && !isUnproven) return failure as Failure;
       link.end();
       this.onWaitRefused();
-      return { history: undefined, hasReplica: false };
+      return { replicationId: undefined, hasReplica: false };
     } finally {
       if (link === this.sideLink) this.sideLinkUsedAt = connection.timers.now();
     }
   }
 
-  private onLooked(outcome: Sighting | Failure, askedAt: number): void {
+  private onQueryResult(outcome: ReplicationInfo | Failure, askedAt: number): void {
     const { connection } = this;
-    this.isLooking = false;
+    this.isQuerying = false;
     this.failure = outcome instanceof Error ? outcome : undefined;
     if (outcome instanceof Error) return;
-    // ioredis may have sent it again, to whichever server it reached next.
-    if (!connection.cluster && connection.driver.socket !== this.channel) return;
-    this.trueAt = askedAt;
-    this.heardAt = connection.timers.now();
-    const earlier = this.watchThatSaw(outcome.history);
-    const hasLostReplica = earlier?.sighting?.hasReplica && !outcome.hasReplica;
+    // The socket has changed, so ioredis may have resent the query to another server. Ignore it.
+    if (!connection.cluster && connection.driver.socket !== this.socketOrLink) return;
+    this.validAt = askedAt;
+    this.answeredAt = connection.timers.now();
+    const earlier = this.watchOfSameServer(outcome.replicationId);
+    const hasLostReplica = earlier?.lastInfo?.hasReplica && !outcome.hasReplica;
     this.pausedUntil = hasLostReplica
-      ? this.heardAt + PAUSE_AFTER_LOSS
+      ? this.answeredAt + PAUSE_AFTER_LOSS
       : (earlier?.pausedUntil ?? -Infinity);
-    this.sighting = outcome;
+    this.lastInfo = outcome;
   }
 
-  /** A cluster's node can be reached under a second address, and has lost its replica under both. */
-  private watchThatSaw(history: Sighting['history']): ReplicaWatch | undefined {
+  /**
+   * Finds what was last known of this server. A cluster's node can have two addresses, and a
+   * replica that was seen under one must be missed under both.
+   */
+  private watchOfSameServer(
+    replicationId: ReplicationInfo['replicationId'],
+  ): ReplicaWatch | undefined {
     // Without INFO, nothing shows that two addresses are one server.
-    const others = history === undefined ? [] : (this.connection.replicaWatches?.values() ?? []);
-    return [this, ...others].find(({ sighting }) => sighting && sighting.history === history);
+    const others =
+      replicationId === undefined ? [] : (this.connection.replicaWatches?.values() ?? []);
+    return [this, ...others].find(
+      ({ lastInfo }) => lastInfo && lastInfo.replicationId === replicationId,
+    );
   }
 }

@@ -1,6 +1,7 @@
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import { tlsFor } from '../location/location.js';
 import { parseNode } from '../nodes.js';
+import { useAuthAsReadyCheck } from './private-fields.js';
 
 const LONGEST_RECONNECT_PAUSE = 500;
 
@@ -21,7 +22,7 @@ export const PLAIN_HANDSHAKE = {
 } satisfies AnyVersion as RedisOptions;
 
 /** For a connection that is one socket from start to end, and so never resends. */
-export const ONE_LIFE = {
+export const NO_RECONNECT = {
   keyPrefix: '',
   lazyConnect: true,
   enableOfflineQueue: true,
@@ -33,12 +34,13 @@ export const ONE_LIFE = {
   reconnectOnError: null,
   retryStrategy: () => null,
   sentinelRetryStrategy: () => null,
-  // ioredis leaks the detector's sockets if this one is ended as it connects. Links follow the shared connection instead.
+  // ioredis leaks the failover detector's sockets if a connection is ended while it connects. Links
+  // are replaced when the shared connection moves, so they need no detector.
   failoverDetector: false,
   commandTimeout: undefined,
   socketTimeout: undefined,
   disconnectTimeout: 0,
-  // ioredis 6 would swap the socket on a server's notice, and part a WAIT from its write.
+  // On a maintenance notice ioredis 6 would switch sockets, and separate a WAIT from its write.
   maintNotifications: 'disabled',
 } satisfies AnyVersion as RedisOptions;
 
@@ -46,12 +48,12 @@ export const reconnectPause = (attempt: number): number =>
   Math.min(attempt * 20, LONGEST_RECONNECT_PAUSE);
 
 /** For a connection that reconnects for as long as its client is open. */
-export function lastingOptions(connectionName: string, responseTimeout: number): RedisOptions {
+export function reconnectingOptions(connectionName: string, responseTimeout: number): RedisOptions {
   return {
     connectionName,
     connectTimeout: responseTimeout,
     sentinelCommandTimeout: responseTimeout,
-    // A replaced primary that is still up takes writes until a sentinel gets round to it.
+    // Move as soon as sentinels announce a failover. The old primary takes writes until it is told.
     failoverDetector: true,
     retryStrategy: reconnectPause,
     // Otherwise closing a broken connection leaves a timer behind for two seconds.
@@ -59,23 +61,17 @@ export function lastingOptions(connectionName: string, responseTimeout: number):
   };
 }
 
-/** What leads a copy of a client to another node of its cluster. */
-export function towards(node: string, seed: RedisOptions): RedisOptions {
+/** The options that point a copy of a client at another node of its cluster. */
+export function optionsForNode(node: string, seed: RedisOptions): RedisOptions {
   const { host, port } = parseNode(node);
   return { host, port, tls: tlsFor(seed.tls, host, seed.host) };
 }
 
-/** A copy for a proxy. With no ready check, requests would not wait to see if the login worked. */
+/** A copy that is fit for a proxy. It keeps a ready check, so that requests wait for the login. */
 export function plainCopyOf(redis: Redis): Redis {
   const copy = redis.duplicate({ ...PLAIN_HANDSHAKE, enableReadyCheck: true, lazyConnect: true });
-  // AUTH is the only command that both ioredis, before it is ready, and every proxy let through.
-  const _readyCheck = (done: () => void): void => {
-    const login = copy.condition?.auth;
-    if (!login) return done();
-    // ioredis has hung up by now if it minds the answer.
-    void copy.auth(login as string, () => copy.stream.writable && done());
-  };
-  return Object.assign(copy, { _readyCheck });
+  useAuthAsReadyCheck(copy);
+  return copy;
 }
 
 /** A copy of the user's client, without its key prefix. It connects when told to. */
@@ -87,7 +83,9 @@ export function copyOf(redis: Redis | Cluster): Redis | Cluster {
   return cluster.duplicate([], { ...overrides, redisOptions, shardedSubscribers: false });
 }
 
-/** Has a copy connect with whatever the user has since set on the original, as that would. */
+/**
+ * Makes a copy read its login and TLS options from the original, where the user may change them.
+ */
 export function followLogin(copy: Redis, original: Redis): void {
   for (const name of [
     'username',

@@ -1,4 +1,4 @@
-import type { Command, Redis } from 'ioredis';
+import type { Redis } from 'ioredis';
 import {
   CLOSED,
   Failure,
@@ -8,16 +8,17 @@ import {
 } from '../../driver.js';
 import { withoutArguments } from '../messages.js';
 import { ioredis } from './library.js';
+import { unansweredCommands } from './private-fields.js';
 import { textCommand } from './text-command.js';
 
-/** An error of ioredis, which is `otherwise` unless Redis answered with it. */
+/** Converts an error of ioredis. Its outcome is `otherwise`, unless it is a reply from Redis. */
 export function failureOf(
   given: Error & { lastNodeError?: Error },
   otherwise: FailureOutcome,
 ): Failure {
   // A cluster's own error says only that every node failed.
   const error = given.lastNodeError ?? given;
-  // A minifier renames the class, and the user's ioredis may be another copy than ours.
+  // Check both ways: a minifier renames the class, and the user's ioredis may be another copy.
   const isReply = error.name === 'ReplyError' || error instanceof ioredis().ReplyError;
   const outcome = isReply ? 'rejected' : otherwise;
   if (!('command' in error)) return new Failure(outcome, error);
@@ -52,7 +53,7 @@ export function write(
   return redis.sendCommand(textCommand(name, args, explain)) as Promise<unknown>;
 }
 
-/** `redis` must have the options of {@link ONE_LIFE}. */
+/** `redis` must have the options of {@link NO_RECONNECT}. */
 export function linkOver(redis: Redis, listener: LinkListener): Link {
   const explain = (error: Error): Failure => failureOf(error, 'unknown');
   const fail = (error: Error): Promise<never> => Promise.reject(explain(error));
@@ -60,16 +61,12 @@ export function linkOver(redis: Redis, listener: LinkListener): Link {
     listener.onMessage(channel, message);
   const onEnd = (): void => listener.onEnd(new Failure('unknown', CLOSED));
   // With no ready check, ioredis is ready before AUTH and SELECT are answered.
-  const onReady = (): void => {
-    const greeting = redis.commandQueue
-      .toArray()
-      .map(({ command }) => (command as Command).promise);
-    void Promise.allSettled(greeting).then(() => listener.onReady());
-  };
+  const onReady = (): void =>
+    void Promise.allSettled(unansweredCommands(redis)).then(() => listener.onReady());
   redis.on('ready', onReady).on('end', onEnd);
   redis.on('message', onMessage).on('smessage', onMessage).on('moved', onEnd);
-  // Any error is fatal. After a refused SELECT, ioredis would carry on in db 0, and ioredis 5 takes
-  // it for a stray reply when the server unsubscribes it from a slot that moves.
+  // End the link at any error. After a refused SELECT, ioredis would carry on in db 0. And when a
+  // slot moves and the server unsubscribes us, ioredis 5 shows that only as an error.
   redis.on('error', (error: Error) => listener.onEnd(failureOf(error, 'unknown')));
   return {
     send: (command, args) => write(redis, command, args, explain),

@@ -1,4 +1,5 @@
 import type { EventEmitter } from 'node:events';
+import { SilenceWatch } from '@leasehold/pubsub';
 import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import {
   CLOSED,
@@ -9,42 +10,42 @@ import {
   type Link,
   type LinkListener,
   type LinkOptions,
-  type Logins,
 } from '../../driver.js';
+import { inBackground } from '../../../util/timers.js';
 import { Authenticator } from '../authenticator.js';
 import { type Directions, directionsTo } from '../location/directions.js';
 import { addressOf, type Location } from '../location/location.js';
-import { locationOfIoredis, loginForNode, selectedDb } from '../location/of-ioredis.js';
+import { locationOfIoredis, loginForNode } from '../location/of-ioredis.js';
 import { CLIENT_IS_CLOSED } from '../messages.js';
 import { locateIn, MappedAddresses, nameOf } from '../nodes.js';
 import {
   copyOf,
   followLogin,
-  lastingOptions,
-  ONE_LIFE,
+  reconnectingOptions,
+  NO_RECONNECT,
   PLAIN_HANDSHAKE,
   plainCopyOf,
-  towards,
+  optionsForNode,
 } from './clients.js';
 import { failureOf, linkOver, write } from './commands.js';
-import { adopt } from './logins.js';
-import { openRedis, optionsFor } from './open.js';
-import { SilenceWatch } from './silence-watch.js';
+import { useAuthenticator } from './logins.js';
+import { openCluster, openRedis, optionsFor } from './open.js';
+import {
+  clearSocketTimeout,
+  selectedDb,
+  unansweredCount,
+  wasClosedWithoutSocket,
+} from './private-fields.js';
 import { absorbLateErrors } from './socket-errors.js';
-
-/** ioredis's state beyond its declared interface. */
-interface Internals {
-  socketTimeoutTimer?: NodeJS.Timeout;
-  reconnectTimeout?: NodeJS.Timeout | null;
-  manuallyClosing?: boolean;
-}
 
 /** ioredis 5 or 6, or iovalkey: the user's client where it will do, otherwise one of our own. */
 export class IoredisDriver implements Driver {
   readonly topology: Driver['topology'];
   readonly address: string;
   readonly keyPrefix: string;
-  /** A cluster has only `status`, `options` and the events in common with this. */
+  /**
+   * May also be a `Cluster`, of which only `status`, `options` and the events can be used alike.
+   */
   private redis: Redis;
   /** Every client that we opened for commands. The last may be the one in use. */
   private readonly owned = new Set<Redis>();
@@ -53,7 +54,10 @@ export class IoredisDriver implements Driver {
   private readonly usersClient: Redis | Cluster | undefined;
   /** Where the locks are now. The user may give a client another password, or select another db. */
   private readonly location: () => Location;
-  /** From the first use on, so that a later `select()` does not part the holds from their keys. */
+  /**
+   * The db is fixed at first use, so that a later `select()` does not separate holds from their
+   * keys.
+   */
   private fixedDb: number | undefined;
   private silenceWatch: SilenceWatch | undefined;
   private listener: DriverListener | undefined;
@@ -74,17 +78,20 @@ export class IoredisDriver implements Driver {
     this.topology = server.kind === 'socket' ? 'address' : server.kind;
     this.authenticator = Authenticator.of(options, this.report);
 
-    // ioredis would put its prefix before companion keys too, where Redisson does not look.
+    // Use a copy if the client has a prefix. ioredis would put that in front of a lock's other keys
+    // too, where Redisson does not look for them.
     if (isUsers) {
       const addsPrefix = this.keyPrefix !== '' && this.topology !== 'cluster';
       this.redis = (
         addsPrefix || this.authenticator ? copyOf(source.client) : source.client
       ) as Redis;
+    } else if (server.kind === 'cluster') {
+      this.redis = openCluster(location, options.responseTimeout) as unknown as Redis;
     } else {
       this.redis = openRedis({ ...this.defaults, ...optionsFor(location), keyPrefix: '' });
     }
     if (this.redis !== this.usersClient) this.own();
-    if (this.authenticator) adopt(this.redis, this.authenticator);
+    if (this.authenticator) useAuthenticator(this.redis, this.authenticator);
   }
 
   get db(): number {
@@ -94,10 +101,8 @@ export class IoredisDriver implements Driver {
   get state(): Driver['state'] {
     const { status } = this.redis;
     if (status === 'ready') return this.hasLeftDb ? 'not ready' : status;
-    // A client that is closed while it has no socket keeps one of these two for ever.
-    const { manuallyClosing, reconnectTimeout } = this.redis as unknown as Internals;
-    const isCalledOff = /^(re|dis)connecting/.test(status) && manuallyClosing && !reconnectTimeout;
-    return status === 'end' || (isCalledOff && !this.isOwn) ? 'ended' : 'not ready';
+    const hasEnded = status === 'end' || (wasClosedWithoutSocket(this.redis) && !this.isOwn);
+    return hasEnded ? 'ended' : 'not ready';
   }
 
   get whyEnded(): string | undefined {
@@ -120,21 +125,19 @@ export class IoredisDriver implements Driver {
     return this.redis.options.enableReadyCheck === true;
   }
 
-  get loginFailure(): Failure | undefined {
-    return this.authenticator?.source.failure;
-  }
-
   send(command: string, args: string[]): Promise<unknown> {
     const { redis } = this;
     const { stream } = redis;
     if (this.state === 'ended') return Promise.reject(new Failure('not sent', CLOSED));
     this.fixedDb ??= this.db;
-    this.silenceWatch?.onWritten();
+    this.silenceWatch?.start();
     return write(redis, command, args, (error) => {
       const failure = failureOf(error, 'unknown');
-      // It has resent for as long as its options allow, and those may say to fail fast.
+      // ioredis has already resent it as often as its options allow, and those may say to fail
+      // fast.
       failure.isFinal = failure.outcome === 'unknown';
-      // After a reconnect, an error may be a second copy's.
+      // After a reconnect the error may be about a resent copy, so the first copy may still have
+      // run.
       return failure.isFinal || redis.stream === stream
         ? failure
         : new Failure('unknown', failure.cause);
@@ -147,7 +150,7 @@ export class IoredisDriver implements Driver {
     const { redis } = this;
     if (redis.status !== 'wait') return;
     if (this.isOwn && !redis.isCluster) redis.options.db = this.fixedDb;
-    // As ioredis does at a lazy connection's first command. Failures arrive as 'error'.
+    // ioredis itself does this at a lazy connection's first command. Failures arrive as 'error'.
     redis.connect().catch(() => undefined);
   }
 
@@ -163,12 +166,12 @@ export class IoredisDriver implements Driver {
     if (template === undefined) throw new Failure('not sent', 'no node of the cluster is known');
     this.fixedDb ??= this.db;
     const copy = template.duplicate({
-      ...ONE_LIFE,
+      ...NO_RECONNECT,
       ...(this.usersClient?.isCluster && loginForNode(this.usersClient as Cluster, template)),
       connectionName: this.options.connectionName,
       db,
       ...(isPlain && PLAIN_HANDSHAKE),
-      ...(node !== '' && towards(node, template.options)),
+      ...(node !== '' && optionsForNode(node, template.options)),
     });
     absorbLateErrors(copy)
       .connect()
@@ -184,7 +187,7 @@ export class IoredisDriver implements Driver {
     return this.mapped.note(node, locateIn(this.redis.options.natMap, node));
   }
 
-  /** The user's client stays as it is. */
+  /** Reconnects our own client. The user's is never disconnected, so we switch to a copy of it. */
   leavePrimary(socket: unknown): void {
     if (socket !== this.socket || socket === this.demotedSocket || this.state !== 'ready') return;
     this.demotedSocket = socket;
@@ -192,8 +195,11 @@ export class IoredisDriver implements Driver {
     this.switchToCopy();
   }
 
-  /** A server that has gone silent may have been replaced, and TCP would not say so for minutes. */
-  onSilence(): void {
+  /**
+   * Nothing watches the user's socket, and a silent primary may have been replaced by the
+   * sentinels.
+   */
+  onRequestTimeout(): void {
     const { sentinels, socketTimeout } = this.redis.options;
     const isWatched = socketTimeout !== undefined || this.silenceWatch !== undefined;
     if (sentinels && !isWatched) this.leavePrimary(this.socket);
@@ -203,17 +209,17 @@ export class IoredisDriver implements Driver {
     const old = this.redis;
     if (!this.isOwn) return;
     if (endpoint === 'cluster') {
-      // What is out on the connection is still answered there.
+      // Stop reconnecting, but stay connected, so that the commands in flight are still answered.
       old.options.retryStrategy = () => null;
       this.isWanted = false;
     } else if (this.state !== 'ready') {
-      // On a new client, since the old one would resend what is left of its greeting.
+      // Use a new client, since the old one would resend the greeting that the proxy hangs up on.
       this.switchTo(plainCopyOf(old));
       old.disconnect();
     }
   }
 
-  get logins(): Logins | undefined {
+  get logins(): Driver['logins'] {
     return this.authenticator?.source;
   }
 
@@ -243,7 +249,7 @@ export class IoredisDriver implements Driver {
   }
 
   private get defaults(): RedisOptions {
-    return lastingOptions(this.options.connectionName, this.options.responseTimeout);
+    return reconnectingOptions(this.options.connectionName, this.options.responseTimeout);
   }
 
   /** Whether commands go over the user's connection, on which they have selected another db. */
@@ -277,7 +283,7 @@ export class IoredisDriver implements Driver {
   private readonly relayError = (error: Error): void =>
     this.listener?.onError(failureOf(error, 'not sent'));
 
-  // iovalkey asks for slots before its login is refused, and then fails its ready check in silence.
+  // With a wrong password, iovalkey's cluster reports the refusal only as a 'node error'.
   private readonly relayReadyCheckError = (error: Error): void => {
     if (this.redis.status === 'connect') this.relayError(error);
   };
@@ -287,7 +293,6 @@ export class IoredisDriver implements Driver {
 
   private own(): void {
     const client: Redis = this.redis;
-    const internals = client as unknown as Internals;
     const revive = (): void => {
       const isInUse = client === this.redis && this.isWanted;
       if (isInUse && client.status === 'end') client.connect().catch(() => undefined);
@@ -299,15 +304,21 @@ export class IoredisDriver implements Driver {
       if (error.message === CLOSED) this.options.timers.clock.nextTick(revive);
       else if (client === this.redis && this.isWanted) this.report(error);
     });
-    // ioredis 5 leaves this timer running, to destroy the next socket or keep the process alive.
-    client.on('close', () => {
-      clearTimeout(internals.socketTimeoutTimer);
-      internals.socketTimeoutTimer = undefined;
-    });
+    client.on('close', () => clearSocketTimeout(client));
     this.silenceWatch?.stop();
     const isWatched = client.isCluster || client.options.socketTimeout;
-    this.silenceWatch = isWatched
-      ? undefined
-      : new SilenceWatch(client, this.options.responseTimeout, this.options.timers.clock);
+    this.silenceWatch = isWatched ? undefined : watchForSilence(client, this.options);
   }
+}
+
+/** ioredis's `socketTimeout` would also drop a healthy socket after a blocked event loop. */
+function watchForSilence(redis: Redis, { timers, responseTimeout }: DriverOptions): SilenceWatch {
+  const watch = new SilenceWatch(inBackground(timers.clock), responseTimeout, {
+    isWaiting: () => unansweredCount(redis) > 0,
+    // A client that could never connect has no stream.
+    received: () => redis.stream?.bytesRead ?? 0,
+    onSilent: (reason) => redis.stream?.destroy(new Error(reason)),
+  });
+  redis.on('connect', () => watch.start()).on('close', () => watch.stop());
+  return watch;
 }

@@ -1,21 +1,23 @@
 import type { Socket } from 'node:net';
 import type { Cluster, Redis } from 'ioredis';
-import { withDescendants } from './descendants.js';
+import { prepareWithCopies } from './client-copies.js';
+import { connectorOf } from './private-fields.js';
 
 const ignore = (): void => undefined;
 
-/** ioredis's state beyond its declared interface. */
-interface Internals {
-  connector: { connectToSentinel?: (...args: unknown[]) => Redis };
-}
+/** A client is prepared only once, though it may be passed in again, or be a copy of one that was. */
+const prepared = new WeakSet<Redis | Cluster>();
 
 /**
  * ioredis listens for one error on each socket. A TLS socket can have two, such as a bad certificate
  * and then the server's alert, and Node would end the process at the second.
  */
 export function absorbLateErrors<Client extends Redis | Cluster>(client: Client): Client {
-  withDescendants(client, (redis) => {
-    const { connector } = redis as unknown as Internals;
+  if (prepared.has(client)) return client;
+  prepared.add(client);
+  prepareWithCopies(client, (redis) => {
+    prepared.add(redis);
+    const connector = connectorOf(redis);
     let socket: Socket | undefined;
     Object.defineProperty(connector, 'stream', {
       get: () => socket,

@@ -1,4 +1,4 @@
-import { CLOSED, Failure, type Link, type LinkListener } from '../../driver.js';
+import { CLOSED, Failure, helloField, type Link, type LinkListener } from '../../driver.js';
 import { authArguments, type Authenticator, type Session } from '../authenticator.js';
 import { type Password, tlsFor } from '../location/location.js';
 import type { Login } from '../login-source.js';
@@ -11,9 +11,12 @@ const AS_IN_RESP2 = { typeMapping: { [RESP3_MAP]: Array }, timeout: 0 };
 // Minifiers rename node-redis's error classes, and nothing else sets their errors apart.
 const ERROR_REPLY = /^[A-Z]{3,} /;
 
-/** The user's options that would change replies, hold commands back or swap the socket. */
-const ONE_LIFE = {
-  // It has been parsed into the other options, and would override ours.
+/**
+ * Overrides those of the user's options that would change replies, delay commands or switch
+ * sockets.
+ */
+const NO_RECONNECT = {
+  // The URL has already been parsed into the other options, and would override ours.
   url: undefined,
   // A refused CLIENT SETNAME would fail the greeting.
   name: undefined,
@@ -42,7 +45,11 @@ export interface LinkTarget {
   readonly onProvided: (login: Password) => void;
 }
 
-function towards(node: string, socket: SocketOptions = {}, seed = socket.host): SocketOptions {
+function optionsForNode(
+  node: string,
+  socket: SocketOptions = {},
+  seed = socket.host,
+): SocketOptions {
   if (node === '') return socket;
   const { host, port } = parseNode(node);
   const named = socket.tls && tlsFor({ servername: socket.servername }, host, seed);
@@ -69,13 +76,13 @@ export class NodeRedisLink implements Link, Session {
     const options = template.options ?? {};
     this.onDemoted = onDemoted;
     this.client = template.duplicate({
-      ...ONE_LIFE,
+      ...NO_RECONNECT,
       database: db,
-      // In RESP3, what client tracking tells does not come as a message.
+      // In RESP3, client tracking's invalidations do not arrive as pub/sub messages.
       ...(isBackground && { RESP: 2 }),
       credentialsProvider: this.providerFor(options, onProvided),
       socket: {
-        ...towards(node, options.socket, seed),
+        ...optionsForNode(node, options.socket, seed),
         socketTimeout: undefined,
         // destroy() does not reach a socket that is still connecting.
         signal: this.ending.signal,
@@ -93,8 +100,8 @@ export class NodeRedisLink implements Link, Session {
   }
 
   send(command: string, args: string[]): Promise<unknown> {
-    // node-redis overlooks that the server has dropped a sharded channel while it awaits a PONG.
-    // While it awaits this reply instead, it loses count and fails, which ends the link.
+    // While it awaits a PONG, node-redis misses that the server has dropped a sharded channel. So
+    // ping with an UNSUBSCRIBE: a dropped channel then makes node-redis fail, which ends the link.
     if (command === 'ping' && this.hasShardedChannels) return this.unsubscribe('ping', false);
     return this.ask(() => this.client.sendCommand([command, ...args], AS_IN_RESP2));
   }
@@ -149,7 +156,7 @@ export class NodeRedisLink implements Link, Session {
    */
   private async endIfReplica(): Promise<void> {
     const hello = await this.send('hello', []).catch(() => undefined);
-    if (!Array.isArray(hello) || hello[hello.indexOf('role') + 1] !== 'replica') return;
+    if (helloField(hello, 'role') !== 'replica') return;
     this.onDemoted?.();
     this.end(new Failure('not sent', 'the server that the sentinels named is now a replica'));
   }
