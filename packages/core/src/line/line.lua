@@ -72,39 +72,36 @@ local function refused(pause, room, arrival)
 end
 
 -- Nobody is left in line. The header stays only while it has the outsiders' turns to count.
-local function closeLine(line, keepsHeader)
+local function closeLine(line, isLeftToOutsiders)
   if line.resource.onNobodyWaiting then
     line.resource.onNobodyWaiting()
   end
-  if not keepsHeader and not isOfferOpen(line) then
-    deleteLine(line)
-  elseif line.expires > math.max(line.closes, milliseconds()) + line.share + GRACE + SPARE_LIFE then
-    -- It was to outlast a sleeper that has gone.
-    line.expires, line.isChanged = math.max(line.closes, milliseconds()) + line.share + GRACE, true
+  if not isLeftToOutsiders and not isOfferOpen(line) then
+    return deleteLine(line)
   end
+  -- Its TTL may be that of a sleeper that has gone.
+  line.expires = math.max(line.closes, milliseconds()) + line.share + GRACE
+  line.offered, line.isChanged = math.max(line.offered, 1), true
 end
 
-local function serveAfterLeaving(line)
-  if placeAt(line, 1) then
-    serveAhead(line, line.resource.room())
-  else
-    closeLine(line)
-  end
-  saveHeader(line)
-end
-
-local function serveAfterRelease(line)
-  local room = line.resource.room()
-  if room > 0 and (placeAt(line, 1) or hasOutsiders(line)) then
+-- Serves the line after a release, or after a place has been given up.
+local function moveOn(line, isReleased)
+  -- With nobody left to serve, a place that is given up need not look at a key that may be foreign.
+  local room = (isReleased or placeAt(line, 1) or hasOutsiders(line)) and line.resource.room() or 0
+  if isReleased and room > 0 and (placeAt(line, 1) or hasOutsiders(line)) then
     offerIfDue(line, room)
   end
-  local isLeftFree = serveAhead(line, room) > 0 and not placeAt(line, 1)
-  if isLeftFree then
-    closeLine(line, hasOutsiders(line))
+  local left = serveAhead(line, room)
+  local isLeftFree = left > 0 and not placeAt(line, 1)
+  if isLeftFree or not (placeAt(line, 1) or isReleased) then
+    closeLine(line, isLeftFree and hasOutsiders(line))
   end
-  -- Outsiders are told of a direct grant too, since they sleep for as long as the last lease that they saw.
-  if isLeftFree or room <= 0 or isOfferOpen(line) or hasOutsiders(line) ~= false then
+  -- Outsiders are told of a direct grant too, since they sleep for as long as the last lease that they
+  -- saw. They are not told of room that is kept for a place, which they would take.
+  if isReleased and (isLeftFree or room <= 0 or isOfferOpen(line) or hasOutsiders(line) == nil) then
     announce(line, room <= 0 and 0 or isLeftFree and LOST_PLACE_DELAY or PROVISIONAL)
+  elseif (left > 0 or line.hasGranted) and hasOutsiders(line) then
+    announce(line, PROVISIONAL)
   end
   saveHeader(line)
 end
@@ -139,7 +136,7 @@ end
 -- The room that is left for a caller after those ahead of it, and after an offer.
 local function roomFor(line, caller, room)
   local resource = line.resource
-  noticeTakenOffer(line, room, caller.heard)
+  noticeOutsidersTurn(line, room, caller.heard)
   if caller.waits and room > 0 and (caller.yields or resource.isDraining) then
     offerIfDue(line, room, resource.isDraining)
   end
@@ -172,7 +169,7 @@ local function takeTurn(line, caller, room)
       limitSleep(line, tonumber(caller.ttl))
     end
   elseif hadPlace then
-    serveAfterLeaving(line)
+    moveOn(line)
   end
   saveHeader(line)
   return answer, left
@@ -186,8 +183,15 @@ local function attempt(line, caller)
     return granted(resource, caller, room, true)
   end
   local ok, refusal, left = pcall(takeTurn, line, caller, room)
-  if ok then
-    return refusal or granted(resource, caller, left)
+  if ok and refusal then
+    return refusal
+  elseif ok then
+    local answer = granted(resource, caller, left)
+    -- Outsiders have not heard of the release that this place was called for.
+    if caller.placed and caller.lease == 0 and tonumber(caller.ttl) > 0 and hasOutsiders(line) then
+      announce(line, PROVISIONAL)
+    end
+    return answer
   elseif caller.strict then
     error(refusal, 0)
   end
@@ -202,7 +206,7 @@ end
 local function passOn(line, isMember)
   local ok, isServed = pcall(function()
     if loadLine(line).exists then
-      serveAfterRelease(line)
+      moveOn(line, true)
       return true
     end
   end)
@@ -214,7 +218,7 @@ end
 
 local function leave(line, caller)
   if removePlace(loadLine(line), caller.id) then
-    serveAfterLeaving(line)
+    moveOn(line)
   end
 end
 
@@ -235,7 +239,7 @@ local function handOver(line, caller, holder)
   answer = ok and answer or refused(0, 0, NO_LINE)
   if answer[1] < 0 and (answer[4] == NO_LINE or not line.exists) then
     resource.announce()
-  elseif answer[1] < 0 and (isOfferOpen(line) or hasOutsiders(line) ~= false) then
+  elseif answer[1] < 0 and (isOfferOpen(line) or hasOutsiders(line) == nil or (line.hasGranted and hasOutsiders(line))) then
     announce(line, PROVISIONAL)
   elseif answer[1] >= 0 and shortens then
     announce(line, tonumber(caller.ttl) + 1)

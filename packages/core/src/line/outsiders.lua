@@ -7,7 +7,7 @@
 --   share      how long the members' turn lasts
 --   level      how often the window has been doubled, because nobody took an offer
 --   closes     when the offer ends; or NO_OFFER, or TAKEN
---   offered    how much room is on offer
+--   offered    how much room is on offer; or with no offer, was left free because no member waited
 --   offeredTo  the first in the outsiders' own queue at that time, or 0 if they have none
 -- @include places.lua
 
@@ -21,10 +21,11 @@ local PASSING_TIME = 8
 local WINDOWS_PER_SHARE = 8
 local LEVELS = 7
 local LONGEST_WINDOW = 256
--- Readers that overlap never leave the lock free, so their offer must outlast the holds that stand.
-local FIRST_DRAIN, LONGEST_DRAIN = 64, 4096
--- Taking an offer publishes nothing, and Java's fair lock is released without a word too. So a
--- member looks after this long, and then ever less often.
+-- Readers that overlap never leave the lock free, so for an offer new ones are held back until those
+-- that stand have left. That takes this long at most, since the outsider may not want the lock at all.
+local LONGEST_DRAIN = 4000
+-- Java's fair lock is taken and released without a word to us, and a waiter gives up without one. So
+-- during such an offer a member looks after this long, and then ever less often.
 local FIRST_LOOK = 2
 
 local function channelOf(line, client)
@@ -78,10 +79,19 @@ local function isOfferOpen(line)
   return line.closes > 0 and line.closes > milliseconds() and line.closes <= milliseconds() + LONGEST_DRAIN
 end
 
--- Notes that an outsider has taken the offer, if there is any sign of that.
-local function noticeTakenOffer(line, room, hasHeardRelease)
-  local hasLeftQueue = line.closes > 0 and line.offeredTo ~= 0 and line.offeredTo ~= firstOutsider(line)
-  if hasLeftQueue or (line.closes > 0 and (room < line.offered or hasHeardRelease)) then
+-- Notes that an outsider has taken what was left free, if there is any sign of that.
+local function noticeOutsidersTurn(line, room, hasHeardRelease)
+  if line.offered == 0 or line.closes == TAKEN then
+    return
+  end
+  local hasLeftQueue = line.offeredTo ~= 0 and line.offeredTo ~= firstOutsider(line)
+  local isTaken = room < line.offered or hasHeardRelease or hasLeftQueue
+  if line.closes == NO_OFFER then
+    -- It has won a race during the members' turn, so what was left of that is added to its own.
+    line.since = isTaken and math.min(2 * milliseconds() - line.since - line.share, milliseconds()) or line.since
+    line.offered, line.isChanged = 0, true
+  end
+  if isTaken then
     line.closes, line.isChanged = TAKEN, true
   end
 end
@@ -89,7 +99,8 @@ end
 -- When a member that is held back by the open offer should attempt again.
 local function pauseForOffer(line)
   local left = line.closes - milliseconds()
-  return line.offeredTo == 0 and left or math.min(left, math.max(FIRST_LOOK, 2 * (milliseconds() - line.since)))
+  local mayEndUnheard = line.offeredTo ~= 0 or left > LONGEST_WINDOW
+  return not mayEndUnheard and left or math.min(left, math.max(FIRST_LOOK, 2 * (milliseconds() - line.since)))
 end
 
 -- Begins the members' turn, if an offer has been taken or has run out.
@@ -104,7 +115,7 @@ local function beginMembersTurn(line)
     -- The outsider may be too far away for this window, or may not want the resource at all.
     line.share, line.level = (line.closes - line.since) * WINDOWS_PER_SHARE, (line.level + 1) % LEVELS
   end
-  line.since, line.closes, line.isChanged = milliseconds(), NO_OFFER, true
+  line.since, line.closes, line.offered, line.offeredTo, line.isChanged = milliseconds(), NO_OFFER, 0, 0, true
 end
 
 -- The members' turn is counted in the header, so a run of their turns must write one.
@@ -125,8 +136,8 @@ local function isOfferDue(line)
   return line.window > 0 and line.resource.hasPollers and turn >= BLIND_SHARE
 end
 
-local function windowAt(line, first, longest)
-  return math.floor(math.min(first * 2 ^ line.level, longest))
+local function windowOf(line)
+  return math.floor(math.min(line.window * 2 ^ line.level, LONGEST_WINDOW))
 end
 
 -- Opens an offer if it is the outsiders' turn. With `drains`, holders have yet to make the room.
@@ -136,12 +147,15 @@ local function offerIfDue(line, room, drains)
   if isOfferOpen(line) then
     if offered > line.offered then
       -- The last reader has left, and from now on an ordinary window will do.
-      line.closes = math.min(line.closes, milliseconds() + windowAt(line, line.window, LONGEST_WINDOW))
+      line.closes = math.min(line.closes, milliseconds() + windowOf(line))
       line.offered, line.isChanged = offered, true
+    elseif drains and not hasOutsiders(line) then
+      -- The outsider has given up, or was a reader on its way in.
+      line.closes, line.isChanged = TAKEN, true
     end
   elseif isOfferDue(line) then
     line.level = hasOutsiders(line) and line.level or 0
-    local window = drains and windowAt(line, FIRST_DRAIN, LONGEST_DRAIN) or windowAt(line, line.window, LONGEST_WINDOW)
+    local window = drains and LONGEST_DRAIN or windowOf(line)
     line.since, line.closes = milliseconds(), milliseconds() + window
     line.offered, line.offeredTo, line.isChanged = offered, firstOutsider(line), true
     keepLineUntil(line, line.closes + window * WINDOWS_PER_SHARE)

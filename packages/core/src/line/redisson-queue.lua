@@ -3,16 +3,18 @@
 -- Java's releases wake only the head of that list, and its waiters let the head go first. So while
 -- Java holds the lock, one entry at the head stands for all of our waiters, and the sides take turns.
 -- Where those keys are out of reach the lock still excludes, and our waiters look on each tick.
--- @include places.lua
 -- @include java-holder.lua
 
 local OUR_ENTRY = 'leasehold'
+-- Java's waiters cannot pass the entry, so if we die it must lapse this soon after we were due to attempt.
+local ENTRY_GRACE = 1000
 
--- Redisson gives its keys no TTL, so they have one only while our entry is alone in them.
-local function limitQueueLife(queue, life)
+-- Redisson gives its keys no TTL, so they have one only while our entry is alone in them. It is long,
+-- because a Java waiter that joins them before our next attempt would be lost with them.
+local function limitQueueLife(queue, isAlone)
   for _, key in ipairs({ queue.list, queue.lapses }) do
-    if life then
-      call('pexpire', key, digits(life))
+    if isAlone then
+      call('pexpire', key, RECEIPT_TTL)
     else
       call('persist', key)
     end
@@ -28,7 +30,7 @@ local function putEntry(queue, life, firstJavaWaiter)
   if failed(length) then
     return call('zrem', queue.lapses, OUR_ENTRY)
   end
-  limitQueueLife(queue, length == 1 and life)
+  limitQueueLife(queue, length == 1)
   -- Redisson 3 works out from its own lapse when the entry before it ends, and sleeps without limit
   -- once that time has passed. If we died then, nothing would wake it.
   local theirLapse = formerLapse and firstJavaWaiter and call('zscore', queue.lapses, firstJavaWaiter)
@@ -59,10 +61,9 @@ local function withRedissonQueue(resource, lock)
     return readHead()[head[1] == OUR_ENTRY and 2 or 1]
   end
 
-  -- The entry lapses as our places do, so if we die Java waits no longer than our own waiters would.
   function resource.onFirstWaiting(pause)
     if not isAsked and isHeldByJava(lock) then
-      pcall(putEntry, queue, pause + GRACE, resource.firstOutsider())
+      pcall(putEntry, queue, pause + ENTRY_GRACE, resource.firstOutsider())
     end
   end
 

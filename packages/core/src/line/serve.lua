@@ -48,6 +48,7 @@ local function grantDirectly(line, place)
   removePlace(line, place.id)
   line.resource.take(place.owner, digits(lease), place.size)
   publish(channelOf(line, place.client), place.owner .. ' ' .. digits(lease))
+  line.hasGranted = true
   beginMembersTurn(line)
   limitSleep(line, lease)
   noteObstacle(line, milliseconds() + lease + 1)

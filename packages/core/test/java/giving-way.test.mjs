@@ -42,7 +42,7 @@ describe('what sharing with Java leaves in Redis', () => {
     const giveUp = waitInTurn();
     await untilPlaced();
     await expectEveryKeyToExpire(fixture);
-    expect((await fixture.redis.zscore(lapses(), 'leasehold')) - Date.now()).to.be.within(0, 4_001);
+    expect((await fixture.redis.zscore(lapses(), 'leasehold')) - Date.now()).to.be.within(0, 2_001);
     await giveUp();
     await until(async () => (await keysLike(/^redisson/)).length === 0);
   });

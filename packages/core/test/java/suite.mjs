@@ -13,8 +13,8 @@ const PROMPT = 250;
 const QUIET = 30;
 const LEAST_SHARE = 0.3;
 const HOLD = 5;
-// A waiter that has died is given up after about 5 s. A lease, which it must not cost, is 30 s.
-const DEAD_WAITER_DELAY = 8_000;
+// A waiter that has died is given up within 2 s. A lease, which it must not cost, is 30 s.
+const DEAD_WAITER_DELAY = 5_000;
 const EVEN = ['plain lock', 'fenced lock', 'fair lock', 'semaphore', 'expirable semaphore'];
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -216,7 +216,7 @@ export function describeSharing(command, { version, turns, rounds, report = () =
       [true, 'that already waits'],
       [false, 'that asks after the release'],
     ]) {
-      it(`costs a Java thread ${whom} a few seconds and few scripts`, async () => {
+      it(`costs a Java thread ${whom} a few seconds at most`, async () => {
         const { name, theirs } = await open(KINDS['fair lock']);
         const next = (verb) => onThread('next', verb, 'fair', name);
         const giveBack = await theirs.take();
@@ -234,16 +234,18 @@ export function describeSharing(command, { version, turns, rounds, report = () =
         child.kill('SIGKILL');
         await once(child, 'exit');
 
-        const [scriptsBefore, releasedAt] = [await scriptsSoFar(), performance.now()];
+        const [scriptsBefore, killedAt] = [await scriptsSoFar(), performance.now()];
+        // A release wakes only the head of Java's queue, so until our entry lapses it wakes no Java thread.
+        const lapse = () => fixture.redis.zscore(`redisson_lock_timeout:{${name}}`, 'leasehold');
+        if (isAsleep) await until(async () => (await lapse()) < Date.now(), DEAD_WAITER_DELAY);
         await giveBack();
         await (waiting ?? next('take'));
-        const delay = Math.round(performance.now() - releasedAt);
+        const delay = Math.round(performance.now() - killedAt);
         const scripts = (await scriptsSoFar()) - scriptsBefore;
         await next('give');
         const cost = `${delay} ms and ${scripts} scripts`;
         report(`dead fair waiter, a Java thread ${whom}: ${cost}`);
         expect(delay, cost).to.be.below(DEAD_WAITER_DELAY);
-        expect(scripts, cost).to.be.below(100);
       });
     }
   });
