@@ -17,6 +17,7 @@ const forbid = (name, from, to) => ({ name, severity: 'error', from, to });
 
 module.exports = {
   forbidden: [
+    // These two hold in every workspace. The rest are about core.
     forbid('no-cycle', {}, { circular: true }),
     forbid('resolvable', {}, { couldNotResolve: true }),
     forbid('in-a-layer', { path: CORE }, { path: CORE, pathNot: pathOf(LAYERS.flat()) }),

@@ -1,6 +1,6 @@
 // The checks that keep core in shape, each shown a fault that it must catch.
-import { execFile } from 'node:child_process';
-import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { exec, execFile } from 'node:child_process';
+import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -55,6 +55,32 @@ describe('the rules for imports', () => {
       const planted = Object.entries(imports).filter(([, [, rule]]) => rule);
       expect(found).to.have.deep.members(
         planted.map(([file, [, rule]]) => [`packages/core/src/${file}`, rule]),
+      );
+    } finally {
+      await rm(project, { recursive: true });
+    }
+  });
+
+  it('are run by `npm run lint` on every workspace, and find a cycle in each', async () => {
+    const { workspaces, scripts } = JSON.parse(await readFile(join(root, 'package.json'), 'utf8'));
+    const packages = (await readdir(join(root, 'packages'))).map((name) => `packages/${name}`);
+    const folders = workspaces.flatMap((each) => (each === 'packages/*' ? packages : each));
+    const project = await mkdtemp(join(tmpdir(), 'leasehold-cycles-'));
+    try {
+      for (const folder of folders) {
+        const source = join(project, folder, 'src/util');
+        await mkdir(source, { recursive: true });
+        await writeFile(join(source, 'a.ts'), "export type { B as A } from './b.js';\n");
+        await writeFile(join(source, 'b.ts'), "export type { A as B } from './a.js';\n");
+      }
+      const [command] = /depcruise [^&]*/.exec(scripts.lint);
+      const { stdout } = await promisify(exec)(
+        `"$ROOT"/node_modules/.bin/${command} --config "$ROOT/.dependency-cruiser.cjs" -T json`,
+        { cwd: project, env: { ...process.env, ROOT: root } },
+      );
+      const { violations } = JSON.parse(stdout).summary;
+      expect(violations.map(({ from, rule }) => `${rule.name} ${from}`)).to.have.members(
+        folders.map((folder) => `no-cycle ${folder}/src/util/a.ts`),
       );
     } finally {
       await rm(project, { recursive: true });

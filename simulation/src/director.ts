@@ -1,6 +1,7 @@
 import { scheduleFaults } from './faults/schedule.js';
 import { Fleet } from './fleet.js';
 import { nameOf } from './ledger/call.js';
+import type { Plan } from './plan.js';
 import type { World } from './world/world.js';
 
 // Checks look at each step, and an expiry in Redis is none.
@@ -9,15 +10,19 @@ const PULSE = 50;
 const LONGEST_RUN = 1_800_000;
 
 /** Takes a run through its work and faults, a calm, and the closing of its clients. */
-export async function direct(world: World, fail: (message: string) => void): Promise<void> {
-  const { loop, weather, events, network, ledger, plan } = world;
+export async function direct(
+  world: World,
+  plan: Plan,
+  fail: (message: string) => void,
+): Promise<void> {
+  const { loop, weather, events, network, ledger } = world;
   const sleep = (delay: number): Promise<void> => new Promise((wake) => loop.after(delay, wake));
   const pulse = (): void => {
     if (loop.now < LONGEST_RUN) return void loop.after(PULSE, pulse);
     fail(`The run does not end. Still open: ${[...ledger.waiting()].map(nameOf).join('; ')}`);
   };
-  const fleet = new Fleet(world);
-  scheduleFaults(world, fleet);
+  const fleet = new Fleet(world, plan.workloads);
+  scheduleFaults(world, fleet, plan);
   pulse();
 
   await sleep((plan.rushes.at(-1) ?? 0) + 500);

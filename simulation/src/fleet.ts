@@ -1,5 +1,5 @@
 import { detach } from '@leasehold/core/dist/internal.js';
-import { WORKLOADS } from './workloads/index.js';
+import { type WorkloadName, WORKLOADS } from './workloads/index.js';
 import { Task } from './workloads/task.js';
 import type { Turn } from './workloads/workload.js';
 import { Application } from './world/application.js';
@@ -12,11 +12,12 @@ export class Fleet {
   private readonly working = new Set<Task>();
   private started = 0;
 
-  constructor(private readonly world: World) {
+  constructor(
+    private readonly world: World,
+    workloads: readonly WorkloadName[],
+  ) {
     const { plan, random } = world;
-    this.turns = plan.workloads.map((name) =>
-      WORKLOADS[name].prepare(world, name, random.fork(name)),
-    );
+    this.turns = workloads.map((name) => WORKLOADS[name].prepare(world, name, random.fork(name)));
     while (this.applications.length < plan.processes) this.applications.push(this.start());
   }
 

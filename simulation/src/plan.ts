@@ -1,9 +1,9 @@
 import type { ClientOptions } from '@leasehold/core';
 import { type FaultName, FAULTS } from './faults/index.js';
 import type { Random } from './random.js';
-import type { ServerTraits } from './redis/server.js';
 import { type WorkloadName, WORKLOADS } from './workloads/index.js';
-import { type Habit, HABITS } from './workloads/task.js';
+import type { Conditions } from './world/conditions.js';
+import { HABITS } from './world/habits.js';
 
 /** What to choose workloads and faults from, if not from all. */
 export interface Focus {
@@ -12,29 +12,9 @@ export interface Focus {
 }
 
 /** What one seed runs. Each has only a few features, so that none drowns out the rest. */
-export interface Plan {
+export interface Plan extends Conditions {
   readonly workloads: readonly WorkloadName[];
   readonly faults: readonly FaultName[];
-  readonly habits: readonly Habit[];
-  readonly settings: ClientOptions & { responseTimeout: number; watchdogTimeout: number };
-  readonly driver: { topology: 'sentinel' | 'address'; resends: boolean; isNamed: boolean };
-  readonly deployments: number;
-  readonly processes: number;
-  /** For each process and workload, at most. */
-  readonly tasks: number;
-  /** When the tasks start a burst of turns. Faults strike then too, and some gaps are calms. */
-  readonly rushes: readonly number[];
-  /** For each task and rush, at most. */
-  readonly turns: number;
-  /** The longest that a packet takes one way while nothing is wrong. */
-  readonly latency: number;
-  readonly replicaLag: number;
-  /** How long after a fault a client may still suffer from it. */
-  readonly recovery: number;
-  /** Whether clients are given a count of `replicas`, and so wait for them at every write. */
-  readonly countsReplicas: boolean;
-  readonly startsWithReplica: boolean;
-  readonly server: ServerTraits;
 }
 
 // A subscriber's heartbeat, and the longest back-off.
@@ -89,6 +69,9 @@ export function makePlan(random: Random, focus: Focus): Plan {
     latency: random.pick([0.2, 1, 5]),
     replicaLag: random.pick([0.2, 3]),
     recovery,
+    isUndisturbed: faults.every((fault) => fault === 'script-flush'),
+    crashesWorkers: faults.includes('worker-crash'),
+    holdersStall: workloads.includes('stalling'),
     countsReplicas: isCounted,
     startsWithReplica:
       isCounted || random.chance(faults.some((name) => FAULTS[name].needsReplica) ? 0.9 : 0.5),

@@ -48,7 +48,7 @@ export async function runSeed(seed: number, focus: Focus, lua: Lua): Promise<Res
   events.on('blockedAt', (step) => blockedAt.push(step));
 
   process.on('uncaughtException', onUncaught).on('unhandledRejection', onUncaught);
-  void direct(world, failing('progress')).then(() => (isOver = true));
+  void direct(world, plan, failing('progress')).then(() => (isOver = true));
   await loop.run({
     afterStep() {
       events.emit('step');

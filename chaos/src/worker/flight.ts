@@ -2,7 +2,7 @@ import type { Client, Hold } from '@leasehold/core';
 import type { FlightAnswer, FlightResult } from '../history.js';
 import type { Random } from '../random.js';
 import type { Recorder } from './recorder.js';
-import type { Workload } from './workloads.js';
+import type { Workload } from './workload.js';
 
 /** A result tells of the run that made it, so it can be judged even if its runner is killed. */
 export function flight(client: Client, random: Random, recorder: Recorder): Workload {

@@ -2,7 +2,7 @@ import { EventEmitter } from 'node:events';
 import { type Client, type Hold, LeaseholdError } from '@leasehold/core';
 import type { Random } from '../random.js';
 import type { Recorder } from './recorder.js';
-import type { Grant, Terms, Workload } from './workloads.js';
+import type { Grant, Terms, Workload } from './workload.js';
 
 // A job that no holder has started in this time starts by itself.
 const LONGEST_QUEUING = 300;

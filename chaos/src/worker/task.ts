@@ -6,7 +6,7 @@ import { namesOf, type Primitive, WATCHDOG_TIMEOUT } from '../settings.js';
 import { type Flow, RECOVERY_WAIT, type Surroundings } from './flow.js';
 import { outcomeOf } from './outcomes.js';
 import type { Round } from './rounds.js';
-import type { Grant, Workload } from './workloads.js';
+import type { Grant, Workload } from './workload.js';
 
 // Sentinel's failover takes longer than the other leases, which would hide any overlap after it.
 const FAILOVER_LEASE = 3_500;

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, LeaseholdError, type TokenLock } from '@leasehold/core';
 import type { Random } from '../random.js';
 import type { Observable, Recorder } from './recorder.js';
-import type { Workload } from './workloads.js';
+import type { Workload } from './workload.js';
 
 // Redis counts whole milliseconds.
 const MARGIN = 2;

@@ -3,7 +3,7 @@ import { OTHER_DATA } from '../ledger/formats.js';
 import { offersIn } from '../ledger/offers.js';
 import type { Resource } from '../ledger/resource.js';
 import { type Action, actionsOf, isAttempt, isStaying } from '../network/requests.js';
-import type { Request } from '../redis/session.js';
+import type { Request } from '../redis/request.js';
 import { DRIFT, TIMER_LATENESS } from '../world/process.js';
 import { type Check, ms } from './check.js';
 

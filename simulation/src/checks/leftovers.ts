@@ -1,8 +1,9 @@
 import { nameOf } from '../ledger/call.js';
 import type { Claim, Resource } from '../ledger/resource.js';
 import { actionsOf, grantedOwner, placeIn } from '../network/requests.js';
-import type { Request } from '../redis/session.js';
-import type { Application } from '../world/application.js';
+import type { Request } from '../redis/request.js';
+import type { Process } from '../world/process.js';
+import type { ProcessClock } from '../world/process-clock.js';
 import { type Check, fewRoundTrips, ms } from './check.js';
 
 interface Asking {
@@ -97,10 +98,11 @@ export const noGhosts: Check = (world, fail) => {
 
 /** A client that has closed leaves no timer and no connection. */
 export const cleanClose: Check = ({ events, network }, fail) => {
-  const closed: Application[] = [];
-  events.on('closed', (application) => closed.push(application));
+  const closed = new Map<Process, ProcessClock>();
+  events.on('closed', (process, clock) => closed.set(process, clock));
   events.on('timePassed', () => {
-    for (const { name, clock, process } of closed) {
+    for (const [process, clock] of closed) {
+      const { name } = process;
       if (clock.timers.size > 0) fail(`${name} has closed, but has a timer set`);
       if (network.of(process).length > 0) fail(`${name} has closed, but has a connection open`);
     }

@@ -31,7 +31,7 @@ function areEven({ traits }: Resource, shares: ReadonlyMap<string, Share>): bool
 /** Parties that all want a name without a pause get even numbers of turns. A streak is one turn. */
 export const evenShares: Check = ({ events, loop, plan }, fail) => {
   // A process whose loop is blocked takes no turns.
-  if (plan.workloads.includes('stalling')) return;
+  if (plan.holdersStall) return;
   const tallies = new Map<Resource, Map<string, Share>>();
   const latest = new Map<Resource, Share>();
   // By then every task has started, and has subscribed.

@@ -1,4 +1,5 @@
 import type { Fleet } from '../fleet.js';
+import type { Plan } from '../plan.js';
 import type { Random } from '../random.js';
 import { WORKLOADS } from '../workloads/index.js';
 import type { Weather } from '../world/weather.js';
@@ -30,8 +31,8 @@ function inMidFlight(fault: Fault): Fault {
 }
 
 /** Some faults for each rush, spread over it or all together. */
-export function scheduleFaults(world: World, fleet: Fleet): void {
-  const { plan, loop, trace, weather } = world;
+export function scheduleFaults(world: World, fleet: Fleet, plan: Plan): void {
+  const { loop, trace, weather } = world;
   const random = world.random.fork('faults');
   const victim: Scene['victim'] = () => random.pick(fleet.applications);
   const troubling =

@@ -1,10 +1,11 @@
 import { actionsOf, isAttempt } from '../network/requests.js';
 import type { Deployment } from '../redis/deployment.js';
 import type { Execution, Server } from '../redis/server.js';
-import type { Request } from '../redis/session.js';
+import type { Request } from '../redis/request.js';
+import type { Environment } from '../world/environment.js';
 import { DRIFT, type Process } from '../world/process.js';
-import type { World } from '../world/world.js';
 import type { Held, Stake } from './held.js';
+import type { Ledger } from './ledger.js';
 
 /** How long a client grants nothing after it has found that a primary has lost its last replica. */
 export const REPLICA_LOSS_PAUSE = 2_000;
@@ -49,7 +50,10 @@ export class Acknowledgement {
   private readonly durable = new Map<string, Durability | undefined>();
   private readonly sightings = new WeakMap<Request, Span>();
 
-  constructor(private readonly world: World) {
+  constructor(
+    private readonly world: Environment,
+    private readonly ledger: Ledger,
+  ) {
     const { events, plan } = world;
     this.isAutomatic = plan.settings.replicas === undefined && plan.server.refuses !== 'wait';
     if (!this.isAutomatic) return;
@@ -96,7 +100,7 @@ export class Acknowledgement {
   }
 
   private onExecuted({ server, request, reply, changes }: Execution, where: Deployment): void {
-    const { ledger, loop } = this.world;
+    const { loop } = this.world;
     const span = this.spanOf(server);
     if (span && typeof reply === 'string' && reply.includes('state=online'))
       this.sightings.set(request, span);
@@ -105,7 +109,7 @@ export class Acknowledgement {
     if (changes.length === 0 || actionsOf(request).length === 0) return;
     const before = [...server.store.rewind(changes)].at(-1) ?? server.store;
     const origin = { request, at: loop.now, offset: server.replication.offset, span };
-    for (const resource of ledger.resources) {
+    for (const resource of this.ledger.resources) {
       if (resource.deployment !== where) continue;
       const known = resource.endsIn(before);
       for (const owner of resource.endsIn(server.store).keys()) {

@@ -2,7 +2,7 @@ import { actionsOf } from '../network/requests.js';
 import type { Deployment } from '../redis/deployment.js';
 import type { Execution } from '../redis/server.js';
 import type { Store } from '../redis/store.js';
-import type { World } from '../world/world.js';
+import type { Environment } from '../world/environment.js';
 import { type Call, codeOf, type Outcome, type Thread } from './call.js';
 import { type Held, limitOf } from './held.js';
 import { Resource, type Traits } from './resource.js';
@@ -25,7 +25,7 @@ export class Ledger {
   /** The receipts of the forced unlocks that have run. A second run excuses nothing. */
   private readonly forced = new Set<string | undefined>();
 
-  constructor(private readonly world: World) {
+  constructor(private readonly world: Environment) {
     world.events.on('executed', (execution, where) => this.onExecuted(execution, where));
     world.events.on('dataLost', (where, former, cause) => this.onDataLost(where, former, cause));
     world.events.on('step', () => this.holds.forEach((held) => this.observe(held)));

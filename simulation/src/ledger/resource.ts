@@ -1,5 +1,5 @@
 import { type Deployment, EPOCH } from '../redis/deployment.js';
-import type { Request } from '../redis/session.js';
+import type { Request } from '../redis/request.js';
 import type { Store } from '../redis/store.js';
 import type { Format } from './formats.js';
 

@@ -1,16 +1,27 @@
 import { CLOSED, Failure, type LinkListener } from '@leasehold/core/dist/internal.js';
 import type { Deployment } from '../redis/deployment.js';
 import { Refusal, type Reply } from '../redis/reply.js';
-import { type Request, Session } from '../redis/session.js';
+import type { Request } from '../redis/request.js';
+import { Session } from '../redis/session.js';
+import type { Environment } from '../world/environment.js';
 import type { Process } from '../world/process.js';
-import type { World } from '../world/world.js';
-import type { Step } from './network.js';
 import { Pipe } from './pipe.js';
-import { actionsOf, describeExchange, describeRequest, grantedOwner } from './requests.js';
+import { describeExchange, describeRequest } from './requests.js';
+
+/** Is told how far each request and message has come, before the next packet leaves. */
+export interface ConnectionObserver {
+  onRequest(connection: Connection, stage: 'sent' | 'run' | 'answered', request: Request): void;
+  onMessage(
+    connection: Connection,
+    stage: 'published' | 'heard',
+    channel: string,
+    message: string,
+  ): void;
+  onClosed(connection: Connection): void;
+}
 
 /** One socket, from a process to whichever server was the primary when it was opened. */
 export class Connection {
-  readonly name: string;
   readonly outward: Pipe;
   readonly inward: Pipe;
   hasSubscribed = false;
@@ -20,22 +31,22 @@ export class Connection {
   private unsent = 0;
   private losesRequests = false;
   private losesReplies = false;
-  private readonly claims = new WeakSet<Request>();
+  private isOpen = true;
   private readonly unanswered = new Map<Request, (reply: Reply) => void>();
 
   constructor(
-    private readonly world: World,
+    readonly name: string,
+    private readonly world: Environment,
     readonly process: Process,
     deployment: Deployment,
     private readonly listener: LinkListener,
+    private readonly observer: ConnectionObserver,
   ) {
-    const { loop, network } = world;
+    const { loop } = world;
     const delay = (): number =>
       Math.max(process.main.cutOffUntil - loop.now, 0) + process.packetDelay();
-    this.name = `${process.name}~${++network.opened}`;
     this.outward = new Pipe(loop, delay);
     this.inward = new Pipe(loop, delay, (read) => process.run('input', read));
-    network.connections.add(this);
     this.outward.send(() => this.accept(deployment));
   }
 
@@ -53,14 +64,15 @@ export class Connection {
     this.world.trace.add(this.name, () => `sends ${describeRequest(request)}`);
     this.hasSubscribed ||= request.words[0] === 'subscribe';
     this.unanswered.set(request, onReply);
-    if (this.world.network.takeClaim(request)) this.claims.add(request);
-    this.onStep('sent', request);
+    this.observer.onRequest(this, 'sent', request);
     this.outward.send(() => this.losesRequests || this.session?.receive(request));
   }
 
   /** By the process. What it has sent still arrives, however late. */
   close(): void {
-    if (!this.world.network.connections.delete(this)) return;
+    if (!this.isOpen) return;
+    this.isOpen = false;
+    this.observer.onClosed(this);
     this.outward.send(() => this.session?.close());
   }
 
@@ -73,21 +85,17 @@ export class Connection {
     );
   }
 
-  private get isOpen(): boolean {
-    return this.world.network.connections.has(this);
-  }
-
   private accept({ primary }: Deployment): void {
     const { loop, trace, events } = this.world;
     if (!primary.isUp) return this.toProcess(() => this.end('connect ECONNREFUSED'));
     this.session = new Session(primary, loop, {
       onReply: (request, reply) => {
         trace.add(primary.name, () => `for ${this.name}: ${describeExchange(request, reply)}`);
-        if (!(reply instanceof Refusal)) this.onStep('run', request);
+        if (!(reply instanceof Refusal)) this.observer.onRequest(this, 'run', request);
         this.toProcess(() => {
           if (!(reply instanceof Refusal)) {
             events.emit('answered', request);
-            this.onStep('answered', request);
+            this.observer.onRequest(this, 'answered', request);
           }
           this.unanswered.get(request)?.(reply);
           this.unanswered.delete(request);
@@ -100,26 +108,12 @@ export class Connection {
   }
 
   private pass(channel: string, message: string): void {
-    const { trace, events, network } = this.world;
-    const owner = grantedOwner(channel, message);
-    if (owner !== undefined) network.onStep(this, { stage: 'published', subjects: ['grant'] });
+    this.observer.onMessage(this, 'published', channel, message);
     this.toProcess(() => {
-      trace.add(this.name, `hears ${message} on ${channel}`);
-      if (owner !== undefined) {
-        events.emit('grantHeard', owner);
-        network.unclaimed.add(owner);
-        network.onStep(this, { stage: 'heard', subjects: ['grant'] });
-      }
+      this.world.trace.add(this.name, `hears ${message} on ${channel}`);
+      this.observer.onMessage(this, 'heard', channel, message);
       this.listener.onMessage(channel, message);
     });
-  }
-
-  private onStep(stage: Step['stage'], request: Request): void {
-    const { network } = this.world;
-    if (network.traps.size === 0) return;
-    const subjects = actionsOf(request).map(({ action }) => action);
-    if (this.claims.has(request)) subjects.push('claimOfGrant');
-    network.onStep(this, { stage, subjects });
   }
 
   private toProcess(read: () => void): void {

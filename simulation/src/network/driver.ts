@@ -10,10 +10,10 @@ import {
 import type { Clock, Timer } from '@leasehold/watchdog';
 import type { Deployment } from '../redis/deployment.js';
 import { plain, Refusal, type Reply } from '../redis/reply.js';
-import type { Request } from '../redis/session.js';
+import type { Request } from '../redis/request.js';
 import type { Process } from '../world/process.js';
 import type { World } from '../world/world.js';
-import { Connection } from './connection.js';
+import type { Connection } from './connection.js';
 
 // As in the ioredis driver, a connection is dropped after this many looks that find it silent.
 const LOOKS = 4;
@@ -77,7 +77,7 @@ export class SimulatedDriver implements Driver {
   }
 
   openLink(_: unknown, listener: LinkListener): Link {
-    const connection = new Connection(this.world, this.process, this.deployment, listener);
+    const connection = this.world.network.connect(this.process, this.deployment, listener);
     const send = (command: string, args: string[]): Promise<unknown> =>
       settled((settle) => connection.send(this.request(command, args), settle));
     return {
@@ -120,7 +120,7 @@ export class SimulatedDriver implements Driver {
   }
 
   private open(): void {
-    this.socket = new Connection(this.world, this.process, this.deployment, {
+    this.socket = this.world.network.connect(this.process, this.deployment, {
       onReady: () => {
         this.state = 'ready';
         this.failures = 0;

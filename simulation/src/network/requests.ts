@@ -1,5 +1,5 @@
 import { plain, type Reply } from '../redis/reply.js';
-import type { Request } from '../redis/session.js';
+import type { Request } from '../redis/request.js';
 
 const HEADER = /^([a-zA-Z]+) (\d+) (\d+) (\d+)$/;
 

@@ -1,11 +1,30 @@
 import { Pipe } from '../network/pipe.js';
-import type { World } from '../world/world.js';
+import type { Random } from '../random.js';
+import type { Conditions } from '../world/conditions.js';
+import type { Loop } from '../world/loop.js';
+import type { Trace } from '../world/trace.js';
+import type { Lua } from './lua.js';
 import type { ReplicaState } from './replication.js';
 import { type Execution, Server } from './server.js';
 import { Store } from './store.js';
 
 /** Redis's clock at the start of a run. */
 export const EPOCH = 1_800_000_000_000;
+
+/** What a deployment needs from the run that it is part of. */
+interface Surroundings {
+  readonly plan: Conditions;
+  readonly loop: Loop;
+  readonly trace: Trace;
+  readonly random: Random;
+  readonly lua: Lua;
+}
+
+export interface DeploymentListener {
+  onExecuted(execution: Execution, deployment: Deployment): void;
+  onDataLost(deployment: Deployment, former: Store, cause: 'failover' | 'restart'): void;
+  onReplicaChanged(server: Server): void;
+}
 
 /** A primary, and a second server that may follow it a little behind. */
 export class Deployment {
@@ -21,7 +40,8 @@ export class Deployment {
 
   constructor(
     readonly name: string,
-    private readonly world: World,
+    private readonly world: Surroundings,
+    private readonly listener: DeploymentListener,
   ) {
     const { loop, lua, random, plan } = world;
     const microseconds = (): number => EPOCH * 1_000 + Math.floor(loop.now * 1_000);
@@ -37,7 +57,6 @@ export class Deployment {
     this.primary = start(`${name}a`);
     this.replica = start(`${name}b`);
     this.initialData = new Store(microseconds);
-    if (plan.startsWithReplica) this.resynchronize();
   }
 
   get hasReplica(): boolean {
@@ -87,7 +106,7 @@ export class Deployment {
   /** Call it once the primary has less than `former`. */
   noteLoss(former: Store, cause: 'failover' | 'restart'): void {
     this.lostDataAt = this.world.loop.now;
-    this.world.events.emit('dataLost', this, former, cause);
+    this.listener.onDataLost(this, former, cause);
   }
 
   private demote(): void {
@@ -102,12 +121,12 @@ export class Deployment {
     if (server.replication.replica === state) return;
     server.replication.replica = state;
     this.world.trace.add(server.name, `shows its replica as ${state}`);
-    this.world.events.emit('replicaChanged', server);
+    this.listener.onReplicaChanged(server);
   }
 
   private onExecuted(execution: Execution): void {
     const { server, changes, messages } = execution;
-    this.world.events.emit('executed', execution, this);
+    this.listener.onExecuted(execution, this);
     if (changes.length + messages.length === 0) return;
     if (server === this.primary) this.replicate(execution);
     else if (changes.length > 0) this.noteLoss(server.store, 'failover');

@@ -4,7 +4,7 @@ import { Database } from './database.js';
 import type { Lua } from './lua.js';
 import { Replication } from './replication.js';
 import { noPermission, type Reply } from './reply.js';
-import type { Request, Session } from './session.js';
+import type { Peer, Request } from './request.js';
 import { type Change, Store } from './store.js';
 import { Tracking } from './tracking.js';
 
@@ -29,6 +29,18 @@ export interface ServerTraits {
   readonly waitsFor: 'own writes' | 'all writes';
 }
 
+/** What a server needs of each connection that it has accepted. */
+export interface ServerClient {
+  readonly id: number;
+  readonly peer: Peer;
+  readonly channels: ReadonlySet<string>;
+  /** The replica has caught up, which may end a WAIT. */
+  onAcknowledged(): void;
+  /** The server has become a replica. */
+  onDemoted(): void;
+  kill(): void;
+}
+
 const LATEST: ServerTraits = { offersTracking: true, refuses: 'nothing', waitsFor: 'own writes' };
 
 /** One Redis process. */
@@ -36,7 +48,7 @@ export class Server implements Host {
   readonly store: Store;
   readonly database: Database;
   private readonly runId: string;
-  readonly sessions = new Set<Session>();
+  readonly sessions = new Set<ServerClient>();
   readonly tracking = new Tracking();
   readonly replication: Replication;
   /** How many sessions it has had, which gives each its id. */
@@ -124,7 +136,7 @@ export class Server implements Host {
     this.dropClients();
   }
 
-  private listenersOf(channel: string): Session[] {
+  private listenersOf(channel: string): ServerClient[] {
     return [...this.sessions].filter(({ channels }) => channels.has(channel));
   }
 

@@ -1,22 +1,8 @@
 import type { Loop, Scheduled } from '../world/loop.js';
-import type { Process } from '../world/process.js';
 import { noPermission, NotModelled, OK, Refusal, type Reply } from './reply.js';
-import type { Server } from './server.js';
+import type { Peer, Request } from './request.js';
+import type { Server, ServerClient } from './server.js';
 import { INVALIDATIONS } from './tracking.js';
-
-export interface Request {
-  readonly words: readonly string[];
-  readonly sender: Process;
-  /** When its first copy left. */
-  readonly sentAt: number;
-}
-
-/** The far end of a connection. */
-export interface Peer {
-  onReply(request: Request, reply: Reply): void;
-  onMessage(channel: string, message: string): void;
-  onKilled(): void;
-}
 
 const DEMOTED = new Refusal(
   'UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)',
@@ -28,9 +14,9 @@ const NO_SUCH_CLIENT = new Refusal('ERR The client ID you want redirect to does 
 const TIMEOUT_LATENESS = 100;
 
 /** A server's side of one connection. It takes requests in order, and WAIT holds up the rest. */
-export class Session {
+export class Session implements ServerClient {
   readonly channels = new Set<string>();
-  private readonly id: number;
+  readonly id: number;
   /** Present once it tracks the keys that it reads. */
   private onKeyChanged: ((key: string) => void) | undefined;
   private readonly backlog: Request[] = [];

@@ -10,10 +10,6 @@ import { FAIR, MUTEX } from './locks.js';
 import type { Style } from './task.js';
 import type { Turn, Workload } from './workload.js';
 
-/** Whether nothing will disturb a run, so that its shares can be compared. */
-const isUndisturbed = ({ plan }: World): boolean =>
-  plan.faults.every((fault) => fault === 'script-flush');
-
 // Longer than a client stays subscribed, so that a holder forgets that the name is contended.
 const SLOW_WORK = 1_200;
 
@@ -28,7 +24,7 @@ function heat(world: World, name: string, traits: Traits, random: Random): Heat 
   const { loop, plan, ledger } = world;
   const isSlow = !!traits.handsOver && random.chance(0.3);
   const steadyTime = isSlow ? 40 * SLOW_WORK : 400 + 400 * plan.latency;
-  const steadyUntil = isUndisturbed(world) ? steadyTime : 0;
+  const steadyUntil = plan.isUndisturbed ? steadyTime : 0;
   const brief: Style = {
     habits: random.chance(0.5) ? plan.habits : [],
     work: (dice) => (dice.chance(0.8) ? dice.duration(1, 2 + 2 * plan.latency) : 0),

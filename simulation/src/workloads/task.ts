@@ -3,29 +3,9 @@ import type { Thread } from '../ledger/call.js';
 import type { Resource } from '../ledger/resource.js';
 import type { Random } from '../random.js';
 import type { Application } from '../world/application.js';
+import type { Habit } from '../world/habits.js';
 import type { Process } from '../world/process.js';
 import type { World } from '../world/world.js';
-
-/** The ways of using the API that a plan can switch on. */
-export const HABITS = [
-  'fixed leases',
-  'timed waits',
-  'single attempts',
-  'aborts',
-  're-entry',
-  'branches',
-  'long holds',
-  'extensions',
-  'abandoned leases',
-  'minHold',
-  'forceUnlock',
-  'isValid',
-  'foreign parties',
-  'maxStall',
-  'maxHold',
-] as const;
-
-export type Habit = (typeof HABITS)[number];
 
 export interface Patience {
   readonly wait: number;
@@ -70,7 +50,7 @@ export class Task implements Thread {
     const isDown = [...this.application.threads.values()].some(
       ({ readyAt }) => readyAt === Infinity,
     );
-    return !!maxStall && isDown && this.world.plan.faults.includes('worker-crash');
+    return !!maxStall && isDown && this.world.plan.crashesWorkers;
   }
 
   /** Whether to follow a habit this time. Never, unless the plan has it. */

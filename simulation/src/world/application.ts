@@ -47,7 +47,7 @@ export class Application {
     trace.add(this.name, `closes ${JSON.stringify(options)}`);
     await Promise.all([...this.clients.values()].map((client) => client.close(options)));
     trace.add(this.name, 'has closed');
-    events.emit('closed', this);
+    events.emit('closed', this.process, this.clock);
   }
 
   crash(): void {

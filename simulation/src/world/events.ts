@@ -3,10 +3,10 @@ import type { Held } from '../ledger/held.js';
 import type { Claim, Resource } from '../ledger/resource.js';
 import type { Deployment } from '../redis/deployment.js';
 import type { Execution, Server } from '../redis/server.js';
-import type { Request } from '../redis/session.js';
+import type { Request } from '../redis/request.js';
 import type { Store } from '../redis/store.js';
-import type { Application } from './application.js';
 import type { Process } from './process.js';
+import type { ProcessClock } from './process-clock.js';
 
 /** What checks can listen to. */
 export interface WorldEvents {
@@ -38,6 +38,6 @@ export interface WorldEvents {
   released: [Held];
   /** The work is done, and the clients have had time to clean up. */
   settled: [];
-  /** The `close()` of each of its clients has resolved. */
-  closed: [Application];
+  /** Every client of a process has closed. */
+  closed: [Process, ProcessClock];
 }
