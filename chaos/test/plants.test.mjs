@@ -1,14 +1,12 @@
+import { itFitsAfterRenaming } from '../../simulation/test/support/renamed-product.mjs';
 import { itCatches } from './support/planted-run.mjs';
+import { PLANTS } from './support/plants.mjs';
 
-// Only those that show in every run, and at once. The rest are in plants.slow.mjs.
 describe('a bug planted in the library', () => {
-  itCatches('getLeader knows of nobody', {
-    file: 'core/dist/groups/leader.lua.js',
-    from: 'return { field }',
-    to: 'return {}',
-    primitive: 'election',
-    workers: 2,
-    calm: 0,
-    failing: 'elections',
-  });
+  for (const [bug, { isQuick, ...plant }] of Object.entries(PLANTS)) {
+    if (isQuick) itCatches(bug, plant);
+  }
+
+  // This covers the slow ones too, so that none of them goes stale unnoticed.
+  itFitsAfterRenaming(Object.entries(PLANTS).map(([bug, { edit }]) => [bug, edit]));
 });

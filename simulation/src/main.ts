@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option, program } from 'commander';
 import type { Batch } from './batch.js';
-import { PLANTS } from './plants/catalogue.js';
+import { type Plant, PLANTS } from './plants/catalogue.js';
 import { plant } from './plants/plant.js';
 
 const VIOLATED = 1;
@@ -29,8 +29,8 @@ function namesIn<Name extends string>(known: Record<Name, unknown>, flag: string
 async function main({ seed, workload, fault, ...flags }: Flags): Promise<void> {
   // The product warns of what the faults do to it.
   process.removeAllListeners('warning');
-  if (flags.plant !== undefined) plant(flags.plant);
-  // Only now, since these load the product.
+  if (flags.plant !== undefined) plant(flags.plant, PLANTS[flags.plant] as Plant);
+  // These load the product, so they must come after the plant.
   const { runBatch } = await import('./batch.js');
   const { WORKLOADS } = await import('./workloads/index.js');
   const { FAULTS } = await import('./faults/index.js');

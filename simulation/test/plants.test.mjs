@@ -1,6 +1,5 @@
 import { expect } from 'chai';
 import { PLANTS } from '../dist/plants/catalogue.js';
-import { plant } from '../dist/plants/plant.js';
 import { simulate } from './support/simulate.mjs';
 
 const FAILURE = /^Seed (\d+) fails the check "(.+?)"/m;
@@ -22,9 +21,4 @@ describe('a planted bug', () => {
       expect(failed).to.include(check);
     }).timeout(240_000);
   }
-
-  it('is refused once the text that it changes is gone', () => {
-    const stale = { module: 'core/dist/client/wiring.js', replace: 'no such text', by: '' };
-    expect(() => plant('stale', stale)).to.throw('"no such text" 0 times rather than once');
-  });
 });

@@ -1,6 +1,7 @@
-import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { expect } from 'chai';
+import { applyEdit } from '../../../simulation/dist/plants/patch/edit.js';
+import { readProduct } from '../../../simulation/dist/plants/patch/product.js';
 import { check } from '../../dist/checker/check.js';
 import { summarize } from '../../dist/report.js';
 import { run } from '../../dist/run.js';
@@ -19,16 +20,14 @@ export const QUIET = {
   replicas: 'auto',
 };
 
-/** Replaces `from` by `to` in a built `file`, and expects the check `failing` to notice in a real run. */
-export function itCatches(bug, { file, from, to, failing, isEnough, ...settings }) {
+/** Plants a bug of `plants.mjs` in the workers of a real run, and expects its check to fail. */
+export function itCatches(bug, { edit, failing, isEnough, ...settings }) {
   it(`${failing}: ${bug}`, async function () {
     this.timeout(150_000);
-    const source = readFileSync(new URL(`../../../packages/${file}`, import.meta.url), 'utf8');
-    expect(source.split(from).length - 1, `how often ${file} has ${from}`).to.equal(1);
-
+    const CHAOS_PLANT = JSON.stringify(applyEdit(edit, readProduct()));
     const { env } = process;
     const NODE_OPTIONS = `${env.NODE_OPTIONS ?? ''} --require ${JSON.stringify(hook)}`;
-    process.env = { ...env, NODE_OPTIONS, CHAOS_PLANT: JSON.stringify({ file, from, to }) };
+    process.env = { ...env, NODE_OPTIONS, CHAOS_PLANT };
     const history = await run({ ...QUIET, ...settings }, isEnough).finally(
       () => (process.env = env),
     );
