@@ -71,6 +71,7 @@ export function makePlan(random: Random, focus: Focus): Plan {
     recovery,
     isUndisturbed: faults.every((fault) => fault === 'script-flush'),
     crashesWorkers: faults.includes('worker-crash'),
+    hasFlights: workloads.includes('flight'),
     holdersStall: workloads.includes('stalling'),
     countsReplicas: isCounted,
     startsWithReplica:

@@ -2,6 +2,7 @@ import { deadlines, honestRefusals, justErrors } from './calls.js';
 import type { Check } from './check.js';
 import { latchCounts, permitsAddUp } from './counters.js';
 import { deadlocksBreak } from './deadlocks.js';
+import { flightResults, flightsShare, flightsWake } from './flights.js';
 import { boundedOffers, earlyStarts, lineIsKept, provisionalGrants } from './hand-overs.js';
 import { backing, exclusion, hearing, noRevival, renewal, risingTokens } from './holds.js';
 import { cleanClose, noGhosts, releases } from './leftovers.js';
@@ -52,6 +53,9 @@ export const CHECKS = {
   tickets: ticketsWorkOnce,
   'ticket-life': ticketsLast,
   deadlocks: deadlocksBreak,
+  'flight-sharing': flightsShare,
+  'flight-wake-ups': flightsWake,
+  'flight-results': flightResults,
 } satisfies Record<string, Check>;
 
 export type CheckName = keyof typeof CHECKS;

@@ -36,7 +36,7 @@ function parse([command, , keyCount, ...rest]: readonly string[]): Action[] {
 
 /** Whether it asks for something that may be taken. */
 export function isAttempt({ action }: Action): boolean {
-  return /^(acquire|handOver|follow|claim$|lead$|pass$)/.test(action);
+  return /^(acquire|handOver|follow|claim$|join$|lead$|pass$)/.test(action);
 }
 
 /** Whether an attempt says that its caller will wait: by a lock's flags, or a semaphore's turn. */

@@ -14,6 +14,7 @@ export interface Plant extends Edit {
 
 const PLAIN: Focus = { workload: ['plain'], fault: ['script-flush'] };
 const HOT: Focus = { workload: ['hot'], fault: ['script-flush'] };
+const FLIGHT: Focus = { workload: ['flight'], fault: ['script-flush'] };
 
 export const PLANTS: Readonly<Record<string, Plant>> = {
   'lease-counted-from-reply': {
@@ -507,5 +508,40 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     focus: { workload: ['hot'], fault: ['late-reply'] },
     check: 'shares',
     from: 286,
+  },
+  'flight-waiter-runs-again': {
+    language: 'lua',
+    find: 'local shared = «(isKept or isNews)» and share(keys, runner, sharedAs)',
+    by: 'isKept',
+    focus: FLIGHT,
+    check: 'flight-sharing',
+  },
+  'flight-result-not-kept': {
+    language: 'lua',
+    find: 'local shared = «(isKept or isNews)» and share(keys, runner, sharedAs)',
+    by: 'isNews',
+    focus: FLIGHT,
+    check: 'flight-sharing',
+  },
+  'flight-result-outlasts-keep': {
+    language: 'lua',
+    find: 'local shared = «(isKept or isNews)» and share(keys, runner, sharedAs)',
+    by: "runner ~= ''",
+    focus: FLIGHT,
+    check: 'flight-results',
+  },
+  'flight-ends-unannounced': {
+    language: 'lua',
+    find: "== 0 then return NOT_HELD end return «publish(channel, '0')»",
+    by: '0',
+    focus: FLIGHT,
+    check: 'flight-wake-ups',
+  },
+  'flight-has-two-runners': {
+    language: 'lua',
+    find: 'return shared end if «not ttl» then take(keys[1], owner, lease)',
+    by: 'true',
+    focus: FLIGHT,
+    check: 'exclusion',
   },
 };

@@ -1,5 +1,6 @@
 import { latch, semaphore } from './counters.js';
 import { deadlock } from './deadlock.js';
+import { flight } from './flight.js';
 import { election, multiLock, redLock } from './groups.js';
 import { handOff } from './hand-off.js';
 import { hot, hotFair, hotPermits } from './hot.js';
@@ -30,6 +31,7 @@ export const WORKLOADS = {
   hot,
   'hot-fair': hotFair,
   'hot-permits': hotPermits,
+  flight,
 } satisfies Record<string, Workload>;
 
 export type WorkloadName = keyof typeof WORKLOADS;

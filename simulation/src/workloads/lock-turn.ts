@@ -62,14 +62,7 @@ export async function takeTurn(task: Task, target: Target, outer: Hold[] = []): 
   if (task.tends('fixed leases', 0.4)) options.lease = task.lease();
   if (isLock && task.tends('minHold', 0.1)) options.minHold = task.random.between(1, 400);
   task.hasMinHold ||= options.minHold !== undefined;
-  if (options.lease === undefined && task.tends('maxStall', 0.3))
-    options.maxStall = task.random.chance(0.2) ? 0 : task.aboutALease();
-  if (task.tends('maxHold', 0.3))
-    options.maxHold = task.random.pick([
-      task.random.between(10, 40),
-      task.lease(),
-      task.aboutALease(),
-    ]);
+  Object.assign(options, task.limits(options.lease === undefined));
   const ticket = outer.length === 0 ? target.ticket : undefined;
   if (ticket !== undefined) {
     options.ticket = ticket.text;
@@ -128,7 +121,8 @@ export async function takeOrForce(task: Task, lock: Lock, target: Target): Promi
   await task.perform(`forceUnlock(${lock.name})`, target.resources, () => lock.forceUnlock());
 }
 
-function describe(options: object): string {
+/** The numbers among a call's options, for its label. */
+export function describe(options: object): string {
   const numbers = Object.entries(options).filter(([, value]) => typeof value === 'number');
   return numbers.map((pair) => pair.join(' ')).join(', ');
 }

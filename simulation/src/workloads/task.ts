@@ -1,4 +1,4 @@
-import type { Client } from '@leasehold/core';
+import type { Client, TaskOptions } from '@leasehold/core';
 import type { Thread } from '../ledger/call.js';
 import type { Resource } from '../ledger/resource.js';
 import type { Random } from '../random.js';
@@ -67,6 +67,17 @@ export class Task implements Thread {
     if (controller)
       this.process.setTimeout(() => controller.abort('aborted'), random.duration(1, 300));
     return { wait: this.tends('single attempts', 0.25) ? 0 : wait, signal: controller?.signal };
+  }
+
+  /** A `maxStall` and a `maxHold`, if its habits say so. Only a renewed hold takes the first. */
+  limits(isRenewed: boolean): Pick<TaskOptions, 'maxStall' | 'maxHold'> {
+    const { random } = this;
+    const limits: TaskOptions = {};
+    if (isRenewed && this.tends('maxStall', 0.3))
+      limits.maxStall = random.chance(0.2) ? 0 : this.aboutALease();
+    if (this.tends('maxHold', 0.3))
+      limits.maxHold = random.pick([random.between(10, 40), this.lease(), this.aboutALease()]);
+    return limits;
   }
 
   lease(): number {

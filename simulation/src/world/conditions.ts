@@ -28,6 +28,7 @@ export interface Conditions {
   readonly isUndisturbed: boolean;
   /** Whether a fault may end a client's worker thread. */
   readonly crashesWorkers: boolean;
+  readonly hasFlights: boolean;
   /** Whether a workload blocks its own event loop. */
   readonly holdersStall: boolean;
 }

@@ -1,4 +1,5 @@
 import type { Call, Outcome } from '../ledger/call.js';
+import type { FlightRun } from '../ledger/flight.js';
 import type { Held } from '../ledger/held.js';
 import type { Claim, Resource } from '../ledger/resource.js';
 import type { Deployment } from '../redis/deployment.js';
@@ -36,6 +37,12 @@ export interface WorldEvents {
   asked: [Held, isValid: boolean];
   /** A hold's `release()` has resolved. */
   released: [Held];
+  /** A single flight's function has returned. */
+  flightReturned: [FlightRun];
+  /** Its `run` has then resolved without a warning, so Redis has had its result. */
+  flightLanded: [FlightRun];
+  /** A call of a single flight has resolved with this. */
+  resultReceived: [Call, result: unknown];
   /** The work is done, and the clients have had time to clean up. */
   settled: [];
   /** Every client of a process has closed. */
