@@ -6,12 +6,15 @@ import { run } from '../dist/run.js';
 import { QUIET } from './support/planted-run.mjs';
 
 describe('a lock that changes hands', () => {
-  it('has no violation with the loop blocked at each step', async function () {
+  it('is relayed and granted directly, and has no violation with the loop blocked at each step', async function () {
     this.timeout(150_000);
     const hasEveryStep = ({ blocks }) =>
       HAND_OVER_STEPS.every((each) => blocks.some(({ step }) => step === each));
     const history = await run({ ...QUIET, primitive: 'hand-over' }, hasEveryStep);
     const verdict = check(history);
-    expect(verdict.violations, summarize(history, verdict)).to.deep.equal([]);
+    const summary = summarize(history, verdict);
+    expect(verdict.violations, summary).to.deep.equal([]);
+    expect(verdict.seen['relayed holds'], summary).to.be.above(0);
+    expect(verdict.seen['direct grants'], summary).to.be.above(0);
   });
 });

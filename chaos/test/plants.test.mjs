@@ -1,4 +1,4 @@
-import { itFitsAfterRenaming } from '../../simulation/test/support/renamed-product.mjs';
+import { environmentWith } from '../../simulation/test/support/planted-environment.mjs';
 import { itCatches } from './support/planted-run.mjs';
 import { PLANTS } from './support/plants.mjs';
 
@@ -7,6 +7,8 @@ describe('a bug planted in the library', () => {
     if (isQuick) itCatches(bug, plant);
   }
 
-  // This covers the slow ones too, so that none of them goes stale unnoticed.
-  itFitsAfterRenaming(Object.entries(PLANTS).map(([bug, { edit }]) => [bug, edit]));
+  // The slow ones are not run here, but must not go stale unnoticed.
+  for (const [bug, { edit, isQuick }] of Object.entries(PLANTS)) {
+    if (!isQuick) it(`still fits the product: ${bug}`, () => void environmentWith(edit));
+  }
 });

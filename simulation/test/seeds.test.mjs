@@ -2,90 +2,65 @@ import { expect } from 'chai';
 import { HAND_OVER_STEPS } from '../dist/faults/steps.js';
 import { simulate } from './support/simulate.mjs';
 
-const hashesIn = ({ stdout }) => stdout.match(/^Seed \d+ has trace \w+$/gm);
+// A single seed is one that once failed. It names its workloads, so that adding a workload to the
+// simulation does not turn it into another run.
+const CLEAN_RUNS = {
+  'keeps its promises through failovers to replicas that lag':
+    '--seeds 30 --fault failover,split-brain,replica-lag,replica-leaves,replica-joins',
+  'shares the results of single flights': '--seeds 30 --workload flight',
+  'keeps the order of a fair waiter whose first request met an outage':
+    '--seed 3205 --workload fair',
+  'does not poll through a long offer of a permit': '--seed 858 --workload permits --fault pause',
+  'lets small requests for permits past large ones of two clients':
+    '--seed 3206 --workload semaphore,spin',
+  'wakes a writer that stood back for a reader whose short lease then runs out':
+    '--seed 115 --workload stalling --fault worker-crash,congestion,partition',
+  'expects no more of a replica than a lease that its holder has shortened':
+    '--seed 298 --workload permits --fault pause',
+  'gives a ticket its lock back if the worker has died during a claim with maxStall':
+    '--seed 613 --workload hand-off',
+  'grants within a short responseTimeout where INFO is refused':
+    '--seed 4 --workload read-write --fault script-flush',
+  'follows a relay through a successor that never started': '--seed 1042 --workload plain,fair',
+  "takes the relay of a group's member for no new grant": '--seed 1519 --workload red',
+};
+
+const hashesIn = (output) => output.match(/^Seed \d+ has trace \w+$/gm);
+
+/** Expects no violation, and gives the output. */
+async function runClean(flags) {
+  const { status, stdout, stderr } = await simulate(flags);
+  expect(status, stdout + stderr).to.equal(0);
+  return stdout;
+}
 
 describe('the simulation', () => {
+  let firstRun;
+  const firstHundred = () => (firstRun ??= runClean('--seeds 100 --hash'));
+
   it('finds nothing wrong in its first 100 seeds', async () => {
-    const { status, stdout } = await simulate('--seeds', 100);
-    expect(status, stdout).to.equal(0);
-    expect(Number(/Grants: (\d+)/.exec(stdout)[1])).to.be.above(1_000);
-  });
-
-  it('keeps every hold of a loop that is blocked at each step of a hand-over', async () => {
-    const flags = ['--workload', 'hot', '--fault', 'hand-over-stall'];
-    const { status, stdout } = await simulate('--from', 41, '--seeds', 30, ...flags);
-    expect(status, stdout).to.equal(0);
-    const steps = /^Loops blocked at: (.*)\.$/m.exec(stdout)[1].replace(/ \d+/g, '').split(', ');
-    expect(steps).to.have.members(HAND_OVER_STEPS);
-  });
-
-  it('keeps its promises through failovers to replicas that lag', async () => {
-    const flags = ['--fault', 'failover,split-brain,replica-lag,replica-leaves,replica-joins'];
-    const { status, stdout } = await simulate('--seeds', 30, ...flags);
-    expect(status, stdout).to.equal(0);
-  });
-
-  it('keeps the order of a fair waiter whose first request met an outage', async () => {
-    const { status, stdout } = await simulate('--seed', 3205);
-    expect(status, stdout).to.equal(0);
-  });
-
-  it('does not poll through a long offer of a permit', async () => {
-    const flags = ['--seed', 858, '--workload', 'permits', '--fault', 'pause'];
-    const { status, stdout } = await simulate(...flags);
-    expect(status, stdout).to.equal(0);
-  });
-
-  it('lets small requests for permits past large ones of two clients', async () => {
-    const { status, stdout } = await simulate('--seed', 3206);
-    expect(status, stdout).to.equal(0);
-  });
-
-  it('wakes a writer that stood back for a reader whose short lease then runs out', async () => {
-    const flags = ['--workload', 'stalling', '--fault', 'worker-crash,congestion,partition'];
-    const { status, stdout } = await simulate('--seed', 115, ...flags);
-    expect(status, stdout).to.equal(0);
-  });
-
-  it('expects no more of a replica than a lease that its holder has shortened', async () => {
-    const flags = ['--seed', 298, '--workload', 'permits', '--fault', 'pause'];
-    const { status, stdout } = await simulate(...flags);
-    expect(status, stdout).to.equal(0);
-  });
-
-  it('gives a ticket its lock back if the worker has died during a claim with maxStall', async () => {
-    const { status, stdout } = await simulate('--seed', 613);
-    expect(status, stdout).to.equal(0);
-  });
-
-  it('grants within a short responseTimeout where INFO is refused', async () => {
-    const flags = ['--seed', 4, '--workload', 'read-write', '--fault', 'script-flush'];
-    const { status, stdout } = await simulate(...flags);
-    expect(status, stdout).to.equal(0);
-  });
-
-  it('follows a relay through a successor that never started', async () => {
-    const { status, stdout } = await simulate('--seed', 1042);
-    expect(status, stdout).to.equal(0);
-  });
-
-  it("takes the relay of a group's member for no new grant", async () => {
-    const { status, stdout } = await simulate('--seed', 1519);
-    expect(status, stdout).to.equal(0);
+    expect(Number(/Grants: (\d+)/.exec(await firstHundred())[1])).to.be.above(1_000);
   });
 
   it('gives a seed the same trace in any process, alone or after other seeds', async () => {
-    const batch = hashesIn(await simulate('--from', 101, '--seeds', 12, '--hash'));
-    expect(new Set(batch.map((line) => line.split(' ').at(-1))).size).to.equal(12);
-    const tail = hashesIn(await simulate('--from', 105, '--seeds', 8, '--hash'));
-    expect(tail).to.deep.equal(batch.slice(4));
-    expect(hashesIn(await simulate('--seed', 112, '--hash'))).to.deep.equal(batch.slice(11));
+    const batch = hashesIn(await firstHundred());
+    expect(new Set(batch.map((line) => line.split(' ').at(-1))).size).to.equal(100);
+    expect(hashesIn(await runClean('--from 5 --seeds 8 --hash'))).to.deep.equal(batch.slice(4, 12));
+    expect(hashesIn(await runClean('--seed 100 --hash'))).to.deep.equal(batch.slice(99));
   });
 
+  it('keeps every hold of a loop that is blocked at each step of a hand-over', async () => {
+    const output = await runClean('--from 41 --seeds 30 --workload hot --fault hand-over-stall');
+    const steps = /^Loops blocked at: (.*)\.$/m.exec(output)[1].replace(/ \d+/g, '').split(', ');
+    expect(steps).to.have.members(HAND_OVER_STEPS);
+  });
+
+  for (const [promise, flags] of Object.entries(CLEAN_RUNS)) it(promise, () => runClean(flags));
+
   it('prints a command that replays a failure', async () => {
-    const first = await simulate('--plant', 'release-ignores-owner', '--workload', 'plain,spin');
+    const first = await simulate('--plant release-ignores-owner --workload plain,spin');
     const [, flags] = /^To replay it: npm run simulate -- (.*)$/m.exec(first.stdout);
-    const again = await simulate(...flags.split(' '));
+    const again = await simulate(flags);
     const lastEvents = ({ stdout }) => stdout.match(/^ *\d+\.\d{3} .*$/gm).slice(-20);
     expect([first.status, again.status]).to.deep.equal([1, 1]);
     expect(lastEvents(again)).to.deep.equal(lastEvents(first));
@@ -101,7 +76,7 @@ describe('the simulation', () => {
     ['--fault flood', "--fault has no 'flood'"],
   ]) {
     it(`refuses ${flags}`, async () => {
-      const { status, stderr } = await simulate(...flags.split(' '));
+      const { status, stderr } = await simulate(flags);
       expect(status).to.equal(2);
       expect(stderr).to.include(complaint);
     });

@@ -1,12 +1,8 @@
-import { fileURLToPath } from 'node:url';
 import { expect } from 'chai';
-import { applyEdit } from '../../../simulation/dist/plants/patch/edit.js';
-import { readProduct } from '../../../simulation/dist/plants/patch/product.js';
+import { environmentWith } from '../../../simulation/test/support/planted-environment.mjs';
 import { check } from '../../dist/checker/check.js';
 import { summarize } from '../../dist/report.js';
 import { run } from '../../dist/run.js';
-
-const hook = fileURLToPath(new URL('plant.cjs', import.meta.url));
 
 /** No faults, and two seconds of work. */
 export const QUIET = {
@@ -24,10 +20,9 @@ export const QUIET = {
 export function itCatches(bug, { edit, failing, isEnough, ...settings }) {
   it(`${failing}: ${bug}`, async function () {
     this.timeout(150_000);
-    const CHAOS_PLANT = JSON.stringify(applyEdit(edit, readProduct()));
+    // The workers inherit the environment of this process.
     const { env } = process;
-    const NODE_OPTIONS = `${env.NODE_OPTIONS ?? ''} --require ${JSON.stringify(hook)}`;
-    process.env = { ...env, NODE_OPTIONS, CHAOS_PLANT };
+    process.env = environmentWith(edit);
     const history = await run({ ...QUIET, ...settings }, isEnough).finally(
       () => (process.env = env),
     );

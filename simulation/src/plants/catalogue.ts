@@ -51,7 +51,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: '',
     focus: PLAIN,
     check: 'renewal',
-    from: 63,
+    from: 65,
   },
   'aborted-grant-kept': {
     find: 'if (this.ended) return «this.undo(this.owner)»; if (this.target.isAnswer?.(result))',
@@ -97,7 +97,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: '',
     focus: { workload: ['plain'], fault: ['late-copy'] },
     check: 'ghosts',
-    from: 9,
+    from: 10,
   },
   'replicas-not-counted': {
     find: '«this.connection.replicas?.count ?? 1»',
@@ -118,7 +118,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'this.sighting ??= outcome;',
     focus: { workload: ['plain'], fault: ['replica-joins'] },
     check: 'promotion',
-    from: 4,
+    from: 7,
   },
   'direct-grant-unacknowledged': {
     find: 'awaitsReplicas({ key }) { return «this.transport.connection.awaitsReplicas(key)»; }',
@@ -310,7 +310,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'true',
     focus: PLAIN,
     check: 'prompt-loss',
-    from: 199,
+    from: 244,
   },
   'ticket-claimed-twice': {
     find: 'const sources = «new Set([bearer])»;',
@@ -485,7 +485,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'false',
     focus: HOT,
     check: 'shares',
-    from: 26,
+    from: 35,
   },
   'permits-skip-line': {
     language: 'lua',
@@ -522,6 +522,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'isNews',
     focus: FLIGHT,
     check: 'flight-sharing',
+    from: 4,
   },
   'flight-result-outlasts-keep': {
     language: 'lua',

@@ -2,11 +2,12 @@ import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect } from 'chai';
-import { check } from '../../dist/checker/check.js';
-import { summarize } from '../../dist/report.js';
-import { run } from '../../dist/run.js';
-import { faultKindsOf } from '../../dist/schedule.js';
-import { namesOf, PRIMITIVES } from '../../dist/settings.js';
+import { check } from '../dist/checker/check.js';
+import { summarize } from '../dist/report.js';
+import { run } from '../dist/run.js';
+import { faultKindsOf } from '../dist/schedule.js';
+import { namesOf, PRIMITIVES } from '../dist/settings.js';
+import { QUIET } from './support/planted-run.mjs';
 
 const FENCED = ['fenced', 'fair', 'spin', 'multi', 'ticket', 'deadlock', 'stall', 'election'];
 const HELD = PRIMITIVES.filter((primitive) => !['semaphore', 'latch'].includes(primitive));
@@ -19,7 +20,7 @@ function saved(history) {
 }
 
 /** Twelve seconds of chaos over every primitive, which must meet every fault and break nothing. */
-export function itSurvivesChaos(topology, { seed }) {
+function itSurvivesChaos(topology, seed) {
   it(`finds no violation on ${topology}, with seed ${seed}`, async function () {
     this.timeout(120_000);
     const settings = {
@@ -48,3 +49,17 @@ export function itSurvivesChaos(topology, { seed }) {
     expect(history.holds.some(({ renewedAt }) => renewedAt > 0)).to.equal(true);
   });
 }
+
+describe('a short chaos run', () => {
+  itSurvivesChaos('single', 1);
+  itSurvivesChaos('sentinel', 2);
+  itSurvivesChaos('cluster', 3);
+
+  it('finds no violation behind a sharded address, with node-redis', async () => {
+    const setUp = { topology: 'sharded', driver: 'node-redis', primitive: 'fenced', workers: 2 };
+    const history = await run({ ...QUIET, ...setUp, duration: 2_000, calm: 0 });
+    const verdict = check(history);
+    expect(verdict.violations, summarize(history, verdict)).to.deep.equal([]);
+    expect(history.faults.map(({ kind }) => kind)).to.include('restart');
+  });
+});
