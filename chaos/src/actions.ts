@@ -1,8 +1,8 @@
 /** How the names of the actions start that grant or prolong a lease, as part of a pattern. */
 export const LEASING = 'acquire|claim|renew|update|handOver|swap|extend|join';
-/** The same for those that end one. */
+/** How the names of the actions start that end a lease. */
 export const LETTING_GO = 'release|handOff|land|abandon';
-/** And for those that change a semaphore or a latch. */
+/** How the names of the actions start that change a semaphore or a latch. */
 export const COUNTING = 'add|countDown|trySet';
 
 /** One action of one of the library's batches. */
@@ -61,7 +61,8 @@ export function waiterIn({ name, args }: Action): string | undefined {
 /** Whether an action asks for a lease for this owner. */
 export function isFor(action: Action, owner: string): boolean {
   const { name, args } = action;
-  // Its last two are the successor and the lease. Those before are giving the lock up.
+  // A swap's last two arguments are the successor and the lease. The owners before them give the
+  // lock up.
   if (name === 'swap') return args.at(-2) === owner;
   // In a relay, the worker thread names every owner that Redis may have.
   if (name === 'renew' && args[0]?.split(' ').includes(owner)) return true;

@@ -136,7 +136,7 @@ export interface HoldRecord extends Span {
 
 /** A hand-off that succeeded, from its call to its answer. */
 export interface Ticket extends Span {
-  /** The hand-off call's. */
+  /** The id of the call that handed off. */
   readonly id: string;
   readonly name: string;
   readonly life: number;

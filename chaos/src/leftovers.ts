@@ -47,7 +47,10 @@ export async function findUnexpiringKeys(deployment: Deployment): Promise<string
   return onEach(await deployment.primaries(), unexpiringKeysOf);
 }
 
-/** Records, notices and slips are deleted after use, so a look at the end would miss most. */
+/**
+ * Looks for keys without an expiry during the run. Most keys are deleted after use, so a look at
+ * the end would miss them.
+ */
 export async function watchForUnexpiringKeys(
   deployment: Deployment,
   found: string[],

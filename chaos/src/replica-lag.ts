@@ -1,6 +1,6 @@
 import { type RedisServer, until } from '@leasehold/testkit';
 
-// Far longer than any lag. It is ended by hand.
+// Far longer than any lag, since the pause is ended explicitly.
 const LONGEST_LAG = 60_000;
 
 async function offsetOf(server: RedisServer): Promise<number> {

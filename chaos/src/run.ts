@@ -11,10 +11,10 @@ import { ServerFaults } from './server-faults.js';
 import { crewOf, LONGEST_UNRECORDED_GAP, type Settings, TICK } from './settings.js';
 import { setStage, type Stage } from './stage.js';
 import { FencedStore } from './store.js';
-import { type Fellows, WorkerProcess } from './worker-process.js';
+import { type Peers, WorkerProcess } from './worker-process.js';
 import { WorkerSlot } from './worker-slot.js';
 
-const LONGEST_OVERTIME = 90_000;
+const LONGEST_EXTRA_CALM = 90_000;
 
 /** Plays the schedule, and resolves when its time is up and every fault has healed. */
 async function inflictFaults(
@@ -33,7 +33,8 @@ async function inflictFaults(
   );
   const start = now();
   const failure = new AbortController();
-  // Every lane listens to it.
+  // Every lane of the schedule listens to this signal, which is more than Node allows without a
+  // warning.
   setMaxListeners(0, failure.signal);
   const reach = (at: number): Promise<void> =>
     sleep(Math.max(start + at - now(), 0), undefined, { signal: failure.signal });
@@ -91,7 +92,7 @@ export async function run(
     const now = clockSince(origin);
     const store = new FencedStore(history.writes, now);
     const courier = new Courier(history, slots, now, end.signal);
-    const fellows: Fellows = {
+    const peers: Peers = {
       carry: (parcel) => courier.carry(parcel),
       onBlocked(step, by) {
         for (const { process } of slots) if (process !== by) process.tellOfBlock(step);
@@ -109,7 +110,7 @@ export async function run(
           { settings, address, voters, origin, process: `${worker}.${kills}` },
           history,
           store,
-          fellows,
+          peers,
         );
       const aims = new Random(settings.seed, `aims ${worker}`).deal(primitives);
       const slot = new WorkerSlot(
@@ -124,7 +125,7 @@ export async function run(
     await Promise.all(starts);
     await inflictFaults(history, stage, slots, now);
     await sleep(settings.calm);
-    await until(() => isEnough(history), LONGEST_OVERTIME);
+    await until(() => isEnough(history), LONGEST_EXTRA_CALM);
     await Promise.all(slots.map(({ process }) => process.finish()));
     history.leftovers.push(...(await findLeftovers(deployment, settings)));
     for (const voter of stage.voters) {

@@ -70,7 +70,7 @@ function planWorkers(
   if (workers === 0 || deck.length === 0) return [];
   const random = new Random(seed, purpose);
   const [shortestGap, longestGap] = WORKER_GAPS[purpose];
-  // One deck for all, so that even a short run meets every kind.
+  // All workers draw from one shuffled list of faults, so that even a short run meets every kind.
   const kinds = random.deal(deck);
   const lanes = Array.from({ length: workers }, () => ({
     freeAt: 0,

@@ -72,7 +72,7 @@ export class ServerFaults {
 
   private async restart(): Promise<Partial<Fault>> {
     const { deployment } = this;
-    // The restart would destroy the evidence.
+    // Look for keys without an expiry first, since the restart would destroy the evidence.
     this.history.leftovers.push(...(await findUnexpiringKeys(deployment)));
     const crash = await this.crash(await deployment.primaries(), () => deployment.restartEmpty());
     return { from: crash.from, crash };
@@ -148,7 +148,10 @@ export class ServerFaults {
     return { steps: [first, step(0, -error)] };
   }
 
-  /** It stays down for the longest lease, as RedLock asks, and so excuses nothing. */
+  /**
+   * Takes one of RedLock's servers down for the longest lease, as RedLock requires, so it excuses
+   * nothing.
+   */
   private async loseVoter({ pick, length }: PlannedFault<string>): Promise<Partial<Fault>> {
     const { voters } = this.stage;
     const server = await (voters[pick % voters.length] as Deployment).primaryOf();
@@ -166,7 +169,10 @@ export class ServerFaults {
     return names;
   }
 
-  /** Notes what the primaries had and when they died, so that the checker excuses no more. */
+  /**
+   * Records which names the primaries had and when they died, so that the checker excuses only
+   * those.
+   */
   private async crash(
     primaries: RedisServer[],
     cause: () => Promise<void>,

@@ -3,7 +3,7 @@ export type Topology = (typeof TOPOLOGIES)[number];
 
 export const DRIVERS = ['ioredis', 'node-redis'] as const;
 
-/** The library's default; one replica required; and none waited for. */
+/** `auto` is the library's default, `one` requires a replica, and `off` waits for none. */
 export const REPLICAS = ['auto', 'one', 'off'] as const;
 
 export const WORKER_FAULTS = [
@@ -80,7 +80,9 @@ export const REPLICA_TIMEOUT = 200;
 export const PERMITS = 2;
 /** RedLock's lock on each of its independent servers. */
 export const VOTES = ['red-a', 'red-b', 'red-c'];
-/** A semaphore that is never refilled, or a latch, is used for so long. Then comes the next. */
+/**
+ * For how long one name of a counting semaphore or a latch is used, before the tasks take the next.
+ */
 export const GENERATION = { semaphore: 2_000, latch: 1_000 };
 /** How long a lock that is due to be free may keep a waiter out, when nothing is amiss. */
 export const WAKE_UP_TIME = 800;

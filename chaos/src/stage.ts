@@ -6,7 +6,7 @@ export interface Stage {
   readonly deployment: Deployment;
   /** RedLock's independent servers, if it is run. */
   readonly voters: readonly Deployment[];
-  /** The deployment's, if it is to be stepped. */
+  /** The clock of the deployment's servers, if the run steps it. */
   readonly clock: SteppedClock | undefined;
   stop(): Promise<void>;
 }

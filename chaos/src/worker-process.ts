@@ -7,8 +7,8 @@ import type { FencedStore } from './store.js';
 // Only a worker that hangs comes near this.
 const PATIENCE = 45_000;
 
-/** What one worker has to say to the others. */
-export interface Fellows {
+/** The ways in which one worker reaches the others, through the coordinator. */
+export interface Peers {
   carry(parcel: Parcel): void;
   onBlocked(step: HandOverStep, by: WorkerProcess): void;
 }
@@ -27,7 +27,7 @@ export class WorkerProcess {
     readonly input: WorkerInput,
     private readonly history: History,
     private readonly store: FencedStore,
-    private readonly fellows: Fellows,
+    private readonly peers: Peers,
   ) {
     this.child = fork(join(__dirname, 'worker/main.js'), [JSON.stringify(input)], {
       execArgv: [],
@@ -47,7 +47,7 @@ export class WorkerProcess {
     });
   }
 
-  /** Call it straight after construction. */
+  /** Resolves once the worker has started. Call it straight after construction. */
   started(): Promise<void> {
     return this.milestone(this.history.crashes, 'never started');
   }
@@ -111,11 +111,11 @@ export class WorkerProcess {
       this.history.alarms.push(...message.alarms);
     } else if (message.type === 'blocking') {
       this.history.blocks.push(message.block);
-      if (message.block.step) this.fellows.onBlocked(message.block.step, this);
+      if (message.block.step) this.peers.onBlocked(message.block.step, this);
     } else if (message.type === 'said') {
       this.history.answers.push(message.answer);
     } else if (message.type === 'parcel') {
-      this.fellows.carry(message.parcel);
+      this.peers.carry(message.parcel);
     } else {
       for (const origin of message.type === 'idle' ? message.timers : []) {
         this.history.leftovers.push(`a timer in worker ${this.input.process}, set ${origin}`);

@@ -10,7 +10,10 @@ const REPLY_PATIENCE = 1_500;
 const CHANGE = `\\r\\n(${LEASING}|${LETTING_GO}|${COUNTING})\\w* \\d`;
 const NOTHING = /(?!)/;
 
-/** A worker through all its lives, its own way to Redis, and the faults that can befall them. */
+/**
+ * One worker with its proxy to Redis, and the faults that it can suffer. A kill replaces its
+ * process.
+ */
 export class WorkerSlot {
   process: WorkerProcess;
   private kills = 0;
@@ -81,7 +84,7 @@ export class WorkerSlot {
       ...this.proxies.map((proxy) => proxy.dropReplyTo(pattern).then(() => true)),
       sleep(REPLY_PATIENCE, false, { ref: false }),
     ]);
-    // Left armed, it would strike in what the history shows as a calm period.
+    // Disarm the proxy, or the fault could strike in what the history shows as a calm period.
     for (const proxy of this.proxies) void proxy.dropReplyTo(NOTHING);
     return dropped;
   }

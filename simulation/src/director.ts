@@ -4,7 +4,7 @@ import { nameOf } from './ledger/call.js';
 import type { Plan } from './plan.js';
 import type { World } from './world/world.js';
 
-// Checks look at each step, and an expiry in Redis is none.
+// Checks run only at a step, and a key expires without one. A regular pulse lets them see it.
 const PULSE = 50;
 // Far more than all the leases that a run can leave to run out, one after another.
 const LONGEST_RUN = 1_800_000;
@@ -15,7 +15,7 @@ export async function direct(
   plan: Plan,
   fail: (message: string) => void,
 ): Promise<void> {
-  const { loop, weather, events, network, ledger } = world;
+  const { loop, allFaults, events, network, ledger } = world;
   const sleep = (delay: number): Promise<void> => new Promise((wake) => loop.after(delay, wake));
   const pulse = (): void => {
     if (loop.now < LONGEST_RUN) return void loop.after(PULSE, pulse);
@@ -29,7 +29,7 @@ export async function direct(
   while (fleet.unfinished.length > 0) await sleep(4 * PULSE);
   network.traps.clear();
   do await sleep(500);
-  while (loop.now < weather.calmFrom + 500);
+  while (loop.now < allFaults.calmFrom + 500);
   events.emit('settled');
   await Promise.all(fleet.applications.map((application) => application.close({})));
   await sleep(PULSE);

@@ -27,7 +27,7 @@ function namesIn<Name extends string>(known: Record<Name, unknown>, flag: string
 }
 
 async function main({ seed, workload, fault, ...flags }: Flags): Promise<void> {
-  // The product warns of what the faults do to it.
+  // The faults make the product warn all the time, which would bury the report.
   process.removeAllListeners('warning');
   if (flags.plant !== undefined) plant(flags.plant, PLANTS[flags.plant] as Plant);
   // These load the product, so they must come after the plant.

@@ -17,7 +17,8 @@ export interface Plan extends Conditions {
   readonly faults: readonly FaultName[];
 }
 
-// A subscriber's heartbeat, and the longest back-off.
+// A client may need a subscriber's heartbeat and the longest back-off to notice that a fault is
+// over.
 const NOTICE = 1_000 + 500;
 
 const keysOf = <Key extends string>(record: Record<Key, unknown>): Key[] =>

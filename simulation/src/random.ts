@@ -7,7 +7,7 @@ export class Random {
 
   constructor(private readonly purpose: string) {
     this.generator = xoroshiro128plus(createHash('sha256').update(purpose).digest().readInt32BE());
-    // Its first numbers still resemble the seed.
+    // Without a jump, similar seeds would start with similar numbers.
     this.generator.unsafeJump?.();
   }
 

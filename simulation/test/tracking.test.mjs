@@ -26,9 +26,9 @@ const STEPS = [
 /** `connect` takes a listener for messages, and gives a function that sends a command. */
 async function keysHeard(connect) {
   const heard = [];
-  const [ear, reader, writer] = [connect((key) => heard.push(key)), connect(), connect()];
-  const id = await ear('client', 'id');
-  await ear('subscribe', INVALIDATIONS);
+  const [receiver, reader, writer] = [connect((key) => heard.push(key)), connect(), connect()];
+  const id = await receiver('client', 'id');
+  await receiver('subscribe', INVALIDATIONS);
   await reader('client', 'tracking', 'on', 'redirect', String(id));
   for (const step of STEPS) await (step.startsWith('exists') ? reader : writer)(...step.split(' '));
   await until(() => heard.includes('last'));

@@ -11,7 +11,7 @@ const EXPECTED_OUTCOMES = [
   'cancelled',
   'LOCK_TIMEOUT',
   'LOCK_LOST',
-  // Each of these must have its cycle, which the check of deadlocks sees to.
+  // A `DEADLOCK` is no unexpected error here. The check of deadlocks looks for its cycle.
   'DEADLOCK',
   'REDIS_UNAVAILABLE',
   'REPLICATION_FAILED',

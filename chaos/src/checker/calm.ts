@@ -5,7 +5,8 @@ import { setBackIn } from './losses.js';
 
 // A fault's effects outlast it: clients reconnect, and a grant that nobody heard of runs out.
 const AFTERMATH = WATCHDOG_TIMEOUT + 500;
-// The limits on calm periods leave room for shorter ones, which a busy machine has all the time.
+// Shorter gaps are ignored: a busy machine has them all the time, and the limits leave room for
+// them.
 const NOTABLE_STALL = 100;
 
 /** Tells when nothing was amiss. Only then can the library be expected to make progress. */
@@ -28,7 +29,7 @@ export class Calm {
       if (fault.from > span.until) break;
       if (fault.worker !== undefined && !workers.includes(fault.worker)) continue;
       if (fault.from > from) parts.push({ from, until: fault.from });
-      // A step back draws out every lease by as much.
+      // When Redis's clock is set back, every lease lasts that much longer.
       const step = Math.abs(fault.steps?.[0]?.size ?? 0);
       from = Math.max(from, fault.until + AFTERMATH + step);
     }

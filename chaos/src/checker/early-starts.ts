@@ -3,12 +3,13 @@ import { LONGEST_UNRECORDED_GAP } from '../settings.js';
 import { describeHold, groupBy, processOf, time, timeWithin, type Violation } from './findings.js';
 import { hadReplicaThroughout } from './replication.js';
 
-// How old Redis's last word may be when a local successor starts on it.
+// How old the last reply from Redis may be when a local successor starts without a request of its
+// own.
 const FRESH = 50;
 
 function flawOf(hold: HoldRecord, before: HoldRecord | undefined): string | undefined {
   if (before === undefined) return 'followed no holder in its process';
-  // A direct grant's word is its message, which came before its hold began.
+  // For a direct grant, the last news from Redis is its message, which came before its hold began.
   const age = before.until - Math.max(hold.requestedAt, hold.toldAt ?? 0);
   if (age > FRESH) return `started on an answer that was ${Math.round(age)} ms old`;
   if (before.isFixed) return `took over the fixed lease of ${before.id}`;

@@ -13,7 +13,7 @@ export function overwrites({ writes }: History): Write[] {
   });
 }
 
-/** No fault excuses this one. */
+/** Finds the fenced writes that were lost, which no fault excuses. */
 export function* checkFencing(history: History): Generator<Violation> {
   for (const { name, hold, token, value, at } of overwrites(history)) {
     if (token === undefined) continue;

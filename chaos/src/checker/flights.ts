@@ -5,7 +5,7 @@ import { time, type Violation } from './findings.js';
 
 // Redis counts whole milliseconds, and a key that moves to another node gains its time in transit.
 const ROUNDING = 5;
-// For a caller's first request to reach Redis, with room for the gaps that are too short to count.
+// Time for a caller's first request to reach Redis, with room for gaps too short to be recorded.
 const JOINING = 250;
 
 /** A call that ran its function to the end, and so shared the result by the time that it returned. */
@@ -47,7 +47,7 @@ function needlessRun(
   return undefined;
 }
 
-/** Exclusion and notice judge the runs themselves. */
+/** Checks the results of single flights. The checks of exclusion and notice cover their holds. */
 export function* checkFlights({ answers }: History, calm: Calm): Generator<Violation> {
   const calls = answers.filter((answer) => answer.kind === 'flight');
   const landings = new Map(

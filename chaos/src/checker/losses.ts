@@ -10,11 +10,13 @@ export interface Loss {
   readonly names?: readonly string[];
   readonly from: number;
   readonly by: number;
-  /** Set if it befell only these workers, which until then had one server that lost nothing. */
+  /**
+   * Set if the loss hit only these workers, which until then shared one server that lost nothing.
+   */
   readonly stranded?: Fault['stranded'];
-  /** Set if it only cut this much off each lease. */
+  /** Set if a step of the clock merely shortened each lease by this much. */
   readonly cut?: number;
-  /** Set if it took only what this replica did not have to have. */
+  /** Set if the loss was limited to what this promoted replica was not required to have. */
   readonly heir?: PromotedReplica;
 }
 
@@ -74,7 +76,7 @@ function exposedFrom({ cut }: Loss, { requestedAt, firstAskedAt }: Entrusted): n
 function bearsOn(loss: Loss, hold: Entrusted, moment: number): boolean {
   const { names, stranded, cut, heir } = loss;
   const { id, name, lease = 0 } = hold;
-  // RedLock has servers of its own.
+  // RedLock has servers of its own, which these faults do not touch.
   if (name === 'red') return false;
   if (cut !== undefined) return moment >= exposedFrom(loss, hold) + lease - cut;
   if (stranded && id !== undefined && !stranded.workers.includes(workerOf(id))) return false;
@@ -91,7 +93,7 @@ export function lossInside(losses: Loss[], hold: Entrusted, moment: number): Los
   return inside.sort((a, b) => a.by - b.by).at(-1);
 }
 
-/** How a holder was kept in the dark about a loss, if it was. A pause is no excuse for either. */
+/** Says how a holder failed to hear of a loss in time, if it did. A pause is no excuse. */
 export function lateNotice(hold: HoldRecord, loss: Loss): string | undefined {
   const lost = `${hold.name}: ${describeHold(hold)} was lost in the ${loss.kind} at ${time(loss.from)}`;
   if (hold.renewedAt !== undefined && hold.renewedAt > loss.by) {
@@ -106,7 +108,7 @@ function uncheckedAfter(
   hold: HoldRecord,
   { holds, settings }: History,
 ): string | undefined {
-  // The client does not know of a token's hold.
+  // The client keeps no record of a token lock's hold, so it cannot check one.
   if (hold.name === 'token') return undefined;
   const next = holds.find(
     (other) =>

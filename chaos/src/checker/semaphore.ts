@@ -4,7 +4,7 @@ import type { Calm } from './calm.js';
 import { describeCall, groupBy, sharedTime, type Violation } from './findings.js';
 import { type Loss, lossesIn, lossInside } from './losses.js';
 
-// The client rides these out, and gives back whatever an unanswered request took.
+// These faults must cost no permit: the client gives back whatever an unanswered request took.
 const HARMLESS: readonly Fault['kind'][] = [
   'cut',
   'drop-reply',
@@ -12,7 +12,7 @@ const HARMLESS: readonly Fault['kind'][] = [
   'clock-step',
   'lose-voter',
 ];
-// For a release that is being resent, or a grant that is being given back.
+// Time for a release that is being resent, or for a grant that is being given back.
 const SETTLING = 1_000;
 
 /** From each grant until its release was called. A holder that was killed counts for its grant alone. */
@@ -71,7 +71,7 @@ function* flawsOf(calls: Call[], history: History, losses: Loss[], calm: Calm): 
 }
 
 export function* checkSemaphore(history: History, calm: Calm): Generator<Violation> {
-  // Its permits have no lease for the clock to cut.
+  // A counting semaphore's permits have no lease, so a step of the clock cannot take one.
   const losses = lossesIn(history).filter(({ cut }) => cut === undefined);
   const calls = history.calls.filter(({ primitive, name }) => primitive === 'semaphore' && name);
   for (const [name, ofOne] of groupBy(calls, (call) => call.name as string)) {

@@ -2,13 +2,16 @@ import type { History } from '../history.js';
 import { describeHold, type Violation } from './findings.js';
 import { lossesIn, lossInside } from './losses.js';
 
-/** Exclusion holds all to the largest size. This holds each to its own. */
+/**
+ * Holds each caller to the size that it declared. The check of exclusion knows only the largest.
+ */
 export function* checkSizes(history: History): Generator<Violation> {
   const losses = lossesIn(history);
   const permits = history.holds.filter(({ size }) => size !== undefined);
   for (const grant of permits) {
     const requestedAt = grant.firstAskedAt ?? grant.requestedAt;
-    // Those that were held all the way from its request to its grant.
+    // Only permits that were held all the way from its request to its grant are sure to have
+    // counted.
     const held = permits.filter(
       (other) =>
         other.from < requestedAt &&

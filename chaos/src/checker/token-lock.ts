@@ -30,7 +30,7 @@ export function* checkTokenLock(history: History): Generator<Violation> {
   for (const answer of history.answers) {
     if (answer.kind !== 'extend' && answer.kind !== 'unlock') continue;
     const hold = byOwner.get(answer.owner);
-    // An extend before the hold began is what a long wait is followed by.
+    // After a long wait, a task extends its lease before its hold is on record.
     const flaw = hold && answer.from >= hold.from && flawOf(answer, hold, holds, losses);
     if (!flaw) continue;
     const what = `the ${answer.kind} of ${describeHold(hold)} at ${time(answer.from)}`;

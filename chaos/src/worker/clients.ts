@@ -41,7 +41,7 @@ type Connect = (address: Address) => Connection | Promise<Connection>;
 
 async function loadDriver({ driver }: Settings, tap: WireTap): Promise<Connect> {
   if (driver === 'node-redis') {
-    // Only if it is needed, since it takes long to load.
+    // node-redis is slow to load, so it is imported only when a run uses it.
     const { connectNodeRedis, tapNodeRedis } = await import('./node-redis.js');
     tapNodeRedis(tap);
     return async (address) => {

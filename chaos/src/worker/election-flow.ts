@@ -70,7 +70,7 @@ export class ElectionFlow implements Flow {
     const longest = random.chance(25) ? 1.4 * WATCHDOG_TIMEOUT : 100;
     if (!finish.aborted)
       await sleep(random.between(1, longest), undefined, { signal }).catch(() => undefined);
-    // Even when it knows better, as a leader paused at this line would.
+    // It writes even if it knows that the lead is lost, as a leader paused at this line would.
     if (value !== null) await store.access({ ...access, value: value + 1 });
     recorder.unwatch(record);
   }

@@ -9,7 +9,7 @@ export function flight(client: Client, random: Random, recorder: Recorder): Work
   const flight = client.getSingleFlight('flight');
   const { process, now } = recorder;
   return {
-    // Long enough for others to come and wait.
+    // The work lasts long enough for other callers to come and wait.
     vary: (round) => ({
       ...round,
       lease: undefined,

@@ -15,13 +15,13 @@ export interface Evidence {
 interface Place {
   readonly key: string;
   readonly sentAt: number;
-  /** Set while the last word on it is a message that grants. */
+  /** Set while the latest news of it is the message of a direct grant. */
   term?: number;
 }
 
-// Far more than there can be between a grant and the moment its caller runs.
+// Far more entries than can pile up between a grant and the moment its caller runs.
 const REMEMBERED = 256;
-// Far more than can come and go while one waits.
+// Far more entries than can come and go while one caller waits.
 const REMEMBERED_PLACES = 20_000;
 
 function keepLatest<Key>(entries: Map<Key, unknown>, count: number): void {
@@ -106,9 +106,9 @@ export class GrantEvidence {
     }
     const { sentAt = 0, term } = this.places.get(owner) ?? {};
     if (term === undefined) return { ...this.latestFor(key), way: 'relayed' };
-    const ground = { way: 'granted', sentAt, term, toldAt: now } as const;
-    this.byKey.set(key, ground);
-    return ground;
+    const evidence = { way: 'granted', sentAt, term, toldAt: now } as const;
+    this.byKey.set(key, evidence);
+    return evidence;
   }
 
   isSwapSent(key: string, owner: string): boolean {
@@ -132,7 +132,7 @@ export class GrantEvidence {
     return times.sort((a, b) => b - a)[Math.floor(keys.length / 2)] as number;
   }
 
-  /** The latest ground that any owner in this process has had for a lock. */
+  /** The latest evidence that any owner in this process has had for a lock. */
   private latestFor(key: string): Evidence {
     return this.byKey.get(key) ?? { way: 'asked', sentAt: 0 };
   }

@@ -46,7 +46,8 @@ export class HandOverBlocker {
 
   private lengthAt(step: HandOverStep): number {
     const { random } = this;
-    // An answer that is most of a lease old still looks good, so only then can code start on too little.
+    // Some blocks last most of a lease. An answer of that age still looks good, so code could start
+    // with too little left.
     if (/^(handed|claimed): heard/.test(step) && this.answersBlocked++ % 3 === 0)
       return random.between(0.65 * HOT_WATCHDOG_TIMEOUT, 0.8 * HOT_WATCHDOG_TIMEOUT);
     return random.chance(70)

@@ -54,7 +54,8 @@ export class LatchFlow implements Flow {
   private async countDown(name: string): Promise<void> {
     const { recorder, store } = this.surroundings;
     const latch = this.client.getCountDownLatch(name);
-    // One that a kill kept out of the history would look like a latch that counts too fast.
+    // Announce it first: a count-down that a kill kept out of the history would look like a double
+    // count.
     await this.call({ action: 'intend', name }, () => Promise.resolve());
     recorder.flush();
     await store.access({ hold: recorder.process, name: 'latch' });

@@ -97,7 +97,7 @@ async function work(): Promise<void> {
   );
   await Promise.all(claims);
   recorder.stop();
-  // Before close(), which would sweep away what had leaked.
+  // Look for timers before close(), which would clear those that had leaked.
   send({ type: 'idle', timers: await census.lingering() });
 }
 

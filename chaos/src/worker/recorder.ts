@@ -44,7 +44,7 @@ export class Recorder {
     readonly process: string,
     readonly now: Clock,
     private readonly send: (message: FromWorker) => void,
-    /** Has what the worker thread has seen so far passed to `onAnswer`. */
+    /** Passes what the worker thread has seen so far to `onAnswer`. */
     private readonly catchUp: () => void,
   ) {
     this.tickedAt = now();
@@ -210,7 +210,9 @@ export class Recorder {
     if (now - this.reportedAt >= REPORT_INTERVAL) this.report(now);
   }
 
-  /** Only ever part of a tick, so that no call is reported without the stalls that delayed it. */
+  /**
+   * Runs only as part of a tick, so that no call is reported without the stalls that delayed it.
+   */
   private report(now: number): void {
     const calls = [...this.calls];
     for (const call of calls) {

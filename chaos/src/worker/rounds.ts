@@ -19,7 +19,7 @@ export interface Round {
   /** The locks to take, each under those before it. */
   readonly names?: readonly string[];
   readonly delivery?: Delivery;
-  /** In place of the release. */
+  /** Set if the round ends with a hand-off instead of a release. */
   readonly handOff?: { readonly life: number; readonly delays: readonly number[] };
 }
 

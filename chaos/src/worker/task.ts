@@ -80,7 +80,7 @@ export class Task implements Flow {
       ...(maxStall !== undefined && { maxStall }),
       ...(maxHold && { maxHold }),
       ...(delivery && { ticket: delivery.text }),
-      // So that no recovery is drawn into a cycle.
+      // A final acquire takes its locks in order, so that it cannot be drawn into a cycle.
       ...(under.length > 0 && !isRecovery && { signal: finish }),
     };
     const outcome = await this.workload
@@ -173,7 +173,8 @@ export class Task implements Flow {
     await this.work(grant, records, round);
     if (grant.mode !== 'exclusive') return;
     for (const { access, value } of counters) {
-      // With a token it writes even when it knows better, as a holder paused at this line would.
+      // With a token it writes even if it knows that the hold is lost, as a holder paused at this
+      // line would.
       if (value === null || (access.token === undefined && !grant.hold.isValid)) continue;
       await store.access({ ...access, value: value + 1 });
     }

@@ -16,7 +16,7 @@ const CHANNEL = 'thread-tap';
 // The thread raises no event when it gives up on a renewal, which it does after twice this.
 const PROMPT = WATCHDOG_TIMEOUT / 6;
 
-/** In the worker thread. */
+/** Runs in the worker thread, and reports its traffic to the main thread. */
 export function tapThisThread(origin: number, createdAt: number): void {
   const now = clockSince(origin);
   const tap = new WireTap(now);
@@ -48,7 +48,7 @@ export function tapThisThread(origin: number, createdAt: number): void {
   };
 }
 
-/** In the main thread, before any client is made. */
+/** Call it in the main thread, before any client is made. */
 export function tapThreads(origin: number, tap: WireTap, onStall: (span: Span) => void): void {
   threads.Worker = class extends threads.Worker {
     constructor(program: string | URL, options?: WorkerOptions) {

@@ -39,8 +39,8 @@ export class WireTap {
   /** What the history says of how a hold that has just begun came about. */
   originOf(name: string, owner: string): Origin {
     this.catchUp();
-    const { sentAt, renewedAt = sentAt, ...ground } = this.evidence.of(name, owner, this.now());
-    return { ...ground, requestedAt: sentAt, confirmedAt: renewedAt };
+    const { sentAt, renewedAt = sentAt, ...origin } = this.evidence.of(name, owner, this.now());
+    return { ...origin, requestedAt: sentAt, confirmedAt: renewedAt };
   }
 
   onCommand(

@@ -1,13 +1,12 @@
 import {
   type Client,
-  type Hold,
   type Lock,
   type Lockable,
   type LockOptions,
   LeaseholdError,
 } from '@leasehold/core';
 import { machineTime } from '../clock.js';
-import type { HoldRecord, Mode } from '../history.js';
+import type { Mode } from '../history.js';
 import type { Random } from '../random.js';
 import {
   HOT_WATCHDOG_TIMEOUT,
@@ -28,7 +27,7 @@ import type { Grant, Workload } from './workload.js';
 // After so many rounds a task rests until the next whole second, when they all start together.
 const RUSH = 40;
 
-/** With the same lease, so that the hold has one lease throughout. */
+/** Re-enters with the same lease, so that the hold has one lease throughout. */
 function reentry(lock: Lockable, { lease }: LockOptions): Grant['reenter'] {
   return (inside) => lock.withLock(inside, { wait: 0, lease });
 }
@@ -157,7 +156,7 @@ function broken(client: Client): Workload {
   };
 }
 
-/** Those that a task can run. The rest have flows of their own. */
+/** The workloads that a `Task` can run. The other primitives have flows of their own. */
 export type Held = Exclude<Primitive, 'semaphore' | 'latch' | 'election'>;
 
 type Factory = (clients: Clients, random: Random, surroundings: Surroundings) => Workload;

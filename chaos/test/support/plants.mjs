@@ -237,7 +237,7 @@ export const PLANTS = {
     failing: 'watchdog',
   },
   'the worker thread renews a relayed hold only in the name that its swap will write': {
-    edit: SIMULATED['worker-forgets-forerunner'],
+    edit: SIMULATED['worker-forgets-predecessor'],
     primitive: 'hand-over',
     isEnough: blockedFor(/^relayed: unsent/, 1, Infinity),
     failing: 'watchdog',

@@ -76,14 +76,14 @@ export const honestRefusals: Check = ({ events, ledger, loop }, fail) => {
 };
 
 /** Each error has its cause. In particular, one bad key fails its own callers and no others. */
-export const justErrors: Check = ({ events, ledger, weather, plan }, fail) => {
+export const justErrors: Check = ({ events, ledger, allFaults, plan }, fail) => {
   events.on('callEnded', (call, outcome) => {
     const { resources, thread, signal } = call;
     const isBadKey = resources.some(({ traits }) => traits.format === OTHER_DATA);
     if (typeof outcome === 'string')
       return isBadKey ? fail(`${nameOf(call)} met no conflict`) : undefined;
     const { error } = outcome;
-    const isOutage = call.startedAt < weather.calmFrom;
+    const isOutage = call.startedAt < allFaults.calmFrom;
     const causes: Record<string, boolean> = {
       KEY_CONFLICT: isBadKey,
       REDIS_UNAVAILABLE: isOutage || !!call.lacksWorker?.(),
@@ -92,7 +92,7 @@ export const justErrors: Check = ({ events, ledger, weather, plan }, fail) => {
       // Whether it was right to be lost is for the checks of holds and tickets.
       LOCK_LOST:
         call.ticket !== undefined || [...ledger.holds].some((held) => held.thread === thread),
-      // And this is for the check of deadlocks.
+      // Whether there was a cycle is for the check of deadlocks to say.
       DEADLOCK: plan.settings.onDeadlock === 'reject',
     };
     if (signal?.aborted && error === signal.reason) return;

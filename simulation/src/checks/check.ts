@@ -25,6 +25,6 @@ const PLACE_LIFE = 4 * TICK;
 export const MOMENT = 1_000;
 
 /** From when its waiters must make progress: the places of the dead have to lapse first. */
-export function calmFor({ weather }: World, { traits }: Resource): number {
-  return weather.calmFrom + (traits.hasLine ? PLACE_LIFE : 0);
+export function calmFor({ allFaults }: World, { traits }: Resource): number {
+  return allFaults.calmFrom + (traits.hasLine ? PLACE_LIFE : 0);
 }

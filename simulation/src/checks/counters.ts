@@ -9,7 +9,7 @@ const valueOf = ({ deployment, name }: Resource): number =>
 const isIntact = ({ deployment }: Resource): boolean => deployment.lostDataAt === -Infinity;
 
 /** No permit is minted. None is lost either, but by a crash, a close or an outlasted clean-up. */
-export const permitsAddUp: Check = ({ events, ledger, loop, weather, plan }, fail) => {
+export const permitsAddUp: Check = ({ events, ledger, loop, allFaults, plan }, fail) => {
   const users = new Set<Process>();
   let mayHaveGivenUp = false;
   let calmAt = 0;
@@ -17,7 +17,7 @@ export const permitsAddUp: Check = ({ events, ledger, loop, weather, plan }, fai
     ledger.resources.filter((each) => each.traits.format !== LATCH && isIntact(each));
   events.on('callBegan', ({ thread }) => users.add(thread.process));
   events.on('timePassed', () => {
-    if (loop.now >= weather.calmFrom) calmAt = loop.now;
+    if (loop.now >= allFaults.calmFrom) calmAt = loop.now;
     mayHaveGivenUp ||= loop.now - calmAt > plan.settings.watchdogTimeout;
   });
   events.on('executed', () => {

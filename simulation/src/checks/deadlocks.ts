@@ -28,7 +28,7 @@ function inCycles(waits: readonly Call[], holds: readonly Held[]): Call[] {
 
 /** `DEADLOCK` ends one wait of a cycle and no other wait. In a calm, no cycle lasts. */
 export const deadlocksBreak: Check = (world, fail) => {
-  const { events, ledger, loop, weather, plan } = world;
+  const { events, ledger, loop, allFaults, plan } = world;
   if (plan.settings.onDeadlock !== 'reject') return;
   const lastInCycle = new WeakMap<Call, number>();
   const freedBy = new WeakMap<Call, Call>();
@@ -51,7 +51,7 @@ export const deadlocksBreak: Check = (world, fail) => {
       inCycles(waits, valid).map((call) => [call, stuckSince.get(call) ?? loop.now]),
     );
     for (const [call, since] of stuckSince) {
-      const time = loop.now - Math.max(since, weather.calmFrom);
+      const time = loop.now - Math.max(since, allFaults.calmFrom);
       if (time > LONGEST_DEADLOCK) fail(`${nameOf(call)} has been in a cycle for ${ms(time)}`);
     }
   });
@@ -62,7 +62,7 @@ export const deadlocksBreak: Check = (world, fail) => {
     if (seenAt === undefined) return fail(`${nameOf(call)} was rejected, but was in no cycle`);
     if (victim !== undefined)
       return fail(`${nameOf(call)} was rejected as well as ${nameOf(victim)}`);
-    if (seenAt >= weather.calmFrom && loop.now > seenAt + fewRoundTrips(world))
+    if (seenAt >= allFaults.calmFrom && loop.now > seenAt + fewRoundTrips(world))
       fail(`${nameOf(call)} was rejected ${ms(loop.now - seenAt)} after its cycle had ended`);
     const left = standing();
     for (const other of inCycles([call, ...ledger.waiting()], [...ledger.holds])) {

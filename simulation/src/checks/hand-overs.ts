@@ -5,12 +5,15 @@ import { actionsOf, grantedOwner, placeIn } from '../network/requests.js';
 import { DRIFT } from '../world/process.js';
 import { type Check, MOMENT, ms } from './check.js';
 
-// What the product promises.
+// The product's own limits, in milliseconds.
 const FRESH = 50 / (1 - DRIFT);
 const PROVISIONAL_LEASE = 2_000;
 const LONGEST_OFFER = 256;
 
-/** Only a plain, renewed hold starts in its predecessor's name, and only on fresh word from Redis. */
+/**
+ * Only a plain, renewed hold starts in its predecessor's name, and only just after a reply from
+ * Redis.
+ */
 export const earlyStarts: Check = ({ events, ledger, loop, plan }, fail) => {
   const seenAt = new Map<string, number>();
   events.on('executed', ({ server }, deployment) => {
@@ -19,7 +22,7 @@ export const earlyStarts: Check = ({ events, ledger, loop, plan }, fail) => {
       for (const owner of resource.endsIn(server.store).keys()) seenAt.set(owner, loop.now);
     }
   });
-  // A grant's message does not say how old it is.
+  // The client cannot know how old a grant's message is, so it counts as fresh when it arrives.
   events.on('grantHeard', (owner) => seenAt.set(owner, loop.now));
   events.on('granted', (held) => {
     const { call, belief, thread, isRenewed, token } = held;
@@ -27,13 +30,13 @@ export const earlyStarts: Check = ({ events, ledger, loop, plan }, fail) => {
     // A group gathers its members over time, and a re-entry starts nothing.
     if (stake === undefined || call.resources.length > 1) return;
     if ([...ledger.holds].some((other) => other !== held && other.thread === thread)) return;
-    const { resource, owner, forerunners = [] } = stake;
-    if (forerunners.length === 0) return;
+    const { resource, owner, predecessors = [] } = stake;
+    if (predecessors.length === 0) return;
     const isPlain = isRenewed && token === undefined;
     if (!isPlain || resource.traits.isFair || plan.countsReplicas)
       fail(`${nameOf(held)} has started before Redis had it`);
     const age =
-      loop.now - Math.max(...[owner, ...forerunners].map((each) => seenAt.get(each) ?? 0));
+      loop.now - Math.max(...[owner, ...predecessors].map((each) => seenAt.get(each) ?? 0));
     if (age > FRESH) fail(`${nameOf(held)} has started on word that is ${ms(age)} old`);
   });
 };
@@ -44,7 +47,7 @@ export const earlyStarts: Check = ({ events, ledger, loop, plan }, fail) => {
  */
 export const provisionalGrants: Check = ({ events, loop }, fail) => {
   const heardAt = new Map<string, number>();
-  // Ahead of the ledger, since one batch can grant and claim.
+  // This listens before the ledger does, since one batch can both grant a lock and claim it.
   events.prependListener('executed', ({ request }) => {
     for (const action of actionsOf(request)) {
       const place = placeIn(action);

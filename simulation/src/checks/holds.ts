@@ -2,7 +2,7 @@ import { nameOf, type Thread } from '../ledger/call.js';
 import { LATCH, SEMAPHORE } from '../ledger/formats.js';
 import { type Held, isExcused, namesOf } from '../ledger/held.js';
 import { TIMER_LATENESS } from '../world/process.js';
-import type { Weather } from '../world/weather.js';
+import type { FaultWatch } from '../world/fault-watch.js';
 import type { World } from '../world/world.js';
 import { type Check, ms } from './check.js';
 
@@ -15,7 +15,7 @@ export const exclusion: Check = ({ events, ledger, loop }, fail) => {
     );
     for (const { name, traits, deployment } of ledger.resources) {
       if (traits.format === LATCH) continue;
-      // Counted permits have no owners to excuse one by one.
+      // A counting semaphore's permits have no owners, so a loss of data excuses all of them.
       if (traits.format === SEMAPHORE && deployment.lostDataAt > -Infinity) continue;
       const holders = valid.filter(({ call }) => call.resources.some((each) => each.name === name));
       const weights = new Map<Thread, number>();
@@ -29,7 +29,7 @@ export const exclusion: Check = ({ events, ledger, loop }, fail) => {
   });
 };
 
-/** Redis has each valid hold, or its forerunner's, for at least as long as its holder trusts it. */
+/** Redis has each valid hold, or its predecessor's, for at least as long as its holder trusts it. */
 export const backing: Check = ({ events, ledger, loop }, fail) => {
   events.on('step', () => {
     for (const held of ledger.holds) {
@@ -89,14 +89,18 @@ export const noRevival: Check = ({ events, ledger, loop }, fail) => {
   events.on('step', look).on('timePassed', look);
 };
 
-/** Tells of each renewed hold that is lost though this weather has been calm since its call. */
-export function lossOfRenewedHolds(world: World, weather: Weather, onLoss: (held: Held) => void) {
+/** Tells of each renewed hold that is lost though these faults have been absent since its call. */
+export function lossOfRenewedHolds(
+  world: World,
+  allFaults: FaultWatch,
+  onLoss: (held: Held) => void,
+) {
   const { events, ledger, loop } = world;
   events.on('step', () => {
     for (const held of ledger.holds) {
       const { isRenewed, isReleasing, belief, call, thread } = held;
       if (!isRenewed || isReleasing || belief.validUntil > loop.now) continue;
-      if (call.startedAt < weather.calmFrom || thread.process.isClosing || isExcused(held))
+      if (call.startedAt < allFaults.calmFrom || thread.process.isClosing || isExcused(held))
         continue;
       if (!ledger.outOfTime.has(thread)) onLoss(held);
     }
@@ -105,7 +109,7 @@ export function lossOfRenewedHolds(world: World, weather: Weather, onLoss: (held
 
 /** In a calm, the watchdog keeps a hold for as long as it is wanted. */
 export const renewal: Check = (world, fail) =>
-  lossOfRenewedHolds(world, world.weather, (held) =>
+  lossOfRenewedHolds(world, world.allFaults, (held) =>
     fail(`${nameOf(held)} was lost while nothing was wrong`),
   );
 

@@ -30,11 +30,12 @@ export const releases: Check = ({ events, ledger, loop }, fail) => {
 
 /** What Redis has granted and no caller has is given back, once Redis can be reached. */
 export const noGhosts: Check = (world, fail) => {
-  const { events, ledger, loop, weather } = world;
+  const { events, ledger, loop, allFaults } = world;
   const wantedAt = new WeakMap<Claim, number>();
   const grace = 100 + fewRoundTrips(world);
 
-  // Redis has lost their release, which a renewal that is sent again cannot know.
+  // Owners whose release Redis has lost. A resent renewal can keep them alive, and no client can
+  // tell.
   const unreleased = new Set<string>();
   events.on('released', ({ owners, grantedAt }) => {
     for (const [owner, resource] of owners) {
@@ -69,9 +70,9 @@ export const noGhosts: Check = (world, fail) => {
     if (sender.state === 'dead' || sender.isClosing || resource.deployment.lostDataAt >= sentAt)
       return true;
     // A client tries to clean up for one lease.
-    if (weather.calmFrom > sentAt + lease) return true;
+    if (allFaults.calmFrom > sentAt + lease) return true;
     for (const held of ledger.holds)
-      if (held.owners.has(owner) || held.forerunners.has(owner)) return true;
+      if (held.owners.has(owner) || held.predecessors.has(owner)) return true;
     // A group keeps some members while it waits for the rest.
     return [...ledger.waiting()].some(
       ({ thread, resources }) =>
@@ -80,11 +81,11 @@ export const noGhosts: Check = (world, fail) => {
   }
 
   events.on('timePassed', () => {
-    if (loop.now < weather.calmFrom) return;
+    if (loop.now < allFaults.calmFrom) return;
     for (const resource of ledger.resources) {
       for (const [owner, claim] of resource.claims) {
         if (claim.endsAt <= loop.now) continue;
-        const since = Math.max(wantedAt.get(claim) ?? claim.setBy?.at ?? 0, weather.calmFrom);
+        const since = Math.max(wantedAt.get(claim) ?? claim.setBy?.at ?? 0, allFaults.calmFrom);
         if (mayStay(resource, owner, claim)) wantedAt.set(claim, loop.now);
         else if (loop.now > since + grace) {
           fail(

@@ -43,7 +43,7 @@ function watchMaxStalls({ events, plan }: World): (thread: Thread) => number[] {
  * unless a `maxStall` bounds that.
  */
 export const stallsAreCovered: Check = (world, fail) => {
-  const { events, ledger, loop, workerWeather } = world;
+  const { events, ledger, loop, workerFaults } = world;
   const stalls = watchStalls(world);
   const maxStallsOf = watchMaxStalls(world);
   const covered = new Set<Held>();
@@ -62,7 +62,7 @@ export const stallsAreCovered: Check = (world, fail) => {
         !thread.process.isClosing &&
         !ledger.outOfTime.has(thread) &&
         !isExcused(held) &&
-        call.startedAt >= workerWeather.calmFrom &&
+        call.startedAt >= workerFaults.calmFrom &&
         (blocked === 0 || (blocked + PULSE) * (1 + DRIFT) < maxStall);
       if (!isOwed) covered.delete(held);
       else if (belief.validUntil <= loop.now)
@@ -73,20 +73,21 @@ export const stallsAreCovered: Check = (world, fail) => {
 
 /** With no other fault, a worker renews for no longer than `maxStall` into a stall. */
 export const wedgedLetGo: Check = (world, fail) => {
-  const { events, ledger, loop, workerWeather } = world;
+  const { events, ledger, loop, workerFaults } = world;
   const maxStallsOf = watchMaxStalls(world);
   const stalledAt = new Map<Process, number>();
   events.on('stalled', (process) => stalledAt.set(process, loop.now));
   events.on('claimsChanged', (resource, before, { request: { sender, sentAt } }) => {
     const from = stalledAt.get(sender);
     if (from === undefined || sender.state !== 'paused') return;
-    if (from < sender.resumedAt || from < workerWeather.calmFrom) return;
+    if (from < sender.resumedAt || from < workerFaults.calmFrom) return;
     for (const held of ledger.holds) {
       const isRenewal = [...held.owners.keys()].some(
         (owner) => resource.endOf(owner) > (before.get(owner)?.endsAt ?? Infinity),
       );
       if (held.thread.process !== sender || !isRenewal) continue;
-      // Any level's covers the whole hold, and readers share a TTL.
+      // The longest `maxStall` counts: that of any level covers the whole hold, and readers share a
+      // TTL.
       const levels = [...ledger.calls, ...[...ledger.holds].map(({ call }) => call)].filter(
         ({ thread, resources }) => thread.process === sender && resources.includes(resource),
       );
@@ -99,7 +100,7 @@ export const wedgedLetGo: Check = (world, fail) => {
 
 /** `maxHold` ends a hold in time. Nobody renews it after that, and in a calm it is released. */
 export const limitsHold: Check = (world, fail) => {
-  const { events, ledger, loop, weather, workerWeather } = world;
+  const { events, ledger, loop, allFaults, workerFaults } = world;
   events.on('timePassed', () => {
     for (const held of ledger.holds) {
       const { latest } = limitOf(held);
@@ -107,9 +108,9 @@ export const limitsHold: Check = (world, fail) => {
       const { belief, call, thread, owners } = held;
       if (belief.validUntil > latest) fail(`${nameOf(held)} is valid beyond its maxHold`);
       const settledAt = latest + fewRoundTrips(world);
-      if (call.startedAt >= workerWeather.calmFrom && lastRenewalOf(held) > settledAt)
+      if (call.startedAt >= workerFaults.calmFrom && lastRenewalOf(held) > settledAt)
         fail(`${nameOf(held)} was renewed after its maxHold`);
-      if (loop.now <= settledAt || call.startedAt < weather.calmFrom || thread.process.isClosing)
+      if (loop.now <= settledAt || call.startedAt < allFaults.calmFrom || thread.process.isClosing)
         continue;
       if ([...owners].some(([owner, resource]) => resource.endOf(owner) > loop.now))
         fail(`${nameOf(held)} is past its maxHold, but Redis still has it`);

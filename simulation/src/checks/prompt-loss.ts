@@ -10,12 +10,12 @@ const PROMPT = 100;
 
 /** In a calm, a lasting hold that is forced open hears of it at once. */
 export const promptLoss: Check = (world, fail) => {
-  const { events, ledger, loop, weather } = world;
+  const { events, ledger, loop, allFaults } = world;
   const goneAt = new WeakMap<Held, number>();
   events.on('timePassed', () => {
     for (const held of ledger.holds) {
       const { signal, belief, call, grantedAt } = held;
-      if (signal?.aborted !== false || held.isReleasing || call.startedAt < weather.calmFrom)
+      if (signal?.aborted !== false || held.isReleasing || call.startedAt < allFaults.calmFrom)
         continue;
       if (belief.validUntil <= loop.now) continue;
       if (
@@ -36,7 +36,7 @@ export const promptLoss: Check = (world, fail) => {
  * A hold that Redis has lost in a restart or a failover has heard of it before its client is granted
  * that name again, and in any case once the calm has come.
  */
-export const lossAfterReconnect: Check = ({ events, ledger, loop, weather }, fail) => {
+export const lossAfterReconnect: Check = ({ events, ledger, loop, allFaults }, fail) => {
   const lostStakes = ({ signal, belief, isReleasing }: Held): Stake[] =>
     signal?.aborted !== false || isReleasing || belief.validUntil <= loop.now
       ? []
@@ -60,7 +60,7 @@ export const lossAfterReconnect: Check = ({ events, ledger, loop, weather }, fai
     }
   });
   events.on('timePassed', () => {
-    if (loop.now < weather.calmFrom) return;
+    if (loop.now < allFaults.calmFrom) return;
     for (const held of ledger.holds) {
       if (lostStakes(held).length > 0) fail(`${nameOf(held)} has not heard that Redis has lost it`);
     }

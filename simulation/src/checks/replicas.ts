@@ -77,7 +77,7 @@ export const lostReplica: Check = ({ events, loop, acknowledgement }, fail) => {
 /** Without a count of `replicas`, a replica that is slow, comes or goes costs no renewed hold. */
 export const slowReplica: Check = (world, fail) => {
   if (world.plan.countsReplicas) return;
-  lossOfRenewedHolds(world, world.primaryWeather, (held) =>
+  lossOfRenewedHolds(world, world.primaryFaults, (held) =>
     fail(`${nameOf(held)} was lost while nothing was wrong but the replica`),
   );
 };

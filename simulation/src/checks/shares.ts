@@ -63,7 +63,7 @@ export const evenShares: Check = ({ events, loop, plan }, fail) => {
     const share = tallies.get(resource)?.get(party);
     if (share === undefined || loop.now < warmedUp) return;
     const { format, handsOver } = resource.traits;
-    // Streaks of permits overlap.
+    // Several clients hold permits at once, so another's grant does not end a streak.
     const goesOn =
       format === PERMITS || (handsOver && party !== FOREIGN && latest.get(resource) === share);
     latest.set(resource, share);

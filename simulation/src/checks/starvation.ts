@@ -29,11 +29,11 @@ function overtakenBy(held: Held, world: World): Call[] {
 }
 
 // How long the product goes on while it sees nobody else, before it makes an offer all the same.
-const BLIND_STINT = 400;
+const LONGEST_UNCHALLENGED_STREAK = 400;
 
 /** In a calm, hand-overs within a process end in time for others to have their turn. */
 export const boundedStreaks: Check = (world, fail) => {
-  const { events, ledger, loop, weather, plan } = world;
+  const { events, ledger, loop, allFaults, plan } = world;
   const streaks = new Map<Resource, number>();
   // The product allows 20 ms and eight round trips, each of which NOSCRIPT can double.
   const longest = 20 + 32 * plan.latency + fewRoundTrips(world);
@@ -51,8 +51,8 @@ export const boundedStreaks: Check = (world, fail) => {
         call.thread.process !== request.sender,
     );
     const seenFrom = rivals.map(({ startedAt }) => startedAt + fewRoundTrips(world));
-    const wantedFrom = Math.max(since, Math.min(since + BLIND_STINT, ...seenFrom));
-    if (since >= weather.calmFrom && loop.now - wantedFrom > longest) {
+    const wantedFrom = Math.max(since, Math.min(since + LONGEST_UNCHALLENGED_STREAK, ...seenFrom));
+    if (since >= allFaults.calmFrom && loop.now - wantedFrom > longest) {
       fail(
         `${request.sender.name} has kept ${resource.name} to itself for ${ms(loop.now - since)}`,
       );

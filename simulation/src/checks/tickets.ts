@@ -5,7 +5,7 @@ import { type Check, ms } from './check.js';
 
 /** A ticket is claimed once at most, and not late. In a calm, its only claim in time succeeds. */
 export const ticketsWorkOnce: Check = (world, fail) => {
-  const { events, loop, weather, plan } = world;
+  const { events, loop, allFaults, plan } = world;
   const claimedBy = new WeakMap<Ticket, Call>();
   let lostDataAt = -Infinity;
   events.on('dataLost', (_, __, cause) => {
@@ -16,7 +16,7 @@ export const ticketsWorkOnce: Check = (world, fail) => {
     if (ticket === undefined || lostDataAt >= ticket.askedAt) return;
     const earlier = claimedBy.get(ticket);
     const isAlone = ticket.attempts === 1;
-    // It waits only to hear what has become of another claim.
+    // A claim has reason to wait only while another claim of the same ticket is undecided.
     if (outcome === 'busy' && isAlone) fail(`${nameOf(call)} was told to wait`);
     if (outcome === 'busy') return;
     if (outcome === 'done') {
@@ -26,7 +26,7 @@ export const ticketsWorkOnce: Check = (world, fail) => {
         fail(`${nameOf(call)} has a ticket that had run out`);
     } else if (codeOf(outcome.error) === 'LOCK_LOST') {
       const isInTime = loop.now < ticket.askedAt + ticket.life;
-      if (isAlone && isInTime && ticket.askedAt >= weather.calmFrom)
+      if (isAlone && isInTime && ticket.askedAt >= allFaults.calmFrom)
         fail(`${nameOf(call)} was refused a good ticket`);
     }
   });

@@ -6,7 +6,7 @@ import type { Process } from '../world/process.js';
 import { calmFor, type Check, fewRoundTrips, ms, TICK } from './check.js';
 
 const LONGEST_POLL_PAUSE = 128;
-const LONGEST_COURTESY = 500;
+const LONGEST_YIELD = 500;
 
 /** In a calm, nothing that a caller waits for stays free. */
 export const wakeUps: Check = (world, fail) => {
@@ -15,8 +15,8 @@ export const wakeUps: Check = (world, fail) => {
   const allowance = ({ traits }: Resource): number =>
     fewRoundTrips(world) +
     (traits.polls ? LONGEST_POLL_PAUSE : 0) +
-    (traits.hasLine ? 0 : LONGEST_COURTESY) +
-    (traits.mayIdle === 'always' || (traits.mayIdle && world.weather.calmFrom > 0) ? TICK : 0);
+    (traits.hasLine ? 0 : LONGEST_YIELD) +
+    (traits.mayIdle === 'always' || (traits.mayIdle && world.allFaults.calmFrom > 0) ? TICK : 0);
   // A lock that changes hands has not stayed free, even if no step found it taken.
   events.on('claimsChanged', (resource) => {
     for (const call of ledger.waiting()) {
@@ -24,13 +24,13 @@ export const wakeUps: Check = (world, fail) => {
         freeSince.delete(call);
     }
   });
-  // It is left free on purpose, for a time that the check of offers bounds.
+  // During an offer to outsiders a lock is free on purpose. The check of offers bounds that time.
   const offerEnds = new Map<string, number>();
   events.on('executed', (execution) => {
     for (const { name, endsAt } of offersIn(execution)) offerEnds.set(name, endsAt);
   });
   events.on('timePassed', () => {
-    if (loop.now < world.weather.calmFrom) return;
+    if (loop.now < world.allFaults.calmFrom) return;
     const rooms = new Map(ledger.resources.map((resource) => [resource, resource.room()]));
     for (const call of ledger.waiting()) {
       const { resources, weight } = call;
@@ -49,25 +49,29 @@ export const wakeUps: Check = (world, fail) => {
 /** In a calm, a process attempts again only when something has happened, or on a tick. */
 export const noPolling: Check = (world, fail) => {
   const { events, ledger, loop } = world;
-  const lulls = new Map<Resource, { since: number; attempts: Map<Process, number> }>();
-  const onNews = ({ resources }: Call): void => resources.forEach((each) => lulls.delete(each));
+  const quietSpells = new Map<Resource, { since: number; attempts: Map<Process, number> }>();
+  const onNews = ({ resources }: Call): void =>
+    resources.forEach((each) => quietSpells.delete(each));
   events.on('callBegan', onNews).on('callEnded', onNews);
-  events.on('claimsChanged', (resource) => lulls.delete(resource));
+  events.on('claimsChanged', (resource) => quietSpells.delete(resource));
   events.on('executed', ({ request, messages }, deployment) => {
-    if (messages.length > 0 || loop.now < world.weather.calmFrom) return lulls.clear();
+    if (messages.length > 0 || loop.now < world.allFaults.calmFrom) return quietSpells.clear();
     for (const { name } of actionsOf(request).filter(isAttempt)) {
       const resource = ledger.resources.find(
         (each) => each.name === name && each.deployment === deployment,
       );
       if (resource === undefined || resource.traits.polls) continue;
-      const lull = lulls.get(resource) ?? { since: loop.now, attempts: new Map<Process, number>() };
-      const attempts = (lull.attempts.get(request.sender) ?? 0) + 1;
-      lulls.set(resource, lull).get(resource)?.attempts.set(request.sender, attempts);
+      const spell = quietSpells.get(resource) ?? {
+        since: loop.now,
+        attempts: new Map<Process, number>(),
+      };
+      const attempts = (spell.attempts.get(request.sender) ?? 0) + 1;
+      quietSpells.set(resource, spell).get(resource)?.attempts.set(request.sender, attempts);
       const waiters = [...ledger.waiting()].filter(
         ({ thread, resources }) =>
           thread.process === request.sender && resources.includes(resource),
       );
-      const ticks = resource.traits.hasLine ? (2 * (loop.now - lull.since)) / TICK : 0;
+      const ticks = resource.traits.hasLine ? (2 * (loop.now - spell.since)) / TICK : 0;
       if (attempts > (waiters.length + 1) * (4 + ticks)) {
         fail(`${request.sender.name} has tried ${name} ${attempts} times while nothing happened`);
       }

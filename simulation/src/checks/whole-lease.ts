@@ -11,7 +11,7 @@ const margin = (lease: number): number => lease / 100 + 2 + Math.min(lease / 20,
  * lease is then still ahead whatever has happened, and in a calm, all but a moment of any lease.
  */
 export const wholeLease: Check = (world, fail) => {
-  const { events, ledger, loop, weather, plan } = world;
+  const { events, ledger, loop, allFaults, plan } = world;
   events.on('granted', (held) => {
     const { call, thread, belief, signal } = held;
     // A re-entry starts under a hold that stands, and only a `Hold` says what it trusts.
@@ -31,7 +31,7 @@ export const wholeLease: Check = (world, fail) => {
     const isWatched = call.lease === undefined;
     const inCalm = fewRoundTrips(world) + (isWatched ? Math.min(MOMENT, lease / 3) : 0);
     const spent = Math.min(
-      call.startedAt >= weather.calmFrom ? inCalm : Infinity,
+      call.startedAt >= allFaults.calmFrom ? inCalm : Infinity,
       isWatched ? lease / 2 : Infinity,
     );
     const owed = Math.min(lease - spent, call.maxHold ?? Infinity) - margin(lease);

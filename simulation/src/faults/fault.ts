@@ -40,7 +40,7 @@ export function ofConnection(strike: Strike, choose: Fault): Fault {
   return Object.assign(fault, { strikesConnection: true });
 }
 
-// Aimed, or the rarer requests would hardly ever be hit.
+// Some faults wait for a certain action, or the rarer requests would hardly ever be hit.
 const AIMS = [/./, /./, /./, /^acquire/, /^(release|handOver|swap)/, /^(renew|update)/];
 
 /** A fault that strikes one of the next script calls, just as it leaves. */

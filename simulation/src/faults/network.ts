@@ -31,7 +31,8 @@ export const networkFaults = {
     cause(`the replies on ${connection.name} are held up`, duration);
   }),
 
-  // The copy's arrival is no new trouble: by then the client must have made it harmless.
+  // The late arrival does not count as a fault: by then the client must have made the copy
+  // harmless.
   'late-copy': atRequest((connection, { duration, cause }) => {
     connection.outward.holdFor(duration);
     connection.reset({ delay: 0, losesRequests: false });

@@ -2,7 +2,7 @@ import { stall } from '../world/stall.js';
 import type { Fault } from './fault.js';
 
 export const processFaults = {
-  /** As by SIGSTOP, so its workers stop too. */
+  /** Stops a process as SIGSTOP does, so its worker threads stop too. */
   pause({ victim, duration, cause }) {
     const { process } = victim();
     if (process.state !== 'running') return;

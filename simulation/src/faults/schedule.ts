@@ -2,7 +2,7 @@ import type { Fleet } from '../fleet.js';
 import type { Plan } from '../plan.js';
 import type { Random } from '../random.js';
 import { WORKLOADS } from '../workloads/index.js';
-import type { Weather } from '../world/weather.js';
+import type { FaultWatch } from '../world/fault-watch.js';
 import type { World } from '../world/world.js';
 import { atRequest, type Cause, type Fault, type Scene } from './fault.js';
 import { FAULTS } from './index.js';
@@ -32,18 +32,18 @@ function inMidFlight(fault: Fault): Fault {
 
 /** Some faults for each rush, spread over it or all together. */
 export function scheduleFaults(world: World, fleet: Fleet, plan: Plan): void {
-  const { loop, trace, weather } = world;
+  const { loop, trace, allFaults } = world;
   const random = world.random.fork('faults');
   const victim: Scene['victim'] = () => random.pick(fleet.applications);
-  const troubling =
-    (...others: Weather[]): Cause =>
+  const recordedIn =
+    (...others: FaultWatch[]): Cause =>
     (what, duration = 0, mend) => {
       trace.add('FAULT', duration > 0 ? `${what}, for ${duration} ms` : what);
-      weather.trouble(duration, mend);
-      for (const other of others) other.trouble(duration);
+      allFaults.record(duration, mend);
+      for (const other of others) other.record(duration);
     };
-  const cause = troubling(world.workerWeather, world.primaryWeather);
-  const causeOfReplica = plan.countsReplicas ? cause : troubling();
+  const cause = recordedIn(world.workerFaults, world.primaryFaults);
+  const causeOfReplica = plan.countsReplicas ? cause : recordedIn();
   const isHot = plan.workloads.some((name) => WORKLOADS[name].isHot);
   for (const rush of plan.faults.length > 0 ? plan.rushes : []) {
     const spread = random.pick([3, 50, isHot ? 100 : 400]);

@@ -88,7 +88,7 @@ function lossyFailover(oldPrimary: 'dies' | 'takes writes'): Fault {
 export const serverFaults = {
   'script-flush'({ world, random }) {
     const { primary } = random.pick(world.deployments);
-    // No trouble: callers must notice nothing.
+    // This does not end the calm, since callers must notice nothing of it.
     world.trace.add('FAULT', `${primary.name} flushes its scripts`);
     primary.database.scripts.clear();
   },

@@ -42,12 +42,12 @@ function atStep(name: string, scene: Scene, strike: (connection: Connection) => 
   });
 }
 
-/** Strikes as a holder starts whose lock Redis still has in a forerunner's name. */
+/** Strikes as a holder starts whose lock Redis still has in a predecessor's name. */
 function atEarlyStart(scene: Scene, strike: (process: Process) => void): void {
   const { events, trace } = scene.world;
   let toSkip = drawSkips(scene);
   events.on('granted', function spring({ belief, thread }: Held) {
-    if (!belief.stakes.some(({ forerunners }) => forerunners?.length) || toSkip-- > 0) return;
+    if (!belief.stakes.some(({ predecessors }) => predecessors?.length) || toSkip-- > 0) return;
     events.off('granted', spring);
     trace.add('AIM', FIRST_LINE);
     strike(thread.process);
@@ -63,7 +63,8 @@ export function atHandOver(fault: Fault): Fault {
         fleet.applications.find(({ process }) => process === connection.process.main) ??
         scene.victim();
       const strike = (): void => fault({ ...scene, victim, connection });
-      // Nothing but a packet's fate can change in the middle of a step.
+      // Only a connection can fail in the middle of a step. Any other fault waits for the step's
+      // end.
       if (fault.strikesConnection) strike();
       else world.loop.after(0, strike);
     });

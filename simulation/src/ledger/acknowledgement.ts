@@ -25,12 +25,12 @@ interface Span {
   readonly users: Set<Process>;
 }
 
-/** A request that put an owner on a server. */
+/** A request that wrote an owner to a server. */
 interface Origin {
   readonly request: Request;
   readonly at: number;
   readonly offset: number;
-  /** The latest that its server had had by then, in that life. */
+  /** The server's latest time with an online replica, since its last restart or promotion. */
   readonly span: Span | undefined;
 }
 
@@ -105,7 +105,7 @@ export class Acknowledgement {
     if (span && typeof reply === 'string' && reply.includes('state=online'))
       this.sightings.set(request, span);
     if (span && actionsOf(request).some(isAttempt)) this.onAttempt(span, request.sender);
-    // Other clients wait for no replica.
+    // A request with no actions is a foreign client's, and those never wait for a replica.
     if (changes.length === 0 || actionsOf(request).length === 0) return;
     const before = [...server.store.rewind(changes)].at(-1) ?? server.store;
     const origin = { request, at: loop.now, offset: server.replication.offset, span };
@@ -122,7 +122,7 @@ export class Acknowledgement {
   /** An idle client cannot tell how long ago a replica was lost, so its pause starts as it finds out. */
   private onAttempt({ until, users }: Span, process: Process): void {
     if (until === Infinity) users.add(process);
-    else if (users.delete(process)) this.world.weather.trouble(REPLICA_LOSS_PAUSE);
+    else if (users.delete(process)) this.world.allFaults.record(REPLICA_LOSS_PAUSE);
   }
 
   private onAnswered(request: Request): void {
@@ -130,14 +130,14 @@ export class Acknowledgement {
     if (seenAt?.has(request.sender) === false) seenAt.set(request.sender, this.world.loop.now);
   }
 
-  private judge({ thread, call }: Held, { owner, forerunners = [], validUntil }: Stake): void {
-    // A re-entry has what its outer level has.
+  private judge({ thread, call }: Held, { owner, predecessors = [], validUntil }: Stake): void {
+    // A re-entry has the same owner as its outer level, which has been judged already.
     if (this.durable.has(owner)) return;
-    const forerunner = forerunners.findLast((each) => this.durable.has(each));
-    if (forerunner !== undefined) {
-      const inherited = this.durable.get(forerunner);
+    const predecessor = predecessors.findLast((each) => this.durable.has(each));
+    if (predecessor !== undefined) {
+      const inherited = this.durable.get(predecessor);
       // A swap may also name a successor whose call failed before it started.
-      for (const each of [...forerunners, owner]) inherited?.owners.add(each);
+      for (const each of [...predecessors, owner]) inherited?.owners.add(each);
       return void this.durable.set(owner, inherited);
     }
     const origins = this.origins.get(owner) ?? [];
@@ -146,7 +146,7 @@ export class Acknowledgement {
       Math.min(span.from + NOTICE, span.seenAt.get(thread.process) ?? Infinity) < request.sentAt;
     const lease = call.lease ?? this.world.plan.settings.watchdogTimeout;
     const until = Math.min(validUntil, ...origins.map(({ at }) => at + lease - 1));
-    // A group may start after a member's swap has been answered, when no forerunner shows the relay.
+    // A group may start after a member's swap has been answered, when no predecessor shows the relay.
     const isRelayedMember = ({ request }: Origin): boolean =>
       call.resources.length > 1 &&
       actionsOf(request).some(({ action, args }) => action === 'swap' && args.includes(owner));

@@ -7,7 +7,7 @@ export interface Stake {
   readonly resource: Resource;
   readonly owner: string;
   /** Earlier holders of its client, in whose name Redis may have it until a swap has run. */
-  readonly forerunners?: readonly string[];
+  readonly predecessors?: readonly string[];
   readonly validUntil: number;
 }
 
@@ -28,27 +28,27 @@ export interface Held {
   readonly signal?: AbortSignal;
   /** Whether it is meant to last until it is released. */
   isRenewed: boolean;
-  /** Reads the holder's belief, and changes nothing. */
+  /** Reads what the holder believes, without announcing a loss as `isValid` would. */
   readonly look: () => Belief;
-  /** As of the latest step. */
+  /** What `look` gave at the latest step. */
   belief: Belief;
-  /** Every stake that it has had. */
+  /** Every owner under which it has held a resource. */
   readonly owners: Map<string, Resource>;
-  /** Every forerunner that it has relied on. */
-  readonly forerunners: Map<string, Resource>;
+  /** Every predecessor that it has relied on. */
+  readonly predecessors: Map<string, Resource>;
   isReleasing: boolean;
 }
 
 /** Whether Redis has dropped a part of it, in a way that the guarantees allow. */
-export function isExcused({ owners, forerunners }: Held): boolean {
+export function isExcused({ owners, predecessors }: Held): boolean {
   for (const [owner, resource] of owners) if (resource.excused.has(owner)) return true;
-  for (const [owner, resource] of forerunners) if (resource.excused.has(owner)) return true;
+  for (const [owner, resource] of predecessors) if (resource.excused.has(owner)) return true;
   return false;
 }
 
 /** The owners of which Redis must have one. */
-export function namesOf({ owner, forerunners = [] }: Stake): string[] {
-  return [owner, ...forerunners];
+export function namesOf({ owner, predecessors = [] }: Stake): string[] {
+  return [owner, ...predecessors];
 }
 
 // The product ends a hold up to this much early, to allow for a late timer.

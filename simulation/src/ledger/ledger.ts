@@ -12,7 +12,7 @@ export const FOREIGN = 'foreign';
 
 type Grant = Omit<
   Held,
-  'belief' | 'grantedAt' | 'owners' | 'forerunners' | 'isReleasing' | 'thread' | 'label'
+  'belief' | 'grantedAt' | 'owners' | 'predecessors' | 'isReleasing' | 'thread' | 'label'
 >;
 
 /** What callers have asked for and believe, beside what Redis has. Workloads write, checks read. */
@@ -20,9 +20,14 @@ export class Ledger {
   readonly resources: Resource[] = [];
   readonly calls = new Set<Call>();
   readonly holds = new Set<Held>();
-  /** Those in which a `maxHold` is over. At any level, that ends the whole hold. */
+  /**
+   * The threads in which a `maxHold` has run out. At any level of re-entry, that ends the whole
+   * hold.
+   */
   readonly outOfTime = new WeakSet<Thread>();
-  /** The receipts of the forced unlocks that have run. A second run excuses nothing. */
+  /**
+   * The receipts of the forced unlocks that have run. A resent copy must not excuse a later hold.
+   */
   private readonly forced = new Set<string | undefined>();
 
   constructor(private readonly world: Environment) {
@@ -79,7 +84,7 @@ export class Ledger {
       belief,
       grantedAt: this.world.loop.now,
       owners: new Map(),
-      forerunners: new Map(),
+      predecessors: new Map(),
       isReleasing: false,
     };
     this.end(call, 'done');
@@ -113,9 +118,9 @@ export class Ledger {
     if (!held.isReleasing && this.world.loop.now >= limitOf(held).earliest)
       this.outOfTime.add(held.thread);
     held.belief = held.look();
-    for (const { owner, resource, forerunners = [] } of held.belief.stakes) {
+    for (const { owner, resource, predecessors = [] } of held.belief.stakes) {
       held.owners.set(owner, resource);
-      for (const forerunner of forerunners) held.forerunners.set(forerunner, resource);
+      for (const predecessor of predecessors) held.predecessors.set(predecessor, resource);
     }
     return held;
   }

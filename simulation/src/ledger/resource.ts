@@ -33,9 +33,12 @@ export class Resource {
   claims: ReadonlyMap<string, Claim> = new Map();
   /** Owners that lost their claim in a way that the guarantees allow, and when it was to end. */
   readonly excused = new Map<string, number>();
-  /** Those of them that no replica could have saved: it was forced open, or all data went. */
+  /**
+   * The excused owners that no replica could have saved: the lock was forced open, or all data
+   * went.
+   */
   readonly voided = new Set<string>();
-  /** Those of them that a restart or a failover has taken away altogether. */
+  /** The excused owners that a restart or a failover has taken away altogether. */
   readonly dropped = new Set<string>();
 
   constructor(

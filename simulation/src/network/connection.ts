@@ -51,7 +51,8 @@ export class Connection {
   }
 
   send(request: Request, onReply: (reply: Reply) => void): void {
-    // A step runs to its end though the loop is blocked in the middle. What it sends must wait.
+    // A fault can block the loop in the middle of a step, whose code runs on. What that code sends
+    // must wait for the end of the block.
     if (this.process.state === 'running' && this.unsent === 0) return this.write(request, onReply);
     this.unsent++;
     this.process.later(() => {
@@ -68,7 +69,7 @@ export class Connection {
     this.outward.send(() => this.losesRequests || this.session?.receive(request));
   }
 
-  /** By the process. What it has sent still arrives, however late. */
+  /** Closes it from the process's end. What it has sent still arrives, however late. */
   close(): void {
     if (!this.isOpen) return;
     this.isOpen = false;
@@ -76,7 +77,9 @@ export class Connection {
     this.outward.send(() => this.session?.close());
   }
 
-  /** By the network. No more replies arrive, and the process learns of it after `delay`. */
+  /**
+   * Breaks it in the network. No more replies arrive, and the process learns of it after `delay`.
+   */
   reset({ delay, losesRequests }: { delay: number; losesRequests: boolean }): void {
     this.losesReplies = true;
     this.losesRequests ||= losesRequests;

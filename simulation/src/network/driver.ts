@@ -105,7 +105,7 @@ export class SimulatedDriver implements Driver {
   }
 
   private request(command: string, args: string[]): Request {
-    // The connection's name has the real process id and host in it.
+    // The connection's name holds the real process id and host, which would make traces differ.
     const words = args.map((arg) => arg.replaceAll(this.options.connectionName, 'its-name'));
     return { words: [command, ...words], sender: this.process.main, sentAt: this.world.loop.now };
   }
@@ -124,7 +124,7 @@ export class SimulatedDriver implements Driver {
       onReady: () => {
         this.state = 'ready';
         this.failures = 0;
-        // The refusal of a second copy says nothing of the first.
+        // Redis may refuse a resent request though its first copy ran, so the outcome is unknown.
         for (const [request, settle] of [...this.unanswered]) {
           this.write(request, (reply) => settle(reply instanceof Refusal ? undefined : reply));
         }

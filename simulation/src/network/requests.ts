@@ -51,7 +51,7 @@ export function placeIn(action: Action): { owner: string; lease: number } | unde
   return owner === undefined ? undefined : { owner, lease: Number(action.args[at + 1]) };
 }
 
-/** Whom a message tells that a release has granted it the lock, if it does. */
+/** The owner to whom a message grants the lock, if it is the message of a direct grant. */
 export function grantedOwner(channel: string, message: string): string | undefined {
   return channel.startsWith('leasehold_turn') ? /^(\S+) \d+$/.exec(message)?.[1] : undefined;
 }

@@ -277,7 +277,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     check: 'stalls',
     from: 5,
   },
-  'worker-forgets-forerunner': {
+  'worker-forgets-predecessor': {
     find: 'const holders = «lease.relay?.holders ?? lease.owner»;',
     by: 'lease.owner',
     focus: { workload: ['hot'], fault: ['hand-over-stall'] },

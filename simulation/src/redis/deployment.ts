@@ -34,7 +34,7 @@ export class Deployment {
   readonly initialData: Store;
   /** What carries the primary's writes to the replica, while anything does. */
   stream: Pipe | undefined;
-  /** Set by a fault of its servers, of which there is one at a time. */
+  /** Set while a fault of its servers lasts, since only one may strike at a time. */
   isUnderRepair = false;
   lostDataAt = -Infinity;
 

@@ -87,7 +87,7 @@ export class Server implements Host {
     return reply;
   }
 
-  /** Does as its primary has done. */
+  /** Applies, as a replica, what a request did on the primary. */
   follow({ changes, messages }: Effects): void {
     this.store.apply(changes);
     this.tracking.invalidate(changes);

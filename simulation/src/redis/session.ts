@@ -96,15 +96,15 @@ export class Session implements ServerClient {
     const form = words.join(' ').toLowerCase();
     if (database.refusal !== undefined) return database.refusal;
     if (form === 'id') return this.id;
-    // Only the wording of an error depends on it.
+    // The product uses CLIENT LIST only to word an error, so the model need not have it.
     if (form === 'list') return noPermission('client|list');
     if (!form.startsWith('tracking on redirect ')) throw new NotModelled(`CLIENT ${form}`);
     if (!traits.offersTracking) return noPermission('client|tracking');
-    const ear = [...sessions].find(({ id }) => id === Number(words[3]));
-    if (ear === undefined) return NO_SUCH_CLIENT;
+    const receiver = [...sessions].find(({ id }) => id === Number(words[3]));
+    if (receiver === undefined) return NO_SUCH_CLIENT;
     this.onKeyChanged = (key) => {
-      if (sessions.has(this) && sessions.has(ear) && ear.channels.has(INVALIDATIONS))
-        ear.peer.onMessage(INVALIDATIONS, key);
+      if (sessions.has(this) && sessions.has(receiver) && receiver.channels.has(INVALIDATIONS))
+        receiver.peer.onMessage(INVALIDATIONS, key);
     };
     return OK;
   }

@@ -10,7 +10,7 @@ export const semaphore: Workload = {
     return async (task) => {
       const counter = task.clientOf(resource).getSemaphore(name);
       const weight = task.random.chance(0.8) ? 1 : task.random.between(1, capacity);
-      // A crash gives no permit back, so no wait is endless.
+      // A crashed holder never gives its permits back, so every wait needs a limit.
       const { wait, signal } = task.patience(true);
       const label = `tryAcquire(${name}, wait ${wait}, permits ${weight})`;
       const call = ledger.begin({ thread: task, label, resources, wait, weight, signal });

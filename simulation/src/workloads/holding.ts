@@ -14,11 +14,11 @@ function beliefOf(task: Task, hold: Hold, resources: readonly Resource[]): Belie
     );
     if (resource === undefined) throw new Error(`${owner} holds something that was not asked for`);
     const owners = resource.traits.format.split?.(owner) ?? [owner];
-    const forerunners = relay?.holders.split(' ').filter((each) => each !== owner) ?? [];
+    const predecessors = relay?.holders.split(' ').filter((each) => each !== owner) ?? [];
     return owners.map((each) => ({
       resource,
       owner: each,
-      forerunners,
+      predecessors,
       validUntil: task.process.timeOf(end),
     }));
   });
@@ -36,12 +36,12 @@ export function recordHold(task: Task, call: Call, hold: Hold, isRenewed: boolea
 export async function useHold(task: Task, hold: Hold, held: Held): Promise<void> {
   if (task.tends('extensions', 0.2)) {
     const lease = task.lease();
-    // Past a `maxHold`, that is an error.
+    // To extend a hold past its `maxHold` is an error, so the task does not try.
     if (footingOf(hold).leases.every((each) => each.lease.limit > task.process.now() + lease))
       await task.perform(`extend(${lease})`, held.call.resources, () => hold.extend(lease));
   }
   await task.work();
-  // Only by habit, since asking can announce a loss and so cover for a late timer.
+  // Most holders never read `isValid`, since that announces a loss and would hide a late timer.
   if (task.tends('isValid', 0.5)) askIfValid(task, hold, held);
 }
 

@@ -10,17 +10,17 @@ import { FAIR, MUTEX } from './locks.js';
 import type { Style } from './task.js';
 import type { Turn, Workload } from './workload.js';
 
-// Longer than a client stays subscribed, so that a holder forgets that the name is contended.
+// This outlasts a client's subscription, so that a holder forgets that the name is contended.
 const SLOW_WORK = 1_200;
 
-interface Heat {
+interface HotName {
   readonly resource: Resource;
   /** Makes a turn repeat without a pause while a rush lasts. */
   readonly backToBack: (turn: Turn) => Turn;
 }
 
 /** An undisturbed run starts with a steady rush, which lasts for many rounds and has no habits. */
-function heat(world: World, name: string, traits: Traits, random: Random): Heat {
+function declareHotName(world: World, name: string, traits: Traits, random: Random): HotName {
   const { loop, plan, ledger } = world;
   const isSlow = !!traits.handsOver && random.chance(0.3);
   const steadyTime = isSlow ? 40 * SLOW_WORK : 400 + 400 * plan.latency;
@@ -50,7 +50,7 @@ function hotLock(traits: Traits, get: (client: Client, name: string) => Lock): W
   return {
     isHot: true,
     prepare(world, name, random) {
-      const { resource, backToBack } = heat(world, name, traits, random);
+      const { resource, backToBack } = declareHotName(world, name, traits, random);
       let foreigner: string | undefined;
       return backToBack(async (task) => {
         const { process } = task;
@@ -59,7 +59,7 @@ function hotLock(traits: Traits, get: (client: Client, name: string) => Lock): W
           task.name === (foreigner ??= task.name)
         ) {
           await takeAsForeigner(task, REDISSON, resource);
-          // Its release's reply and its next request have to travel.
+          // A real client would spend a round trip between its release and its next request.
           return process.sleep(process.packetDelay() + process.packetDelay());
         }
         const lock = get(task.clientOf(resource), name);
@@ -76,7 +76,12 @@ export const hotPermits: Workload = {
   isHot: true,
   prepare(world, name, random) {
     const capacity = random.between(1, 2);
-    const { resource, backToBack } = heat(world, name, { format: PERMITS, capacity }, random);
+    const { resource, backToBack } = declareHotName(
+      world,
+      name,
+      { format: PERMITS, capacity },
+      random,
+    );
     resource.deployment.preset(name, String(capacity));
     return backToBack((task) => {
       const pool = task.clientOf(resource).getPermitExpirableSemaphore(name);

@@ -90,7 +90,7 @@ export async function takeTurn(task: Task, target: Target, outer: Hold[] = []): 
   });
   const body: Body = async (hold) => {
     const held = recordHold(task, call, hold, lease === undefined);
-    // It is this code that blocks the loop, if a fault has struck as it starts.
+    // If a fault has blocked the loop as the hold began, this code must not go on until that ends.
     if (task.process.state === 'paused') await task.process.sleep(0);
     if (isLock && outer.length < DEEPEST_REENTRY && task.tends('re-entry', 0.3)) {
       const inner = task.random.pick([target, target.alsoAllows ?? target]);

@@ -6,7 +6,7 @@ import type { Conditions } from './conditions.js';
 import type { WorldEvents } from './events.js';
 import { Loop } from './loop.js';
 import { Trace } from './trace.js';
-import { Weather } from './weather.js';
+import { FaultWatch } from './fault-watch.js';
 
 /** A run's clock, events and Redis servers. The network and the ledger are built on these. */
 export class Environment {
@@ -14,11 +14,11 @@ export class Environment {
   readonly trace = new Trace(this.loop);
   readonly events = new EventEmitter<WorldEvents>().setMaxListeners(0);
   /** Counts every fault. */
-  readonly weather: Weather;
+  readonly allFaults: FaultWatch;
   /** Leaves out stalls and faults of the replica, which do not disturb a worker thread. */
-  readonly workerWeather: Weather;
+  readonly workerFaults: FaultWatch;
   /** Leaves out a replica that is slow, comes or goes, which must not disturb a hold. */
-  readonly primaryWeather: Weather;
+  readonly primaryFaults: FaultWatch;
   /** They are independent of each other. Only a RedLock uses more than the first. */
   readonly deployments: readonly [Deployment, ...Deployment[]];
 
@@ -27,9 +27,9 @@ export class Environment {
     readonly random: Random,
     readonly lua: Lua,
   ) {
-    this.weather = new Weather(this.loop, plan.recovery);
-    this.workerWeather = new Weather(this.loop, plan.recovery);
-    this.primaryWeather = new Weather(this.loop, plan.recovery);
+    this.allFaults = new FaultWatch(this.loop, plan.recovery);
+    this.workerFaults = new FaultWatch(this.loop, plan.recovery);
+    this.primaryFaults = new FaultWatch(this.loop, plan.recovery);
     const listener: DeploymentListener = {
       onExecuted: (...details) => this.events.emit('executed', ...details),
       onDataLost: (...details) => this.events.emit('dataLost', ...details),

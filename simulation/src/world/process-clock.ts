@@ -19,7 +19,7 @@ export class ProcessClock implements Clock {
 
   setTimeout(action: () => void, delay: number): Timer {
     const timer = { ref: () => timer, unref: () => timer };
-    // It can be cleared while it waits behind a pause.
+    // The timer may be cleared after it is due, while its process is paused.
     const ring = (): unknown => this.timers.delete(timer) && action();
     this.timers.set(timer, this.process.setTimeout(ring, delay));
     return timer;

@@ -17,7 +17,7 @@ export class Process {
   /** Nothing that it sends or is sent moves before this. */
   cutOffUntil = 0;
   extraLatency = 0;
-  /** The main thread, which may be itself. Its network and its clock's rate are its workers' too. */
+  /** The main thread of its machine, whose network and clock rate it shares. It may be this one. */
   readonly main: Process;
   readonly workers = new Set<Process>();
   private readonly rate: number;
@@ -43,12 +43,12 @@ export class Process {
     return worker;
   }
 
-  /** Its own clock. */
+  /** Reads this thread's own clock, which has an offset and may drift. */
   now(): number {
     return this.offset + this.loop.now * this.rate;
   }
 
-  /** When its clock shows `reading`, by the loop's. */
+  /** Converts a reading of this thread's clock to the time of the simulation. */
   timeOf(reading: number): number {
     return (reading - this.offset) / this.rate;
   }
@@ -63,7 +63,9 @@ export class Process {
     else if (this.state === 'paused') this.backlog.push({ phase, action });
   }
 
-  /** Runs an action before all else once it runs again, and after what it has put off before. */
+  /**
+   * Puts an action off until the thread runs again. It then goes first, in the order of the calls.
+   */
   later(action: () => void): void {
     if (this.state === 'running') this.loop.after(0, () => this.run('ticks', action));
     else this.run('ticks', action);

@@ -7,8 +7,8 @@ export function stall(world: World, process: Process, duration: number, atEnd?: 
   process.state = 'paused';
   world.trace.add('FAULT', `${process.name} stalls, for ${duration} ms`);
   world.events.emit('stalled', process, duration);
-  world.primaryWeather.trouble(duration);
-  world.weather.trouble(duration, () => {
+  world.primaryFaults.record(duration);
+  world.allFaults.record(duration, () => {
     if (process.state === 'paused') atEnd?.();
     process.resume();
   });

@@ -25,7 +25,7 @@ export class SimulatedThreads implements Threads {
   readonly clock: SharedClock;
   /** When the client heard that its present worker runs. */
   readyAt = Infinity;
-  /** The same for its first worker that did. */
+  /** When the client first heard that any worker of its own runs. */
   firstReadyAt = Infinity;
   /** Ends the present worker, as an error in it would. */
   crashWorker: (() => void) | undefined;
@@ -81,8 +81,8 @@ export class SimulatedThreads implements Threads {
     this.crashWorker = () => {
       end();
       outbox.send(() => {
-        // A blocked loop hears late, and only then starts another.
-        world.workerWeather.trouble();
+        // A blocked main thread hears of the crash late, and its holds have no worker until then.
+        world.workerFaults.record();
         listener.onExit('it has crashed');
       });
     };

@@ -33,8 +33,7 @@ const SYNTAX = {
     // The compiler writes an imported `f` as `(0, file_js_1.f)` or `file_js_1.f`, and an exported
     // one as `exports.f`. Each is one name here, so that `f` can move to another file.
     name: /\(0, (?:\w+_\d|exports)\.[\w$]+\)|(?:\w+_\d\.|exports\.)?[#A-Za-z_$][\w$]*/y,
-    operator:
-      /\.\.\.|\?\.(?!\d)|=>|\+\+|--|[=!]==?|(?:&&|\|\||\?\?|\*\*|<<|>>>?|[-+*/%<>&|^])=?|[^]/y,
+    operator: /\.\.\.|\?\.(?!\d)|=>|\+\+|--|[=!]==?|(?:&&|\|\||\?\?|\*\*|<<|>>>?|[-+*/%<>&|^])=?/y,
   },
   lua: {
     keywords: words(`and break do else elseif end false for function if in local nil not or repeat
@@ -42,7 +41,7 @@ const SYNTAX = {
     builtIns: words('ipairs math pairs pcall redis string table tonumber tostring type unpack'),
     blank: /\s+|--\[\[[^]*?\]\]|--.*/y,
     name: /[A-Za-z_]\w*/y,
-    operator: /\.\.\.?|[=~<>]=|[^]/y,
+    operator: /\.\.\.?|[=~<>]=/y,
   },
 } as const;
 
@@ -97,7 +96,8 @@ function next(source: string, at: number, before: readonly Token[], language: La
   const text =
     (isJs && source[at] === '`' && readTemplate(source, at)) ||
     (isJs && !endsValue(before.at(-1)) && read(REGEX, source, at)) ||
-    (read(syntax.operator, source, at) as string);
+    read(syntax.operator, source, at) ||
+    source.charAt(at);
   return { text, shape: text };
 }
 
