@@ -1,14 +1,14 @@
+import { environmentWith } from '../../simulation/test/support/planted-environment.mjs';
 import { itCatches } from './support/planted-run.mjs';
+import { PLANTS } from './support/plants.mjs';
 
-// Only those that show in every run, and at once. The rest are in plants.slow.mjs.
 describe('a bug planted in the library', () => {
-  itCatches('getLeader knows of nobody', {
-    file: 'core/dist/groups/leader.lua.js',
-    from: 'return { field }',
-    to: 'return {}',
-    primitive: 'election',
-    workers: 2,
-    calm: 0,
-    failing: 'elections',
-  });
+  for (const [bug, { isQuick, ...plant }] of Object.entries(PLANTS)) {
+    if (isQuick) itCatches(bug, plant);
+  }
+
+  // The slow ones are not run here, but must not go stale unnoticed.
+  for (const [bug, { edit, isQuick }] of Object.entries(PLANTS)) {
+    if (!isQuick) it(`still fits the product: ${bug}`, () => void environmentWith(edit));
+  }
 });

@@ -1,19 +1,20 @@
 import { expect } from 'chai';
 import { PLANTS } from '../dist/plants/catalogue.js';
-import { plant } from '../dist/plants/plant.js';
+import { environmentWith } from './support/planted-environment.mjs';
 import { simulate } from './support/simulate.mjs';
 
 const FAILURE = /^Seed (\d+) fails the check "(.+?)"/m;
 const MOST_FAILURES = 10;
 
 describe('a planted bug', () => {
-  for (const [name, { focus, check, from = 1 }] of Object.entries(PLANTS)) {
+  for (const [name, { focus, check, from = 1, ...edit }] of Object.entries(PLANTS)) {
     it(`${name} is caught by the check "${check}"`, async () => {
-      const flags = Object.entries(focus).flatMap(([flag, names]) => [`--${flag}`, names]);
+      const flags = Object.entries(focus).map(([flag, names]) => `--${flag} ${names}`);
+      const env = environmentWith(edit);
       const failed = [];
-      // A bug breaks several promises, and a seed ends at the first.
+      // A bug can break several guarantees, and a seed ends at the first check that fails.
       for (let next = from; !failed.includes(check) && failed.length < MOST_FAILURES;) {
-        const { stdout, stderr } = await simulate('--plant', name, '--from', next, ...flags);
+        const { stdout, stderr } = await simulate(`--from ${next} ${flags.join(' ')}`, env);
         expect(stdout, stderr).to.match(FAILURE);
         const [, seed, first] = FAILURE.exec(stdout);
         failed.push(first);
@@ -22,9 +23,4 @@ describe('a planted bug', () => {
       expect(failed).to.include(check);
     }).timeout(240_000);
   }
-
-  it('is refused once the text that it changes is gone', () => {
-    const stale = { module: 'core/dist/client/wiring.js', replace: 'no such text', by: '' };
-    expect(() => plant('stale', stale)).to.throw('"no such text" 0 times rather than once');
-  });
 });

@@ -1,5 +1,5 @@
 import { plain, type Reply } from '../redis/reply.js';
-import type { Request } from '../redis/session.js';
+import type { Request } from '../redis/request.js';
 
 const HEADER = /^([a-zA-Z]+) (\d+) (\d+) (\d+)$/;
 
@@ -36,7 +36,7 @@ function parse([command, , keyCount, ...rest]: readonly string[]): Action[] {
 
 /** Whether it asks for something that may be taken. */
 export function isAttempt({ action }: Action): boolean {
-  return /^(acquire|handOver|follow|claim$|lead$|pass$)/.test(action);
+  return /^(acquire|handOver|follow|claim$|join$|lead$|pass$)/.test(action);
 }
 
 /** Whether an attempt says that its caller will wait: by a lock's flags, or a semaphore's turn. */
@@ -51,7 +51,7 @@ export function placeIn(action: Action): { owner: string; lease: number } | unde
   return owner === undefined ? undefined : { owner, lease: Number(action.args[at + 1]) };
 }
 
-/** Whom a message tells that a release has granted it the lock, if it does. */
+/** The owner to whom a message grants the lock, if it is the message of a direct grant. */
 export function grantedOwner(channel: string, message: string): string | undefined {
   return channel.startsWith('leasehold_turn') ? /^(\S+) \d+$/.exec(message)?.[1] : undefined;
 }

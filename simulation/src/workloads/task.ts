@@ -1,31 +1,11 @@
-import type { Client } from '@leasehold/core';
+import type { Client, TaskOptions } from '@leasehold/core';
 import type { Thread } from '../ledger/call.js';
 import type { Resource } from '../ledger/resource.js';
 import type { Random } from '../random.js';
 import type { Application } from '../world/application.js';
+import type { Habit } from '../world/habits.js';
 import type { Process } from '../world/process.js';
 import type { World } from '../world/world.js';
-
-/** The ways of using the API that a plan can switch on. */
-export const HABITS = [
-  'fixed leases',
-  'timed waits',
-  'single attempts',
-  'aborts',
-  're-entry',
-  'branches',
-  'long holds',
-  'extensions',
-  'abandoned leases',
-  'minHold',
-  'forceUnlock',
-  'isValid',
-  'foreign parties',
-  'maxStall',
-  'maxHold',
-] as const;
-
-export type Habit = (typeof HABITS)[number];
 
 export interface Patience {
   readonly wait: number;
@@ -70,7 +50,7 @@ export class Task implements Thread {
     const isDown = [...this.application.threads.values()].some(
       ({ readyAt }) => readyAt === Infinity,
     );
-    return !!maxStall && isDown && this.world.plan.faults.includes('worker-crash');
+    return !!maxStall && isDown && this.world.plan.crashesWorkers;
   }
 
   /** Whether to follow a habit this time. Never, unless the plan has it. */
@@ -87,6 +67,17 @@ export class Task implements Thread {
     if (controller)
       this.process.setTimeout(() => controller.abort('aborted'), random.duration(1, 300));
     return { wait: this.tends('single attempts', 0.25) ? 0 : wait, signal: controller?.signal };
+  }
+
+  /** A `maxStall` and a `maxHold`, if its habits say so. Only a renewed hold takes the first. */
+  limits(isRenewed: boolean): Pick<TaskOptions, 'maxStall' | 'maxHold'> {
+    const { random } = this;
+    const limits: TaskOptions = {};
+    if (isRenewed && this.tends('maxStall', 0.3))
+      limits.maxStall = random.chance(0.2) ? 0 : this.aboutALease();
+    if (this.tends('maxHold', 0.3))
+      limits.maxHold = random.pick([random.between(10, 40), this.lease(), this.aboutALease()]);
+    return limits;
   }
 
   lease(): number {

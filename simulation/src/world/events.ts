@@ -1,12 +1,13 @@
 import type { Call, Outcome } from '../ledger/call.js';
+import type { FlightRun } from '../ledger/flight.js';
 import type { Held } from '../ledger/held.js';
 import type { Claim, Resource } from '../ledger/resource.js';
 import type { Deployment } from '../redis/deployment.js';
 import type { Execution, Server } from '../redis/server.js';
-import type { Request } from '../redis/session.js';
+import type { Request } from '../redis/request.js';
 import type { Store } from '../redis/store.js';
-import type { Application } from './application.js';
 import type { Process } from './process.js';
+import type { ProcessClock } from './process-clock.js';
 
 /** What checks can listen to. */
 export interface WorldEvents {
@@ -36,8 +37,14 @@ export interface WorldEvents {
   asked: [Held, isValid: boolean];
   /** A hold's `release()` has resolved. */
   released: [Held];
+  /** A single flight's function has returned. */
+  flightReturned: [FlightRun];
+  /** Its `run` has then resolved without a warning, so Redis has had its result. */
+  flightLanded: [FlightRun];
+  /** A call of a single flight has resolved with this. */
+  resultReceived: [Call, result: unknown];
   /** The work is done, and the clients have had time to clean up. */
   settled: [];
-  /** The `close()` of each of its clients has resolved. */
-  closed: [Application];
+  /** Every client of a process has closed. */
+  closed: [Process, ProcessClock];
 }
