@@ -46,7 +46,7 @@ describe('no argument is ignored', () => {
   });
 
   const surplus = [
-    (client) => client.getSemaphore('a', { permits: 3 }),
+    (client) => client.getSemaphore('a', {}, 3),
     (client) => client.getPermitExpirableSemaphore('a', { permits: 3 }, 100),
     (client) => client.getReadWriteLock('a', { fair: true }),
     (client) => client.getReadWriteLock('a').readLock({ fair: true }),

@@ -208,8 +208,9 @@ describe('a queue for something that several can hold', () => {
     const ignore = () => undefined;
     const queue = new WaitQueue(
       {
-        timers: { set: ignore, cancel: ignore, now: () => 0 },
-        seats: { takeDebt: () => false, find: ignore },
+        timers: { set: ignore, cancel: ignore, now: () => 0, backOff: () => 200 },
+        memberships: { mustYield: () => false, find: ignore },
+        subscriptions: { areOnOffer: true },
       },
       { shared: true, channels: () => [] },
     );
@@ -223,13 +224,13 @@ describe('a queue for something that several can hold', () => {
     for (const waiter of waiters) queue.onRefused(waiter, { retryIn: 1_000 });
     attempts.length = looks = 0;
 
-    times(WAITERS - 1, () => queue.onMessage());
+    times(WAITERS - 1, () => queue.onRelease());
     expect(attempts).to.deep.equal(times(WAITERS - 1, (index) => index));
     expect(looks).to.be.below(10 * WAITERS);
 
     attempts.length = 0;
     queue.onRefused(waiters[5], { retryIn: 1_000 });
-    times(2, () => queue.onMessage());
+    times(2, () => queue.onRelease());
     expect(attempts).to.deep.equal([5, WAITERS - 1]);
   });
 });

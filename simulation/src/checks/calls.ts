@@ -49,9 +49,11 @@ export const honestRefusals: Check = ({ events, ledger, loop }, fail) => {
     const { server, request } = execution;
     for (const call of ledger.waiting()) look(call, (resource) => resource.room(server.store));
     for (const { name, endsAt } of offersIn(execution)) offerEnds.set(name, endsAt);
-    const isKept = ({ name }: Action): boolean =>
+    const isKept = ({ name, args: [line = '', , owner = ''] }: Action): boolean =>
       loop.now < (offerEnds.get(name) ?? 0) ||
-      (server.store.read(`leasehold_line:{${name}}`, 'zset')?.size ?? 0) > 1;
+      [...(server.store.read(line, 'zset') ?? [])].some(
+        ([member, score]) => score > 0 && member.split(' ')[1] !== owner,
+      );
     if (actionsOf(request).filter(isStaying).some(isKept)) deferred.add(request);
   });
   events.on('answered', (request) => {

@@ -81,7 +81,7 @@ export const lineIsKept: Check = ({ events }, fail) => {
     if (!Array.isArray(reply) || server.database.isReadOnly) return;
     for (const [index, { action, name }] of actionsOf(request).entries()) {
       const answer: unknown = reply[index];
-      if (action.endsWith('InLine') && Array.isArray(answer) && answer[2] === -1)
+      if (action.endsWith('InLine') && Array.isArray(answer) && answer[3] === -1)
         fail(`${action} has gone on without the line of ${name}`);
     }
   });

@@ -68,7 +68,7 @@ export class Network implements ConnectionObserver {
   /** Whether a request claims a direct grant: it is the first to ask for it or to renew it. */
   private takeClaim(request: Request): boolean {
     return actionsOf(request).some(({ action, args }) => {
-      const isFirst = args.some((arg) => this.unclaimed.delete(arg.split(' ')[0] as string));
+      const isFirst = args.some((arg) => this.unclaimed.delete(arg));
       return isFirst && /^(acquire|renew)/.test(action);
     });
   }

@@ -36,24 +36,29 @@ function parse([command, , keyCount, ...rest]: readonly string[]): Action[] {
 
 /** Whether it asks for something that may be taken. */
 export function isAttempt({ action }: Action): boolean {
-  return /^(acquire|handOver|follow|claim$|join$|lead$|pass$)/.test(action);
+  return /^(acquire|handOver|claim$|pass$)/.test(action);
 }
 
-/** Whether an attempt says that its caller will wait: by a lock's flags, or a semaphore's turn. */
-export function isStaying(action: Action): boolean {
-  return isAttempt(action) && action.args.some((arg) => /^(s[hny\d]*$|\d \S+ :)/.test(arg));
+/** Whether an attempt in line says this of its waiter. Core's line.lua lists the words. */
+function says(word: string, attempt: Action): boolean {
+  const isInLine = isAttempt(attempt) && attempt.action.endsWith('InLine');
+  return isInLine && (attempt.args[4] as string).split(' ').includes(word);
 }
+
+/** Whether an attempt in line says that its caller will wait. */
+export const isStaying = (action: Action): boolean => says('waits', action);
 
 /** Whose place in line an attempt takes or keeps, and the whole lease that it asks for. */
 export function placeIn(action: Action): { owner: string; lease: number } | undefined {
-  const at = isAttempt(action) ? action.args.findIndex((arg) => /^\S+:\d+ \d+$/.test(arg)) : -1;
-  const [owner] = action.args[at]?.split(' ') ?? [];
-  return owner === undefined ? undefined : { owner, lease: Number(action.args[at + 1]) };
+  const [, , owner = '', lease] = action.args;
+  return says('joins', action) ? { owner, lease: Number(lease) } : undefined;
 }
 
 /** The owner to whom a message grants the lock, if it is the message of a direct grant. */
 export function grantedOwner(channel: string, message: string): string | undefined {
-  return channel.startsWith('leasehold_turn') ? /^(\S+) \d+$/.exec(message)?.[1] : undefined;
+  return channel.startsWith('leasehold_waiting')
+    ? /^(\S+) [1-9]\d*$/.exec(message)?.[1]
+    : undefined;
 }
 
 export function describeRequest(request: Request): string {

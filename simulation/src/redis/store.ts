@@ -3,7 +3,6 @@ import { CommandError } from './reply.js';
 interface Values {
   string: string;
   hash: ReadonlyMap<string, string>;
-  set: ReadonlySet<string>;
   zset: ReadonlyMap<string, number>;
 }
 

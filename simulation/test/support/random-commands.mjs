@@ -6,9 +6,8 @@ export function argumentMakers(random) {
   const one = (...choices) => random.pick(choices);
   const some = (make) => Array.from({ length: random.between(1, 3) }, make).flat();
   // Mostly a key of the right type.
-  const key = (type) =>
-    (random.chance(0.9) ? type : one('string', 'hash', 'set', 'zset')) + one(1, 2);
-  const anyKey = () => key(one('string', 'hash', 'set', 'zset'));
+  const key = (type) => (random.chance(0.9) ? type : one('string', 'hash', 'zset')) + one(1, 2);
+  const anyKey = () => key(one('string', 'hash', 'zset'));
   const member = () => one('a', 'b', 'c', 'ab', '');
   const number = () => one('0', '1', '-1', '7', '1800000000000123');
   const score = () => one('0', '1', '2', '-3', '1800000000000123');
@@ -19,7 +18,6 @@ export function argumentMakers(random) {
   return {
     exists: () => some(anyKey),
     del: () => some(anyKey),
-    rename: () => one(['string1', 'string2'], ['set1', 'set2'], ['zset1', 'zset1']),
     pttl: () => [anyKey()],
     pexpire: () => [anyKey(), one(ttl(), ttl(), '1.5')],
     persist: () => [anyKey()],
@@ -40,14 +38,16 @@ export function argumentMakers(random) {
     hrandfield: () => [key('hash'), '16', ...maybe('withvalues')],
     hset: () => [key('hash'), ...some(() => [member(), number()])],
     hdel: () => [key('hash'), ...some(member)],
-    sadd: () => [key('set'), ...some(member)],
-    srem: () => [key('set'), ...some(member)],
     zcard: () => [key('zset')],
     zscore: () => [key('zset'), member()],
-    zrank: () => [key('zset'), member()],
-    zcount: () => [key('zset'), bound(), bound()],
     zrange: () => [key('zset'), rank(), rank(), ...maybe('withscores')],
-    zrangebyscore: () => [key('zset'), bound(), bound(), ...maybe('withscores')],
+    zrangebyscore: () => [
+      key('zset'),
+      bound(),
+      bound(),
+      ...maybe('withscores'),
+      ...one([], ['limit', one(0, 1, 2), one(-1, 1, 2)]),
+    ],
     zadd: () => [
       key('zset'),
       ...one([], ['nx'], ['xx'], ['xx', 'gt']),

@@ -89,7 +89,7 @@ local function strictWaiters(key, leastSize)
   local line, owners = loadLine({ key = key }), {}
   readPage(line, '1', #line.places, -1)
   for _, place in ipairs(line.places) do
-    if place.isStrict and place.size >= leastSize and expiryOf(line, place.client) then
+    if place.isStrict and place.size >= leastSize and expiryOf(line, place.client) > milliseconds() then
       owners[#owners + 1] = place.owner
     end
   end

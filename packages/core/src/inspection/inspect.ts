@@ -1,5 +1,5 @@
 import { clientClosed } from '../api/errors.js';
-import type { Keys } from '../redis/protocol/keys.js';
+import type { Keys, KeyText } from '../redis/protocol/keys.js';
 import { numberAt, Operation, type Reply } from '../redis/protocol/operation.js';
 import type { Server, Transport } from '../redis/transport/transport.js';
 import { Directory, processIn } from './directory.js';
@@ -58,12 +58,22 @@ async function countOn(server: Server, subcommand: string, channels: string[]): 
 }
 
 /** Classic and sharded subscribers, or `null` if a node will not say. Each knows only its own. */
-async function countSubscribers(transport: Transport, channels: string[]): Promise<number | null> {
+async function countSubscribers(transport: Transport, names: KeyText[]): Promise<number | null> {
+  const channels = names.map(String);
   const counts = transport
     .servers('nodes')
     .flatMap((server) => ['NUMSUB', 'SHARDNUMSUB'].map((kind) => countOn(server, kind, channels)));
   const each = await Promise.all(counts).catch(() => []);
   return each.length === 0 ? null : each.reduce((sum, count) => sum + count);
+}
+
+/** Those in a read-write lock's line subscribe to both channels, and count once. */
+async function countLockSubscribers(transport: Transport, keys: Keys): Promise<number | null> {
+  const [all, twice] = await Promise.all([
+    countSubscribers(transport, [keys.lockChannel, keys.readWriteChannel]),
+    countSubscribers(transport, [keys.line('read-write')]),
+  ]);
+  return all === null ? null : Math.max(all - (twice ?? 0), 0);
 }
 
 async function partyOf(field: string, directory: Directory): Promise<LockParty> {
@@ -128,11 +138,12 @@ export async function inspectLock(
     return { id, clientId, process, mode, holdCount, released, handedOff, since, note };
   };
   const permits = kind === null ? await heldPermits(transport, name, keys) : undefined;
-  const channels = permits ? [keys.semaphoreChannel] : [keys.lockChannel, keys.readWriteChannel];
   const [owners, queued, subscribers, processes] = await Promise.all([
     Promise.all([...fields].map(ownerOf)),
     Promise.all([...queue, ...writers].map((ticket) => partyOf(ticket, directory))),
-    countSubscribers(transport, channels.map(String)),
+    permits
+      ? countSubscribers(transport, [keys.semaphoreChannel])
+      : countLockSubscribers(transport, keys),
     waitingProcesses(transport, keys),
   ]);
   return {

@@ -2,6 +2,7 @@ import type { LeaseholdError } from '../api/errors.js';
 import type { PrimitiveKind } from '../api/events.js';
 import type { Keys } from '../redis/protocol/keys.js';
 import type { Operation } from '../redis/protocol/operation.js';
+import type { Line } from '../line/line.js';
 import type { ReleaseResult } from '../line/results.js';
 import type { Waitable } from '../line/waitable.js';
 
@@ -56,6 +57,7 @@ export interface HandOff {
 export interface Leasable extends Waitable {
   readonly kind: PrimitiveKind;
   readonly lockId: string;
+  readonly line: Line;
   readonly reentrant: boolean;
   /** Whether a grant's value is a fencing token. */
   readonly fenced: boolean;

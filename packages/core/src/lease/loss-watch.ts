@@ -24,6 +24,8 @@ class Watcher implements ChannelListener {
   readonly leases = new Set<HeldLease>();
   source: Subscriber | undefined = undefined;
   topic = '';
+  private line: string | undefined = undefined;
+  private readonly deaf = { onMessage() {}, onStatusChange() {}, onSubscriptionRefused() {} };
   notBefore = 0;
   pausing: BackgroundTimer | undefined = undefined;
 
@@ -32,10 +34,14 @@ class Watcher implements ChannelListener {
     readonly key: string,
   ) {}
 
-  listenTo(source: Subscriber | undefined, topic = ''): void {
+  /** With a `line`, it subscribes to that too, or it would be taken for an outsider that waits. */
+  listenTo(source: Subscriber | undefined, topic = '', line?: string): void {
     this.source?.unsubscribe(this.topic, this);
+    if (this.line !== undefined) this.source?.unsubscribe(this.line, this.deaf);
     this.source = source;
     this.topic = topic;
+    this.line = line;
+    if (line !== undefined) source?.subscribe(line, this.deaf);
     source?.subscribe(topic, this);
     this.watch.lookAt(this);
   }
@@ -97,8 +103,12 @@ export class LossWatch implements AgeObserver<HeldLease> {
     const { channels } = this;
     const [lease] = watcher.leases;
     const isOfUse = lease && watcher.source !== channels && channels.areOnOffer;
-    if (isOfUse) watcher.listenTo(channels, witnessOf(lease).channel);
-    else watcher.listenTo(undefined);
+    if (!isOfUse) return watcher.listenTo(undefined);
+    watcher.listenTo(
+      channels,
+      witnessOf(lease).channel,
+      lease.primitive.line.options.key.toString(),
+    );
   }
 
   lookAt(watcher: Watcher): void {

@@ -50,8 +50,8 @@ local function readCaller(owner, ttl, standing)
   for word in string.gmatch(words, '%a+') do
     caller[word] = true
   end
-  local name = string.sub(owner, 1, OWNER_LENGTH)
-  caller.id = table.concat({ client, name, size, lease, caller.strict and 'strict' or 'loose' }, ' ')
+  caller.name = string.sub(owner, 1, OWNER_LENGTH)
+  caller.id = table.concat({ client, caller.name, size, lease, caller.strict and 'strict' or 'loose' }, ' ')
   return caller
 end
 
@@ -162,7 +162,8 @@ local function takeTurn(line, caller, room)
     return refused(join(line, caller, room), left, caller.arrival)
   end
   local answer = isRefused and refused(pauseFor(line, caller, room), left, 0)
-  local hadPlace = caller.placed and removePlace(line, caller.id)
+  -- If this is a second copy, the first may have taken a place that its sender knows nothing of.
+  local hadPlace = (caller.placed or caller.joins) and removePlace(line, caller.id, caller.name)
   if not isRefused and line.exists then
     beginMembersTurn(line)
     if tonumber(caller.ttl) > 0 and placeAt(line, 1) then
@@ -217,7 +218,7 @@ local function passOn(line, isMember)
 end
 
 local function leave(line, caller)
-  if removePlace(loadLine(line), caller.id) then
+  if removePlace(loadLine(line), caller.id, caller.name) then
     moveOn(line)
   end
 end

@@ -33,13 +33,13 @@ export class OrderedQueue extends WaitQueue {
       super.onRefused(waiter, result);
       return this.introduceAll();
     }
-    this.land(waiter);
+    this.putToSleep(waiter);
     if (waiter.isDue) this.attemptIfAsleep(waiter);
   }
 
   override onOutage(waiter: Queued): void {
     if (this.waiters.first === waiter) return super.onOutage(waiter);
-    this.land(waiter);
+    this.putToSleep(waiter);
     this.unknown.add(waiter);
   }
 

@@ -3,9 +3,8 @@
 -- Score          Member
 -- 0              The header: the fields of HEADER, joined by spaces
 -- arrival in µs  A place: "<client id> <owner> <size> <lease> <strict or loose>"
--- -expiry in ms  A client id. Each of that client's attempts in line moves its expiry
---
--- There is one rule of expiry: a place counts until GRACE after its client was due to attempt again.
+-- -expiry in ms  A client id, whose places count until GRACE after it was due to attempt again
+--                Or the owner of a place that others wait behind, which must attempt by then itself
 
 local GRACE = 3000
 -- The key's TTL is set this much further ahead than it must be, so that few requests set it.
@@ -19,7 +18,7 @@ local function readPlace(id, arrival)
   return {
     id = id,
     client = client or id,
-    owner = owner,
+    owner = owner or id,
     size = tonumber(size or '0'),
     lease = tonumber(lease or '0'),
     isStrict = kind == 'strict',
@@ -65,27 +64,31 @@ local function placeAt(line, position)
 end
 
 -- Says whether it was there.
-local function removePlace(line, id)
+local function removePlace(line, id, owner)
   for position, place in ipairs(line.places) do
     if place.id == id then
       table.remove(line.places, position)
       break
     end
   end
-  return line.exists and call('zrem', line.key, id) == 1
+  return line.exists and call('zrem', line.key, id, owner) > 0
 end
 
--- When a client's places stop counting, or nil if they have.
-local function expiryOf(line, client)
-  if not line.expiries[client] then
-    line.expiries[client] = -tonumber(call('zscore', line.key, client) or '0')
+-- The expiry of a client or an owner, or 0 if it has none.
+local function expiryOf(line, member)
+  if not line.expiries[member] then
+    line.expiries[member] = 0 - tonumber(call('zscore', line.key, member) or '0')
   end
-  return line.expiries[client] > milliseconds() and line.expiries[client] or nil
+  return line.expiries[member]
 end
 
-local function setExpiry(line, client, expiry)
-  line.expiries[client] = expiry
-  call('zadd', line.key, digits(-expiry), client)
+-- Gives a place `time` ms to attempt, unless it has a deadline already. Returns its deadline.
+local function setDeadline(line, place, time)
+  local deadline = milliseconds() + time
+  if (line.expiries[place.owner] or 0) == 0 and call('zadd', line.key, 'nx', digits(-deadline), place.owner) == 1 then
+    line.expiries[place.owner] = deadline
+  end
+  return expiryOf(line, place.owner)
 end
 
 local function keepLineUntil(line, time)
@@ -106,7 +109,7 @@ local function saveHeader(line)
     words[index] = type(line[field]) == 'number' and digits(line[field]) or line[field]
   end
   if line.exists then
-    -- This range has the old header, and the clients that have expired.
+    -- This range has the old header, and the expiries that have passed.
     call('zremrangebyscore', line.key, digits(-milliseconds()), '0')
   end
   call('zadd', line.key, '0', table.concat(words, ' '))
@@ -140,5 +143,8 @@ local function savePlace(line, place, pause)
   local expiry = milliseconds() + pause + GRACE
   keepLineUntil(line, expiry)
   saveHeader(line)
+  if place.placed then
+    call('zrem', line.key, place.name)
+  end
   call('zadd', line.key, digits(place.arrival), place.id, digits(-expiry), place.client)
 end

@@ -22,13 +22,15 @@ end
 -- Somebody has room for `life` ms, and may end without a release. No member may sleep through that.
 local function limitSleep(line, life)
   life = math.min(life, PROVISIONAL)
+  -- Members that sleep no longer than this are polling once the turns stop, so that ends soon after.
+  local span = math.min(3 * life, PROVISIONAL)
   local mayOversleep = not isActive(line) or life < line.longestSleep
   if mayOversleep then
     publish(line.key, digits(life + 1))
   end
-  if mayOversleep or line.activeUntil - milliseconds() < PROVISIONAL / 2 then
-    line.activeUntil, line.longestSleep, line.isChanged = milliseconds() + PROVISIONAL, life, true
-    line.expires = math.min(line.expires, line.activeUntil + GRACE + SPARE_LIFE)
+  if mayOversleep or line.activeUntil - milliseconds() < span / 2 then
+    line.activeUntil, line.longestSleep, line.isChanged = milliseconds() + span, life, true
+    line.expires = math.min(line.expires, milliseconds() + PROVISIONAL + GRACE + SPARE_LIFE)
   end
 end
 
@@ -45,7 +47,7 @@ end
 
 local function grantDirectly(line, place)
   local lease = leaseFor(place)
-  removePlace(line, place.id)
+  removePlace(line, place.id, place.owner)
   line.resource.take(place.owner, digits(lease), place.size)
   publish(channelOf(line, place.client), place.owner .. ' ' .. digits(lease))
   line.hasGranted = true
@@ -54,42 +56,47 @@ local function grantDirectly(line, place)
   noteObstacle(line, milliseconds() + lease + 1)
 end
 
-local function callUp(line, place)
-  if expiryOf(line, place.client) > milliseconds() + PROVISIONAL then
-    setExpiry(line, place.client, milliseconds() + PROVISIONAL)
-  end
+local function tellToAttempt(line, place)
   publish(channelOf(line, place.client), place.owner .. ' 0')
-  limitSleep(line, PROVISIONAL)
-  noteObstacle(line, expiryOf(line, place.client))
 end
 
--- Drops a place whose client has expired, or a loose one whose client is known not to listen.
-local function dropIfGone(line, place)
-  local hasExpired = not expiryOf(line, place.client)
-  if not hasExpired and (place.isStrict or listenersOf(line, place.client) ~= 0) then
-    return false
-  end
-  removePlace(line, place.id)
+-- A place is gone if its client has expired or, in a loose line, is known not to listen.
+local function isGone(line, place)
+  return expiryOf(line, place.client) <= milliseconds() or (not place.isStrict and listenersOf(line, place.client) == 0)
+end
+
+local function drop(line, place)
+  removePlace(line, place.id, place.owner)
   -- Its event loop may only have been blocked. It gets its place back by its arrival.
-  if hasExpired and line.lastDropped ~= place.client then
+  if line.lastDropped ~= place.client then
     line.lastDropped = place.client
-    publish(channelOf(line, place.client), '0')
+    tellToAttempt(line, place)
   end
-  return true
 end
 
-local function serve(line, place)
+-- Serves a place if it `fits`, and says whether it still stands in the way of those behind it.
+local function serve(line, place, fits, isAttempt)
+  -- An attempt need not repeat the call of the release before it.
+  local isExpected = isAttempt and place.lease == 0 and expiryOf(line, place.owner) > 0
+  if not isExpected and isGone(line, place) then
+    return drop(line, place)
+  end
   -- During an offer nothing is granted, but the front is called so that it comes when the offer ends.
-  if place.lease > 0 and not isOfferOpen(line) and (listenersOf(line, place.client) or 0) > 0 then
+  if fits and place.lease > 0 and not isOfferOpen(line) and (listenersOf(line, place.client) or 0) > 0 then
     grantDirectly(line, place)
-  else
-    callUp(line, place)
+    return true
   end
-end
-
--- Only a call brings a client's expiry this near while it is awake.
-local function hasBeenCalled(line, place)
-  return place.lease == 0 and (expiryOf(line, place.client) or math.huge) <= milliseconds() + PROVISIONAL
+  -- Its waiter may have gone with no word, while its client lives on. One that does not fit is strict,
+  -- and so attempts on every tick without being told.
+  local deadline = setDeadline(line, place, PROVISIONAL)
+  if deadline <= milliseconds() then
+    return drop(line, place)
+  elseif fits and not isExpected then
+    tellToAttempt(line, place)
+    limitSleep(line, PROVISIONAL)
+  end
+  noteObstacle(line, math.min(deadline, isExpected and deadline or expiryOf(line, place.client)))
+  return true
 end
 
 local function isAhead(place, caller)
@@ -121,15 +128,6 @@ end
 
 local function serveAhead(line, room, caller)
   return walk(line, room, caller, function(place, fits)
-    -- An attempt need not repeat the call of the release before it.
-    local isOnItsWay = caller and hasBeenCalled(line, place)
-    if not isOnItsWay and dropIfGone(line, place) then
-      return false
-    elseif fits and not isOnItsWay then
-      serve(line, place)
-    else
-      noteObstacle(line, expiryOf(line, place.client))
-    end
-    return true
+    return serve(line, place, fits, caller ~= nil)
   end)
 end

@@ -136,8 +136,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
 
   onRefused(waiter: Queued, result: AttemptResult): void {
     const outOfDate = this.isOutOfDate(waiter);
-    this.land(waiter);
-    this.awakeUpTo = undefined;
+    this.putToSleep(waiter);
     if (result.arrival < 0) this.subscription?.leaveLine();
     this.sleep(result.retryIn, outOfDate);
     if (waiter.isDue) this.attemptIfAsleep(waiter);
@@ -145,8 +144,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
   }
 
   onOutage(waiter: Queued): void {
-    this.land(waiter);
-    this.awakeUpTo = undefined;
+    this.putToSleep(waiter);
     this.wakeIn(this.timers.backOff(this.fruitlessTries++));
   }
 
@@ -258,6 +256,11 @@ export class WaitQueue extends Timed implements Listener, Successors {
     waiter.wakeUpsSeen = ASLEEP;
     this.attemptsOut--;
     return true;
+  }
+
+  protected putToSleep(waiter: Queued): void {
+    this.land(waiter);
+    this.awakeUpTo = undefined;
   }
 
   /** Returns whether anyone is left. The last one out takes the queue down. */

@@ -343,8 +343,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
 
   private leaveLine(owner: string, place: Place): void {
     const operation = this.line.leave({ owner, ttl: this.ttl, staying: false }, place);
-    // A place that can be granted nothing soon expires, and is not worth a retry.
-    this.transport.cleanUp(operation, place.lease > 0 ? this.ghostLife : 0);
+    this.transport.cleanUp(operation, this.ttl || this.transport.patience);
   }
 
   private get ghostLife(): number {

@@ -2,7 +2,6 @@ import { NotModelled, Status } from '../reply.js';
 import { type Command, reads } from './command.js';
 import { hashCommands } from './hashes.js';
 import { keyCommands } from './keys.js';
-import { setCommands } from './sets.js';
 import { sortedSetCommands } from './sorted-sets.js';
 import { stringCommands } from './strings.js';
 
@@ -11,13 +10,14 @@ export const DATA_COMMANDS = {
   ...keyCommands,
   ...stringCommands,
   ...hashCommands,
-  ...setCommands,
   ...sortedSetCommands,
 };
 
 /** What a script or a connection can call. Those about the connection itself are in session.ts. */
 export const COMMANDS: Readonly<Record<string, Command>> = {
   ...DATA_COMMANDS,
+  // The only list is Redisson's fair queue, which no party here writes.
+  lrange: reads(() => []),
   ping: reads(() => new Status('PONG')),
   hello: reads(({ version }) => ['server', 'redis', 'version', version, 'mode', 'standalone']),
   info: reads((host, section) => host.info(section)),

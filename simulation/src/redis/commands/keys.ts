@@ -1,4 +1,4 @@
-import { CommandError, NotModelled, OK } from '../reply.js';
+import { NotModelled } from '../reply.js';
 import { count, integer, reads, writes } from './command.js';
 
 export const keyCommands = {
@@ -11,14 +11,6 @@ export const keyCommands = {
       return true;
     }),
   ),
-
-  rename: writes(({ store }, from, to) => {
-    const entry = store.entry(from);
-    if (entry === undefined) throw new CommandError('ERR no such key');
-    store.put(from, undefined);
-    store.put(to, entry);
-    return OK;
-  }),
 
   pttl: reads(({ store }, key) => {
     const expiresAt = store.entry(key)?.expiresAt;

@@ -23,6 +23,13 @@ function within(host: Host, key: string, least: string, most: string): Scored[] 
 }
 
 function listed(range: Scored[], options: string[]): string[] {
+  if (options.at(-3)?.toLowerCase() === 'limit') {
+    const [skipped, size] = options.slice(-2).map(integer) as [number, number];
+    return listed(
+      range.slice(skipped, size < 0 ? undefined : skipped + size),
+      options.slice(0, -3),
+    );
+  }
   if (options.length === 0) return range.map(([member]) => member);
   if (options.join().toLowerCase() === 'withscores') return range.flat().map(String);
   throw new NotModelled(`a range with ${options.join(' ')}`);
@@ -40,11 +47,6 @@ export const sortedSetCommands = {
   zscore: reads(
     ({ store }, key, member) => store.read(key, 'zset')?.get(member)?.toString() ?? null,
   ),
-  zrank: reads((host, key, member) => {
-    const rank = inOrder(host, key).findIndex(([each]) => each === member);
-    return rank < 0 ? null : rank;
-  }),
-  zcount: reads((host, key, least, most) => within(host, key, least, most).length),
 
   zrange: reads((host, key, first, last, ...options) => {
     const all = inOrder(host, key);

@@ -120,6 +120,8 @@ function actions.land(keys, line, owner, channel, keep, linger, ranFor, text)
   isAwaited = isAwaited or tonumber(ranFor) >= tonumber(linger)
   local life = math.max(tonumber(keep), isAwaited and tonumber(linger) or 0)
   if life > 0 then
+    -- A waiter that has yet to come for the last result gets this one instead, and has as long to come.
+    life = math.max(life, call('pttl', keys[3]))
     call('set', keys[2], text, 'px', digits(life))
     call('set', keys[3], owner .. ' ' .. digits(life - keep), 'px', digits(life))
   end

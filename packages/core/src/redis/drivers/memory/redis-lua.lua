@@ -119,6 +119,14 @@ function mended.hget(key, field)
   return run('hget', key, field) or run('hexists', key, field) == 1 and ''
 end
 
+-- It also counts on from text that is no integer.
+function mended.incrby(key, change)
+  if not (mended.get(key) or '0'):find('^%-?%d+$') then
+    error('ERR value is not an integer or out of range', 0)
+  end
+  return run('incrby', key, change)
+end
+
 function mended.hrandfield(key, count, ...)
   return run('hrandfield', key, count, ...) or count ~= nil and {}
 end
