@@ -4,7 +4,7 @@ import type { Hold } from './api/locks.js';
 import type { ContextHold } from './context/context-hold.js';
 import type { Link, LinkListener } from './redis/driver.js';
 import { system } from './redis/drivers/system.js';
-import { type Footing, peek } from './lease/peek.js';
+import { type HoldSnapshot, peek } from './lease/peek.js';
 import { HoldHandle } from './lock/hold-handle.js';
 import type { Endpoint } from './redis/transport/endpoint.js';
 import { NodeLink } from './redis/transport/node-link.js';
@@ -40,6 +40,6 @@ export function probeWith(
 }
 
 /** Looks at a hold without disturbing it, as `isValid` and `signal` would. */
-export function footingOf(hold: Hold): Footing {
+export function snapshotOf(hold: Hold): HoldSnapshot {
   return peek(HoldHandle.entryOf(hold) as ContextHold);
 }

@@ -169,7 +169,7 @@ describe('what a flow holds, with many levels of one lock', () => {
   let levels;
 
   function level(identity) {
-    const state = { findable: true, claimsThread: true, lockId: 'slot', identity };
+    const state = { findable: true, isReliedOn: true, lockId: 'slot', identity };
     return new Proxy(state, { get: (_, key) => (looks++, state[key]) });
   }
 
@@ -191,7 +191,7 @@ describe('what a flow holds, with many levels of one lock', () => {
   it('asks only once whether a lapsed hold is still relied on', () => {
     let asked = 0;
     for (const each of levels) {
-      Object.defineProperty(each, 'claimsThread', { get: () => (asked++, false) });
+      Object.defineProperty(each, 'isReliedOn', { get: () => (asked++, false) });
     }
     const fresh = level('second');
     map = withHold(map, fresh);
@@ -210,7 +210,7 @@ describe('a queue for something that several can hold', () => {
       {
         timers: { set: ignore, cancel: ignore, now: () => 0, backOff: () => 200 },
         memberships: { mustYield: () => false, find: ignore },
-        subscriptions: { areOnOffer: true },
+        subscriptions: { areAvailable: true },
       },
       { shared: true, channels: () => [] },
     );

@@ -1,12 +1,12 @@
 import type { Hold } from '@leasehold/core';
-import { footingOf } from '@leasehold/core/dist/internal.js';
+import { snapshotOf } from '@leasehold/core/dist/internal.js';
 import type { Call } from '../ledger/call.js';
 import type { Belief, Held } from '../ledger/held.js';
 import type { Resource } from '../ledger/resource.js';
 import type { Task } from './task.js';
 
 function beliefOf(task: Task, hold: Hold, resources: readonly Resource[]): Belief {
-  const { validUntil, leases } = footingOf(hold);
+  const { validUntil, leases } = snapshotOf(hold);
   const stakes = leases.flatMap(({ lease: { primitive, owner, relay }, validUntil: end }) => {
     const named = resources.filter(({ name }) => name === primitive.name);
     const resource = named.find(
@@ -37,7 +37,7 @@ export async function useHold(task: Task, hold: Hold, held: Held): Promise<void>
   if (task.tends('extensions', 0.2)) {
     const lease = task.lease();
     // To extend a hold past its `maxHold` is an error, so the task does not try.
-    if (footingOf(hold).leases.every((each) => each.lease.limit > task.process.now() + lease))
+    if (snapshotOf(hold).leases.every((each) => each.lease.limit > task.process.now() + lease))
       await task.perform(`extend(${lease})`, held.call.resources, () => hold.extend(lease));
   }
   await task.work();
@@ -48,7 +48,7 @@ export async function useHold(task: Task, hold: Hold, held: Held): Promise<void>
 export function askIfValid({ world }: Task, hold: Hold, held: Held): void {
   held.belief = held.look();
   // A worker may know of a loss that its main thread hears of only by asking.
-  const isNews = footingOf(hold).leases.some(({ lease }) => lease.cover?.isGone);
+  const isNews = snapshotOf(hold).leases.some(({ lease }) => lease.cover?.isGone);
   const { isValid } = hold;
   if (isValid || !isNews) world.events.emit('asked', held, isValid);
 }

@@ -21,7 +21,7 @@ import {
  */
 export class BareCall implements CallResult, CallRecord {
   granted: ContextHold | undefined = undefined;
-  barred: ContextHold | undefined = undefined;
+  failedUnder: ContextHold | undefined = undefined;
   isStranger = false;
   private isPending = true;
   private wasAwaited = false;
@@ -46,19 +46,19 @@ export class BareCall implements CallResult, CallRecord {
   }
 
   get isLive(): boolean {
-    return (this.granted ?? this.barred)?.isOver === false;
+    return (this.granted ?? this.failedUnder)?.isOver === false;
   }
 
   get identity(): object {
     return this;
   }
 
-  get claimsThread(): boolean {
-    return this.isPending || (this.granted?.findable === true && this.granted.claimsThread);
+  get isReliedOn(): boolean {
+    return this.isPending || (this.granted?.findable === true && this.granted.isReliedOn);
   }
 
   get findable(): boolean {
-    if (this.isPending || (this.granted ?? this.barred)?.findable) return true;
+    if (this.isPending || (this.granted ?? this.failedUnder)?.findable) return true;
     // A call that was still pending when this one was made belongs to another caller, whose
     // `unlock()` must still find it.
     return (this.wasConcurrent || !this.granted) && this.earlier?.findable === true;
@@ -68,7 +68,7 @@ export class BareCall implements CallResult, CallRecord {
   watch(promise: Promise<unknown>): void {
     if (canFollow()) return followCall(promise, this);
     const earlier = findCall(this.caller, this.lockId) as BareCall | undefined;
-    this.earlier = earlier?.claimsThread === false ? earlier.earlier : earlier;
+    this.earlier = earlier?.isReliedOn === false ? earlier.earlier : earlier;
     this.wasConcurrent = earlier?.isPending ?? false;
     this.record(this.caller);
   }
@@ -85,8 +85,8 @@ export class BareCall implements CallResult, CallRecord {
   onFailed(isStranger: boolean): void {
     this.isPending = false;
     this.isStranger = isStranger;
-    this.barred = findHold(this.caller, this.lockId);
-    if (this.barred !== undefined && canFollow()) followWhileHeld(this.barred);
+    this.failedUnder = findHold(this.caller, this.lockId);
+    if (this.failedUnder !== undefined && canFollow()) followWhileHeld(this.failedUnder);
     this.finish();
   }
 
@@ -97,12 +97,12 @@ export class BareCall implements CallResult, CallRecord {
   }
 
   enter(invocation: Invocation, source: ResultSource): boolean {
-    const { granted, barred } = this;
+    const { granted, failedUnder } = this;
     if (granted?.findable) return this.enterGrant(granted, invocation, source);
-    if (!barred?.findable || barred.unlocker === invocation) return false;
+    if (!failedUnder?.findable || failedUnder.unlocker === invocation) return false;
     const context = storage.getStore();
     // Record only the first failure under a hold, or a loop of `tryLock` would grow the context.
-    if (findCall(context, this.lockId)?.barred === barred) return false;
+    if (findCall(context, this.lockId)?.failedUnder === failedUnder) return false;
     this.record(context);
     return true;
   }

@@ -46,7 +46,7 @@ export abstract class ContextHold {
   abstract readonly token: number | undefined;
   abstract readonly signal: AbortSignal;
   /** False once a bare fixed lease has run out, when a new call competes instead of re-entering. */
-  abstract readonly claimsThread: boolean;
+  abstract readonly isReliedOn: boolean;
 
   /** Whether the hold is still valid. If it has just run out, its listeners are told now. */
   abstract check(): boolean;

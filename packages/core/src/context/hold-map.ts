@@ -1,7 +1,7 @@
 import type { ContextHold } from './context-hold.js';
 
 /** What the map needs to know of a hold, or of the record of a call. */
-export type HoldMapEntry = Pick<ContextHold, 'lockId' | 'findable' | 'claimsThread' | 'identity'>;
+export type HoldMapEntry = Pick<ContextHold, 'lockId' | 'findable' | 'isReliedOn' | 'identity'>;
 
 /** A lock's holds, innermost first. */
 export interface Stack<T = ContextHold> {
@@ -69,7 +69,7 @@ export function someHold<T extends HoldMapEntry>(
 export function withHold<T extends HoldMapEntry>(map: HoldMap<T> | undefined, hold: T): HoldMap<T> {
   let outer = stackOf(map, hold.lockId);
   // Drop the levels of a lease that ran out, or a loop that never unlocks would pile them up.
-  while (outer !== undefined && !outer.hold.claimsThread) {
+  while (outer !== undefined && !outer.hold.isReliedOn) {
     const lapsed = outer.hold.identity;
     while (outer?.hold.identity === lapsed) outer = firstFindable(outer.outer);
   }

@@ -10,7 +10,7 @@ import type { Thread } from './thread.js';
 export interface CallRecord extends HoldMapEntry {
   readonly granted: ContextHold | undefined;
   /** If the call failed, the hold that it had started under. */
-  readonly barred: ContextHold | undefined;
+  readonly failedUnder: ContextHold | undefined;
   /** Whether that hold's function was not awaiting the call. */
   readonly isStranger: boolean;
 }

@@ -8,7 +8,7 @@ import type { Member } from '../lease/hold-entry.js';
 import { HoldSet } from '../lease/hold-set.js';
 import type { OpenCall, OpenCalls } from '../line/open-calls.js';
 import { Terms } from '../line/terms.js';
-import type { Outcome } from '../line/waitable.js';
+import type { Outcome } from '../line/resource.js';
 import type { HashLock } from '../lock/hash-lock.js';
 import { invalid } from '../api/options/checks.js';
 import { unavailable } from '../redis/transport/failures.js';
@@ -45,7 +45,7 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
   ) {
     super();
     const outer = findHold(context, group.lockId) as HoldSet | undefined;
-    this.outer = outer?.claimsThread ? outer : undefined;
+    this.outer = outer?.isReliedOn ? outer : undefined;
   }
 
   protected abstract begin(): void;

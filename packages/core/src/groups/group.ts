@@ -4,7 +4,7 @@ import type { Context } from '../context/storage.js';
 import type { AcquirableLock } from '../lease/acquirable.js';
 import type { Holds } from '../lease/holds.js';
 import type { Terms } from '../line/terms.js';
-import type { Outcome } from '../line/waitable.js';
+import type { Outcome } from '../line/resource.js';
 import type { HashLock } from '../lock/hash-lock.js';
 import { invalid } from '../api/options/checks.js';
 
@@ -48,9 +48,9 @@ export abstract class Group implements AcquirableLock {
     ]);
   }
 
-  async blame(): Promise<string> {
+  async describeHolders(): Promise<string> {
     const descriptions = await Promise.all(
-      this.locks.slice(0, MOST_LOOKED_UP).map((each) => each.blame()),
+      this.locks.slice(0, MOST_LOOKED_UP).map((each) => each.describeHolders()),
     );
     return [...new Set(descriptions)].filter(Boolean).slice(0, MOST_DESCRIBED).join('');
   }

@@ -4,7 +4,7 @@ import type { Context } from '../context/storage.js';
 import type { Holds } from '../lease/holds.js';
 import type { OpenCalls } from '../line/open-calls.js';
 import type { Terms } from '../line/terms.js';
-import type { Outcome } from '../line/waitable.js';
+import type { Outcome } from '../line/resource.js';
 import { BaseLock } from '../lock/base-lock.js';
 import { HashLock } from '../lock/hash-lock.js';
 import { invalid, mustBe } from '../api/options/checks.js';

@@ -6,7 +6,7 @@ import { someHold, stackOf } from '../context/hold-map.js';
 import type { Acquisition } from '../lease/acquisition.js';
 import type { HeldLease } from '../lease/held-lease.js';
 import { HoldEntry } from '../lease/hold-entry.js';
-import { isKeptAsHash, type KeptAsHash, type Leasable } from '../lease/leasable.js';
+import { isKeptAsHash, type KeptAsHash, type Leased } from '../lease/leased.js';
 import { findAwaiting, nameHolders } from '../lock/inherited-holds.js';
 import type { AgeObserver } from '../util/ageing.js';
 
@@ -98,7 +98,7 @@ export function candidateFor(call: Acquisition, clientId: string): DeadlockCandi
 /** The holds on the same server that cannot end before this wait does. */
 export async function findAwaitingHolds(call: Acquisition, clock: Clock): Promise<Leases> {
   const { caller, resolver } = call.terms;
-  const { server } = call.primitive as Leasable & KeptAsHash;
+  const { server } = call.primitive as Leased & KeptAsHash;
   const leases = new Map<HeldLease, boolean>();
   const add = (lease: HeldLease, isAwaiting: boolean): void => {
     const { primitive } = lease;

@@ -1,5 +1,5 @@
 import type { Acquisition } from '../lease/acquisition.js';
-import { isKeptAsHash } from '../lease/leasable.js';
+import { isKeptAsHash } from '../lease/leased.js';
 import type { Keys } from '../redis/protocol/keys.js';
 import type { Transport } from '../redis/transport/transport.js';
 import type { AgeObserver } from '../util/ageing.js';

@@ -2,7 +2,7 @@ import type { Clock } from '@leasehold/watchdog';
 import type { ContextHold } from '../context/context-hold.js';
 import type { Context } from '../context/storage.js';
 import type { Terms } from '../line/terms.js';
-import type { Outcome } from '../line/waitable.js';
+import type { Outcome } from '../line/resource.js';
 import type { Holds } from './holds.js';
 
 /** What the lock API is built on: one lock, or a group of them. */
@@ -21,7 +21,7 @@ export interface AcquirableLock {
   /** Whether any thread of the client holds it, for the text of errors. */
   isHeldHere(): boolean;
   /** Who holds it, as sentences for an error. It never fails, but may take a request's time. */
-  blame(): Promise<string>;
+  describeHolders(): Promise<string>;
   /** The longest that a request for it may go unanswered. */
   readonly responseTimeout: number;
 }

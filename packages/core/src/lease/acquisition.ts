@@ -5,10 +5,10 @@ import type { Abortable } from '../util/abort-watch.js';
 import type { Aged, Ageing } from '../util/ageing.js';
 import type { TurnQueues } from '../util/turn-queues.js';
 import { REENTERS_INSTEAD, type Terms } from '../line/terms.js';
-import type { Grant, Outcome } from '../line/waitable.js';
+import type { Grant, Outcome } from '../line/resource.js';
 import { HeldLease } from './held-lease.js';
 import { type HoldEntry, Levels } from './hold-entry.js';
-import type { Leasable } from './leasable.js';
+import type { Leased } from './leased.js';
 import type { LeaseKeeper } from './lease-keeper.js';
 
 /** What a client's acquisitions share. */
@@ -31,7 +31,7 @@ export class Acquisition implements Outcome<Grant>, Aged<Acquisition> {
   constructor(
     private readonly parts: AcquisitionParts,
     readonly callId: number,
-    readonly primitive: Leasable,
+    readonly primitive: Leased,
     readonly terms: Terms,
     /** Has the holds that a group has gathered so far, which its caller's context lacks. */
     readonly context: Context | undefined,

@@ -2,7 +2,7 @@ import { LeaseholdError } from '../api/errors.js';
 import { invalid } from '../api/options/checks.js';
 import { quote } from '../util/quote.js';
 import type { HeldLease } from './held-lease.js';
-import { type HandOff, meansGone } from './leasable.js';
+import { type HandOff, meansGone } from './leased.js';
 import type { LeaseKeeper } from './lease-keeper.js';
 
 export function cannotHandOff(name: string, why: string): LeaseholdError {

@@ -3,8 +3,8 @@ import { type LeaseholdError, lockLost } from '../api/errors.js';
 import type { HoldEvent } from '../api/events.js';
 import { runNeutral } from '../context/neutral.js';
 import type { Aged } from '../util/ageing.js';
-import type { Grant } from '../line/waitable.js';
-import type { Holder, Leasable } from './leasable.js';
+import type { Grant } from '../line/resource.js';
+import type { Holder, Leased } from './leased.js';
 
 /** Why a hold ended before its release. */
 export type Ending = Loss | { reason: 'closed'; cause: LeaseholdError };
@@ -20,7 +20,7 @@ export interface LeaseAgent {
 export type OnSettled = (error?: LeaseholdError) => void;
 
 /** A relay, as the leases in it see it. */
-export interface Succession {
+export interface RelayView {
   readonly holder: HeldLease;
   readonly holders: string;
   readonly isSettled: boolean;
@@ -29,7 +29,7 @@ export interface Succession {
 }
 
 export interface RelayedGrant extends Grant {
-  readonly relay?: Succession;
+  readonly relay?: RelayView;
 }
 
 function explain(name: string, ending: Ending): LeaseholdError {
@@ -58,7 +58,7 @@ export class HeldLease extends Lease implements Aged<HeldLease> {
   /** The fencing token, or 0. */
   token: number;
   /** The run of local holders that it is one of. */
-  relay: Succession | undefined;
+  relay: RelayView | undefined;
   /** Until when the key must stay taken, for `minHold`, or 0. */
   keepUntil = 0;
   ending: Ending | undefined = undefined;
@@ -71,7 +71,7 @@ export class HeldLease extends Lease implements Aged<HeldLease> {
 
   constructor(
     readonly agent: LeaseAgent,
-    readonly primitive: Leasable,
+    readonly primitive: Leased,
     readonly grant: RelayedGrant,
     private readonly callId: number,
     readonly startedAt: number,

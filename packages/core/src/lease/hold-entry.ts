@@ -6,7 +6,7 @@ import { type Linked, List } from '../util/list.js';
 import type { TurnQueues } from '../util/turn-queues.js';
 import { handOff, planHandOff } from './hand-off.js';
 import type { HeldLease } from './held-lease.js';
-import { type Leasable, meansGone, type UpdateResult } from './leasable.js';
+import { type Leased, meansGone, type UpdateResult } from './leased.js';
 import type { LeaseKeeper } from './lease-keeper.js';
 
 // So that a late timer still aborts the signal by the end of a `maxHold`.
@@ -108,7 +108,7 @@ export class Levels extends List<HoldEntry> {
    * Writes the hold count, and makes the hold last at least `term` and the key at least `ttl`.
    * `through` is the object that a re-entry came by.
    */
-  update(term: number, ttl: number, through?: Leasable): Promise<void> {
+  update(term: number, ttl: number, through?: Leased): Promise<void> {
     const { lease, keeper } = this;
     const sequence = ++this.updatesSent;
     const primitive = through ?? lease.primitive;
@@ -195,7 +195,7 @@ export class HoldEntry extends ContextHold implements Linked<HoldEntry>, Member 
     return this.levels;
   }
 
-  get claimsThread(): boolean {
+  get isReliedOn(): boolean {
     return this.levels.isReliedOn;
   }
 

@@ -75,8 +75,8 @@ export class HoldSet extends ContextHold implements Member, Abortable {
     return this.held;
   }
 
-  get claimsThread(): boolean {
-    const claiming = this.held.filter((member) => member.findable && member.claimsThread);
+  get isReliedOn(): boolean {
+    const claiming = this.held.filter((member) => member.findable && member.isReliedOn);
     return claiming.length >= this.group.needed;
   }
 

@@ -6,17 +6,17 @@ import { Ageing } from '../util/ageing.js';
 import { TurnQueues } from '../util/turn-queues.js';
 import type { OpenCalls } from '../line/open-calls.js';
 import type { Terms } from '../line/terms.js';
-import type { Outcome, Waitable } from '../line/waitable.js';
+import type { Outcome, Resource } from '../line/resource.js';
 import type { Waits } from '../line/waits.js';
 import { Acquisition, type AcquisitionParts } from './acquisition.js';
 import type { HoldEntry } from './hold-entry.js';
-import type { Leasable } from './leasable.js';
+import type { Leased } from './leased.js';
 import type { LeaseKeeper } from './lease-keeper.js';
 import { type Reenterable, Reentry } from './reentry.js';
 
 const LASTING_WAIT = 1_000;
 
-/** Taking and re-entering holds, on anything that a {@link Leasable} describes. */
+/** Taking and re-entering holds, on anything that a {@link Leased} describes. */
 export class Holds implements AcquisitionParts {
   readonly calls: OpenCalls;
   readonly clock: Clock;
@@ -39,11 +39,11 @@ export class Holds implements AcquisitionParts {
 
   /** Competes for a new hold. `way` is what to wait for, if that is not the primitive itself. */
   acquire(
-    primitive: Leasable,
+    primitive: Leased,
     terms: Terms,
     context: Context | undefined,
     outcome: Outcome<HoldEntry>,
-    way: Waitable = primitive,
+    way: Resource = primitive,
   ): void {
     const refusal = this.keeper.refusalOf(terms, primitive.name);
     if (refusal !== undefined) return outcome.onFailed(refusal);

@@ -12,7 +12,7 @@ import type { ReleaseResult } from '../line/results.js';
 import type { Waits } from '../line/waits.js';
 import type { Ending, HeldLease, LeaseAgent } from './held-lease.js';
 import { HeldLocks } from './held-locks.js';
-import { meansGone } from './leasable.js';
+import { meansGone } from './leased.js';
 import { Relay } from './relay.js';
 import type { StallGuard } from './stall-guard.js';
 

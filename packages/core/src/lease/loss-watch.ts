@@ -7,7 +7,7 @@ import type { AgeObserver } from '../util/ageing.js';
 import { BackgroundTimer } from '../util/background-timer.js';
 import { groupBy } from '../util/groups.js';
 import type { HeldLease } from './held-lease.js';
-import { meansGone } from './leasable.js';
+import { meansGone } from './leased.js';
 import type { LeaseKeeper } from './lease-keeper.js';
 import { ReconnectCheck } from './reconnect-check.js';
 
@@ -87,7 +87,7 @@ export class LossWatch implements AgeObserver<HeldLease> {
     watcher.leases.add(lease);
     if (known) return this.lookAt(known);
     this.watchers.set(key, watcher);
-    if (this.changes.areOnOffer) watcher.listenTo(this.changes, key);
+    if (this.changes.areAvailable) watcher.listenTo(this.changes, key);
     else this.fallBack(watcher);
   }
 
@@ -102,7 +102,7 @@ export class LossWatch implements AgeObserver<HeldLease> {
   fallBack(watcher: Watcher): void {
     const { channels } = this;
     const [lease] = watcher.leases;
-    const isOfUse = lease && watcher.source !== channels && channels.areOnOffer;
+    const isOfUse = lease && watcher.source !== channels && channels.areAvailable;
     if (!isOfUse) return watcher.listenTo(undefined);
     watcher.listenTo(
       channels,

@@ -5,14 +5,14 @@ import { HoldEntry } from './hold-entry.js';
 import type { HoldSet } from './hold-set.js';
 
 /** What a hold rests on. */
-export interface Footing {
+export interface HoldSnapshot {
   /** Until when it is valid, on the lease clock. */
   readonly validUntil: number;
   /** Its leases, or its members', that have not ended, and until when each is trusted. */
   readonly leases: readonly { readonly lease: HeldLease; readonly validUntil: number }[];
 }
 
-const ENDED: Footing = { validUntil: -Infinity, leases: [] };
+const ENDED: HoldSnapshot = { validUntil: -Infinity, leases: [] };
 
 /** What the watchdog would make of the lease, its worker's renewals and its `maxHold`. */
 function endOf({ deadline, cover, staleBefore, limit }: HeldLease, duration: number): number {
@@ -22,7 +22,7 @@ function endOf({ deadline, cover, staleBefore, limit }: HeldLease, duration: num
 }
 
 /** Unlike `check()`, this changes nothing, and so never announces a loss. */
-export function peek(hold: ContextHold): Footing {
+export function peek(hold: ContextHold): HoldSnapshot {
   if (hold instanceof HoldEntry) {
     const { lease } = hold;
     if (!lease.watched || hold['released']) return ENDED;

@@ -3,7 +3,7 @@ import { detach } from '../context/context.js';
 import type { Connection } from '../redis/transport/connection.js';
 import { BackgroundTimer } from '../util/background-timer.js';
 import type { HeldLease } from './held-lease.js';
-import { meansGone } from './leasable.js';
+import { meansGone } from './leased.js';
 import type { LeaseKeeper } from './lease-keeper.js';
 
 // How often the driver is asked for its socket while something is held. It costs Redis nothing.

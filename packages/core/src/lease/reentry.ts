@@ -7,12 +7,12 @@ import { quote } from '../util/quote.js';
 import { Timed, type Timers } from '../util/timers.js';
 import type { QueuedCall, TurnQueues } from '../util/turn-queues.js';
 import type { Terms } from '../line/terms.js';
-import type { Outcome } from '../line/waitable.js';
+import type { Outcome } from '../line/resource.js';
 import type { HoldEntry } from './hold-entry.js';
-import type { Leasable } from './leasable.js';
+import type { Leased } from './leased.js';
 
 /** A lock that follows the thread rules. */
-export interface Reenterable extends Leasable {
+export interface Reenterable extends Leased {
   /** Competes for it, for a thread with no hold on it that still counts. */
   takeAfresh(terms: Terms, context: Context | undefined, outcome: Outcome<HoldEntry>): void;
 }
@@ -54,7 +54,7 @@ export class Reentry extends Timed implements QueuedCall {
     const { primitive, terms } = this;
     this.leaveQueue();
     const outer = findHold(this.context, primitive.lockId) as HoldEntry | undefined;
-    const reenters = outer?.claimsThread;
+    const reenters = outer?.isReliedOn;
     const givenHasEnded = terms.hold?.checkEnding();
     // Asking can reveal a loss, whose listeners may abort this very call.
     if (this.ended) return;

@@ -7,8 +7,8 @@ import type { Timed } from '../util/timers.js';
 import type { HandOverPolicy } from '../line/hand-over-policy.js';
 import { RELEASED, type ReleaseResult } from '../line/results.js';
 import { mayStartUnasked } from '../line/whole-lease.js';
-import type { Ending, HeldLease, OnSettled, Succession } from './held-lease.js';
-import { type Demand, type Leasable, meansGone } from './leasable.js';
+import type { Ending, HeldLease, OnSettled, RelayView } from './held-lease.js';
+import { type Demand, type Leased, meansGone } from './leased.js';
 
 // Bounds how long successors can go on starting under a lock that was forced open.
 const FRESH = 50;
@@ -34,7 +34,7 @@ export interface RelayParts {
  * inherits the deadline, which must be a whole watchdog term, and a releaser hears once Redis has
  * answered. A swap does not wait for replicas: one that lags has the lock in an earlier name of ours.
  */
-export class Relay implements Succession {
+export class Relay implements RelayView {
   streakEnd: number;
   /** The owners of which Redis has one, unless the lock is gone. */
   private owners: string[];
@@ -162,7 +162,7 @@ export class Relay implements Succession {
     if (this.isOver && this.releasers.length === 0) return;
     const swap = this.supersede();
     const former = this.owners.filter((each) => each !== owner);
-    const primitive = holder.primitive as Required<Leasable>;
+    const primitive = holder.primitive as Required<Leased>;
     const isInLine = this.policy?.isInLine ?? false;
     const operation = primitive.swap(former.join(' '), owner, keeper.watchdog.duration, isInLine);
     this.owners = [...former, owner];

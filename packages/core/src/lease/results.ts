@@ -1,5 +1,5 @@
 // Reads the answers that prelude.lua lays down for every script.
-import type { Description, UpdateResult } from './leasable.js';
+import type { Description, UpdateResult } from './leased.js';
 import { NOT_HELD } from '../line/results.js';
 import { numberAt, type Reply } from '../redis/protocol/operation.js';
 

@@ -3,7 +3,7 @@ import type { OnReply } from '../redis/transport/batch.js';
 import type { Transport } from '../redis/transport/transport.js';
 import type { LineSubscription } from './line-subscription.js';
 import type { ReleaseResult } from './results.js';
-import type { Grant, Waitable } from './waitable.js';
+import type { Grant, Resource } from './resource.js';
 
 /** A waiter that can start on its predecessor's word. */
 export interface Successor {
@@ -13,7 +13,7 @@ export interface Successor {
 
 /** A queue of local waiters, as its policy steers it. */
 export interface Successors {
-  readonly target: Waitable;
+  readonly resource: Resource;
   readonly subscription: LineSubscription | undefined;
   readonly successor: Successor | undefined;
   readonly length: number;
@@ -81,7 +81,7 @@ export class HandOverPolicy {
   standBack(onRelease: OnReply<ReleaseResult>): OnReply<ReleaseResult> {
     const { queue } = this;
     // Sitting out would leave idle what others could share. All compete on the message instead.
-    if (queue.target.shared) return onRelease;
+    if (queue.resource.shared) return onRelease;
     // Our own message can arrive before the reply that says how many heard it.
     this.owed = Infinity;
     this.heard = 0;

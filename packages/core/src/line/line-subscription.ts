@@ -2,7 +2,7 @@ import type { ChannelListener } from '@leasehold/pubsub';
 import type { Subscriptions } from '../redis/transport/subscriptions.js';
 import { BackgroundTimer } from '../util/background-timer.js';
 import type { Timers } from '../util/timers.js';
-import type { Waitable } from './waitable.js';
+import type { Resource } from './resource.js';
 
 /** For how long after a wait a name counts as contended, since its caller may come straight back. */
 export const LINGER = 1_000;
@@ -45,10 +45,10 @@ export class LineSubscription {
   constructor(
     private readonly timers: Timers,
     private readonly subscriptions: Subscriptions,
-    target: Waitable,
+    resource: Resource,
     private readonly onClosed: () => void,
   ) {
-    const { line } = target;
+    const { line } = resource;
     this.isStrict = line?.options.isStrict ?? false;
     if (line !== undefined && (this.isStrict || subscriptions.areCounted)) {
       const wakeChannel = line.options.wakeChannel?.();
@@ -58,7 +58,9 @@ export class LineSubscription {
         ...(wakeChannel ? [this.onLine(wakeChannel, () => this.listener?.wake())] : []),
       ];
     }
-    this.releaseChannels = target.channels().map((channel) => this.onReleases(channel.toString()));
+    this.releaseChannels = resource
+      .channels()
+      .map((channel) => this.onReleases(channel.toString()));
     // The line's come first and go last, so that a member is never counted as an outsider.
     for (const [channel, ear] of this.all) subscriptions.subscribe(channel, ear);
     this.isLive = this.isSubscribed;

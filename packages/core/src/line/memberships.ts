@@ -1,7 +1,7 @@
 import type { Subscriptions } from '../redis/transport/subscriptions.js';
 import type { Timers } from '../util/timers.js';
 import { LINGER, LineSubscription } from './line-subscription.js';
-import type { Waitable } from './waitable.js';
+import type { Resource } from './resource.js';
 
 // Only a caller that comes straight back has to yield, so old entries can be dropped.
 const MOST_REMEMBERED = 1_024;
@@ -21,12 +21,12 @@ export class Memberships {
     return subscribed.size === 0 || queue === undefined ? undefined : subscribed.get(queue);
   }
 
-  subscribe(target: Waitable): LineSubscription {
+  subscribe(resource: Resource): LineSubscription {
     const { subscribed } = this;
     // One with no queue is kept only to be closed with the client.
-    const key = target.queue ?? target.newOwner();
+    const key = resource.queue ?? resource.newOwner();
     const onClosed = (): void => void subscribed.delete(key);
-    const subscription = new LineSubscription(this.timers, this.subscriptions, target, onClosed);
+    const subscription = new LineSubscription(this.timers, this.subscriptions, resource, onClosed);
     subscribed.set(key, subscription);
     return subscription;
   }

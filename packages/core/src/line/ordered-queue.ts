@@ -66,7 +66,7 @@ export class OrderedQueue extends WaitQueue {
   }
 
   private get isStrict(): boolean {
-    return this.target.line?.options.isStrict === true;
+    return this.resource.line?.options.isStrict === true;
   }
 
   private introduceAll(): void {

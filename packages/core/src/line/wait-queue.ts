@@ -9,7 +9,7 @@ import type { HandOverPolicy, Successor, Successors } from './hand-over-policy.j
 import type { LineSubscription, Listener } from './line-subscription.js';
 import type { Memberships } from './memberships.js';
 import type { AttemptResult, ReleaseResult } from './results.js';
-import type { Waitable } from './waitable.js';
+import type { Resource } from './resource.js';
 
 const FIRST_POLL_PAUSE = 2;
 const LONGEST_POLL_PAUSE = 128;
@@ -73,10 +73,10 @@ export class WaitQueue extends Timed implements Listener, Successors {
 
   constructor(
     private readonly parts: QueueParts,
-    readonly target: Waitable,
+    readonly resource: Resource,
   ) {
     super();
-    this.key = target.queue;
+    this.key = resource.queue;
     if (this.key !== undefined) parts.queues.set(this.key, this);
     this.yields = parts.memberships.mustYield(this.key);
     this.subscription = parts.memberships.find(this.key);
@@ -84,7 +84,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
   }
 
   get polls(): boolean {
-    return this.target.polls || !this.parts.subscriptions.areOnOffer;
+    return this.resource.polls || !this.parts.subscriptions.areAvailable;
   }
 
   get length(): number {
@@ -93,7 +93,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
 
   /** Whether its waiters take places. In a loose line, one that did not listen would be dropped. */
   get isInLine(): boolean {
-    return this.subscription?.isMember || this.target.line?.options.isStrict === true;
+    return this.subscription?.isMember || this.resource.line?.options.isStrict === true;
   }
 
   get successor(): Successor | undefined {
@@ -109,7 +109,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
   join(waiter: Queued): void {
     const nobodyAsleep = !this.hasSleepers;
     this.waiters.push(waiter);
-    if (nobodyAsleep && (this.attemptsOut === 0 || this.target.shared))
+    if (nobodyAsleep && (this.attemptsOut === 0 || this.resource.shared))
       this.launch(waiter).attempt();
   }
 
@@ -130,7 +130,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
     this.fruitlessTries = 0;
     if (this.subscription?.isMember) this.wakeBy = Infinity;
     this.policy?.onGranted();
-    if (this.target.shared) return this.fillRoom(result?.room ?? 0, waiter);
+    if (this.resource.shared) return this.fillRoom(result?.room ?? 0, waiter);
     this.sleepBehindHolder(term, outOfDate);
   }
 
@@ -154,7 +154,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
   }
 
   passOn(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): boolean {
-    if (this.attemptsOut >= (this.target.shared ? this.waiters.size : 1)) return false;
+    if (this.attemptsOut >= (this.resource.shared ? this.waiters.size : 1)) return false;
     this.launch(this.nextAsleep()).takeOver(holder, streakEnd, onRelease);
     return true;
   }
@@ -182,7 +182,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
   }
 
   onSubscriptionRefused(refusal: Error): void {
-    const error = this.parts.subscriptions.errorForRefusal(this.target.name, refusal as Failure);
+    const error = this.parts.subscriptions.errorForRefusal(this.resource.name, refusal as Failure);
     if (error === undefined) this.wake();
     else this.failAll(error);
   }
@@ -201,7 +201,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
   wake(): void {
     this.wakeUps++;
     this.wakeBy = Infinity;
-    this.attemptIfDue(this.target.shared);
+    this.attemptIfDue(this.resource.shared);
   }
 
   protected get hasSleepers(): boolean {
@@ -304,12 +304,12 @@ export class WaitQueue extends Timed implements Listener, Successors {
 
   /** Returns whether it has begun to hear at once, so that no confirmation will prompt an attempt. */
   private listen(): boolean {
-    const { target, parts } = this;
+    const { resource, parts } = this;
     const isFirstSleep = !this.hasSlept;
     this.hasSlept = true;
     if (!isFirstSleep || this.subscription !== undefined) return false;
-    if (!parts.subscriptions.areOnOffer || target.channels().length === 0) return false;
-    this.subscription = parts.memberships.subscribe(target);
+    if (!parts.subscriptions.areAvailable || resource.channels().length === 0) return false;
+    this.subscription = parts.memberships.subscribe(resource);
     this.subscription.listener = this;
     return this.subscription.isLive;
   }

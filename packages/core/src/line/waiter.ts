@@ -11,9 +11,9 @@ import type { OpenCall, OpenCalls } from './open-calls.js';
 import { Place, placeNameOf } from './place.js';
 import type { Attempt, AttemptResult, ReleaseResult } from './results.js';
 import type { Terms } from './terms.js';
-import { tickTolerance, USUAL_DELAY } from './tick.js';
+import { tickTolerance, USUAL_DELAY } from './once-per-tick.js';
 import { ASLEEP, type Queued, type WaitQueue } from './wait-queue.js';
-import type { Grant, Outcome, Waitable } from './waitable.js';
+import type { Grant, Outcome, Resource } from './resource.js';
 import { isAsGoodAsNew, mayStartUnasked } from './whole-lease.js';
 
 const ANSWERED: Delivery = { sentAt: NaN, mayHaveBeenResent: false, isInDoubt: false };
@@ -42,14 +42,14 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   constructor(
     private readonly transport: Transport,
     private readonly calls: OpenCalls,
-    private readonly target: Waitable,
+    private readonly resource: Resource,
     private readonly terms: Terms,
     /** 0 for something that is not leased. */
     private readonly lease: number,
     private readonly outcome: Outcome<Grant>,
   ) {
     super();
-    this.owner = target.newOwner();
+    this.owner = resource.newOwner();
     this.ttl = Math.max(lease, terms.leastTtl);
     this.staying = terms.wait > 0;
   }
@@ -66,7 +66,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   }
 
   get size(): number {
-    return this.target.line?.options.size ?? 1;
+    return this.resource.line?.options.size ?? 1;
   }
 
   get hasPlace(): boolean {
@@ -75,15 +75,16 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
 
   get mayStartAtOnce(): boolean {
     const { lease, leastTtl } = this.terms;
-    const isPlain = lease === 0 && leastTtl === 0 && this.target.line?.options.serves === 'at once';
+    const isPlain =
+      lease === 0 && leastTtl === 0 && this.resource.line?.options.serves === 'at once';
     // A count of replicas promises that they know of this very holder.
     return isPlain && !this.transport.connection.replicas;
   }
 
   attempt(follows = false): void {
-    const { queue, target } = this;
+    const { queue, resource } = this;
     if (this.place === undefined && !queue?.isInLine && !queue?.yields) {
-      return this.send(target.acquire(this), 0);
+      return this.send(resource.acquire(this), 0);
     }
     this.send(this.line.acquire(this, this.updatePlace(follows, false)), 0);
   }
@@ -141,7 +142,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   }
 
   onClosing(): void {
-    const { name, lockId } = this.target;
+    const { name, lockId } = this.resource;
     if (!this.calls.admits(this.terms, lockId)) this.cancel(clientClosed(name));
   }
 
@@ -160,7 +161,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   }
 
   private get line(): Line {
-    return this.target.line as Line;
+    return this.resource.line as Line;
   }
 
   /** The release that writes a direct grant does not wait for replicas, so its claim must. */
@@ -203,7 +204,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   ): void {
     const { owner, place, queue } = this;
     this.attempting = true;
-    if (this.target.undo !== undefined) operation.ghostLife = this.ghostLife;
+    if (this.resource.undo !== undefined) operation.ghostLife = this.ghostLife;
     if (place?.joins && queue !== undefined) {
       place.isStored = true;
       (queue.placed ??= new Map()).set(placeNameOf(owner), this);
@@ -226,7 +227,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
     if (this.ended) return this.undo(this.owner);
     if (result.isAnswer) return this.onHeld(result, delivery, sentAt, streakEnd);
     const age = this.lease > 0 ? this.ageOf(sentAt) : 0;
-    const renewal = this.isLate(age) && this.target.renew?.(this.owner, this.lease);
+    const renewal = this.isLate(age) && this.resource.renew?.(this.owner, this.lease);
     const why = this.whyTooLittleIsLeft(age, !!renewal) ?? this.whyTooLateForTick(sentAt);
     if (why !== undefined) return this.onError(this.unavailable(why), delivery);
     if (renewal) return this.renewFirst(renewal, result, delivery);
@@ -237,7 +238,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   private renewFirst(renewal: Operation<boolean>, result: AttemptResult, grant: Delivery): void {
     this.attempting = true;
     const { transport, terms } = this;
-    transport.sendSequel(renewal.replicated(), grant, terms.deadline, (isHeld, { sentAt }) => {
+    transport.sendFollowUp(renewal.replicated(), grant, terms.deadline, (isHeld, { sentAt }) => {
       this.attempting = false;
       if (this.ended) return this.undo(this.owner);
       const age = this.ageOf(sentAt);
@@ -279,7 +280,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   }
 
   private unavailable(why: string): LeaseholdError {
-    return unavailable(this.transport.connection.address, this.target.name, why);
+    return unavailable(this.transport.connection.address, this.resource.name, why);
   }
 
   private whyTooLittleIsLeft(age: number, willBeRenewed: boolean): string | undefined {
@@ -329,7 +330,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   private disown(): void {
     this.undo(this.owner);
     this.forgetPlace();
-    this.owner = this.target.newOwner();
+    this.owner = this.resource.newOwner();
     if (this.place !== undefined) this.place.since = NaN;
   }
 
@@ -337,7 +338,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   private undo(owner: string): void {
     if (this.place !== undefined) this.leaveLine(owner, this.place);
     // Leaving frees what could have been granted directly, and so whatever else that owner has.
-    const operation = this.place?.lease ? undefined : this.target.undo?.(owner);
+    const operation = this.place?.lease ? undefined : this.resource.undo?.(owner);
     if (operation) this.transport.cleanUp(operation, this.ghostLife);
   }
 
@@ -347,7 +348,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   }
 
   private get ghostLife(): number {
-    return this.target.ghostLife ?? (this.ttl || this.transport.patience);
+    return this.resource.ghostLife ?? (this.ttl || this.transport.patience);
   }
 
   private withdraw(): void {

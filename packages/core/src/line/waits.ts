@@ -13,10 +13,10 @@ import { Memberships } from './memberships.js';
 import { SizedQueue } from './sized-queue.js';
 import type { Terms } from './terms.js';
 import { type QueueParts, WaitQueue } from './wait-queue.js';
-import { type Grant, type Outcome, outcomeOf, type Waitable } from './waitable.js';
+import { type Grant, type Outcome, outcomeOf, type Resource } from './resource.js';
 import { Waiter } from './waiter.js';
 
-/** Waiting, for anything that a {@link Waitable} describes. */
+/** Waiting, for anything that a {@link Resource} describes. */
 export class Waits implements QueueParts {
   readonly unreleased: UnreleasedGrants;
   readonly timers: Timers;
@@ -39,39 +39,39 @@ export class Waits implements QueueParts {
 
   /** `lease` is 0 for something that is not leased. Gives the wait, unless it has failed at once. */
   start(
-    target: Waitable,
+    resource: Resource,
     terms: Terms,
     lease: number,
     outcome: Outcome<Grant>,
   ): Abortable | undefined {
     const { signal } = terms;
     if (signal?.aborted) return void outcome.onFailed(signal.reason);
-    if (!this.calls.admits(terms, target.lockId))
-      return void outcome.onFailed(clientClosed(target.name));
-    const queue = terms.wait > 0 ? (this.queueOf(target) ?? this.openQueue(target)) : undefined;
-    const waiter = new Waiter(this.transport, this.calls, target, terms, lease, outcome);
+    if (!this.calls.admits(terms, resource.lockId))
+      return void outcome.onFailed(clientClosed(resource.name));
+    const queue = terms.wait > 0 ? (this.queueOf(resource) ?? this.openQueue(resource)) : undefined;
+    const waiter = new Waiter(this.transport, this.calls, resource, terms, lease, outcome);
     waiter.start(queue);
     return waiter;
   }
 
   /** Waits for something that no watchdog looks after. Resolves with nothing if it stayed busy. */
-  waitFor(target: Waitable, terms: Terms): Promise<Grant | undefined> {
-    return outcomeOf((outcome) => void this.start(target, terms, terms.lease, outcome));
+  waitFor(resource: Resource, terms: Terms): Promise<Grant | undefined> {
+    return outcomeOf((outcome) => void this.start(resource, terms, terms.lease, outcome));
   }
 
-  /** The policy for a release of `target`, if there are local waiters that it could go to. */
-  policyFor(target: Waitable): HandOverPolicy | undefined {
-    const queue = this.queueOf(target);
+  /** The policy for a release of `resource`, if there are local waiters that it could go to. */
+  policyFor(resource: Resource): HandOverPolicy | undefined {
+    const queue = this.queueOf(resource);
     return queue && (queue.policy ??= new HandOverPolicy(this.transport, queue));
   }
 
-  queueOf({ queue }: Waitable): WaitQueue | undefined {
+  queueOf({ queue }: Resource): WaitQueue | undefined {
     return queue === undefined ? undefined : this.queues.get(queue);
   }
 
-  private openQueue(target: Waitable): WaitQueue {
-    const order = target.line?.options.order;
-    if (order === 'first-fit') return new SizedQueue(this, target);
-    return order === 'caller' ? new OrderedQueue(this, target) : new WaitQueue(this, target);
+  private openQueue(resource: Resource): WaitQueue {
+    const order = resource.line?.options.order;
+    if (order === 'first-fit') return new SizedQueue(this, resource);
+    return order === 'caller' ? new OrderedQueue(this, resource) : new WaitQueue(this, resource);
   }
 }

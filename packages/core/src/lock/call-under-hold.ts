@@ -7,7 +7,7 @@ import { firstFindable, type Stack, withStack } from '../context/hold-map.js';
 import type { Context } from '../context/storage.js';
 import type { AcquirableLock } from '../lease/acquirable.js';
 import { REENTERS_INSTEAD, type Terms } from '../line/terms.js';
-import type { Outcome } from '../line/waitable.js';
+import type { Outcome } from '../line/resource.js';
 import { type Abortable, unwatchAbort, watchAbort } from '../util/abort-watch.js';
 import { quote } from '../util/quote.js';
 import type { Timed, Timers } from '../util/timers.js';

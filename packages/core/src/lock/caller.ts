@@ -21,8 +21,8 @@ function holdInFlow({ lockId }: Named, caller: Context | undefined): ContextHold
 
 /** Whether the flow's own call has failed under this level, or under one within it. */
 function hasFailedUnder(hold: ContextHold, caller: Context | undefined): boolean {
-  const barred = findCall(caller, hold.lockId)?.barred;
-  return barred?.identity === hold.identity && barred.serial >= hold.serial;
+  const failedUnder = findCall(caller, hold.lockId)?.failedUnder;
+  return failedUnder?.identity === hold.identity && failedUnder.serial >= hold.serial;
 }
 
 /** What an `unlock()` frees. A `finally` after a failed call must not free another caller's hold. */

@@ -5,12 +5,12 @@ import type { Context } from '../context/storage.js';
 import type { AcquirableLock } from '../lease/acquirable.js';
 import type { HoldEntry } from '../lease/hold-entry.js';
 import type { Holds } from '../lease/holds.js';
-import type { Description, HandOff, Holder, UpdateResult, Witness } from '../lease/leasable.js';
+import type { Description, HandOff, Holder, UpdateResult, Witness } from '../lease/leased.js';
 import type { Reenterable } from '../lease/reentry.js';
 import type { Terms } from '../line/terms.js';
 import type { Line } from '../line/line.js';
 import type { Attempt, AttemptResult, ReleaseResult } from '../line/results.js';
-import type { Outcome, Waitable } from '../line/waitable.js';
+import type { Outcome, Resource } from '../line/resource.js';
 import type { Keys, KeyText } from '../redis/protocol/keys.js';
 import type { Names } from '../redis/protocol/names.js';
 import type { Operation } from '../redis/protocol/operation.js';
@@ -78,7 +78,7 @@ export abstract class HashLock implements Reenterable, AcquirableLock, LockParts
   abstract describe(owner: string): Operation<Description>;
   abstract handOff(holder: Holder, life: number): HandOff;
   /** What to wait for with a ticket. Throws if that is none for this lock. */
-  protected abstract claim(ticket: string): Waitable;
+  protected abstract claim(ticket: string): Resource;
 
   /** Where its releases are published. */
   get channel(): KeyText {
@@ -102,7 +102,7 @@ export abstract class HashLock implements Reenterable, AcquirableLock, LockParts
     return { key: this.keys.main, field: this.fieldOf(owner), channel: String(this.channel) };
   }
 
-  async blame(): Promise<string> {
+  async describeHolders(): Promise<string> {
     const holders = await this.holders.holdersOf(this.keys);
     return holders && ` ${quote(this.name)} is held by ${holders}.`;
   }
@@ -141,7 +141,7 @@ export abstract class HashLock implements Reenterable, AcquirableLock, LockParts
   /** The hold on one side of its name that a new call from `context` must reckon with. */
   heldBy(context: Context | undefined, side: Side): HoldEntry | undefined {
     const hold = context && findHold(context, this.names.lockId(side, this.name));
-    return hold?.claimsThread ? (hold as HoldEntry) : undefined;
+    return hold?.isReliedOn ? (hold as HoldEntry) : undefined;
   }
 
   isHeldHere(): boolean {

@@ -11,7 +11,7 @@ export function inheritedStacks(caller: Context, lockIds: readonly string[]): St
     const hold = findCall(caller, lockId)?.granted;
     const stack =
       stackOf(caller.holds, lockId) ?? (hold?.findable ? { hold, outer: undefined } : undefined);
-    if (stack?.hold.claimsThread) (stacks ??= []).push(stack);
+    if (stack?.hold.isReliedOn) (stacks ??= []).push(stack);
   }
   return stacks;
 }

@@ -2,12 +2,12 @@ import type { BareCall } from '../context/bare-call.js';
 import type { ContextHold } from '../context/context-hold.js';
 import type { AcquirableLock } from '../lease/acquirable.js';
 import type { Terms } from '../line/terms.js';
-import { stillTaken } from '../line/tick.js';
-import type { Outcome } from '../line/waitable.js';
+import { stillTaken } from '../line/once-per-tick.js';
+import type { Outcome } from '../line/resource.js';
 import type { Callee } from './arguments.js';
 import { selfWaitHint } from './caller.js';
 import { type CallUnderHold, takeForCaller } from './call-under-hold.js';
-import { timelyBlame } from './timely-blame.js';
+import { holdersInTime } from './holders-in-time.js';
 
 /** How one acquire method reads its arguments and words its result. */
 export interface CallForm<R> {
@@ -69,6 +69,6 @@ export class LockCall<R> implements Outcome<ContextHold> {
   private async timeOut(terms: Terms): Promise<void> {
     const { lock } = this;
     const hint = selfWaitHint(lock, this.isStranger);
-    this.onFailed(stillTaken(lock.name, terms, (await timelyBlame(lock, terms)) + hint));
+    this.onFailed(stillTaken(lock.name, terms, (await holdersInTime(lock, terms)) + hint));
   }
 }

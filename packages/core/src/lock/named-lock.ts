@@ -5,7 +5,7 @@ import { mustBe } from '../api/options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../api/options/surplus.js';
 import { termsFromOptions } from './arguments.js';
 import { BaseLock } from './base-lock.js';
-import type { Description } from '../lease/leasable.js';
+import type { Description } from '../lease/leased.js';
 import type { HashLock } from './hash-lock.js';
 import { holdCountOf } from './hold-count.js';
 import { unlocking } from './unlock-wait.js';

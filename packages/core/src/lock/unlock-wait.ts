@@ -1,6 +1,6 @@
 import { type AttemptResult, attemptResult } from '../line/results.js';
-import type { Waitable } from '../line/waitable.js';
-import type { Description } from '../lease/leasable.js';
+import type { Resource } from '../line/resource.js';
+import type { Description } from '../lease/leased.js';
 import type { HashLock } from './hash-lock.js';
 
 function passIfFree({ isLocked, ttl }: Description): AttemptResult {
@@ -11,7 +11,7 @@ function passIfFree({ isLocked, ttl }: Description): AttemptResult {
  * A wait until a lock is seen free. It shares no queue: a waiter that looked only after the one before
  * it had passed could find the lock taken again.
  */
-export function unlocking(lock: HashLock): Waitable {
+export function unlocking(lock: HashLock): Resource {
   return {
     name: lock.name,
     queue: undefined,

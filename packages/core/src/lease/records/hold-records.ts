@@ -1,6 +1,6 @@
 import { isTransient, type LeaseholdError } from '../../api/errors.js';
 import type { HeldLease } from '../held-lease.js';
-import type { Holder } from '../leasable.js';
+import type { Holder } from '../leased.js';
 import { Keys } from '../../redis/protocol/keys.js';
 import { type Argument, Operation } from '../../redis/protocol/operation.js';
 import type { Transport } from '../../redis/transport/transport.js';

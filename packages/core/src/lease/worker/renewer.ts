@@ -1,6 +1,6 @@
 import { LeaseholdError } from '../../api/errors.js';
 import type { Runtime, SharedClock } from '../../redis/driver.js';
-import { meansGone } from '../leasable.js';
+import { meansGone } from '../leased.js';
 import {
   HOLDS_PER_REQUEST,
   RECORD_MARGIN,

@@ -1,7 +1,7 @@
 import type { Expirable } from '../../api/expirable.js';
 import type { TimeUnit } from '../../api/time-unit.js';
 import { Terms } from '../../line/terms.js';
-import type { Waitable } from '../../line/waitable.js';
+import type { Resource } from '../../line/resource.js';
 import { takesOptions, termsFromOptions } from '../../lock/arguments.js';
 import { checkTime, invalid } from '../../api/options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
@@ -111,7 +111,7 @@ export class Latch extends ExpirableCounter implements CountDownLatch {
   }
 
   /** What one call waits for. It shares no queue, because it waits for the round that it first saw. */
-  #opening(): Waitable {
+  #opening(): Resource {
     const { name } = this;
     let round: Argument[] | undefined;
     return {

@@ -1,5 +1,5 @@
 import type { PrimitiveKind } from '../../api/events.js';
-import type { Demand, Description, HandOff, Holder, UpdateResult } from '../../lease/leasable.js';
+import type { Demand, Description, HandOff, Holder, UpdateResult } from '../../lease/leased.js';
 import { Line } from '../../line/line.js';
 import {
   type Attempt,
@@ -8,7 +8,7 @@ import {
   type ReleaseResult,
   releaseResult,
 } from '../../line/results.js';
-import type { Waitable } from '../../line/waitable.js';
+import type { Resource } from '../../line/resource.js';
 import { HashLock, type LockParts } from '../../lock/hash-lock.js';
 import type { KeyText } from '../../redis/protocol/keys.js';
 import { type Argument, numberAt, Operation, type Reply } from '../../redis/protocol/operation.js';
@@ -131,7 +131,7 @@ export class Mutex extends HashLock {
     return Ticket.issue(this, this.ticketKind).handOff(holder, life);
   }
 
-  protected claim(ticket: string): Waitable {
+  protected claim(ticket: string): Resource {
     return Ticket.read(this, this.ticketKind, ticket).claim();
   }
 

@@ -2,7 +2,7 @@ import { LeaseholdError } from '../../api/errors.js';
 import type { TimeUnit } from '../../api/time-unit.js';
 import type { HoldEntry } from '../../lease/hold-entry.js';
 import type { Terms } from '../../line/terms.js';
-import { outcomeOf } from '../../line/waitable.js';
+import { outcomeOf } from '../../line/resource.js';
 import { type Callee, lockTerms, termsFromOptions, tryLockTerms } from '../../lock/arguments.js';
 import type { LockParts } from '../../lock/hash-lock.js';
 import { HoldHandle } from '../../lock/hold-handle.js';

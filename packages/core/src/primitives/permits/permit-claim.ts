@@ -1,4 +1,4 @@
-import type { Leasable, UpdateResult, Witness } from '../../lease/leasable.js';
+import type { Leased, UpdateResult, Witness } from '../../lease/leased.js';
 import { Line } from '../../line/line.js';
 import type { Attempt, AttemptResult, ReleaseResult } from '../../line/results.js';
 import type { Keys, KeyText } from '../../redis/protocol/keys.js';
@@ -7,7 +7,7 @@ import { type Argument, Operation } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
 import type { Transport } from '../../redis/transport/transport.js';
 import { stillHeld, updateResult } from '../../lease/results.js';
-import { SizeWatch } from '../shared/unsized.js';
+import { SizeWatch } from '../shared/size-watch.js';
 import { newIds, splitIds } from './permit-ids.js';
 import permitsShortcutLua from './permits-shortcut.lua.js';
 import permitsLua from './permits.lua.js';
@@ -87,7 +87,7 @@ interface Retiming {
 }
 
 /** One call's permits, from the wait until the last has gone. Their joined ids are the owner. */
-export class PermitClaim implements Leasable {
+export class PermitClaim implements Leased {
   readonly kind = 'permit';
   readonly shared = true;
   readonly polls = false;

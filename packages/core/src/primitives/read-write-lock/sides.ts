@@ -1,7 +1,7 @@
 import type { Context } from '../../context/storage.js';
 import { cannotHandOff } from '../../lease/hand-off.js';
 import type { HoldEntry } from '../../lease/hold-entry.js';
-import type { Description, HandOff, Holder, UpdateResult } from '../../lease/leasable.js';
+import type { Description, HandOff, Holder, UpdateResult } from '../../lease/leased.js';
 import type { Terms } from '../../line/terms.js';
 import { Line } from '../../line/line.js';
 import {
@@ -10,7 +10,7 @@ import {
   type ReleaseResult,
   releaseResult,
 } from '../../line/results.js';
-import type { Outcome, Waitable } from '../../line/waitable.js';
+import type { Outcome, Resource } from '../../line/resource.js';
 import { HashLock, type LockParts } from '../../lock/hash-lock.js';
 import type { KeyText } from '../../redis/protocol/keys.js';
 import { type Argument, Operation } from '../../redis/protocol/operation.js';
@@ -110,7 +110,7 @@ abstract class LockSide extends HashLock {
     return Ticket.issue(this, this.ticketKind).handOff(holder, life);
   }
 
-  protected claim(ticket: string): Waitable {
+  protected claim(ticket: string): Resource {
     return Ticket.read(this, this.ticketKind, ticket).claim();
   }
 

@@ -2,7 +2,7 @@ import { isTransient, type LeaseholdError } from '../../api/errors.js';
 import type { Expirable } from '../../api/expirable.js';
 import type { TimeUnit } from '../../api/time-unit.js';
 import type { Terms } from '../../line/terms.js';
-import type { Waitable } from '../../line/waitable.js';
+import type { Resource } from '../../line/resource.js';
 import { takesOptions, termsFromOptions } from '../../lock/arguments.js';
 import { checkFlag, checkOptions, checkTime } from '../../api/options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
@@ -16,7 +16,7 @@ import { changeLastingly } from '../shared/lasting-change.js';
 import type { WaitParts } from '../shared/parts.js';
 import { Line } from '../../line/line.js';
 import { type AttemptResult, attemptResult, NOT_HELD } from '../../line/results.js';
-import { SizeWatch } from '../shared/unsized.js';
+import { SizeWatch } from '../shared/size-watch.js';
 import semaphoreLua from './semaphore.lua.js';
 
 /** What sort of semaphore `getSemaphore` gives. */
@@ -221,7 +221,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
     });
   }
 
-  #claim(permits: number, watch?: SizeWatch): Waitable {
+  #claim(permits: number, watch?: SizeWatch): Resource {
     const line = this.#line(permits, watch);
     return {
       name: this.name,
@@ -237,7 +237,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
     };
   }
 
-  #draining(): Waitable {
+  #draining(): Resource {
     return {
       ...this.#claim(0),
       acquire: ({ owner }) =>

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { LeaseholdError } from '../../api/errors.js';
-import type { HandOff, Holder } from '../../lease/leasable.js';
-import type { Waitable } from '../../line/waitable.js';
+import type { HandOff, Holder } from '../../lease/leased.js';
+import type { Resource } from '../../line/resource.js';
 import type { HashLock } from '../../lock/hash-lock.js';
 import { invalid } from '../../api/options/checks.js';
 import type { KeyText } from '../../redis/protocol/keys.js';
@@ -82,7 +82,7 @@ export class Ticket {
     };
   }
 
-  claim(): Waitable {
+  claim(): Resource {
     const { lock, kind } = this;
     const { name, lockId } = lock;
     const bearer = lock.fieldOf(this.bearer);

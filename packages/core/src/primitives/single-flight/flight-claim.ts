@@ -1,4 +1,4 @@
-import type { KeptAsHash, Leasable, UpdateResult, Witness } from '../../lease/leasable.js';
+import type { KeptAsHash, Leased, UpdateResult, Witness } from '../../lease/leased.js';
 import { Line } from '../../line/line.js';
 import {
   type Attempt,
@@ -33,7 +33,7 @@ function textFrom(runner: string, sent: string | undefined): string | undefined 
 }
 
 /** One call of `run`: its wait, and then either its hold or another's result. */
-export class FlightClaim implements Leasable, KeptAsHash {
+export class FlightClaim implements Leased, KeptAsHash {
   readonly kind = 'flight';
   readonly shared = true;
   readonly handsOver = false;

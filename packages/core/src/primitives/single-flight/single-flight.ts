@@ -8,7 +8,7 @@ import { type Takeable, takeForCaller } from '../../lock/call-under-hold.js';
 import type { LockParts } from '../../lock/hash-lock.js';
 import { handleOf } from '../../lock/hold-handle.js';
 import { runThenRelease } from '../../lock/run-then-release.js';
-import { timelyBlame } from '../../lock/timely-blame.js';
+import { holdersInTime } from '../../lock/holders-in-time.js';
 import { checkFunction, checkTtl, mustBe } from '../../api/options/checks.js';
 import { rejectSurplus } from '../../api/options/surplus.js';
 import { TASK_OPTIONS } from '../../api/options/task.js';
@@ -114,8 +114,8 @@ export class Flight implements SingleFlight {
   async #timeout(terms: Terms): Promise<LeaseholdError> {
     const { holds, holders, transport } = this.#parts;
     const { responseTimeout } = transport.connection.settings;
-    const blame = (): Promise<string> => holders.holdersOf(this.#keys);
-    const runner = await timelyBlame({ holds, responseTimeout, blame }, terms);
+    const describeHolders = (): Promise<string> => holders.holdersOf(this.#keys);
+    const runner = await holdersInTime({ holds, responseTimeout, describeHolders }, terms);
     return lockTimeout(this.name, terms.wait, runner && ` It is being run by ${runner}.`);
   }
 }

@@ -1,7 +1,7 @@
 import { trustedUntil } from '@leasehold/watchdog';
 import { isTransient, type LeaseholdError } from '../../api/errors.js';
 import { Terms } from '../../line/terms.js';
-import type { Waitable } from '../../line/waitable.js';
+import type { Resource } from '../../line/resource.js';
 import {
   checkFixedLease,
   checkOptions,
@@ -120,7 +120,7 @@ export class StringKeyLock implements TokenLock {
     return JSON.stringify([this.name, token]);
   }
 
-  #claim(token: string): Waitable {
+  #claim(token: string): Resource {
     const channel = this.#keys.lockChannel;
     return {
       name: this.name,

@@ -111,7 +111,7 @@ export class KeyChanges extends Subscriber {
   /**
    * Only on a single server or a cluster. Behind anything else, two links may reach two servers.
    */
-  get areOnOffer(): boolean {
+  get areAvailable(): boolean {
     const { endpoint, driver } = this.connection;
     const isDirect = endpoint.kind === 'server' || endpoint.kind === 'cluster';
     return isDirect && driver.topology !== 'memory' && !this.isRefused;

@@ -107,12 +107,12 @@ export class Subscriptions extends Subscriber {
   }
 
   /** Behind a proxy a script publishes on its own shard, which a subscriber may not be on. */
-  get areOnOffer(): boolean {
+  get areAvailable(): boolean {
     return !this.lacksCommand && this.connection.endpoint.kind !== 'proxy';
   }
 
   get areCounted(): boolean {
-    return this.areOnOffer && this.connection.countsSubscribers;
+    return this.areAvailable && this.connection.countsSubscribers;
   }
 
   /**

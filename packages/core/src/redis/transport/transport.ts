@@ -69,7 +69,7 @@ export class Transport {
    * Sends a follow-up to the request `first`. If the caller's wait has ended, at `waitEnd`, the
    * follow-up gets only what is left of the first one's timeout.
    */
-  sendSequel<R>(
+  sendFollowUp<R>(
     operation: Operation<R>,
     first: Delivery,
     waitEnd: number,

@@ -4,7 +4,7 @@ import type { Keys } from '../redis/protocol/keys.js';
 import type { Operation } from '../redis/protocol/operation.js';
 import type { Line } from '../line/line.js';
 import type { ReleaseResult } from '../line/results.js';
-import type { Waitable } from '../line/waitable.js';
+import type { Resource } from '../line/resource.js';
 
 /** Whether an error means that the hold is gone: its key has become other data. */
 export function meansGone(error: LeaseholdError): boolean {
@@ -54,7 +54,7 @@ export interface HandOff {
 }
 
 /** Something held under a lease. */
-export interface Leasable extends Waitable {
+export interface Leased extends Resource {
   readonly kind: PrimitiveKind;
   readonly lockId: string;
   readonly line: Line;
@@ -86,6 +86,6 @@ export interface KeptAsHash {
   fieldOf(owner: string): string;
 }
 
-export function isKeptAsHash(primitive: Leasable | undefined): primitive is Leasable & KeptAsHash {
+export function isKeptAsHash(primitive: Leased | undefined): primitive is Leased & KeptAsHash {
   return primitive !== undefined && 'fieldOf' in primitive;
 }

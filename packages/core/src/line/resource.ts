@@ -4,7 +4,7 @@ import type { Line } from './line.js';
 import type { Attempt, AttemptResult } from './results.js';
 
 /** Something to wait for. It only describes requests: the engine sends them, waits and retries. */
-export interface Waitable {
+export interface Resource {
   readonly name: string;
   /** What it is known by once it is held, if it is. */
   readonly lockId?: string;
