@@ -77,6 +77,11 @@ export const primitives = [
     lockOf: (client, name) =>
       permitAsLock(client.getPermitExpirableSemaphore(name, { permits: 1 })),
   },
+  {
+    title: 'fair semaphore of one',
+    lockOf: (client, name) =>
+      permitAsLock(client.getPermitExpirableSemaphore(name, { permits: 1, fair: true })),
+  },
   { title: 'multi-lock', ...group('getMultiLock') },
   { title: 'RedLock', ...group('getRedLock') },
 ];

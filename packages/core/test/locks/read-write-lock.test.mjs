@@ -45,6 +45,15 @@ describe('the read-write lock', () => {
     expect(await fixture.keys()).to.eql([]);
   });
 
+  it('renews a read hold while Redis is full', async () => {
+    const client = fixture.client({ watchdogTimeout: 3_000 });
+    const hold = await read(client);
+    await fixture.redis.config('SET', 'maxmemory', '1');
+    fixture.defer(() => fixture.redis.config('SET', 'maxmemory', '0'));
+    await sleep(3_200);
+    expect(hold.isValid).to.equal(true);
+  });
+
   it('gives the same lock object each time, so that it can be unlocked through the pair', async () => {
     const pair = fixture.client().getReadWriteLock(fixture.name);
     await Promise.all([pair.writeLock().lock()]);
