@@ -112,7 +112,7 @@ export class LeaseKeeper implements LeaseAgent {
         reject(error);
       };
 
-      this.passOn(lease, keep, onReply);
+      this.sendRelease(lease, keep, onReply);
       this.held.remove(lease);
     });
   }
@@ -170,7 +170,7 @@ export class LeaseKeeper implements LeaseAgent {
   }
 
   /** To the next local waiter at once, or in one request; to the line; or to whoever comes. */
-  private passOn(lease: HeldLease, keep: number, onRelease: OnReply<ReleaseResult>): void {
+  private sendRelease(lease: HeldLease, keep: number, onRelease: OnReply<ReleaseResult>): void {
     const { waits, transport } = this;
     const { primitive } = lease;
     const subscription = keep > 0 ? undefined : waits.memberships.find(primitive.queue);

@@ -21,7 +21,7 @@ export interface Successors {
    * Has the next waiter attempt in the same request as a release: with a `streakEnd` of 0, from the
    * back of the line. False if none is asleep.
    */
-  passOn(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): boolean;
+  handOverToNext(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): boolean;
   readonly polls: boolean;
   wake(): void;
   wakeWithin(delay: number): void;
@@ -73,8 +73,9 @@ export class HandOverPolicy {
   handOver(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): boolean {
     const { connection } = this.transport;
     streakEnd ||= this.newStreakEnd();
-    if (connection.timers.now() < streakEnd) return this.queue.passOn(holder, streakEnd, onRelease);
-    return this.isInLine && this.queue.passOn(holder, 0, onRelease);
+    if (connection.timers.now() < streakEnd)
+      return this.queue.handOverToNext(holder, streakEnd, onRelease);
+    return this.isInLine && this.queue.handOverToNext(holder, 0, onRelease);
   }
 
   /** The lock is being released in the open. Returns what to give the transport for `onRelease`. */

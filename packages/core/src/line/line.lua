@@ -7,7 +7,8 @@
 --   pause()               in how many ms more may be free even if nothing is published
 --   take(owner, lease, size)   makes a new holder
 --   renew(owner, lease)   makes a holder's lease last at least that long
---   release(owner)        frees a hold without publishing, and says whether there was one
+--   release(owner)        frees a hold without publishing, and says whether there was one. A resource
+--                         that is never granted directly, and calls `passOn` itself, needs none
 --   announce()            publishes that it may be free, and returns how many heard
 -- It may have:
 --   token()               the value of a grant, where that is not 0
@@ -23,7 +24,7 @@
 --             where subscribers cannot be counted, so that nothing is offered or granted directly
 -- and for a waiter, then its owner, the lease that it asks for, and its
 --   standing  "<client id> <size> <lease of a direct grant, or 0> <arrival, or 0>", then any of:
---             strict   nobody may pass its place, and it passes none
+--             strict   it passes no place, and nobody who waits passes its own
 --             waits    it will wait if it is refused
 --             joins    it takes a place if it is refused, or keeps the one that it has
 --             placed   it may have a place
@@ -33,9 +34,6 @@
 --             next     it follows its client's holder, and so goes before the line
 -- @include serve.lua
 
--- Strict waiters attempt at least this often, so that their places last without a subscription. They
--- do so on the ticks of Redis's clock, so that the attempts of one process share a request.
-local TICK = 1000
 -- Redis may have lost a member's place. If woken at once, it would race the releaser's next attempt.
 local LOST_PLACE_DELAY = 20
 -- The arrival in a result if Redis cannot keep the line.
@@ -84,23 +82,41 @@ local function closeLine(line, isLeftToOutsiders)
   line.offered, line.isChanged = math.max(line.offered, 1), true
 end
 
--- Serves the line after a release, or after a place has been given up.
-local function moveOn(line, isReleased)
-  -- With nobody left to serve, a place that is given up need not look at a key that may be foreign.
-  local room = (isReleased or placeAt(line, 1) or hasOutsiders(line)) and line.resource.room() or 0
-  if isReleased and room > 0 and (placeAt(line, 1) or hasOutsiders(line)) then
-    offerIfDue(line, room)
-  end
+-- Serves the line. Says whether room is left that no member wants, and whether outsiders are to be told.
+local function serveLine(line, room)
   local left = serveAhead(line, room)
   local isLeftFree = left > 0 and not placeAt(line, 1)
-  if isLeftFree or not (placeAt(line, 1) or isReleased) then
-    closeLine(line, isLeftFree and hasOutsiders(line))
+  if isLeftFree then
+    closeLine(line, hasOutsiders(line))
   end
   -- Outsiders are told of a direct grant too, since they sleep for as long as the last lease that they
   -- saw. They are not told of room that is kept for a place, which they would take.
-  if isReleased and (isLeftFree or room <= 0 or isOfferOpen(line) or hasOutsiders(line) == nil) then
-    announce(line, room <= 0 and 0 or isLeftFree and LOST_PLACE_DELAY or PROVISIONAL)
-  elseif (left > 0 or line.hasGranted) and hasOutsiders(line) then
+  return isLeftFree, (left > 0 or line.hasGranted) and hasOutsiders(line)
+end
+
+local function serveAfterRelease(line)
+  local room = line.resource.room()
+  if room > 0 and (placeAt(line, 1) or hasOutsiders(line)) then
+    offerIfDue(line, room)
+  end
+  local isLeftFree, concernsOutsiders = serveLine(line, room)
+  if room <= 0 then
+    -- It is kept for a while, and everybody must learn for how long.
+    announce(line, 0)
+  elseif isLeftFree then
+    announce(line, LOST_PLACE_DELAY)
+  elseif concernsOutsiders or isOfferOpen(line) or hasOutsiders(line) == nil then
+    announce(line, PROVISIONAL)
+  end
+  saveHeader(line)
+end
+
+local function serveAfterLeaving(line)
+  -- With nobody to serve it does not look at the resource, whose key may have become other data.
+  local room = (placeAt(line, 1) or hasOutsiders(line)) and line.resource.room() or 0
+  if room <= 0 and not placeAt(line, 1) then
+    closeLine(line, false)
+  elseif select(2, serveLine(line, room)) then
     announce(line, PROVISIONAL)
   end
   saveHeader(line)
@@ -109,9 +125,13 @@ end
 -- How long a refused caller may sleep.
 local function pauseFor(line, caller, room)
   local now = milliseconds()
-  local pause = room < caller.size and line.resource.pause() or (line.obstacleEnds or now) - now
-  if isOfferOpen(line) then
-    pause = line.obstacleEnds and math.min(pause, PROVISIONAL) or pauseForOffer(line)
+  local untilObstacleEnds = line.obstacleEnds and line.obstacleEnds - now
+  local pause = math.min(room < caller.size and line.resource.pause() or math.huge, untilObstacleEnds or math.huge)
+  if isOfferOpen(line) and not untilObstacleEnds then
+    pause = pauseForOffer(line)
+  elseif pause == math.huge then
+    -- There is room for a caller that only follows.
+    pause = 0
   end
   -- If the message of a whole lease were lost, the others would wait for as long as this one sleeps.
   if isActive(line) or leaseFor(caller) > PROVISIONAL then
@@ -126,8 +146,9 @@ local function join(line, caller, room)
     caller.arrival = resource.arrival and resource.arrival(line, room) or newArrival(line, caller.strict)
   end
   local pause = pauseFor(line, caller, room)
+  local isFirst = resource.onFirstWaiting and isFirstAlive(line, caller)
   savePlace(line, caller, pause)
-  if resource.onFirstWaiting and not (placeAt(line, 1) and isAhead(line.places[1], caller)) then
+  if isFirst then
     resource.onFirstWaiting(pause)
   end
   return pause
@@ -170,7 +191,7 @@ local function takeTurn(line, caller, room)
       limitSleep(line, tonumber(caller.ttl))
     end
   elseif hadPlace then
-    moveOn(line)
+    serveAfterLeaving(line)
   end
   saveHeader(line)
   return answer, left
@@ -181,7 +202,8 @@ local function attempt(line, caller)
   local room, isHolder = resource.room(caller.owner)
   -- It has been granted directly and now claims its lease, or this is a second copy of the request.
   if isHolder then
-    return granted(resource, caller, room, true)
+    -- A request that only follows waits for no replica, so it must not be the one that wins.
+    return caller.follows and refused(1, 0, microseconds()) or granted(resource, caller, room, true)
   end
   local ok, refusal, left = pcall(takeTurn, line, caller, room)
   if ok and refusal then
@@ -207,7 +229,7 @@ end
 local function passOn(line, isMember)
   local ok, isServed = pcall(function()
     if loadLine(line).exists then
-      moveOn(line, true)
+      serveAfterRelease(line)
       return true
     end
   end)
@@ -219,11 +241,11 @@ end
 
 local function leave(line, caller)
   if removePlace(loadLine(line), caller.id, caller.name) then
-    moveOn(line)
+    serveAfterLeaving(line)
   end
 end
 
--- Releases for `holder` and attempts for `caller`. Others are woken only if the resource is left free,
+-- Releases for `holder` and attempts for `caller`. Others are woken only if room is left,
 -- or if the new lease ends before the time for which they may be asleep.
 local function handOver(line, caller, holder)
   local resource = line.resource
@@ -238,12 +260,10 @@ local function handOver(line, caller, holder)
   local ok, answer = pcall(attempt, line, caller)
   -- An error is not the holder's. The waiter meets it on its own next attempt.
   answer = ok and answer or refused(0, 0, NO_LINE)
-  if answer[1] < 0 and (answer[4] == NO_LINE or not line.exists) then
-    resource.announce()
-  elseif answer[1] < 0 and (isOfferOpen(line) or hasOutsiders(line) == nil or (line.hasGranted and hasOutsiders(line))) then
-    announce(line, PROVISIONAL)
-  elseif answer[1] >= 0 and shortens then
-    announce(line, tonumber(caller.ttl) + 1)
+  if resource.room() > 0 then
+    passOn(line)
+  elseif line.hasGranted and hasOutsiders(line) or answer[1] >= 0 and shortens then
+    announce(line, answer[1] >= 0 and tonumber(caller.ttl) + 1 or PROVISIONAL)
   end
   answer[2] = wasHeld and 0 or NOT_HELD
   return answer

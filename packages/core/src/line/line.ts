@@ -13,6 +13,7 @@ import {
   releaseResult,
 } from './results.js';
 
+const SHORTEST_WINDOW = 3;
 const LONGEST_WINDOW = 50;
 
 /** What a primitive says of its line. */
@@ -95,10 +96,14 @@ export class Line {
   }
 
   /** How long an outsider that is as near to Redis as we are needs to take an offer. */
-  private get window(): number {
+  private get window(): Argument {
     const { connection, roundTrip } = this.client.transport;
-    const window = Math.min(Math.ceil(3 + 2 * roundTrip), LONGEST_WINDOW);
-    return connection.countsSubscribers ? window : 0;
+    // A first request is made before the server is known, and written after.
+    if (connection.endpoint.kind === 'unknown')
+      return { toString: () => (connection.countsSubscribers ? `${SHORTEST_WINDOW}` : '0') };
+    return connection.countsSubscribers
+      ? Math.min(Math.ceil(SHORTEST_WINDOW + 2 * roundTrip), LONGEST_WINDOW)
+      : 0;
   }
 
   private forWaiter(action: string, attempt: Attempt, place?: Place, ...more: string[]): Operation {

@@ -1,5 +1,5 @@
 import type { AttemptResult } from './results.js';
-import { ASLEEP, type Queued, WaitQueue } from './wait-queue.js';
+import { type Queued, WaitQueue } from './wait-queue.js';
 
 /**
  * Waiters that must each be known to Redis: for a place in a strict line, or so that a flight knows
@@ -7,7 +7,7 @@ import { ASLEEP, type Queued, WaitQueue } from './wait-queue.js';
  * no more than one does.
  */
 export class OrderedQueue extends WaitQueue {
-  /** Those that Redis has not answered yet. */
+  /** Those that are still to be sent to Redis, or to be sent again after an outage. */
   private readonly unknown = new Set<Queued>();
 
   override wantsPlace(waiter: Queued): boolean {
@@ -24,8 +24,9 @@ export class OrderedQueue extends WaitQueue {
   }
 
   override onGranted(waiter: Queued, term: number, result?: AttemptResult): void {
-    super.onGranted(waiter, term, result);
+    // First, so that they have their places in order before any of them attempts.
     this.introduceAll();
+    super.onGranted(waiter, term, result);
   }
 
   override onRefused(waiter: Queued, result: AttemptResult): void {
@@ -49,10 +50,7 @@ export class OrderedQueue extends WaitQueue {
 
   /** The next waiter attempts now, to keep this client's places from expiring during the hold. */
   protected override sleepBehindHolder(): void {
-    const { first } = this.waiters;
-    if (first?.wakeUpsSeen !== ASLEEP) return;
-    const hasNoPlace = this.unknown.has(first);
-    this.launch(first).attempt(hasNoPlace);
+    this.attemptIfDue();
   }
 
   protected override launch(waiter: Queued): Queued {

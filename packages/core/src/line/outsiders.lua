@@ -22,8 +22,8 @@ local WINDOWS_PER_SHARE = 8
 local LEVELS = 7
 local LONGEST_WINDOW = 256
 -- Readers that overlap never leave the lock free, so for an offer new ones are held back until those
--- that stand have left. That takes this long at most, since the outsider may not want the lock at all.
-local LONGEST_DRAIN = 4000
+-- that stand have left. That has a limit, since the outsider may not want the lock at all.
+local FIRST_DRAIN, LONGEST_DRAIN = 1000, 4000
 -- Java's fair lock is taken and released without a word to us, and a waiter gives up without one. So
 -- during such an offer a member looks after this long, and then ever less often.
 local FIRST_LOOK = 2
@@ -88,7 +88,8 @@ local function noticeOutsidersTurn(line, room, hasHeardRelease)
   local isTaken = room < line.offered or hasHeardRelease or hasLeftQueue
   if line.closes == NO_OFFER then
     -- It has won a race during the members' turn, so what was left of that is added to its own.
-    line.since = isTaken and math.min(2 * milliseconds() - line.since - line.share, milliseconds()) or line.since
+    local shareLeft = math.max(line.since + line.share - milliseconds(), 0)
+    line.since = isTaken and milliseconds() - shareLeft or line.since
     line.offered, line.isChanged = 0, true
   end
   if isTaken then
@@ -155,7 +156,7 @@ local function offerIfDue(line, room, drains)
     end
   elseif isOfferDue(line) then
     line.level = hasOutsiders(line) and line.level or 0
-    local window = drains and LONGEST_DRAIN or windowOf(line)
+    local window = drains and math.min(FIRST_DRAIN * 2 ^ line.level, LONGEST_DRAIN) or windowOf(line)
     line.since, line.closes = milliseconds(), milliseconds() + window
     line.offered, line.offeredTo, line.isChanged = offered, firstOutsider(line), true
     keepLineUntil(line, line.closes + window * WINDOWS_PER_SHARE)

@@ -13,6 +13,9 @@ local FIRST_PAGE, PAGE = 3, 32
 -- When the key ends; then two fields of serve.lua, and those of outsiders.lua.
 local HEADER = { 'expires', 'activeUntil', 'longestSleep', 'since', 'share', 'level', 'closes', 'offered', 'offeredTo' }
 
+-- For each line, the expiries that this batch has read or written. A burst of releases meets the same places.
+local expiriesOf = {}
+
 local function readPlace(id, arrival)
   local client, owner, size, lease, kind = string.match(id, '^(%S+) (%S+) (%d+) (%d+) (%a+)$')
   return {
@@ -43,7 +46,8 @@ local function loadLine(line)
   if line.isLoaded then
     return line
   end
-  line.places, line.expiries = {}, {}
+  expiriesOf[line.key] = expiriesOf[line.key] or {}
+  line.places, line.expiries = {}, expiriesOf[line.key]
   readPage(line, '0', 0, FIRST_PAGE)
   line.isLoaded = true
   line.exists = line.header ~= nil or line.places[1] ~= nil
@@ -71,6 +75,7 @@ local function removePlace(line, id, owner)
       break
     end
   end
+  line.expiries[owner] = nil
   return line.exists and call('zrem', line.key, id, owner) > 0
 end
 
@@ -82,13 +87,17 @@ local function expiryOf(line, member)
   return line.expiries[member]
 end
 
--- Gives a place `time` ms to attempt, unless it has a deadline already. Returns its deadline.
-local function setDeadline(line, place, time)
+-- Gives a place at most `time` ms to attempt, and says whether it had longer.
+local function bringDeadlineForward(line, place, time)
   local deadline = milliseconds() + time
-  if (line.expiries[place.owner] or 0) == 0 and call('zadd', line.key, 'nx', digits(-deadline), place.owner) == 1 then
-    line.expiries[place.owner] = deadline
+  if (line.expiries[place.owner] or 0) > 0 or call('zadd', line.key, 'nx', digits(-deadline), place.owner) == 0 then
+    if expiryOf(line, place.owner) <= deadline then
+      return false
+    end
+    call('zadd', line.key, digits(-deadline), place.owner)
   end
-  return expiryOf(line, place.owner)
+  line.expiries[place.owner] = deadline
+  return true
 end
 
 local function keepLineUntil(line, time)
@@ -109,8 +118,8 @@ local function saveHeader(line)
     words[index] = type(line[field]) == 'number' and digits(line[field]) or line[field]
   end
   if line.exists then
-    -- This range has the old header, and the expiries that have passed.
-    call('zremrangebyscore', line.key, digits(-milliseconds()), '0')
+    -- This range has the old header, and the expiries that passed so long ago that all have seen it.
+    call('zremrangebyscore', line.key, digits(GRACE - milliseconds()), '0')
   end
   call('zadd', line.key, '0', table.concat(words, ' '))
   local reply = redis.pcall('pexpire', line.key, digits(line.expires - milliseconds()))
@@ -125,7 +134,7 @@ local function deleteLine(line)
   if line.exists then
     call('del', line.key)
   end
-  line.exists, line.isChanged = false, false
+  line.exists, line.isChanged, expiriesOf[line.key] = false, false, nil
 end
 
 local lastArrival = 0
@@ -147,4 +156,5 @@ local function savePlace(line, place, pause)
     call('zrem', line.key, place.name)
   end
   call('zadd', line.key, digits(place.arrival), place.id, digits(-expiry), place.client)
+  line.expiries[place.client], line.expiries[place.name] = expiry, nil
 end

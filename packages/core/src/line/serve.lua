@@ -14,6 +14,9 @@
 local PROVISIONAL = 2000
 -- A waiter that arrived less than this long ago is taken to be awake, and may get its whole lease.
 local MOMENT = 1000
+-- Strict waiters attempt at least this often, so that their places last without a subscription. They
+-- do so on the ticks of Redis's clock, so that the attempts of one process share a request.
+local TICK = 1000
 
 local function isActive(line)
   return line.activeUntil > milliseconds()
@@ -76,9 +79,10 @@ end
 
 -- Serves a place if it `fits`, and says whether it still stands in the way of those behind it.
 local function serve(line, place, fits, isAttempt)
-  -- An attempt need not repeat the call of the release before it.
-  local isExpected = isAttempt and place.lease == 0 and expiryOf(line, place.owner) > 0
-  if not isExpected and isGone(line, place) then
+  -- A place that has been called is not called again. An attempt expects that, so it looks first.
+  local deadline = isAttempt and place.lease == 0 and expiryOf(line, place.owner) or line.expiries[place.owner] or 0
+  local isCalled = place.lease == 0 and deadline > 0 and deadline <= milliseconds() + PROVISIONAL
+  if not isCalled and isGone(line, place) then
     return drop(line, place)
   end
   -- During an offer nothing is granted, but the front is called so that it comes when the offer ends.
@@ -86,21 +90,33 @@ local function serve(line, place, fits, isAttempt)
     grantDirectly(line, place)
     return true
   end
-  -- Its waiter may have gone with no word, while its client lives on. One that does not fit is strict,
-  -- and so attempts on every tick without being told.
-  local deadline = setDeadline(line, place, PROVISIONAL)
-  if deadline <= milliseconds() then
-    return drop(line, place)
-  elseif fits and not isExpected then
+  -- Its waiter may have gone with no word while its client lives on, so it must now attempt itself.
+  -- One that does not fit is strict, and does so on its next tick without being told.
+  if not isCalled and bringDeadlineForward(line, place, fits and PROVISIONAL or TICK + PROVISIONAL) and fits then
     tellToAttempt(line, place)
     limitSleep(line, PROVISIONAL)
   end
-  noteObstacle(line, math.min(deadline, isExpected and deadline or expiryOf(line, place.client)))
+  deadline = expiryOf(line, place.owner)
+  if deadline <= milliseconds() then
+    return drop(line, place)
+  end
+  noteObstacle(line, isCalled and deadline or math.min(deadline, expiryOf(line, place.client)))
   return true
 end
 
 local function isAhead(place, caller)
   return not caller or (place.id ~= caller.id and (caller.arrival == 0 or place.arrival <= caller.arrival))
+end
+
+-- Whether no place is ahead of `caller`, once those that are gone have been dropped.
+local function isFirstAlive(line, caller)
+  while placeAt(line, 1) and isAhead(line.places[1], caller) do
+    if not isGone(line, line.places[1]) then
+      return false
+    end
+    drop(line, line.places[1])
+  end
+  return true
 end
 
 -- Goes through the places ahead of `caller`, or all of them, and returns the room that is left.

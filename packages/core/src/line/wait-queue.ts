@@ -153,7 +153,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
     for (const waiter of this.waiters.toArray().reverse()) waiter.cancel(error);
   }
 
-  passOn(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): boolean {
+  handOverToNext(holder: string, streakEnd: number, onRelease: OnReply<ReleaseResult>): boolean {
     if (this.attemptsOut >= (this.resource.shared ? this.waiters.size : 1)) return false;
     this.launch(this.nextAsleep()).takeOver(holder, streakEnd, onRelease);
     return true;
@@ -213,11 +213,11 @@ export class WaitQueue extends Timed implements Listener, Successors {
    * as the one that was granted, and so share its turn. With no room, one attempts to get in line.
    */
   protected fillRoom(room: number, { arrival }: Queued): void {
-    const count = Math.min(room - this.attemptsOut, this.waiters.size - this.attemptsOut);
-    for (let left = count; left > 0; left--) {
-      const waiter = this.launch(this.nextAsleep());
+    for (let left = room - this.attemptsOut; this.hasSleepers;) {
+      const waiter = this.nextAsleep();
+      if ((left -= waiter.size) < 0) break;
       waiter.arrival ||= arrival;
-      waiter.attempt();
+      this.launch(waiter).attempt();
     }
     this.attemptIfDue(false);
   }
@@ -282,11 +282,12 @@ export class WaitQueue extends Timed implements Listener, Successors {
     return wakeUpsSeen !== ASLEEP && wakeUpsSeen !== this.wakeUps;
   }
 
-  /** The first waiter with no attempt out, which the caller must launch. There has to be one. */
+  /** The first waiter with no attempt out. There has to be one. */
   private nextAsleep(): Queued {
     let waiter = (this.awakeUpTo?.next ?? this.waiters.first) as Queued;
     while (waiter.wakeUpsSeen !== ASLEEP) waiter = waiter.next as Queued;
-    return (this.awakeUpTo = waiter);
+    this.awakeUpTo = waiter.previous;
+    return waiter;
   }
 
   private sleep(longest: number, outOfDate: boolean): void {

@@ -223,6 +223,18 @@ describe('the waiting line', () => {
       });
     });
 
+    it(`costs the waiters of a fair ${title} as many commands each among 200 as among 50`, async () => {
+      const run = party('fair ');
+      async function commandsEach(count) {
+        await fixture.redis.set(fixture.name, 15);
+        const before = await callsOn(fixture);
+        await Promise.all(times(count, () => run(nextTurn, { permits: 10 })));
+        return ((await callsOn(fixture)).commands - before.commands) / count;
+      }
+      const few = await commandsEach(50);
+      expect(await commandsEach(200)).to.be.below(1.5 * few);
+    });
+
     it(`lets a small request for a ${title} that is not fair pass a large one`, async () => {
       await fixture.redis.set(fixture.name, 3);
       const leave = await enter(party(''));
@@ -231,6 +243,26 @@ describe('the waiting line', () => {
       await party('')(nextTurn);
       expect(large.isSettled).to.equal(false);
       await Promise.all([leave(), large]);
+    });
+  }
+
+  for (const [held, wanted] of [
+    [1, 2],
+    [3, 1],
+  ]) {
+    it(`wakes others for what is left when a holder of ${held} hands over to a waiter for ${wanted}`, async () => {
+      await fixture.redis.set(fixture.name, held + 1);
+      const [a, b, c] = times(3, () =>
+        PRIMITIVES['expirable semaphore'].open(newClient(), fixture.name),
+      );
+      await enter(c);
+      const leave = await enter(a, { permits: held });
+      watched(enter(a, { permits: wanted }));
+      await untilInLine(fixture, 1, 'permits');
+      watched(enter(b));
+      await untilInLine(fixture, 2, 'permits');
+      await leave();
+      expect(await placesIn(fixture, 'permits')).to.have.length(wanted > held ? 1 : 0);
     });
   }
 

@@ -80,6 +80,22 @@ describe('a contended lock whose primary has a replica', () => {
     });
   }
 
+  for (const factory of ['getSemaphore', 'getPermitExpirableSemaphore']) {
+    it(`serves a fair ${factory} in order, and nobody before the replica has it`, async () => {
+      const semaphore = fixture.client(patient)[factory](fixture.name, { fair: true });
+      await semaphore.trySetPermits(2);
+      const calls = [0, 1, 2, 3].map(() => watched(semaphore.acquire()));
+      const held = await Promise.all(calls.slice(0, 2));
+      await freezeReplica();
+      await semaphore.release(held[0]);
+      await untilWaitingForReplica();
+      expect(calls.map(({ isSettled }) => isSettled)).to.eql([true, true, false, false]);
+      thaw();
+      await calls[2];
+      expect(calls[3].isSettled).to.equal(false);
+    });
+  }
+
   const asLock = (lockOf, options) => async (client, name) => {
     const hold = await take(client, lockOf(client, name), options);
     return () => hold.release();

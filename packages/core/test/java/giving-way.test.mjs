@@ -3,7 +3,7 @@ import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { useRedis } from '../support/fixture.mjs';
 import { expectEveryKeyToExpire, holdApart, overhear } from '../support/holds.mjs';
-import { lineKey } from '../support/line.mjs';
+import { addAbsentWaiter, lineKey } from '../support/line.mjs';
 
 const MINUTE = 60_000;
 
@@ -45,6 +45,14 @@ describe('what sharing with Java leaves in Redis', () => {
     expect((await fixture.redis.zscore(lapses(), 'leasehold')) - Date.now()).to.be.within(0, 2_001);
     await giveUp();
     await until(async () => (await keysLike(/^redisson/)).length === 0);
+  });
+
+  it("keeps our entry in Java's queue when our first waiter has died", async () => {
+    await javaHolds();
+    await addAbsentWaiter(fixture, { life: -1 });
+    const giveUp = waitInTurn();
+    await untilPlaced();
+    await giveUp();
   });
 
   it("leaves Java's waiters their places, with no TTL, when we give up", async () => {

@@ -10,8 +10,9 @@
 -- What a swap answers: how much other clients want the lock.
 local UNWANTED, WANTED, WANTED_NOW = 0, 1, 2
 
-local function openMutex(keys, caller, channel, kind, option)
+local function openMutex(keys, caller, channel, kind, last)
   local lock, mutex = keys[1], { channel = channel, hasPollers = true }
+  local tokenTtl, keep = caller and last, not caller and last
   local ttl
 
   function mutex.room(owner)
@@ -31,7 +32,7 @@ local function openMutex(keys, caller, channel, kind, option)
   end
 
   function mutex.token()
-    return option and drawToken(keys[2], option) or 0
+    return tokenTtl and drawToken(keys[2], tokenTtl) or 0
   end
 
   function mutex.take(owner, lease)
@@ -43,7 +44,7 @@ local function openMutex(keys, caller, channel, kind, option)
   end
 
   function mutex.release(holder)
-    return free(lock, holder, not caller and option)
+    return free(lock, holder, keep)
   end
 
   function mutex.announce()

@@ -4,7 +4,8 @@
 
 do
   local header, id = ARGV[2], ARGV[5]
-  local takes = header == 'acquireInLine 2 6 1' and #ARGV == 8 and not string.find(ARGV[7], 'yields', 1, true)
+  local takes = header == 'acquireInLine 2 6 1' and #ARGV == 8
+    and not string.find(ARGV[7], 'yields', 1, true) and not string.find(ARGV[7], 'follows', 1, true)
   local gives = header == 'releaseInLine 2 5 1' and #ARGV == 7 and ARGV[1] == 'publish' and ARGV[6] == '0'
   if (takes or gives) and #id == 32 and redis.pcall('exists', ARGV[3]) == 0 then
     local try, counter, held, sub = redis.pcall, KEYS[1], KEYS[2], string.sub

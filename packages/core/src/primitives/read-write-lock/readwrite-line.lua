@@ -9,8 +9,9 @@
 
 local ALL = 1000000000
 
-local function openSide(keys, caller, prefix, channel, lockChannel, side, option)
+local function openSide(keys, caller, prefix, channel, lockChannel, side, last)
   local lock, resource = keys[1], { channel = channel, offerSize = ALL }
+  local ownWriter, keep = caller and last, not caller and last
   local mode, left
 
   function resource.room(owner)
@@ -20,7 +21,7 @@ local function openSide(keys, caller, prefix, channel, lockChannel, side, option
     elseif side == 'write' then
       return mode == 'read' and ALL - 1 or 0, owner and mode == 'write' and owns(lock, owner .. ':write')
     end
-    local isUnderOwnWriter = caller and option and mode == 'write' and owns(lock, option)
+    local isUnderOwnWriter = ownWriter and mode == 'write' and owns(lock, ownWriter)
     if isUnderOwnWriter then
       -- Everybody in the line is waiting for this very caller.
       caller.next, caller.waits = true, false
@@ -48,7 +49,7 @@ local function openSide(keys, caller, prefix, channel, lockChannel, side, option
     if size == ALL then
       return take(lock, owner .. ':write', lease, 'write')
     elseif mode == 'write' then
-      recordWriter(keys, option, left)
+      recordWriter(keys, ownWriter, left)
     elseif not mode then
       take(lock, owner, lease, 'read')
     end
@@ -64,7 +65,7 @@ local function openSide(keys, caller, prefix, channel, lockChannel, side, option
   function resource.release(owner)
     local isHeld = owns(lock, owner .. ':write')
     if isHeld then
-      freeWriter(keys, prefix, owner .. ':write', not caller and option)
+      freeWriter(keys, prefix, owner .. ':write', keep)
     end
     return isHeld
   end

@@ -23,6 +23,7 @@ local function openSemaphore(keys, _, channel, free)
 
   function semaphore.room(owner)
     free = not owner and free or readCounter(keys[1])
+    -- A receipt that has been undone counts too, which stops a late copy. Its sender has a new owner.
     return free and math.max(free, 0) or UNSIZED, owner and call('exists', keys[2]) == 1
   end
 
