@@ -1,16 +1,14 @@
-// Runs the contract and fault suites on each Redis client, or on those that are named.
+// Runs the contract and fault suites on the Redis clients. Those that one adapter serves share the
+// tests between them, but a client that is named runs them all.
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { root } from './run.mjs';
 
-const DRIVERS = [
-  'ioredis5',
-  'ioredis6',
-  'iovalkey',
-  'node-redis5-resp2',
-  'node-redis5-resp3',
-  'node-redis6',
+const FAMILIES = [
+  ['ioredis5', 'ioredis6', 'iovalkey'],
+  ['node-redis5-resp2', 'node-redis5-resp3', 'node-redis6'],
 ];
+const DRIVERS = FAMILIES.flat();
 const SUITES = [
   'packages/core/test/contract/*.test.mjs',
   'packages/core/test/topology/failover.test.mjs',
@@ -32,7 +30,18 @@ const TYPES = 'packages/core/test/drivers/types.mjs';
  */
 function pass(files, env) {
   const mocha = join(root, 'node_modules/mocha/bin/mocha.js');
-  const args = [mocha, '--parallel', '--jobs', JOBS, '--reporter', 'dot', ...files];
+  const share = join(root, 'scripts/test-share.cjs');
+  const args = [
+    mocha,
+    '--parallel',
+    '--jobs',
+    JOBS,
+    '--reporter',
+    'dot',
+    '--require',
+    share,
+    ...files,
+  ];
   return spawnSync(process.execPath, args, { cwd: root, env, stdio: 'inherit' }).status === 0;
 }
 
@@ -41,6 +50,8 @@ function passesOn(driver) {
   console.log(`\nOn ${driver}:`);
   /** @type {NodeJS.ProcessEnv} */
   const env = { ...process.env, LEASEHOLD_TEST_DRIVER: driver };
+  const family = FAMILIES.find((each) => each.includes(driver)) ?? [];
+  if (named.length === 0) env.TEST_SHARE = `${family.indexOf(driver)}/${family.length}`;
   if (driver === 'ioredis6') {
     // Whoever has version 6 has it in Leasehold too.
     const preload = JSON.stringify(join(root, 'scripts/use-ioredis6.cjs'));

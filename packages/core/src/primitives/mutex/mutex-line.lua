@@ -4,51 +4,23 @@
 -- After the line's arguments come the lock's channel; 'fair' or 'plain'; and then for an attempt a
 -- fenced lock's `tokenTtl`, or for a release its `keep`, if it has one.
 -- @include mutex.lua
--- @include ../../line/line.lua
+-- @include ../shared/exclusive.lua
 -- @include ../../line/redisson-queue.lua
 
 -- What a swap answers: how much other clients want the lock.
 local UNWANTED, WANTED, WANTED_NOW = 0, 1, 2
 
 local function openMutex(keys, caller, channel, kind, last)
-  local lock, mutex = keys[1], { channel = channel, hasPollers = true }
+  local lock, mutex = keys[1], openExclusive(keys[1], channel)
   local tokenTtl, keep = caller and last, not caller and last
-  local ttl
-
-  function mutex.room(owner)
-    ttl = call('pttl', lock)
-    if ttl == -2 then
-      return 1
-    end
-    local isHolder = owner and redis.pcall('hexists', lock, owner)
-    if ttl == -1 or failed(isHolder) then
-      conflict()
-    end
-    return 0, isHolder == 1
-  end
-
-  function mutex.pause()
-    return ttl + 1
-  end
+  mutex.hasPollers = true
 
   function mutex.token()
     return tokenTtl and drawToken(keys[2], tokenTtl) or 0
   end
 
-  function mutex.take(owner, lease)
-    take(lock, owner, lease)
-  end
-
-  function mutex.renew(_, lease)
-    prolong(lock, lease)
-  end
-
   function mutex.release(holder)
     return free(lock, holder, keep)
-  end
-
-  function mutex.announce()
-    return publish(channel, '0')
   end
 
   return kind == 'fair' and withRedissonQueue(mutex, lock) or mutex

@@ -5,15 +5,6 @@
 -- holder    an owner; or while a swap is unanswered, those that may have the lock, joined by spaces
 -- @include ../shared/hash.lua
 
-local function holdsAny(lock, holder)
-  for owner in string.gmatch(holder, '%S+') do
-    if owns(lock, owner) then
-      return true
-    end
-  end
-  return false
-end
-
 local function dropHolder(lock, holder)
   local dropped = 0
   for owner in string.gmatch(holder, '%S+') do
@@ -50,15 +41,6 @@ function actions.acquire(keys, owner, lease, tokenTtl)
     take(lock, owner, lease)
   end
   return token
-end
-
--- Result: 0 or NOT_HELD.
-function actions.renew(keys, holder, lease)
-  if not holdsAny(keys[1], holder) then
-    return NOT_HELD
-  end
-  prolong(keys[1], lease)
-  return 0
 end
 
 -- Sets the hold count, and renews. Result: a new token, 0 or NOT_HELD.

@@ -251,11 +251,9 @@ export class ExpirableSemaphore extends ExpirableCounter {
     return new Promise((resolve, reject) => {
       // Not `call`: a renewal answered in the same tick would take the freed permits for lost.
       this.#parts.transport.send(operation, (freed) => {
-        const wasRefused = freed === 0 && which === 'all';
-        for (const id of wasRefused ? [] : ids) {
-          this.#local.drop(pool, id);
-          this.#parts.holds.waits.unreleased.remove(id, 1);
-        }
+        const gone = freed === 0 && which === 'all' ? [] : ids;
+        this.#local.drop(pool, gone);
+        for (const id of gone) this.#parts.holds.waits.unreleased.remove(id, 1);
         if (typeof freed === 'number') resolve(freed);
         else reject(freed);
       });

@@ -37,16 +37,22 @@ export class LocalPermits {
     for (const id of ids) this.entries.delete(id);
   }
 
-  /** Stops looking after a permit. With the last of its call, the hold ends. */
-  drop(pool: PermitPool, id: string): void {
-    const entry = this.find(pool, id);
-    if (entry === undefined) return;
-    const claim = claimOf(entry);
-    this.entries.delete(id);
-    claim.drop(entry.owner, id);
-    // It has nothing left to free, so a failure is of no consequence.
-    if (claim.size === 0) entry.release().catch(() => undefined);
-    else entry.levels.applyBounds();
+  /** Stops looking after permits. With the last of its call, a hold ends. */
+  drop(pool: PermitPool, ids: readonly string[]): void {
+    const changed = new Set<HoldEntry>();
+    for (const id of ids) {
+      const entry = this.find(pool, id);
+      if (entry === undefined) continue;
+      this.entries.delete(id);
+      claimOf(entry).drop(entry.owner, id);
+      changed.add(entry);
+    }
+    // Once for each hold, since its renewal names every permit that is left.
+    for (const entry of changed) {
+      // It has nothing left to free, so a failure is of no consequence.
+      if (claimOf(entry).size === 0) entry.release().catch(() => undefined);
+      else entry.levels.applyBounds();
+    }
   }
 
   /**
@@ -57,7 +63,7 @@ export class LocalPermits {
     const entry = this.find(pool, id);
     if (entry === undefined) return undefined;
     const { size, isOneHold } = claimOf(entry);
-    if (size > 1 && !isOneHold) return void this.drop(pool, id);
+    if (size > 1 && !isOneHold) return void this.drop(pool, [id]);
 
     const { lease: held, keeper } = entry.levels;
     const { watchdog } = keeper;

@@ -19,6 +19,25 @@ local function owns(lock, owner)
   return call('hexists', lock, owner) == 1
 end
 
+-- `holder` is an owner, or several joined by spaces.
+local function holdsAny(lock, holder)
+  for owner in string.gmatch(holder, '%S+') do
+    if owns(lock, owner) then
+      return true
+    end
+  end
+  return false
+end
+
+-- Result: 0 or NOT_HELD.
+function actions.renew(keys, holder, lease)
+  if not holdsAny(keys[1], holder) then
+    return NOT_HELD
+  end
+  prolong(keys[1], lease)
+  return 0
+end
+
 -- Takes a free lock. Scripts do not roll back, and a lock without a TTL would never end.
 local function take(lock, owner, lease, mode)
   if mode then

@@ -69,6 +69,7 @@ export class FlightClaim implements Leased, KeptAsHash {
       order: 'caller',
       isStrict: false,
       size: 1,
+      // A waiter must look for a result before it runs.
       serves: 'by call',
       keys: (attempt) => (attempt ? this.allKeys : [keys.main]),
       args: (attempt) => (attempt ? this.attemptArgs() : [keys.lockChannel]),

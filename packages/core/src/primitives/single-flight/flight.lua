@@ -5,8 +5,7 @@
 --         those who were waiting when it landed. Last comes joined, a hash of call to the `stale`
 --         that it was sent, kept until the call shows that it has heard.
 -- linger  how long a waiter is given to come for a result
--- @include ../shared/hash.lua
--- @include ../../line/line.lua
+-- @include ../shared/exclusive.lua
 
 local SHARED, SHARED_AS_BEFORE = 'shared', 'as before'
 local resultSent
@@ -29,35 +28,8 @@ local function share(keys, runner, sharedAs)
   end
 end
 
--- A waiter must look for a result before it runs, so nothing is granted directly.
 local function openFlight(keys, _, channel)
-  local lock, flight = keys[1], { channel = channel }
-  local ttl
-
-  function flight.room(owner)
-    ttl = leaseLeft(lock)
-    return ttl and 0 or 1, ttl and owner and owns(lock, owner)
-  end
-
-  function flight.pause()
-    return ttl + 1
-  end
-
-  function flight.take(owner, lease)
-    take(lock, owner, lease)
-  end
-
-  function flight.renew() end
-
-  function flight.release(owner)
-    return call('hdel', lock, owner) == 1
-  end
-
-  function flight.announce()
-    return publish(channel, '0')
-  end
-
-  return flight
+  return openExclusive(keys[1], channel)
 end
 
 defineLineActions(openFlight)
@@ -97,15 +69,6 @@ function actions.acquireInLine(keys, key, window, owner, lease, standing, channe
   end
   answer[5] = since or runner
   return answer
-end
-
--- Keys: lock. Result: 0 or NOT_HELD.
-function actions.renew(keys, owner, lease)
-  if not owns(keys[1], owner) then
-    return NOT_HELD
-  end
-  prolong(keys[1], lease)
-  return 0
 end
 
 -- Ends a flight with a result, which is stored only if it may be of use. Every waiter then
