@@ -3,7 +3,7 @@ import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { useRedis } from '../support/fixture.mjs';
 import { expectEveryKeyToExpire, holdApart, overhear } from '../support/holds.mjs';
-import { addAbsentWaiter, lineKey } from '../support/line.mjs';
+import { addAbsentWaiter, lineKey, untilInLine } from '../support/line.mjs';
 
 const MINUTE = 60_000;
 
@@ -97,6 +97,23 @@ describe('what sharing with Java leaves in Redis', () => {
       expect((await taking).isValid).to.equal(true);
     });
   }
+
+  it("keeps a lock for about as long as an outsider's turn took", async () => {
+    const channel = `redisson_lock__channel:{${fixture.name}}`;
+    const lockOf = (client) => holdApart(client, client.getLock(fixture.name));
+    await overhear(fixture, channel);
+    await javaHolds();
+    const taking = lockOf(fixture.client());
+    await untilInLine(fixture, 1);
+    // An offer that was made 300 ms ago, and taken.
+    const line = lineKey(fixture);
+    const header = async () => (await fixture.redis.zrangebyscore(line, 0, 0))[0].split(' ');
+    const taken = [(await header())[0], 0, 0, Date.now() - 300, 0, 0, -1, 1, 0].join(' ');
+    await fixture.redis.multi().zremrangebyscore(line, 0, 0).zadd(line, 0, taken).exec();
+    await fixture.redis.multi().del(fixture.name).publish(channel, 0).exec();
+    await taking;
+    expect(Number((await header())[4])).to.be.within(290, 500);
+  });
 
   it('makes no offer of permits where only our own clients wait', async () => {
     const semaphores = [1, 2].map(() => fixture.client().getSemaphore(fixture.name));

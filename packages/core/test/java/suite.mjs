@@ -22,10 +22,10 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 /**
  * What docs/redisson.md says is shared, with the process that `command()` starts as the other party.
- * It is, or plays, that `version` of Redisson.
+ * It is, or plays, that `version` of Redisson, and `winsRaces` if it asks again sooner than we can hear.
  * A contest has `turns` turns, a wake-up is timed `rounds` times, and `report` is given the figures.
  */
-export function describeSharing(command, { version, turns, rounds, report = () => {} }) {
+export function describeSharing(command, { version, winsRaces, turns, rounds, report = () => {} }) {
   const isBefore = (other) => version.localeCompare(other, 'en', { numeric: true }) < 0;
   const fixture = useRedis();
   let java;
@@ -131,13 +131,15 @@ export function describeSharing(command, { version, turns, rounds, report = () =
 
       const isEven = EVEN.includes(label);
       const contests = isEven || kind.nameFor ? [[1], [4]] : [[1]];
-      if (kind.resize) contests.push([4, 3]);
+      if (kind.resize) contests.push([8, 3]);
       for (const [tasks, size = 1] of contests) {
         const among = `${tasks} a side${size > 1 ? ` for ${size} permits` : ''}`;
-        it(`loses no update${isEven ? ' and is shared evenly' : ''}, with ${among}`, async () => {
+        it(`loses no update${isEven ? ' and gives Java its share' : ''}, with ${among}`, async () => {
           const share = await contest(kind, tasks, size, (isEven ? turns : turns / 4) * size);
           report(`${label}, ${among}: Java has ${Math.round(100 * share)}%`);
-          if (isEven) expect(share).to.be.within(LEAST_SHARE, 1 - LEAST_SHARE);
+          // Only a fair lock can hold back a party that wins the race after each of its own releases.
+          const canBeHeldBack = !winsRaces || label === 'fair lock';
+          if (isEven) expect(share).to.be.within(LEAST_SHARE, canBeHeldBack ? 1 - LEAST_SHARE : 1);
         });
       }
     });
