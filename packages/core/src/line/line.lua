@@ -79,7 +79,7 @@ local function closeLine(line, isLeftToOutsiders)
   end
   -- Its TTL may be that of a sleeper that has gone.
   line.expires = math.max(line.closes, milliseconds()) + line.share + GRACE
-  line.offered, line.isChanged = math.max(line.offered, 1), true
+  line.isChanged = true
 end
 
 -- Serves the line. Says whether room is left that no member wants, and whether outsiders are to be told.
@@ -100,6 +100,10 @@ local function serveAfterRelease(line)
     offerIfDue(line, room)
   end
   local isLeftFree, concernsOutsiders = serveLine(line, room)
+  if room > 0 and line.offered == 0 and not line.hasGranted and hasOutsiders(line) then
+    -- An outsider may take room that is left free, or only kept for a place, and that counts as its turn.
+    line.offered, line.isChanged = 1, true
+  end
   if room <= 0 then
     -- It is kept for a while, and everybody must learn for how long.
     announce(line, 0)

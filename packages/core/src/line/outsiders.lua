@@ -7,7 +7,7 @@
 --   share      how long the members' turn lasts
 --   level      how often the window has been doubled, because nobody took an offer
 --   closes     when the offer ends; or NO_OFFER, or TAKEN
---   offered    how much room is on offer; or with no offer, was left free because no member waited
+--   offered    how much room is on offer; or with no offer, was left where an outsider could take it
 --   offeredTo  the first in the outsiders' own queue at that time, or 0 if they have none
 -- @include places.lua
 
@@ -91,6 +91,9 @@ local function noticeOutsidersTurn(line, room, hasHeardRelease)
     local shareLeft = math.max(line.since + line.share - milliseconds(), 0)
     line.since = isTaken and milliseconds() - shareLeft or line.since
     line.offered, line.isChanged = 0, true
+  elseif isTaken and milliseconds() < (line.since + line.closes) / 2 then
+    -- Half of the window would have done.
+    line.level = math.max(line.level - 1, 0)
   end
   if isTaken then
     line.closes, line.isChanged = TAKEN, true
@@ -113,8 +116,10 @@ local function beginMembersTurn(line)
     local turn = line.offeredTo == 0 and math.max(milliseconds() - line.since, 0) or 0
     line.share = math.min(math.max(math.floor(turn / 2), turn - PASSING_TIME), LONGEST_MATCHING_SHARE)
   else
-    -- The outsider may be too far away for this window, or may not want the resource at all.
-    line.share, line.level = (line.closes - line.since) * WINDOWS_PER_SHARE, (line.level + 1) % LEVELS
+    -- The outsider may be too far away for this window, or may not want the resource at all. One that
+    -- stands in a queue does want it, and has every length of window before the members' turn.
+    line.level = (line.level + 1) % LEVELS
+    line.share = (line.offeredTo == 0 or line.level == 0) and (line.closes - line.since) * WINDOWS_PER_SHARE or 0
   end
   line.since, line.closes, line.offered, line.offeredTo, line.isChanged = milliseconds(), NO_OFFER, 0, 0, true
 end
@@ -147,8 +152,9 @@ local function offerIfDue(line, room, drains)
   beginMembersTurn(line)
   if isOfferOpen(line) then
     if offered > line.offered then
-      -- The last reader has left, and from now on an ordinary window will do.
-      line.closes = math.min(line.closes, milliseconds() + windowOf(line))
+      -- The last reader has left. The longer that took, the more a window that is too short would waste.
+      local window = math.max(windowOf(line), math.floor((milliseconds() - line.since) / 4))
+      line.closes = math.min(line.closes, milliseconds() + math.min(window, LONGEST_WINDOW))
       line.offered, line.isChanged = offered, true
     elseif drains and not hasOutsiders(line) then
       -- The outsider has given up, or was a reader on its way in.

@@ -180,6 +180,10 @@ export function describeSharing(command, { version, winsRaces, turns, rounds, re
     const giveBackFirst = await theirs.take();
     const [javaOwner] = await fixture.redis.hkeys(name);
     await giveBackFirst();
+    // A JVM's first wait loads classes and connects, and would spend all of its time on that.
+    const giveBackOurs = await ours.take();
+    await call('tryFor', 500);
+    await giveBackOurs();
 
     let [isOver, ourTurns, turnsAheadOfJava] = [false, 0, 0];
     const ourPart = Array.from({ length: tasks }, async () => {
