@@ -138,7 +138,9 @@ export function describeSharing(command, { version, winsRaces, turns, rounds, re
           const share = await contest(kind, tasks, size, (isEven ? turns : turns / 4) * size);
           report(`${label}, ${among}: Java has ${Math.round(100 * share)}%`);
           // Only a fair lock can hold back a party that wins the race after each of its own releases.
-          const canBeHeldBack = !winsRaces || label === 'fair lock';
+          // And a counted permit is only kept for our waiter, so one that another release woke can take it.
+          const canBeHeldBack =
+            label === 'fair lock' || !(winsRaces || (label === 'semaphore' && size > 1));
           if (isEven) expect(share).to.be.within(LEAST_SHARE, canBeHeldBack ? 1 - LEAST_SHARE : 1);
         });
       }
