@@ -232,7 +232,8 @@ end
 -- nobody was in line. A member's own client is among them, and must not take it for an outsider's.
 local function passOn(line, isMember)
   local ok, isServed = pcall(function()
-    if loadLine(line).exists then
+    -- A member's next waiter may be right behind this request, and would win every race with an outsider.
+    if loadLine(line).exists or (isMember and hasOutsiders(line)) then
       serveAfterRelease(line)
       return true
     end

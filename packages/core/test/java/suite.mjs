@@ -15,7 +15,14 @@ const LEAST_SHARE = 0.3;
 const HOLD = 5;
 // A waiter that has died is given up within 2 s. A lease, which it must not cost, is 30 s.
 const DEAD_WAITER_DELAY = 5_000;
-const EVEN = ['plain lock', 'fenced lock', 'fair lock', 'semaphore', 'expirable semaphore'];
+const EVEN = [
+  'plain lock',
+  'fenced lock',
+  'fair lock',
+  'write lock',
+  'semaphore',
+  'expirable semaphore',
+];
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const sum = (values) => values.reduce((total, value) => total + value, 0);
