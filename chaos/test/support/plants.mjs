@@ -43,8 +43,8 @@ export const PLANTS = {
   'a direct grant is told but not written': {
     edit: {
       language: 'lua',
-      find: '«take(turns.lock, owner, digits(lease))»',
-      by: '',
+      find: '«line.resource.take(place.owner, digits(lease), place.size)»',
+    by: '',
     },
     primitive: 'hot-fair',
     calm: 4_000,
@@ -82,8 +82,8 @@ export const PLANTS = {
   'every caller declares the larger size': {
     edit: {
       language: 'lua',
-      find: 'function actions.acquire(keys, channel, ids, lease, turn, size) «if» not reap(keys, channel, size) or',
-      by: "size = size and '2' if",
+      find: "local declared = size and «size» - call('zcard', keys[2])",
+    by: '2',
     },
     primitive: 'sized',
     calm: 4_000,
@@ -101,8 +101,8 @@ export const PLANTS = {
   'a release of two permits gives back one': {
     edit: {
       language: 'lua',
-      find: "function actions.add(keys, change, channel) «return» once(keys[2], function() readCounter(keys[1]) if change ~= '0'",
-      by: "change = '1' return",
+      find: "local free = redis.pcall('incrby', keys[1], «change»)",
+    by: "'1'",
     },
     primitive: 'semaphore',
     calm: 7_000,
@@ -141,8 +141,8 @@ export const PLANTS = {
   "a flight's result is anyone's for as long as it is there": {
     edit: {
       language: 'lua',
-      find: 'local shared = «(isKept or isNews)» and share(keys, runner, sharedAs)',
-      by: "runner ~= ''",
+      find: 'local shared = not isRunner and «(isKept or isNews)» and share(keys, runner, sharedAs)',
+    by: "runner ~= ''",
     },
     primitive: 'flight',
     failing: 'flights',
@@ -150,8 +150,8 @@ export const PLANTS = {
   "a flight's result is never stored": {
     edit: {
       language: 'lua',
-      find: "«if life > 0 then» call('set', keys[2], text, 'px', digits(life))",
-      by: 'if false then',
+      find: "«if life > 0 then» life = math.max(life, call('pttl', keys[3]))",
+    by: 'if false then',
     },
     primitive: 'flight',
     failing: 'flights',
@@ -159,8 +159,8 @@ export const PLANTS = {
   "a token is Redis's time alone, and that steps back": {
     edit: {
       language: 'lua',
-      find: 'local token = «math.max(last + 1,» time[1] * 1000000 + time[2])',
-      by: 'math.max(0,',
+      find: 'local token = math.max(«last + 1», microseconds())',
+    by: '0',
     },
     primitive: 'fenced',
     clockSteps: true,
@@ -244,9 +244,9 @@ export const PLANTS = {
   },
   'code starts on the provisional lease of a direct grant': {
     edit: {
-      find: 'if («!place?.startsEarly || term !== this.ttl» ||',
-      by: '!place || !this.mayStartEarly',
-      borrow: ['const startsEarly = isWorthIt && this.mayStartEarly &&'],
+      find: 'if («!place?.startsAtOnce || term !== this.ttl» ||',
+    by: '!place || !this.mayStartAtOnce',
+    borrow: ['const startsAtOnce = isWorthIt && this.mayStartAtOnce &&'],
     },
     primitive: 'hot',
     calm: 4_000,
@@ -254,8 +254,8 @@ export const PLANTS = {
   },
   'code starts on an answer that was read after a block': {
     edit: {
-      find: '«if (this.target.isAnswer?.(result))»',
-      by: 'if (true)',
+      find: 'if («result.isAnswer») return this.onHeld(result, delivery, sentAt, streakEnd);',
+    by: 'true',
     },
     primitive: 'hand-over',
     // After a whole lease, the hold would be lost before its code began.

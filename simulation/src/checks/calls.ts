@@ -1,6 +1,7 @@
 import { type Call, codeOf, nameOf } from '../ledger/call.js';
 import { OTHER_DATA } from '../ledger/formats.js';
 import { offersIn } from '../ledger/offers.js';
+import { placeNameOf, placesIn } from '../ledger/places.js';
 import type { Resource } from '../ledger/resource.js';
 import { type Action, actionsOf, isAttempt, isStaying } from '../network/requests.js';
 import type { Request } from '../redis/request.js';
@@ -51,9 +52,7 @@ export const honestRefusals: Check = ({ events, ledger, loop }, fail) => {
     for (const { name, endsAt } of offersIn(execution)) offerEnds.set(name, endsAt);
     const isKept = ({ name, args: [line = '', , owner = ''] }: Action): boolean =>
       loop.now < (offerEnds.get(name) ?? 0) ||
-      [...(server.store.read(line, 'zset') ?? [])].some(
-        ([member, score]) => score > 0 && member.split(' ')[1] !== owner,
-      );
+      placesIn(server.store, line).some((place) => place !== placeNameOf(owner));
     if (actionsOf(request).filter(isStaying).some(isKept)) deferred.add(request);
   });
   events.on('answered', (request) => {

@@ -1,7 +1,8 @@
 import { nameOf } from '../ledger/call.js';
 import { LOCK } from '../ledger/formats.js';
 import { offersIn } from '../ledger/offers.js';
-import { actionsOf, grantedOwner, placeIn } from '../network/requests.js';
+import { placeNameOf, placesIn } from '../ledger/places.js';
+import { actionsOf, calledOwner, grantedOwner, isAttempt, placeIn } from '../network/requests.js';
 import { DRIFT } from '../world/process.js';
 import { type Check, MOMENT, ms } from './check.js';
 
@@ -43,15 +44,31 @@ export const earlyStarts: Check = ({ events, ledger, loop, plan }, fail) => {
 
 /**
  * A direct grant to a waiter that was not heard from a moment ago, and so may be frozen, keeps the
- * others out for a provisional lease at most.
+ * others out for a provisional lease at most. So does room that is kept for a waiter that is called.
  */
 export const provisionalGrants: Check = ({ events, loop }, fail) => {
   const heardAt = new Map<string, number>();
+  const calledAt = new Map<string, number>();
   // This listens before the ledger does, since one batch can both grant a lock and claim it.
   events.prependListener('executed', ({ request }) => {
     for (const action of actionsOf(request)) {
       const place = placeIn(action);
-      if (place !== undefined) heardAt.set(place.owner, loop.now);
+      if (place === undefined) continue;
+      heardAt.set(place.owner, loop.now);
+      calledAt.delete(placeNameOf(place.owner));
+    }
+  });
+  events.on('dataLost', () => calledAt.clear());
+  events.on('executed', ({ messages, server }, { primary }) => {
+    for (const [channel, message] of server === primary ? messages : []) {
+      const owner = calledOwner(channel, message);
+      const line = channel.slice(0, channel.lastIndexOf(':'));
+      // A place that is dropped is told to attempt too.
+      if (owner === undefined || !placesIn(server.store, line).includes(owner)) continue;
+      const since = calledAt.get(owner) ?? loop.now;
+      calledAt.set(owner, since);
+      if (loop.now - since > PROVISIONAL_LEASE + 1)
+        fail(`Room is kept for ${owner}, which was called ${ms(loop.now - since)} ago`);
     }
   });
   events.on('claimsChanged', (resource, _, { messages }) => {
@@ -75,14 +92,21 @@ export const boundedOffers: Check = ({ events, loop }, fail) => {
   });
 };
 
-/** The scripts go on without the line if it fails them, which would hide a bug in it. */
+/**
+ * The scripts go on without the line if it fails them, which would hide a bug in it. So would a
+ * place that its winner leaves behind, which lapses in the end.
+ */
 export const lineIsKept: Check = ({ events }, fail) => {
   events.on('executed', ({ request, reply, server }) => {
     if (!Array.isArray(reply) || server.database.isReadOnly) return;
-    for (const [index, { action, name }] of actionsOf(request).entries()) {
+    for (const [index, each] of actionsOf(request).entries()) {
+      const { action, name, args } = each;
+      const [line = '', , owner = ''] = args;
       const answer: unknown = reply[index];
-      if (action.endsWith('InLine') && Array.isArray(answer) && answer[3] === -1)
-        fail(`${action} has gone on without the line of ${name}`);
+      if (!isAttempt(each) || !action.endsWith('InLine') || !Array.isArray(answer)) continue;
+      if (answer[3] === -1) fail(`${action} has gone on without the line of ${name}`);
+      if (answer[0] >= 0 && placesIn(server.store, line).includes(placeNameOf(owner)))
+        fail(`${owner} has won ${name}, and still has a place in its line`);
     }
   });
 };

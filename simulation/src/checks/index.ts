@@ -10,7 +10,7 @@ import { limitsHold, stallsAreCovered, wedgedLetGo } from './long-tasks.js';
 import { lossAfterReconnect, promptLoss } from './prompt-loss.js';
 import { lostReplica, promotion, replication, slowReplica } from './replicas.js';
 import { evenShares } from './shares.js';
-import { boundedStreaks, fairOrder, writersTurn } from './starvation.js';
+import { boundedStreaks, fairOrder, readersTurn, writersTurn } from './starvation.js';
 import { ticketsLast, ticketsWorkOnce } from './tickets.js';
 import { noPolling, wakeUps } from './waiting.js';
 import { wholeLease } from './whole-lease.js';
@@ -39,6 +39,7 @@ export const CHECKS = {
   streaks: boundedStreaks,
   order: fairOrder,
   writers: writersTurn,
+  readers: readersTurn,
   'early-starts': earlyStarts,
   provisional: provisionalGrants,
   offers: boundedOffers,

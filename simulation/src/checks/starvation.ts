@@ -2,13 +2,14 @@ import { type Call, nameOf } from '../ledger/call.js';
 import { READ_WRITE } from '../ledger/formats.js';
 import type { Held } from '../ledger/held.js';
 import { FOREIGN } from '../ledger/ledger.js';
+import { offersIn } from '../ledger/offers.js';
 import type { Resource } from '../ledger/resource.js';
 import { DRIFT } from '../world/process.js';
 import type { World } from '../world/world.js';
-import { calmFor, type Check, fewRoundTrips, ms, TICK } from './check.js';
+import { calmFor, type Check, fewRoundTrips, ms } from './check.js';
 
-/** The calls that a grant has passed, though they had a place in Redis before it was asked for. */
-function overtakenBy(held: Held, world: World): Call[] {
+/** The calls that a grant has passed, though they had a place in Redis before it was asked for, or by `time`. */
+function overtakenBy(held: Held, world: World, time = held.call.startedAt): Call[] {
   const { ledger, loop } = world;
   const { call, thread } = held;
   const [resource] = call.resources as [Resource];
@@ -23,7 +24,7 @@ function overtakenBy(held: Held, world: World): Call[] {
       !other.isBranch &&
       other.ticket === undefined &&
       other.startedAt >= calmFor(world, resource) &&
-      other.startedAt + fewRoundTrips(world) < call.startedAt &&
+      other.startedAt + fewRoundTrips(world) < time &&
       other.startedAt + other.wait / (1 + DRIFT) > loop.now,
   );
 }
@@ -69,21 +70,40 @@ export const fairOrder: Check = (world, fail) => {
   });
 };
 
+const usesReadWrite = ({ resources }: Call): boolean => resources[0]?.traits.format === READ_WRITE;
+const isWriter = (call: Call): boolean => usesReadWrite(call) && call.weight > 1;
+
 /** In a calm, a waiting writer holds back new readers, but for those due after the last writer. */
 export const writersTurn: Check = (world, fail) => {
   const { events, ledger, loop } = world;
-  let writerSeenAt = -Infinity;
-  const isWriter = ({ resources: [resource], weight }: Call): boolean =>
-    resource?.traits.format === READ_WRITE && weight > 1;
-  events.on('callEnded', (call) => isWriter(call) && (writerSeenAt = loop.now));
+  // The latest time at which a reader had to wait for something other than the next writer.
+  let heldBackAt = -Infinity;
+  const holdBack = (until: number): unknown => (heldBackAt = Math.max(heldBackAt, until));
+  events.on('callEnded', (call) => isWriter(call) && holdBack(loop.now));
+  events.on('executed', (execution) => offersIn(execution).map(({ endsAt }) => holdBack(endsAt)));
   events.on('step', () => {
-    const lock = ledger.resources.find(({ traits }) => traits.format === READ_WRITE);
-    const mode = lock?.deployment.primary.store.read(lock.name, 'hash')?.get('mode');
-    if (mode === 'write') writerSeenAt = loop.now;
+    for (const { traits, deployment, name } of ledger.resources) {
+      if (traits.format !== READ_WRITE) continue;
+      if (deployment.primary.store.read(name, 'hash')?.get('mode') === 'write') holdBack(loop.now);
+    }
   });
   events.on('granted', (held) => {
-    if (held.call.startedAt < writerSeenAt + 2 * TICK) return;
+    if (held.call.startedAt < heldBackAt + fewRoundTrips(world)) return;
     const writer = overtakenBy(held, world).find(isWriter);
     if (writer !== undefined) fail(`${nameOf(held.call)} has overtaken ${nameOf(writer)}`);
+  });
+};
+
+/** In a calm, a reader waits for one more writer at most, however many are in line. */
+export const readersTurn: Check = (world, fail) => {
+  const hasYielded = new WeakSet<Call>();
+  world.events.on('granted', (held) => {
+    if (!isWriter(held.call)) return;
+    for (const reader of overtakenBy(held, world, held.grantedAt)) {
+      if (isWriter(reader)) continue;
+      if (hasYielded.has(reader))
+        fail(`${nameOf(reader)} waits for a second writer, ${nameOf(held.call)}`);
+      hasYielded.add(reader);
+    }
   });
 };

@@ -61,6 +61,11 @@ export function grantedOwner(channel: string, message: string): string | undefin
     : undefined;
 }
 
+/** The place that a message tells to attempt, if it does. */
+export function calledOwner(channel: string, message: string): string | undefined {
+  return channel.startsWith('leasehold_waiting') ? /^(\S+) 0$/.exec(message)?.[1] : undefined;
+}
+
 export function describeRequest(request: Request): string {
   const [command, script, ...rest] = request.words;
   const actions = actionsOf(request).map(({ action, name, args }) => {
