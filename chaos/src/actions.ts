@@ -1,7 +1,7 @@
 /** How the names of the actions start that grant or prolong a lease, as part of a pattern. */
-export const LEASING = 'acquire|claim|renew|update|handOver|swap|extend|join';
+export const LEASING = 'acquire|claim|renew|update|handOver|swap|extend';
 /** How the names of the actions start that end a lease. */
-export const LETTING_GO = 'release|handOff|land|abandon';
+export const LETTING_GO = 'release|leave|handOff|land';
 /** How the names of the actions start that change a semaphore or a latch. */
 export const COUNTING = 'add|countDown|trySet';
 
@@ -13,6 +13,11 @@ export interface Action {
   /** The key that keeps its answer for any later copy, if it has one. */
   readonly receipt?: string;
   readonly args: readonly string[];
+}
+
+export interface DirectGrant {
+  readonly owner: string;
+  readonly term: number;
 }
 
 // The name of a run of like actions, then their keys each, their arguments each, and how many.
@@ -37,35 +42,38 @@ export function actionsIn(args: readonly unknown[]): Action[] {
 /** Whether an answer grants or confirms. A refusal is below zero, and an error is text. */
 export function isYes({ name }: Action, answer: unknown): boolean {
   if (name === 'extend') return answer === 1;
-  // Anything else that a single flight answers is a refusal or another's result.
-  if (name === 'join') return answer === 0;
-  const first: unknown = Array.isArray(answer) ? answer[0] : answer;
-  return typeof first === 'number' && first >= 0;
+  const [first, second] = [answer].flat();
+  // Text in second place comes with a single flight's shared result, which is nothing to hold.
+  return typeof first === 'number' && first >= 0 && typeof second !== 'string';
 }
 
-// "<owner> <lease>", in a request to wait and in the message that grants.
-const PLACE = /^(\S+) (\d+)$/;
-const WAITS_IN_LINE = /^(acquireIn|handOverIn|follow|lead$)/;
-
-export function readPlace(text: string): { owner: string; term: number } | undefined {
-  const [, owner, term] = PLACE.exec(text) ?? [];
-  return owner === undefined ? undefined : { owner, term: Number(term) };
-}
-
-/** The owner for which an action asks for a place in line, if it does. */
+/** The owner for which an action attempts in line, if it does. Core's line.lua has the arguments. */
 export function waiterIn({ name, args }: Action): string | undefined {
-  if (!WAITS_IN_LINE.test(name)) return undefined;
-  return args.map(readPlace).findLast((place) => place !== undefined)?.owner;
+  return /^(acquire|handOver)InLine$/.test(name) ? args[2] : undefined;
+}
+
+/** Whether an attempt in line asks for a place, should it be refused. */
+export function joins({ args: [, , , , standing = ''] }: Action): boolean {
+  return standing.split(' ').includes('joins');
+}
+
+/** The owner that a swap gives the lock to. Those before it in the arguments give the lock up. */
+export function successorIn({ name, args }: Action): string | undefined {
+  return name === 'swap' ? args[3] : undefined;
+}
+
+/** Reads the message of a direct grant. One with a lease of 0 only tells its waiter to attempt. */
+export function grantIn(channel: string, message: string): DirectGrant | undefined {
+  const [, owner, term] = /^(\S+) ([1-9]\d*)$/.exec(message) ?? [];
+  if (owner === undefined || !channel.startsWith('leasehold_waiting')) return undefined;
+  return { owner, term: Number(term) };
 }
 
 /** Whether an action asks for a lease for this owner. */
 export function isFor(action: Action, owner: string): boolean {
   const { name, args } = action;
-  // A swap's last two arguments are the successor and the lease. The owners before them give the
-  // lock up.
-  if (name === 'swap') return args.at(-2) === owner;
   // In a relay, the worker thread names every owner that Redis may have.
   if (name === 'renew' && args[0]?.split(' ').includes(owner)) return true;
-  const waiter = waiterIn(action);
-  return waiter ? waiter === owner : args.includes(owner) || args.includes(`${owner}:write`);
+  const asker = successorIn(action) ?? waiterIn(action);
+  return asker ? asker === owner : args.includes(owner) || args.includes(`${owner}:write`);
 }

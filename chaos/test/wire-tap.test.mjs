@@ -17,9 +17,10 @@ describe('the wire tap', () => {
 
   const groundOf = (owner) => tap.evidence.of('key', owner, 99);
   const asked = () => ['a', 'b', 'c'].filter((owner) => groundOf(owner).way === 'asked');
-  const inLine = (at, answer) =>
-    send(at, ['acquireInLine 1 6 1', '', 'channel', 'a 2000', 2_400, 0, 's'], [[answer, 0, 5]]);
-  const tell = () => tap.onMessage('leasehold_turn:{key}:client', 'a 2000');
+  const waiter = ['line', 4, 'a', 2_400, 'client 1 2000 0 joins waits'];
+  const inLine = (at, answer) => send(at, ['acquireInLine 1 5 1', ...waiter], [[answer, 0, 0, 5]]);
+  const tell = (message = 'a 2000') =>
+    tap.onMessage('leasehold_waiting:{key}:lock:client', message);
 
   it('counts a renewal, but not a look that shares its batch', async () => {
     const batch = ['renew 1 2 2', 'a', 1_500, 'b:write', 1_500, 'describe 1 1 1', 'c'];
@@ -70,6 +71,23 @@ describe('the wire tap', () => {
     expect(groundOf('a')).to.deep.equal({ way: 'claimed', sentAt: 9 });
   });
 
+  it('takes no call to attempt for a grant', async () => {
+    await inLine(7, -9);
+    tell('a 0');
+    await inLine(9, 0);
+    expect(groundOf('a')).to.deep.equal({ way: 'asked', sentAt: 9 });
+  });
+
+  it('counts a hand-over for its waiter, and not for the holder that it releases', async () => {
+    await send(7, ['handOverInLine 1 6 1', ...waiter, 'b'], [[0, 0, 0, 0]]);
+    expect([groundOf('a').way, groundOf('b').way]).to.deep.equal(['handed', 'relayed']);
+  });
+
+  it("takes no flight's shared result for a grant", async () => {
+    await send(7, ['acquireInLine 1 5 1', ...waiter], [[0, 'shared', 'b', '1']]);
+    expect(asked()).to.deep.equal([]);
+  });
+
   it('forgets a grant that a later answer denies', async () => {
     await inLine(7, -9);
     tell();
@@ -94,8 +112,9 @@ describe('the wire tap', () => {
   });
 
   it('dates a successor from the last swap that found the lock', async () => {
-    await send(7, ['swap 1 5 1', '', 'channel', 'a', 'b', 2_400], [1]);
-    await send(8, ['swap 1 5 1', '', 'channel', 'b', 'c', 2_400], [-1]);
+    await send(7, ['swap 1 7 1', 'line', 4, 'a', 'b', 2_400, 1, 'channel'], [1]);
+    await send(8, ['swap 1 7 1', 'line', 4, 'b', 'c', 2_400, 1, 'channel'], [-1]);
+    expect(tap.evidence.isSwapSent('key', 'c')).to.equal(true);
     expect(groundOf('d')).to.deep.equal({ way: 'relayed', sentAt: 7 });
   });
 });

@@ -1,4 +1,4 @@
-import { type Action, isFor, readPlace, waiterIn } from '../actions.js';
+import { type Action, type DirectGrant, isFor, joins, successorIn, waiterIn } from '../actions.js';
 import type { Way } from '../history.js';
 
 /** Redis had the lock for this process after `sentAt`: for `term`, or else for a whole lease. */
@@ -50,14 +50,14 @@ export class GrantEvidence {
       this.firstSentAt.set(action.receipt, sentAt);
       keepLatest(this.firstSentAt, REMEMBERED);
     }
-    if (action.name === 'acquire' || action.name === 'handOver') {
+    if (/^(acquire|handOver)/.test(action.name)) {
       this.unanswered.set(action, sentAt);
       keepLatest(this.unanswered, REMEMBERED);
     }
-    if (action.name === 'swap') this.swappedTo.set(action.key, action.args.at(-2));
+    if (action.name === 'swap') this.swappedTo.set(action.key, successorIn(action));
     const owner = waiterIn(action);
     // A message may be of any age, so it shows only that the grant came after the first request.
-    if (owner === undefined || this.places.has(owner)) return;
+    if (owner === undefined || !joins(action) || this.places.has(owner)) return;
     this.places.set(owner, { key: action.key, sentAt });
     keepLatest(this.places, REMEMBERED_PLACES);
   }
@@ -80,9 +80,8 @@ export class GrantEvidence {
     return way;
   }
 
-  /** Says whether the message grants the lock to one of this process's places. */
-  onTurn(message: string): boolean {
-    const { owner = '', term } = readPlace(message) ?? {};
+  /** Says whether a direct grant is for one of this process's places. */
+  onGrant({ owner, term }: DirectGrant): boolean {
     const place = this.places.get(owner);
     if (place === undefined) return false;
     place.term = term;

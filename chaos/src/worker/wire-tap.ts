@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { type Action, actionsIn, isYes, LEASING } from '../actions.js';
+import { type Action, actionsIn, grantIn, isYes, LEASING } from '../actions.js';
 import type { Clock } from '../clock.js';
 import type { HoldRecord, Way } from '../history.js';
 import { GrantEvidence } from './grant-evidence.js';
@@ -65,8 +65,8 @@ export class WireTap {
   }
 
   onMessage(channel: string, message: string): void {
-    if (channel.startsWith('leasehold_turn') && this.evidence.onTurn(message))
-      this.onHeard?.('granted');
+    const grant = grantIn(channel, message);
+    if (grant !== undefined && this.evidence.onGrant(grant)) this.onHeard?.('granted');
   }
 
   private async report(exchange: Exchange, answers: unknown[], wasResent: boolean): Promise<void> {

@@ -44,7 +44,7 @@ export const PLANTS = {
     edit: {
       language: 'lua',
       find: '«line.resource.take(place.owner, digits(lease), place.size)»',
-    by: '',
+      by: '',
     },
     primitive: 'hot-fair',
     calm: 4_000,
@@ -83,7 +83,7 @@ export const PLANTS = {
     edit: {
       language: 'lua',
       find: "local declared = size and «size» - call('zcard', keys[2])",
-    by: '2',
+      by: '2',
     },
     primitive: 'sized',
     calm: 4_000,
@@ -102,7 +102,7 @@ export const PLANTS = {
     edit: {
       language: 'lua',
       find: "local free = redis.pcall('incrby', keys[1], «change»)",
-    by: "'1'",
+      by: "'1'",
     },
     primitive: 'semaphore',
     calm: 7_000,
@@ -142,7 +142,7 @@ export const PLANTS = {
     edit: {
       language: 'lua',
       find: 'local shared = not isRunner and «(isKept or isNews)» and share(keys, runner, sharedAs)',
-    by: "runner ~= ''",
+      by: "runner ~= ''",
     },
     primitive: 'flight',
     failing: 'flights',
@@ -151,7 +151,7 @@ export const PLANTS = {
     edit: {
       language: 'lua',
       find: "«if life > 0 then» life = math.max(life, call('pttl', keys[3]))",
-    by: 'if false then',
+      by: 'if false then',
     },
     primitive: 'flight',
     failing: 'flights',
@@ -160,7 +160,7 @@ export const PLANTS = {
     edit: {
       language: 'lua',
       find: 'local token = math.max(«last + 1», microseconds())',
-    by: '0',
+      by: '0',
     },
     primitive: 'fenced',
     clockSteps: true,
@@ -245,8 +245,8 @@ export const PLANTS = {
   'code starts on the provisional lease of a direct grant': {
     edit: {
       find: 'if («!place?.startsAtOnce || term !== this.ttl» ||',
-    by: '!place || !this.mayStartAtOnce',
-    borrow: ['const startsAtOnce = isWorthIt && this.mayStartAtOnce &&'],
+      by: '!place || !this.mayStartAtOnce',
+      borrow: ['const startsAtOnce = isWorthIt && this.mayStartAtOnce &&'],
     },
     primitive: 'hot',
     calm: 4_000,
@@ -255,7 +255,7 @@ export const PLANTS = {
   'code starts on an answer that was read after a block': {
     edit: {
       find: 'if («result.isAnswer») return this.onHeld(result, delivery, sentAt, streakEnd);',
-    by: 'true',
+      by: 'true',
     },
     primitive: 'hand-over',
     // After a whole lease, the hold would be lost before its code began.
