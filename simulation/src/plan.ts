@@ -72,7 +72,7 @@ export function makePlan(random: Random, focus: Focus): Plan {
     recovery,
     isUndisturbed: faults.every((fault) => fault === 'script-flush'),
     crashesWorkers: faults.includes('worker-crash'),
-    hasFlights: workloads.includes('flight'),
+    hasFlights: workloads.includes('flight') || workloads.includes('hot-flight'),
     holdersStall: workloads.includes('stalling'),
     countsReplicas: isCounted,
     startsWithReplica:

@@ -42,7 +42,7 @@ export const honestRefusals: Check = ({ events, ledger, loop }, fail) => {
     call.resources.some((each) => each.name === name);
   const look = (call: Call, roomOf: (resource: Resource) => number): void => {
     // A free lock may be kept for those in its line.
-    const isTaken = (each: Resource): boolean => each.traits.hasLine || roomOf(each) < call.weight;
+    const isTaken = (each: Resource): boolean => each.traits.isStrict || roomOf(each) < call.weight;
     if (!seenTaken.has(call) && call.resources.some(isTaken)) seenTaken.add(call);
   };
   events.on('callBegan', (call) => look(call, (resource) => resource.room()));

@@ -26,5 +26,5 @@ export const MOMENT = 1_000;
 
 /** From when its waiters must make progress: the places of the dead have to lapse first. */
 export function calmFor({ allFaults }: World, { traits }: Resource): number {
-  return allFaults.calmFrom + (traits.hasLine ? PLACE_LIFE : 0);
+  return allFaults.calmFrom + (traits.isStrict ? PLACE_LIFE : 0);
 }

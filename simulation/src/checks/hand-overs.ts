@@ -10,6 +10,7 @@ import { type Check, MOMENT, ms } from './check.js';
 const FRESH = 50 / (1 - DRIFT);
 const PROVISIONAL_LEASE = 2_000;
 const LONGEST_OFFER = 256;
+const LONGEST_DRAIN = 4_000;
 
 /**
  * Only a plain, renewed hold starts in its predecessor's name, and only just after a reply from
@@ -82,12 +83,19 @@ export const provisionalGrants: Check = ({ events, loop }, fail) => {
   });
 };
 
-/** An offer to outsiders holds the members back for a bounded window. */
+/** An offer to outsiders holds the members back for a bounded window, once its readers have left. */
 export const boundedOffers: Check = ({ events, loop }, fail) => {
+  const drainEnds = new Map<string, number>();
   events.on('executed', (execution) => {
+    const { server, request } = execution;
     for (const { name, endsAt } of offersIn(execution)) {
-      if (endsAt - loop.now > LONGEST_OFFER)
-        fail(`${name} is on offer for ${ms(endsAt - loop.now)}`);
+      if (server.store.read(name, 'hash')?.get('mode') === 'read') drainEnds.set(name, endsAt);
+      else if (
+        actionsOf(request).some((each) => each.action === 'releaseRead' && each.name === name)
+      )
+        drainEnds.delete(name);
+      const longest = drainEnds.get(name) === endsAt ? LONGEST_DRAIN : LONGEST_OFFER;
+      if (endsAt - loop.now > longest) fail(`${name} is on offer for ${ms(endsAt - loop.now)}`);
     }
   });
 };

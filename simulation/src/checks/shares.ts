@@ -20,12 +20,13 @@ function partyOf({ thread, label, resources }: Call): string {
 function areEven({ traits }: Resource, shares: ReadonlyMap<string, Share>): boolean {
   const members = [...shares].flatMap(([party, { turns }]) => (party === FOREIGN ? [] : turns));
   const [least, most] = [Math.min(...members), Math.max(...members)];
-  // A freed permit is not reserved, so a line of clients keeps its order less strictly.
-  if (least + 2 < most * (traits.format === PERMITS ? 0.5 : 0.8)) return false;
+  if (least + 2 < most * 0.8) return false;
   const foreign = shares.get(FOREIGN)?.turns;
-  // A fair lock that nobody queues for is raced for in the open.
-  if (foreign === undefined || members.length < (traits.isFair ? 2 : 1)) return true;
-  return foreign >= most / 2 && members.reduce((sum, turns) => sum + turns) >= foreign / 2;
+  if (foreign === undefined || members.length === 0) return true;
+  // A lone member with no hand-overs leaves the line empty, and the lock is raced for in the open.
+  const isRace = members.length === 1 && !traits.handsOver;
+  const ours = members.reduce((sum, turns) => sum + turns);
+  return foreign >= most / 2 && (isRace || ours >= foreign / 2);
 }
 
 /** Parties that all want a name without a pause get even numbers of turns. A streak is one turn. */
@@ -34,9 +35,11 @@ export const evenShares: Check = ({ events, loop, plan }, fail) => {
   if (plan.holdersStall) return;
   const tallies = new Map<Resource, Map<string, Share>>();
   const latest = new Map<Resource, Share>();
+  const shared = new Set<Resource>();
   // By then every task has started, and has subscribed.
   const warmedUp = 120 + 30 * plan.latency;
-  const streak = 20 + 16 * plan.latency;
+  // The product's streak has eight round trips, which include any wait for a replica.
+  const streak = 20 + 16 * (plan.latency + (plan.startsWithReplica ? plan.replicaLag : 0));
 
   function tally(resource: Resource, until: number): Map<string, Share> {
     const shares = new Map<string, Share>();
@@ -53,6 +56,8 @@ export const evenShares: Check = ({ events, loop, plan }, fail) => {
     const [resource] = call.resources;
     const until = resource?.traits.steadyUntil ?? 0;
     if (resource === undefined || call.weight === 0 || loop.now >= until) return;
+    const { format, capacity } = resource.traits;
+    if (format === PERMITS || call.weight < capacity) shared.add(resource);
     const shares = tallies.get(resource) ?? tally(resource, until);
     if (!shares.has(partyOf(call))) shares.set(partyOf(call), { turns: 0, since: -Infinity });
   });
@@ -62,10 +67,10 @@ export const evenShares: Check = ({ events, loop, plan }, fail) => {
     const party = partyOf(call);
     const share = tallies.get(resource)?.get(party);
     if (share === undefined || loop.now < warmedUp) return;
-    const { format, handsOver } = resource.traits;
-    // Several clients hold permits at once, so another's grant does not end a streak.
+    const { handsOver } = resource.traits;
+    // Several clients hold permits or read at once, so another's grant does not end a streak.
     const goesOn =
-      format === PERMITS || (handsOver && party !== FOREIGN && latest.get(resource) === share);
+      shared.has(resource) || (handsOver && party !== FOREIGN && latest.get(resource) === share);
     latest.set(resource, share);
     if (goesOn && loop.now - share.since < streak) return;
     share.turns++;

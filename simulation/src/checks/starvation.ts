@@ -61,12 +61,19 @@ export const boundedStreaks: Check = (world, fail) => {
   });
 };
 
-/** In a calm, a fair lock goes to nobody who came well after another that still waits. */
+/** In a calm, what is fair goes to nobody who came well after another that still waits. */
 export const fairOrder: Check = (world, fail) => {
-  world.events.on('granted', (held) => {
-    if (!held.call.resources[0]?.traits.isFair) return;
-    const [other] = overtakenBy(held, world);
-    if (other !== undefined) fail(`${nameOf(held.call)} has overtaken ${nameOf(other)}`);
+  const { events, loop } = world;
+  events.on('granted', (held) => {
+    const { traits } = held.call.resources[0] as Resource;
+    if (!traits.isFair) return;
+    const judge = (): void => {
+      const [other] = overtakenBy(held, world);
+      if (other !== undefined) fail(`${nameOf(held.call)} has overtaken ${nameOf(other)}`);
+    };
+    // Waiters that are served together may start in any order.
+    if (traits.capacity > 1) loop.after(fewRoundTrips(world), judge);
+    else judge();
   });
 };
 

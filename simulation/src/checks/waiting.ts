@@ -15,8 +15,7 @@ export const wakeUps: Check = (world, fail) => {
   const allowance = ({ traits }: Resource): number =>
     fewRoundTrips(world) +
     (traits.polls ? LONGEST_POLL_PAUSE : 0) +
-    (traits.hasLine ? 0 : LONGEST_YIELD) +
-    (traits.mayIdle === 'always' || (traits.mayIdle && world.allFaults.calmFrom > 0) ? TICK : 0);
+    (traits.isStrict ? 0 : LONGEST_YIELD);
   // A lock that changes hands has not stayed free, even if no step found it taken.
   events.on('claimsChanged', (resource) => {
     for (const call of ledger.waiting()) {
@@ -32,9 +31,15 @@ export const wakeUps: Check = (world, fail) => {
   events.on('timePassed', () => {
     if (loop.now < world.allFaults.calmFrom) return;
     const rooms = new Map(ledger.resources.map((resource) => [resource, resource.room()]));
-    for (const call of ledger.waiting()) {
-      const { resources, weight } = call;
+    const waiting = [...ledger.waiting()];
+    for (const call of waiting) {
+      const { resources } = call;
       const [first] = resources as [Resource];
+      // In a fair line, a request that fits may stand behind one that does not.
+      const rivals = first.traits.isFair
+        ? waiting.filter((each) => each.resources[0] === first)
+        : [];
+      const weight = Math.max(call.weight, ...rivals.map((each) => each.weight));
       if (resources.some((each) => (rooms.get(each) as number) < weight)) freeSince.delete(call);
       else if (!freeSince.has(call)) freeSince.set(call, loop.now);
       const offered = resources.map(({ name }) => offerEnds.get(name) ?? 0);
@@ -71,7 +76,7 @@ export const noPolling: Check = (world, fail) => {
         ({ thread, resources }) =>
           thread.process === request.sender && resources.includes(resource),
       );
-      const ticks = resource.traits.hasLine ? (2 * (loop.now - spell.since)) / TICK : 0;
+      const ticks = resource.traits.isStrict ? (2 * (loop.now - spell.since)) / TICK : 0;
       if (attempts > (waiters.length + 1) * (4 + ticks)) {
         fail(`${request.sender.name} has tried ${name} ${attempts} times while nothing happened`);
       }

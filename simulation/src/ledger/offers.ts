@@ -11,7 +11,8 @@ export interface Offer {
 
 /** The offers that stand after a request, as the headers of the lines that it changed show them. */
 export function offersIn({ changes }: Effects): Offer[] {
-  return changes.flatMap(([key, entry]) => {
+  const latest = new Map(changes.map(([key, entry]) => [key, entry]));
+  return [...latest].flatMap(([key, entry]) => {
     const name = LINE.exec(key)?.[1];
     if (name === undefined || !(entry?.value instanceof Map)) return [];
     const [header] =

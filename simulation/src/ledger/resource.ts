@@ -17,11 +17,10 @@ export interface Traits {
   readonly capacity: number;
   /** Whether its waiters are meant to poll. */
   readonly polls?: boolean;
-  /** Whether its waiters keep places in Redis, which they refresh each second. */
-  readonly hasLine?: boolean;
+  /** Whether its line is strict: nobody may pass a place, and waiters refresh theirs each second. */
+  readonly isStrict?: boolean;
+  /** Whether every waiter has a place, and is served in order of arrival. */
   readonly isFair?: boolean;
-  /** When it may stay free for up to a second more, before its waiters' next refresh. */
-  readonly mayIdle?: 'always' | 'once a fault has struck';
   /** Whether a local waiter may follow a holder in the same request. */
   readonly handsOver?: boolean;
   /** Until when, from the start, all its users want it without a pause and nothing is wrong. */

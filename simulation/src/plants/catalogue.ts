@@ -14,6 +14,7 @@ export interface Plant extends Edit {
 
 const PLAIN: Focus = { workload: ['plain'], fault: ['script-flush'] };
 const HOT: Focus = { workload: ['hot'], fault: ['script-flush'] };
+const HOT_READ: Focus = { workload: ['hot-read'], fault: ['script-flush'] };
 const READ_WRITE: Focus = { workload: ['read-write'], fault: ['script-flush'] };
 const FLIGHT: Focus = { workload: ['flight'], fault: ['script-flush'] };
 
@@ -530,6 +531,27 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'fits',
     focus: READ_WRITE,
     check: 'writers',
+  },
+  'small-request-passes-fair-one': {
+    language: 'lua',
+    find: 'if «(fits or place.isStrict)» and visit(place, fits) then',
+    by: 'fits',
+    focus: { workload: ['fair-permits', 'fair-semaphore'], fault: ['script-flush'] },
+    check: 'order',
+  },
+  'readers-never-drain': {
+    language: 'lua',
+    find: 'and (caller.yields or «resource.isDraining») then offerIfDue(line, room,',
+    by: 'false',
+    focus: HOT_READ,
+    check: 'shares',
+  },
+  'drained-offer-stays-long': {
+    language: 'lua',
+    find: '«line.closes = math.min(line.closes, milliseconds() + windowOf(line))»',
+    by: '',
+    focus: HOT_READ,
+    check: 'offers',
   },
   'reader-joins-at-back': {
     language: 'lua',

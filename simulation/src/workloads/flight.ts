@@ -38,7 +38,7 @@ async function recordLanding(task: Task, held: Held, running: Promise<unknown>):
   return hasLanded;
 }
 
-async function callFlight(task: Task, resource: Resource, intent: Intent): Promise<void> {
+export async function callFlight(task: Task, resource: Resource, intent: Intent): Promise<void> {
   const { ledger, events, loop } = task.world;
   const { keep, work, outcome } = intent;
   const options = { ...task.patience(), ...task.limits(true), keep };

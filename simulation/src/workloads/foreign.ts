@@ -14,7 +14,8 @@ interface Protocol {
   readonly acquire: string;
   /** ARGV: owner, channel. */
   readonly release: string;
-  readonly listens: boolean;
+  /** What its channel's name starts with, if it listens for releases. */
+  readonly channel?: string;
 }
 
 export const REDISSON: Protocol = {
@@ -24,14 +25,26 @@ export const REDISSON: Protocol = {
     redis.call('pexpire', KEYS[1], ARGV[2])
     return 0`,
   release: `if redis.call('hdel', KEYS[1], ARGV[1]) == 1 then redis.call('publish', ARGV[2], '0') end`,
-  listens: true,
+  channel: 'redisson_lock__channel',
+};
+
+export const REDISSON_WRITER: Protocol = {
+  acquire: `local left = redis.call('pttl', KEYS[1])
+    if left ~= -2 then return left + 1 end
+    redis.call('hset', KEYS[1], 'mode', 'write', ARGV[1] .. ':write', '1')
+    redis.call('pexpire', KEYS[1], ARGV[2])
+    return 0`,
+  release: `if redis.call('hexists', KEYS[1], ARGV[1] .. ':write') == 1 then
+      redis.call('del', KEYS[1])
+      redis.call('publish', ARGV[2], '1')
+    end`,
+  channel: 'redisson_rwlock',
 };
 
 /** It polls, and releases without a word. */
 export const SET_NX: Protocol = {
   acquire: `return redis.call('set', KEYS[1], ARGV[1], 'nx', 'px', ARGV[2]) and 0 or 100`,
   release: `if redis.call('get', KEYS[1]) == ARGV[1] then redis.call('del', KEYS[1]) end`,
-  listens: false,
 };
 
 const RETRY_PAUSE = 50;
@@ -46,7 +59,7 @@ class Foreigner {
     private readonly resource: Resource,
   ) {
     this.owner = `${FOREIGN}-${task.random.uuid()}:1`;
-    this.channel = `redisson_lock__channel:{${resource.name}}`;
+    this.channel = `${protocol.channel ?? ''}:{${resource.name}}`;
   }
 
   async takeTurn(): Promise<void> {
@@ -59,7 +72,7 @@ class Foreigner {
       label,
       resources: [resource],
       wait: Infinity,
-      weight: 1,
+      weight: resource.traits.capacity,
     });
     for (let pause; (pause = this.run(protocol.acquire, String(lease))) !== 0;) {
       await this.sleep(typeof pause === 'number' ? pause : RETRY_PAUSE);
@@ -97,7 +110,7 @@ class Foreigner {
         resolve();
       };
       const timers = [wakeIn(longest)];
-      if (this.protocol.listens) session.channels.add(this.channel);
+      if (this.protocol.channel) session.channels.add(this.channel);
     });
   }
 }

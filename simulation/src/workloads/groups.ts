@@ -7,12 +7,12 @@ import type { Task } from './task.js';
 import type { Workload } from './workload.js';
 
 const lockOn = (task: Task, resource: Resource): Lock =>
-  task.clientOf(resource).getLock(resource.name, { fair: resource.traits.hasLine });
+  task.clientOf(resource).getLock(resource.name, { fair: resource.traits.isStrict });
 
 /** Overlapping sets of three locks, in any order, among callers that want only one. */
 export const multiLock: Workload = {
   prepare(world, name, random) {
-    const traits = { ...MUTEX, hasLine: random.chance(0.3) };
+    const traits = { ...MUTEX, isStrict: random.chance(0.3) };
     const all = [1, 2, 3].map((index) => world.ledger.declare(`${name}-${index}`, traits));
     return (task) => {
       const resources = task.random.sample(all, task.random.between(1, 3));

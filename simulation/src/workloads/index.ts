@@ -1,11 +1,11 @@
-import { latch, semaphore } from './counters.js';
+import { fairSemaphore, latch, semaphore } from './counters.js';
 import { deadlock } from './deadlock.js';
 import { flight } from './flight.js';
 import { election, multiLock, redLock } from './groups.js';
 import { handOff } from './hand-off.js';
-import { hot, hotFair, hotPermits } from './hot.js';
+import { hot, hotFair, hotFlight, hotPermits, hotRead, hotSemaphore, hotWrite } from './hot.js';
 import { badKey, fair, fenced, mixed, plain, readWrite, spin } from './locks.js';
-import { permits } from './permits.js';
+import { fairPermits, permits } from './permits.js';
 import { stalling } from './stalling.js';
 import { tokenLock } from './token-lock.js';
 import type { Workload } from './workload.js';
@@ -18,7 +18,9 @@ export const WORKLOADS = {
   mixed,
   'read-write': readWrite,
   permits,
+  'fair-permits': fairPermits,
   semaphore,
+  'fair-semaphore': fairSemaphore,
   latch,
   token: tokenLock,
   multi: multiLock,
@@ -31,7 +33,11 @@ export const WORKLOADS = {
   hot,
   'hot-fair': hotFair,
   'hot-permits': hotPermits,
+  'hot-semaphore': hotSemaphore,
+  'hot-write': hotWrite,
+  'hot-read': hotRead,
   flight,
+  'hot-flight': hotFlight,
 } satisfies Record<string, Workload>;
 
 export type WorkloadName = keyof typeof WORKLOADS;

@@ -1,19 +1,18 @@
 import type { Client, Lock } from '@leasehold/core';
 import { LOCK, OTHER_DATA, READ_WRITE } from '../ledger/formats.js';
 import type { Traits } from '../ledger/resource.js';
-import { REDISSON, withForeigner } from './foreign.js';
+import { REDISSON, REDISSON_WRITER, withForeigner } from './foreign.js';
 import { lockTarget, takeOrForce, takeTurn } from './lock-turn.js';
 import type { Turn, Workload } from './workload.js';
 
 export const MUTEX: Traits = { format: LOCK, capacity: 1 };
-export const FAIR: Traits = { ...MUTEX, hasLine: true, isFair: true };
+export const IN_ORDER = { isStrict: true, isFair: true } as const;
+export const FAIR: Traits = { ...MUTEX, ...IN_ORDER };
 const MOST_READERS = 1_000;
 export const READ_WRITE_LOCK: Traits = {
   format: READ_WRITE,
   capacity: MOST_READERS,
-  hasLine: true,
-  // Writers stand back for a second for a reader that is due, who may be long gone.
-  mayIdle: 'once a fault has struck',
+  isStrict: true,
 };
 
 function mutex(traits: Partial<Traits>, get: (client: Client, name: string) => Lock): Workload {
@@ -37,8 +36,7 @@ export const fair = mutex(FAIR, (client, name) => client.getFairLock(name, { fen
 /** Every kind of mutex on one name. */
 export const mixed: Workload = {
   prepare(world, name) {
-    // A fair waiter that has just come to the front does not yet hear a plain forceUnlock.
-    const traits: Traits = { ...MUTEX, polls: true, hasLine: true, mayIdle: 'always' };
+    const traits: Traits = { ...MUTEX, polls: true, isStrict: true };
     const resource = world.ledger.declare(name, traits);
     return (task) => {
       const client = task.clientOf(resource);
@@ -53,14 +51,14 @@ export const readWrite: Workload = {
   prepare(world, name, random) {
     const resources = [world.ledger.declare(name, READ_WRITE_LOCK)] as const;
     const shareOfWriters = random.pick([0.15, 0.5]);
-    return (task) => {
+    return withForeigner(REDISSON_WRITER, resources[0], (task) => {
       const pair = task.clientOf(resources[0]).getReadWriteLock(name);
       const read = lockTarget(pair.readLock(), resources);
       if (!task.random.chance(shareOfWriters)) return takeOrForce(task, pair.readLock(), read);
       const write = lockTarget(pair.writeLock(), resources, MOST_READERS);
 
       return takeOrForce(task, pair.writeLock(), { ...write, alsoAllows: read });
-    };
+    });
   },
 };
 

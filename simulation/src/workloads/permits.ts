@@ -1,7 +1,8 @@
 import type { Permit, PermitExpirableSemaphore } from '@leasehold/core';
 import { PERMITS } from '../ledger/formats.js';
-import type { Resource } from '../ledger/resource.js';
+import type { Resource, Traits } from '../ledger/resource.js';
 import { type Form, takeTurn, type Target, useAndRelease } from './lock-turn.js';
+import { IN_ORDER } from './locks.js';
 import type { Task } from './task.js';
 import { trustLease } from './trusted-lease.js';
 import type { Workload } from './workload.js';
@@ -59,14 +60,21 @@ async function takeById(
   await ledger.release(held, () => pool.tryRelease(id));
 }
 
-export const permits: Workload = {
-  prepare({ ledger }, name, random) {
-    const capacity = random.between(1, 4);
-    const resource = ledger.declare(name, { format: PERMITS, capacity });
-    resource.deployment.preset(name, String(capacity));
-    return (task) => {
-      const pool = task.clientOf(resource).getPermitExpirableSemaphore(name);
-      return (task.random.chance(0.3) ? takeById : takeAsHold)(task, pool, resource);
-    };
-  },
-};
+function expirable(traits: Partial<Traits>): Workload {
+  return {
+    prepare({ ledger }, name, random) {
+      const capacity = random.between(1, 4);
+      const resource = ledger.declare(name, { format: PERMITS, capacity, ...traits });
+      resource.deployment.preset(name, String(capacity));
+      return (task) => {
+        const pool = task
+          .clientOf(resource)
+          .getPermitExpirableSemaphore(name, { fair: traits.isFair });
+        return (task.random.chance(0.3) ? takeById : takeAsHold)(task, pool, resource);
+      };
+    },
+  };
+}
+
+export const permits = expirable({});
+export const fairPermits = expirable(IN_ORDER);
