@@ -7,7 +7,7 @@
 --   share      how long the members' turn lasts
 --   level      how often the window has been doubled, because nobody took an offer
 --   closes     when the offer ends; or NO_OFFER, or TAKEN
---   offered    how much room is on offer; or with no offer, was left free because no member waited
+--   offered    how much room is on offer; or with no offer, was left where an outsider could take it
 --   offeredTo  the first in the outsiders' own queue at that time, or 0 if they have none
 -- @include places.lua
 
@@ -22,8 +22,8 @@ local WINDOWS_PER_SHARE = 8
 local LEVELS = 7
 local LONGEST_WINDOW = 256
 -- Readers that overlap never leave the lock free, so for an offer new ones are held back until those
--- that stand have left. That takes this long at most, since the outsider may not want the lock at all.
-local LONGEST_DRAIN = 4000
+-- that stand have left. That has a limit, since the outsider may not want the lock at all.
+local FIRST_DRAIN, LONGEST_DRAIN = 1000, 4000
 -- Java's fair lock is taken and released without a word to us, and a waiter gives up without one. So
 -- during such an offer a member looks after this long, and then ever less often.
 local FIRST_LOOK = 2
@@ -88,8 +88,12 @@ local function noticeOutsidersTurn(line, room, hasHeardRelease)
   local isTaken = room < line.offered or hasHeardRelease or hasLeftQueue
   if line.closes == NO_OFFER then
     -- It has won a race during the members' turn, so what was left of that is added to its own.
-    line.since = isTaken and math.min(2 * milliseconds() - line.since - line.share, milliseconds()) or line.since
+    local shareLeft = math.max(line.since + line.share - milliseconds(), 0)
+    line.since = isTaken and milliseconds() - shareLeft or line.since
     line.offered, line.isChanged = 0, true
+  elseif isTaken and milliseconds() < (line.since + line.closes) / 2 then
+    -- Half of the window would have done.
+    line.level = math.max(line.level - 1, 0)
   end
   if isTaken then
     line.closes, line.isChanged = TAKEN, true
@@ -112,8 +116,10 @@ local function beginMembersTurn(line)
     local turn = line.offeredTo == 0 and math.max(milliseconds() - line.since, 0) or 0
     line.share = math.min(math.max(math.floor(turn / 2), turn - PASSING_TIME), LONGEST_MATCHING_SHARE)
   else
-    -- The outsider may be too far away for this window, or may not want the resource at all.
-    line.share, line.level = (line.closes - line.since) * WINDOWS_PER_SHARE, (line.level + 1) % LEVELS
+    -- The outsider may be too far away for this window, or may not want the resource at all. One that
+    -- stands in a queue does want it, and has every length of window before the members' turn.
+    line.level = (line.level + 1) % LEVELS
+    line.share = (line.offeredTo == 0 or line.level == 0) and (line.closes - line.since) * WINDOWS_PER_SHARE or 0
   end
   line.since, line.closes, line.offered, line.offeredTo, line.isChanged = milliseconds(), NO_OFFER, 0, 0, true
 end
@@ -146,8 +152,9 @@ local function offerIfDue(line, room, drains)
   beginMembersTurn(line)
   if isOfferOpen(line) then
     if offered > line.offered then
-      -- The last reader has left, and from now on an ordinary window will do.
-      line.closes = math.min(line.closes, milliseconds() + windowOf(line))
+      -- The last reader has left. The longer that took, the more a window that is too short would waste.
+      local window = math.max(windowOf(line), math.floor((milliseconds() - line.since) / 4))
+      line.closes = math.min(line.closes, milliseconds() + math.min(window, LONGEST_WINDOW))
       line.offered, line.isChanged = offered, true
     elseif drains and not hasOutsiders(line) then
       -- The outsider has given up, or was a reader on its way in.
@@ -155,7 +162,7 @@ local function offerIfDue(line, room, drains)
     end
   elseif isOfferDue(line) then
     line.level = hasOutsiders(line) and line.level or 0
-    local window = drains and LONGEST_DRAIN or windowOf(line)
+    local window = drains and math.min(FIRST_DRAIN * 2 ^ line.level, LONGEST_DRAIN) or windowOf(line)
     line.since, line.closes = milliseconds(), milliseconds() + window
     line.offered, line.offeredTo, line.isChanged = offered, firstOutsider(line), true
     keepLineUntil(line, line.closes + window * WINDOWS_PER_SHARE)

@@ -15,17 +15,24 @@ const LEAST_SHARE = 0.3;
 const HOLD = 5;
 // A waiter that has died is given up within 2 s. A lease, which it must not cost, is 30 s.
 const DEAD_WAITER_DELAY = 5_000;
-const EVEN = ['plain lock', 'fenced lock', 'fair lock', 'semaphore', 'expirable semaphore'];
+const EVEN = [
+  'plain lock',
+  'fenced lock',
+  'fair lock',
+  'write lock',
+  'semaphore',
+  'expirable semaphore',
+];
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
 /**
  * What docs/redisson.md says is shared, with the process that `command()` starts as the other party.
- * It is, or plays, that `version` of Redisson.
+ * It is, or plays, that `version` of Redisson, and `winsRaces` if it asks again sooner than we can hear.
  * A contest has `turns` turns, a wake-up is timed `rounds` times, and `report` is given the figures.
  */
-export function describeSharing(command, { version, turns, rounds, report = () => {} }) {
+export function describeSharing(command, { version, winsRaces, turns, rounds, report = () => {} }) {
   const isBefore = (other) => version.localeCompare(other, 'en', { numeric: true }) < 0;
   const fixture = useRedis();
   let java;
@@ -131,13 +138,17 @@ export function describeSharing(command, { version, turns, rounds, report = () =
 
       const isEven = EVEN.includes(label);
       const contests = isEven || kind.nameFor ? [[1], [4]] : [[1]];
-      if (kind.resize) contests.push([4, 3]);
+      if (kind.resize) contests.push([8, 3]);
       for (const [tasks, size = 1] of contests) {
         const among = `${tasks} a side${size > 1 ? ` for ${size} permits` : ''}`;
-        it(`loses no update${isEven ? ' and is shared evenly' : ''}, with ${among}`, async () => {
+        it(`loses no update${isEven ? ' and gives Java its share' : ''}, with ${among}`, async () => {
           const share = await contest(kind, tasks, size, (isEven ? turns : turns / 4) * size);
           report(`${label}, ${among}: Java has ${Math.round(100 * share)}%`);
-          if (isEven) expect(share).to.be.within(LEAST_SHARE, 1 - LEAST_SHARE);
+          // Only a fair lock can hold back a party that wins the race after each of its own releases.
+          // And a counted permit is only kept for our waiter, so one that another release woke can take it.
+          const canBeHeldBack =
+            label === 'fair lock' || !(winsRaces || (label === 'semaphore' && size > 1));
+          if (isEven) expect(share).to.be.within(LEAST_SHARE, canBeHeldBack ? 1 - LEAST_SHARE : 1);
         });
       }
     });
@@ -178,6 +189,10 @@ export function describeSharing(command, { version, turns, rounds, report = () =
     const giveBackFirst = await theirs.take();
     const [javaOwner] = await fixture.redis.hkeys(name);
     await giveBackFirst();
+    // A JVM's first wait loads classes and connects, and would spend all of its time on that.
+    const giveBackOurs = await ours.take();
+    await call('tryFor', 500);
+    await giveBackOurs();
 
     let [isOver, ourTurns, turnsAheadOfJava] = [false, 0, 0];
     const ourPart = Array.from({ length: tasks }, async () => {
