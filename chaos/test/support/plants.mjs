@@ -35,7 +35,7 @@ export const PLANTS = {
   },
   'a successor starts on an answer of any age': {
     edit: SIMULATED['stale-word-relayed'],
-    primitive: 'hot',
+    primitive: 'hand-over',
     workers: 2,
     calm: 15_000,
     failing: 'earlyStarts',

@@ -25,7 +25,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     borrow: ['const now = keeper.watchdog.clock.now();'],
     focus: { workload: ['plain'], fault: ['late-reply'] },
     check: 'backing',
-    from: 16,
+    from: 23,
   },
   'no-drift-margin': {
     find: 'const drift = «duration / 100 + 2»;',
@@ -44,9 +44,9 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     find: 'confirm(lease, sentAt, duration) { if (!«this.check(lease)»)',
     by: 'lease.watched',
     borrow: ['check(lease) { if (!lease.watched) return false;'],
-    focus: { workload: ['permits'], fault: ['pause'] },
+    focus: { workload: ['plain'], fault: ['pause'] },
     check: 'revival',
-    from: 345,
+    from: 73,
   },
   'renewals-stop': {
     find: 'conclude(lease, term, renewal) { «lease.renewing = false;»',
@@ -68,14 +68,21 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     borrow: ['this.end(); this.outcome.onBusy();', 'const cameByLine = this.arrival > 0;'],
     focus: { workload: ['plain'], fault: ['restart'] },
     check: 'refusals',
-    from: 10,
+    from: 16,
   },
   'message-during-attempt-ignored': {
     find: 'this.wakeUps++; «if (outOfDate || missedMessages)»',
     by: 'if (missedMessages)',
-    focus: PLAIN,
+    focus: { workload: ['latch'], fault: ['congestion', 'pause'] },
+    check: 'wake-ups',
+    from: 400,
+  },
+  'grant-during-attempt-ignored': {
+    find: 'if (waiter.wakeUpsSeen !== ASLEEP) «waiter.isDue = true»; else if (',
+    by: '',
+    focus: HOT,
     check: 'ghosts',
-    from: 242,
+    from: 4,
   },
   'waiters-poll': {
     find: '«else if (!this.subscription?.isLive)» { pause = this.timers.backOff(this.fruitlessTries++, FIRST_DEAF_PAUSE);',
@@ -200,7 +207,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: "tonumber(call('get', keys[2]) or '1')",
     focus: { workload: ['semaphore'], fault: ['lost-request'] },
     check: 'permits',
-    from: 2,
+    from: 6,
   },
   'release-ignores-owner': {
     language: 'lua',
@@ -224,7 +231,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     borrow: ['caller.next, caller.waits = true, false'],
     focus: READ_WRITE,
     check: 'writers',
-    from: 22,
+    from: 23,
   },
   'fair-line-out-of-order': {
     language: 'lua',
@@ -232,7 +239,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: "tonumber(redis.call('time')[2]) + 1",
     focus: { workload: ['fair'], fault: ['script-flush'] },
     check: 'order',
-    from: 2,
+    from: 3,
   },
   'writer-joins-readers': {
     language: 'lua',
@@ -282,7 +289,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'lease.owner',
     focus: { workload: ['hot'], fault: ['hand-over-stall'] },
     check: 'stalls',
-    from: 19,
+    from: 65,
   },
   'worker-ignores-max-hold': {
     find: 'if (stall > hold.maxStall || «now >= hold.limit»)',
@@ -317,7 +324,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: '((globalThis.$sources ??= {})[bearer] ??= new Set([bearer]))',
     focus: { workload: ['hand-off'], fault: ['script-flush'] },
     check: 'tickets',
-    from: 59,
+    from: 61,
   },
   'ticket-outlives-its-time': {
     language: 'lua',
@@ -389,7 +396,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: '',
     focus: { workload: ['hot'], fault: ['empty-restart'] },
     check: 'early-starts',
-    from: 94,
+    from: 118,
   },
   'fixed-lease-starts-early': {
     find: 'const isPlain = «lease === 0 &&» leastTtl === 0 &&',
@@ -419,7 +426,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'place.lease',
     focus: { workload: ['hot'], fault: ['pause'] },
     check: 'provisional',
-    from: 19,
+    from: 44,
   },
   'direct-grant-is-short': {
     language: 'lua',
@@ -494,7 +501,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     borrow: ['resource.take(caller.owner, caller.ttl, caller.size)'],
     focus: { workload: ['hot-permits'], fault: ['script-flush'] },
     check: 'shares',
-    from: 4,
+    from: 7,
   },
   'poller-sleeps-behind-successor': {
     find: '«this.sleep(»Math.min(term + 1, this.polls ? LONGEST_POLL_PAUSE : Infinity), outOfDate);',
@@ -513,10 +520,11 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
   },
   'called-place-has-no-deadline': {
     language: 'lua',
-    find: 'local deadline = «setDeadline(line, place, PROVISIONAL)» if deadline <= milliseconds() then',
-    by: 'milliseconds() + PROVISIONAL',
+    find: "if «(line.expiries[place.owner] or 0) > 0 or call('zadd', line.key, 'nx', digits(-deadline), place.owner) == 0» then",
+    by: 'false',
     focus: { workload: ['semaphore'], fault: ['pause'] },
     check: 'provisional',
+    from: 7,
   },
   'resent-winner-keeps-place': {
     language: 'lua',
@@ -524,6 +532,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'caller.placed',
     focus: { workload: ['read-write'], fault: ['lost-reply'] },
     check: 'line',
+    from: 5,
   },
   'strict-place-passed': {
     language: 'lua',
@@ -531,6 +540,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'fits',
     focus: READ_WRITE,
     check: 'writers',
+    from: 21,
   },
   'small-request-passes-fair-one': {
     language: 'lua',
@@ -538,6 +548,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'fits',
     focus: { workload: ['fair-permits', 'fair-semaphore'], fault: ['script-flush'] },
     check: 'order',
+    from: 19,
   },
   'readers-never-drain': {
     language: 'lua',
@@ -545,13 +556,15 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'false',
     focus: HOT_READ,
     check: 'shares',
+    from: 7,
   },
   'drained-offer-stays-long': {
     language: 'lua',
-    find: '«line.closes = math.min(line.closes, milliseconds() + windowOf(line))»',
-    by: '',
+    find: '«line.closes = math.min(line.closes,» milliseconds() + math.min(window,',
+    by: 'line.closes = math.max(line.closes,',
     focus: HOT_READ,
     check: 'offers',
+    from: 4,
   },
   'reader-joins-at-back': {
     language: 'lua',
@@ -559,6 +572,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'false',
     focus: READ_WRITE,
     check: 'readers',
+    from: 19,
   },
   'reader-joins-at-front': {
     language: 'lua',
@@ -566,6 +580,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: '- 1',
     focus: READ_WRITE,
     check: 'writers',
+    from: 3,
   },
   'flight-waiter-runs-again': {
     language: 'lua',
@@ -598,8 +613,9 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
   },
   'flight-has-two-runners': {
     language: 'lua',
-    find: 'return «ttl and 0 or 1», ttl and owner and owns(lock, owner)',
-    by: '1',
+    find: '(keys, _, channel) return «openExclusive(keys[1], channel)» end defineLineActions(',
+    by: '(function(_flight) _flight.room = function() return 1 end return _flight end)(openExclusive(keys[1], channel))',
+    borrow: ['local _, isRunner = line.resource.room(owner)'],
     focus: FLIGHT,
     check: 'exclusion',
   },
