@@ -8,6 +8,21 @@ const CLEAN_RUNS = {
   'keeps its promises through failovers to replicas that lag':
     '--seeds 30 --fault failover,split-brain,replica-lag,replica-leaves,replica-joins',
   'shares the results of single flights': '--seeds 30 --workload flight',
+  'keeps the order of fair locks and semaphores beside replicas':
+    '--seeds 30 --workload fair,fair-permits,fair-semaphore --fault replica-lag,switchover',
+  'shares turns evenly on every other primitive':
+    '--seeds 12 --workload hot-write,hot-read,hot-semaphore,hot-flight --fault script-flush',
+  "counts a streak's round trips with their wait for a replica":
+    '--seed 1521 --workload hot --fault script-flush',
+  'hands over no long hold while another process waits':
+    '--seed 237 --workload plain --fault script-flush',
+  "keeps a flight's result for a waiter, though a later run keeps its own only briefly":
+    '--seed 448 --workload flight --fault pause,partition,stall,silent-subscriber',
+  'does so in a longer run too':
+    '--seed 169 --workload flight --fault pause,partition,stall,silent-subscriber',
+  'serves the line with a permit that a hand-over has left free':
+    '--seed 541 --workload permits --fault pause',
+  'calls a frozen waiter only once': '--seed 658 --workload permits --fault pause',
   'keeps the order of a fair waiter whose first request met an outage':
     '--seed 3205 --workload fair',
   'does not poll through a long offer of a permit': '--seed 858 --workload permits --fault pause',

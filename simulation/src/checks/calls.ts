@@ -1,12 +1,11 @@
 import { type Call, codeOf, nameOf } from '../ledger/call.js';
 import { OTHER_DATA } from '../ledger/formats.js';
-import { offersIn } from '../ledger/offers.js';
-import { placeNameOf, placesIn } from '../ledger/places.js';
+import { offersIn, placeNameOf, placesIn } from '../ledger/lines.js';
 import type { Resource } from '../ledger/resource.js';
 import { type Action, actionsOf, isAttempt, isStaying } from '../network/requests.js';
 import type { Request } from '../redis/request.js';
 import { DRIFT, TIMER_LATENESS } from '../world/process.js';
-import { type Check, ms } from './check.js';
+import { type Check, firstLook, ms } from './check.js';
 
 // A timer is set in whole milliseconds.
 const ROUNDING = 1;
@@ -85,9 +84,10 @@ export const justErrors: Check = ({ events, ledger, allFaults, plan }, fail) => 
       return isBadKey ? fail(`${nameOf(call)} met no conflict`) : undefined;
     const { error } = outcome;
     const isOutage = call.startedAt < allFaults.calmFrom;
+    const isLeaseSpent = (call.lease ?? Infinity) < firstLook(plan);
     const causes: Record<string, boolean> = {
       KEY_CONFLICT: isBadKey,
-      REDIS_UNAVAILABLE: isOutage || !!call.lacksWorker?.(),
+      REDIS_UNAVAILABLE: isOutage || isLeaseSpent || !!call.lacksWorker?.(),
       REPLICATION_FAILED: isOutage,
       CLIENT_CLOSED: thread.process.isClosing,
       // Whether it was right to be lost is for the checks of holds and tickets.

@@ -10,12 +10,15 @@ export const ms = (time: number): string => `${time.toFixed(1)} ms`;
 // may end 100 ms late.
 const LOOK_BY_WAIT = 350;
 
+/** How long a client's first grant may wait for that look. */
+export function firstLook({ server, settings }: World['plan']): number {
+  const looksByWait = server.refuses === 'info' && server.waitsFor === 'all writes';
+  return looksByWait && settings.replicas === undefined ? LOOK_BY_WAIT : 0;
+}
+
 /** Enough for the few requests that follow one another in a calm, on a first connection too. */
 export function fewRoundTrips({ plan }: World): number {
-  const { refuses, waitsFor } = plan.server;
-  const look =
-    refuses === 'info' && waitsFor === 'all writes' && plan.settings.replicas === undefined;
-  return 10 + 16 * (plan.latency + plan.replicaLag) + (look ? LOOK_BY_WAIT : 0);
+  return 10 + 16 * (plan.latency + plan.replicaLag) + firstLook(plan);
 }
 
 // The product's own times: how often a place in a line is refreshed, and how long a dead one stays.

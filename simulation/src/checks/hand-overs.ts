@@ -1,7 +1,6 @@
 import { nameOf } from '../ledger/call.js';
 import { LOCK } from '../ledger/formats.js';
-import { offersIn } from '../ledger/offers.js';
-import { placeNameOf, placesIn } from '../ledger/places.js';
+import { offersIn, placeNameOf, placesIn } from '../ledger/lines.js';
 import { actionsOf, calledOwner, grantedOwner, isAttempt, placeIn } from '../network/requests.js';
 import { DRIFT } from '../world/process.js';
 import { type Check, MOMENT, ms } from './check.js';
@@ -89,7 +88,9 @@ export const boundedOffers: Check = ({ events, loop }, fail) => {
   events.on('executed', (execution) => {
     const { server, request } = execution;
     for (const { name, endsAt } of offersIn(execution)) {
-      if (server.store.read(name, 'hash')?.get('mode') === 'read') drainEnds.set(name, endsAt);
+      const isHash = server.store.entry(name)?.type === 'hash';
+      if (isHash && server.store.read(name, 'hash')?.get('mode') === 'read')
+        drainEnds.set(name, endsAt);
       else if (
         actionsOf(request).some((each) => each.action === 'releaseRead' && each.name === name)
       )

@@ -9,23 +9,29 @@ interface Share {
   turns: number;
   /** When its latest turn began. */
   since: number;
+  readonly tasks: Set<string>;
 }
 
-/** Who competes: each waiter for a fair lock, and otherwise each client. */
+/** Who competes: each waiter for what is fair, and otherwise each client. */
 function partyOf({ thread, label, resources }: Call): string {
   if (label.startsWith(FOREIGN)) return FOREIGN;
   return resources[0]?.traits.isFair ? thread.name : thread.process.name;
 }
 
 function areEven({ traits }: Resource, shares: ReadonlyMap<string, Share>): boolean {
-  const members = [...shares].flatMap(([party, { turns }]) => (party === FOREIGN ? [] : turns));
-  const [least, most] = [Math.min(...members), Math.max(...members)];
-  if (least + 2 < most * 0.8) return false;
+  const members = [...shares].flatMap(([party, share]) => (party === FOREIGN ? [] : share));
+  const most = Math.max(...members.map(({ turns }) => turns));
+  // Without streaks, a client's next waiter joins as its turn begins. It can so come before the
+  // lone task of another, which is on its way back from its own turn.
+  const mayLag = !traits.isFair && !traits.handsOver && traits.format !== PERMITS;
+  const isShort = ({ turns, tasks }: Share): boolean =>
+    turns + 2 < most * (mayLag && tasks.size === 1 ? 0.5 : 0.8);
+  if (members.some(isShort)) return false;
   const foreign = shares.get(FOREIGN)?.turns;
   if (foreign === undefined || members.length === 0) return true;
-  // A lone member with no hand-overs leaves the line empty, and the lock is raced for in the open.
-  const isRace = members.length === 1 && !traits.handsOver;
-  const ours = members.reduce((sum, turns) => sum + turns);
+  // A lone task leaves the line empty, so the lock is raced for in the open, and the quicker wins.
+  const isRace = members.length === 1 && members[0]?.tasks.size === 1;
+  const ours = members.reduce((sum, { turns }) => sum + turns, 0);
   return foreign >= most / 2 && (isRace || ours >= foreign / 2);
 }
 
@@ -59,7 +65,9 @@ export const evenShares: Check = ({ events, loop, plan }, fail) => {
     const { format, capacity } = resource.traits;
     if (format === PERMITS || call.weight < capacity) shared.add(resource);
     const shares = tallies.get(resource) ?? tally(resource, until);
-    if (!shares.has(partyOf(call))) shares.set(partyOf(call), { turns: 0, since: -Infinity });
+    const share = shares.get(partyOf(call)) ?? { turns: 0, since: -Infinity, tasks: new Set() };
+    shares.set(partyOf(call), share);
+    share.tasks.add(call.thread.name);
   });
 
   events.on('granted', ({ call }) => {

@@ -2,7 +2,7 @@ import { type Call, nameOf } from '../ledger/call.js';
 import { READ_WRITE } from '../ledger/formats.js';
 import type { Held } from '../ledger/held.js';
 import { FOREIGN } from '../ledger/ledger.js';
-import { offersIn } from '../ledger/offers.js';
+import { offersIn } from '../ledger/lines.js';
 import type { Resource } from '../ledger/resource.js';
 import { DRIFT } from '../world/process.js';
 import type { World } from '../world/world.js';

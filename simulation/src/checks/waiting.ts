@@ -1,17 +1,62 @@
 import { type Call, nameOf } from '../ledger/call.js';
-import { offersIn } from '../ledger/offers.js';
-import type { Resource } from '../ledger/resource.js';
-import { actionsOf, isAttempt } from '../network/requests.js';
+import { READ_WRITE } from '../ledger/formats.js';
+import { FOREIGN } from '../ledger/ledger.js';
+import { deadlinesAmong, linesIn, offersIn, placeNameOf } from '../ledger/lines.js';
+import type { Claim, Resource } from '../ledger/resource.js';
+import { actionsOf, isAttempt, placeIn } from '../network/requests.js';
 import type { Process } from '../world/process.js';
+import type { World } from '../world/world.js';
 import { calmFor, type Check, fewRoundTrips, ms, TICK } from './check.js';
 
 const LONGEST_POLL_PAUSE = 128;
 const LONGEST_YIELD = 500;
 
+/**
+ * Gives until when a resource may be kept for a place that has not been heard from since a fault. A
+ * failover can bring one back, which holds up the others only once it has come to the front.
+ */
+function watchStalePlaces({ events, loop, allFaults }: World): (name: string) => number {
+  const heardAt = new Map<string, number>();
+  const keptUntil = new Map<string, number>();
+  events.on('executed', (execution) => {
+    for (const place of actionsOf(execution.request).map(placeIn))
+      if (place !== undefined) heardAt.set(placeNameOf(place.owner), loop.now);
+    for (const [name, members] of linesIn(execution)) {
+      const deadlines = deadlinesAmong(members).flatMap(([place, time]) =>
+        (heardAt.get(place) ?? Infinity) < allFaults.calmFrom ? time : [],
+      );
+      keptUntil.set(name, Math.max(Math.min(keptUntil.get(name) ?? 0, loop.now), ...deadlines));
+    }
+  });
+  return (name) => keptUntil.get(name) ?? 0;
+}
+
+/**
+ * Gives until when a foreign writer may sleep. As among Redisson's own readers, one that leaves
+ * others behind says nothing, though the lock now ends sooner than the writer was told.
+ */
+function watchSilentReaders({ events, ledger }: World): (call: Call) => number {
+  const asleepUntil = new WeakMap<Call, number>();
+  const endOf = (claims: ReadonlyMap<string, Claim>): number =>
+    Math.max(...[...claims.values()].map(({ endsAt }) => endsAt));
+  events.on('claimsChanged', (resource, before) => {
+    const { traits, claims } = resource;
+    const hasOnlyLeft = claims.size < before.size && claims.size > 0;
+    if (traits.format !== READ_WRITE || !hasOnlyLeft) return;
+    for (const call of ledger.waiting()) {
+      if (call.label.startsWith(FOREIGN) && call.resources[0] === resource)
+        asleepUntil.set(call, Math.max(endOf(before), asleepUntil.get(call) ?? 0));
+    }
+  });
+  return (call) => asleepUntil.get(call) ?? 0;
+}
+
 /** In a calm, nothing that a caller waits for stays free. */
 export const wakeUps: Check = (world, fail) => {
   const { events, ledger, loop } = world;
   const freeSince = new WeakMap<Call, number>();
+  const keptUntil = watchStalePlaces(world);
+  const asleepUntil = watchSilentReaders(world);
   const allowance = ({ traits }: Resource): number =>
     fewRoundTrips(world) +
     (traits.polls ? LONGEST_POLL_PAUSE : 0) +
@@ -42,9 +87,9 @@ export const wakeUps: Check = (world, fail) => {
       const weight = Math.max(call.weight, ...rivals.map((each) => each.weight));
       if (resources.some((each) => (rooms.get(each) as number) < weight)) freeSince.delete(call);
       else if (!freeSince.has(call)) freeSince.set(call, loop.now);
-      const offered = resources.map(({ name }) => offerEnds.get(name) ?? 0);
-      const idle =
-        loop.now - Math.max(freeSince.get(call) ?? Infinity, calmFor(world, first), ...offered);
+      const kept = resources.map(({ name }) => Math.max(offerEnds.get(name) ?? 0, keptUntil(name)));
+      const dueFrom = Math.max(calmFor(world, first), asleepUntil(call), ...kept);
+      const idle = loop.now - Math.max(freeSince.get(call) ?? Infinity, dueFrom);
       if (idle > allowance(first))
         fail(`${nameOf(call)} is asleep, though it has been free for ${ms(idle)}`);
     }

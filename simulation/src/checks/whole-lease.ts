@@ -12,6 +12,15 @@ const margin = (lease: number): number => lease / 100 + 2 + Math.min(lease / 20,
  */
 export const wholeLease: Check = (world, fail) => {
   const { events, ledger, loop, allFaults, plan } = world;
+  // A short `extend` may be the last to set a lease's end, and takes nothing from it.
+  const longestTerms = new Map<string, number>();
+  events.on('claimsChanged', ({ claims }) => {
+    for (const [owner, { endsAt, setBy }] of claims)
+      longestTerms.set(
+        owner,
+        Math.max(endsAt - (setBy?.at ?? -Infinity), longestTerms.get(owner) ?? 0),
+      );
+  });
   events.on('granted', (held) => {
     const { call, thread, belief, signal } = held;
     // A re-entry starts under a hold that stands, and only a `Hold` says what it trusts.
@@ -19,8 +28,8 @@ export const wholeLease: Check = (world, fail) => {
     if (isReentry || signal === undefined || isExcused(held)) return;
     const lease = call.lease ?? plan.settings.watchdogTimeout;
     for (const stake of belief.stakes) {
-      const claims = namesOf(stake).flatMap((owner) => stake.resource.claims.get(owner) ?? []);
-      const terms = claims.map(({ endsAt, setBy }) => endsAt - (setBy?.at ?? -Infinity));
+      const names = namesOf(stake).filter((owner) => stake.resource.claims.get(owner)?.setBy);
+      const terms = names.map((owner) => longestTerms.get(owner) ?? 0);
       // Redis counts from the start of a millisecond.
       if (terms.length > 0 && Math.max(...terms) < lease - 1)
         fail(`${nameOf(held)} has started on a lease of ${ms(Math.max(...terms))}`);

@@ -11,17 +11,21 @@ import type { Ledger } from './ledger.js';
 export const REPLICA_LOSS_PAUSE = 2_000;
 /** How long a client may go without noticing a new replica. */
 const NOTICE = 3_000 / (1 - DRIFT);
+const LOOK_INTERVAL = 1_000 / (1 - DRIFT);
+/** How long a WAIT may take that only looks for a replica. */
+const LONGEST_LOOK = 250;
 
 /** A time for which one server has shown a replica as online. */
 interface Span {
   readonly server: Server;
   /** It changes with a restart or a promotion. */
   readonly replicationId: string;
-  readonly from: number;
+  /** From when a client could have found it. */
+  from: number;
   until: number;
   /** When each process was first told of it. */
   readonly seenAt: Map<Process, number>;
-  /** The processes that have made an attempt during it, and none since. */
+  /** The processes that have seen it or made an attempt during it, and may not know that it is over. */
   readonly users: Set<Process>;
 }
 
@@ -102,6 +106,7 @@ export class Acknowledgement {
   private onExecuted({ server, request, reply, changes }: Execution, where: Deployment): void {
     const { loop } = this.world;
     const span = this.spanOf(server);
+    if (span && this.seemsGone(server)) span.from = loop.now;
     if (span && typeof reply === 'string' && reply.includes('state=online'))
       this.sightings.set(request, span);
     if (span && actionsOf(request).some(isAttempt)) this.onAttempt(span, request.sender);
@@ -121,13 +126,25 @@ export class Acknowledgement {
 
   /** An idle client cannot tell how long ago a replica was lost, so its pause starts as it finds out. */
   private onAttempt({ until, users }: Span, process: Process): void {
-    if (until === Infinity) users.add(process);
-    else if (users.delete(process)) this.world.allFaults.record(REPLICA_LOSS_PAUSE);
+    if (until === Infinity) return void users.add(process);
+    if (users.has(process)) this.world.allFaults.record(REPLICA_LOSS_PAUSE);
+    // An attempt that is refused tells it nothing, unless a new look is due.
+    if (this.world.loop.now > until + LOOK_INTERVAL) users.delete(process);
   }
 
   private onAnswered(request: Request): void {
-    const seenAt = this.sightings.get(request)?.seenAt;
-    if (seenAt?.has(request.sender) === false) seenAt.set(request.sender, this.world.loop.now);
+    const span = this.sightings.get(request);
+    if (span === undefined || span.seenAt.has(request.sender)) return;
+    span.seenAt.set(request.sender, this.world.loop.now);
+    span.users.add(request.sender);
+  }
+
+  /** Without INFO and before Redis 7.2, a replica that lags for longer than a look seems gone. */
+  private seemsGone({ replication, store }: Server): boolean {
+    const { server, settings } = this.world.plan;
+    const look = Math.min(LONGEST_LOOK, settings.responseTimeout / 4);
+    const looksByWait = server.refuses === 'info' && server.waitsFor === 'all writes';
+    return looksByWait && store.now - replication.behindSince > look;
   }
 
   private judge({ thread, call }: Held, { owner, predecessors = [], validUntil }: Stake): void {
