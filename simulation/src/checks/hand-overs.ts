@@ -1,7 +1,14 @@
 import { nameOf } from '../ledger/call.js';
 import { LOCK } from '../ledger/formats.js';
 import { offersIn, placeNameOf, placesIn } from '../ledger/lines.js';
-import { actionsOf, calledOwner, grantedOwner, isAttempt, placeIn } from '../network/requests.js';
+import {
+  type Action,
+  actionsOf,
+  calledOwner,
+  grantedOwner,
+  isAttempt,
+  placeIn,
+} from '../network/requests.js';
 import { DRIFT } from '../world/process.js';
 import { type Check, MOMENT, ms } from './check.js';
 
@@ -10,6 +17,8 @@ const FRESH = 50 / (1 - DRIFT);
 const PROVISIONAL_LEASE = 2_000;
 const LONGEST_OFFER = 256;
 const LONGEST_DRAIN = 4_000;
+
+const NOT_HELD = -1;
 
 /**
  * Only a plain, renewed hold starts in its predecessor's name, and only just after a reply from
@@ -86,15 +95,14 @@ export const provisionalGrants: Check = ({ events, loop }, fail) => {
 export const boundedOffers: Check = ({ events, loop }, fail) => {
   const drainEnds = new Map<string, number>();
   events.on('executed', (execution) => {
-    const { server, request } = execution;
+    const { server, request, reply } = execution;
     for (const { name, endsAt } of offersIn(execution)) {
+      const hasFreed = (each: Action, index: number): boolean =>
+        each.action === 'releaseRead' && each.name === name && [reply].flat()[index] !== NOT_HELD;
       const isHash = server.store.entry(name)?.type === 'hash';
       if (isHash && server.store.read(name, 'hash')?.get('mode') === 'read')
         drainEnds.set(name, endsAt);
-      else if (
-        actionsOf(request).some((each) => each.action === 'releaseRead' && each.name === name)
-      )
-        drainEnds.delete(name);
+      else if (actionsOf(request).some(hasFreed)) drainEnds.delete(name);
       const longest = drainEnds.get(name) === endsAt ? LONGEST_DRAIN : LONGEST_OFFER;
       if (endsAt - loop.now > longest) fail(`${name} is on offer for ${ms(endsAt - loop.now)}`);
     }

@@ -62,8 +62,7 @@ export const evenShares: Check = ({ events, loop, plan }, fail) => {
     const [resource] = call.resources;
     const until = resource?.traits.steadyUntil ?? 0;
     if (resource === undefined || call.weight === 0 || loop.now >= until) return;
-    const { format, capacity } = resource.traits;
-    if (format === PERMITS || call.weight < capacity) shared.add(resource);
+    if (call.weight < resource.traits.capacity) shared.add(resource);
     const shares = tallies.get(resource) ?? tally(resource, until);
     const share = shares.get(partyOf(call)) ?? { turns: 0, since: -Infinity, tasks: new Set() };
     shares.set(partyOf(call), share);
@@ -75,10 +74,10 @@ export const evenShares: Check = ({ events, loop, plan }, fail) => {
     const party = partyOf(call);
     const share = tallies.get(resource)?.get(party);
     if (share === undefined || loop.now < warmedUp) return;
-    const { handsOver } = resource.traits;
+    const { format, handsOver } = resource.traits;
+    const hasStreaks = (handsOver || format === PERMITS) && party !== FOREIGN;
     // Several clients hold permits or read at once, so another's grant does not end a streak.
-    const goesOn =
-      shared.has(resource) || (handsOver && party !== FOREIGN && latest.get(resource) === share);
+    const goesOn = shared.has(resource) || (hasStreaks && latest.get(resource) === share);
     latest.set(resource, share);
     if (goesOn && loop.now - share.since < streak) return;
     share.turns++;
