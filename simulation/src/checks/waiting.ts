@@ -4,7 +4,7 @@ import { FOREIGN } from '../ledger/ledger.js';
 import { deadlinesAmong, linesIn, offersIn, placeNameOf } from '../ledger/lines.js';
 import type { Claim, Resource } from '../ledger/resource.js';
 import { actionsOf, isAttempt, placeIn } from '../network/requests.js';
-import type { Process } from '../world/process.js';
+import { DRIFT, type Process } from '../world/process.js';
 import type { World } from '../world/world.js';
 import { calmFor, type Check, fewRoundTrips, ms, TICK } from './check.js';
 
@@ -35,17 +35,19 @@ function watchStalePlaces({ events, loop, allFaults }: World): (name: string) =>
  * Gives until when a foreign writer may sleep. As among Redisson's own readers, one that leaves
  * others behind says nothing, though the lock now ends sooner than the writer was told.
  */
-function watchSilentReaders({ events, ledger }: World): (call: Call) => number {
+function watchSilentReaders({ events, ledger, loop }: World): (call: Call) => number {
   const asleepUntil = new WeakMap<Call, number>();
   const endOf = (claims: ReadonlyMap<string, Claim>): number =>
     Math.max(...[...claims.values()].map(({ endsAt }) => endsAt));
   events.on('claimsChanged', (resource, before) => {
     const { traits, claims } = resource;
-    const hasOnlyLeft = claims.size < before.size && claims.size > 0;
-    if (traits.format !== READ_WRITE || !hasOnlyLeft) return;
+    const left = endOf(before) - loop.now;
+    if (traits.format !== READ_WRITE || claims.size >= before.size || left <= 0) return;
     for (const call of ledger.waiting()) {
-      if (call.label.startsWith(FOREIGN) && call.resources[0] === resource)
-        asleepUntil.set(call, Math.max(endOf(before), asleepUntil.get(call) ?? 0));
+      if (!call.label.startsWith(FOREIGN) || call.resources[0] !== resource) continue;
+      const until = Math.max(loop.now + left / (1 - DRIFT), asleepUntil.get(call) ?? 0);
+      // The last to leave must wake it.
+      asleepUntil.set(call, claims.size > 0 ? until : 0);
     }
   });
   return (call) => asleepUntil.get(call) ?? 0;
