@@ -1,11 +1,11 @@
 import { type Call, codeOf, nameOf } from '../ledger/call.js';
 import { OTHER_DATA } from '../ledger/formats.js';
-import { offersIn } from '../ledger/offers.js';
+import { offersIn, placeNameOf, placesIn } from '../ledger/lines.js';
 import type { Resource } from '../ledger/resource.js';
 import { type Action, actionsOf, isAttempt, isStaying } from '../network/requests.js';
 import type { Request } from '../redis/request.js';
 import { DRIFT, TIMER_LATENESS } from '../world/process.js';
-import { type Check, ms } from './check.js';
+import { type Check, firstLook, ms } from './check.js';
 
 // A timer is set in whole milliseconds.
 const ROUNDING = 1;
@@ -41,7 +41,7 @@ export const honestRefusals: Check = ({ events, ledger, loop }, fail) => {
     call.resources.some((each) => each.name === name);
   const look = (call: Call, roomOf: (resource: Resource) => number): void => {
     // A free lock may be kept for those in its line.
-    const isTaken = (each: Resource): boolean => each.traits.hasLine || roomOf(each) < call.weight;
+    const isTaken = (each: Resource): boolean => each.traits.isStrict || roomOf(each) < call.weight;
     if (!seenTaken.has(call) && call.resources.some(isTaken)) seenTaken.add(call);
   };
   events.on('callBegan', (call) => look(call, (resource) => resource.room()));
@@ -51,9 +51,7 @@ export const honestRefusals: Check = ({ events, ledger, loop }, fail) => {
     for (const { name, endsAt } of offersIn(execution)) offerEnds.set(name, endsAt);
     const isKept = ({ name, args: [line = '', , owner = ''] }: Action): boolean =>
       loop.now < (offerEnds.get(name) ?? 0) ||
-      [...(server.store.read(line, 'zset') ?? [])].some(
-        ([member, score]) => score > 0 && member.split(' ')[1] !== owner,
-      );
+      placesIn(server.store, line).some((place) => place !== placeNameOf(owner));
     if (actionsOf(request).filter(isStaying).some(isKept)) deferred.add(request);
   });
   events.on('answered', (request) => {
@@ -86,9 +84,10 @@ export const justErrors: Check = ({ events, ledger, allFaults, plan }, fail) => 
       return isBadKey ? fail(`${nameOf(call)} met no conflict`) : undefined;
     const { error } = outcome;
     const isOutage = call.startedAt < allFaults.calmFrom;
+    const isLeaseSpent = (call.lease ?? Infinity) < firstLook(plan);
     const causes: Record<string, boolean> = {
       KEY_CONFLICT: isBadKey,
-      REDIS_UNAVAILABLE: isOutage || !!call.lacksWorker?.(),
+      REDIS_UNAVAILABLE: isOutage || isLeaseSpent || !!call.lacksWorker?.(),
       REPLICATION_FAILED: isOutage,
       CLIENT_CLOSED: thread.process.isClosing,
       // Whether it was right to be lost is for the checks of holds and tickets.

@@ -1,7 +1,14 @@
 import { nameOf } from '../ledger/call.js';
 import { LOCK } from '../ledger/formats.js';
-import { offersIn } from '../ledger/offers.js';
-import { actionsOf, grantedOwner, placeIn } from '../network/requests.js';
+import { offersIn, placeNameOf, placesIn } from '../ledger/lines.js';
+import {
+  type Action,
+  actionsOf,
+  calledOwner,
+  grantedOwner,
+  isAttempt,
+  placeIn,
+} from '../network/requests.js';
 import { DRIFT } from '../world/process.js';
 import { type Check, MOMENT, ms } from './check.js';
 
@@ -9,6 +16,9 @@ import { type Check, MOMENT, ms } from './check.js';
 const FRESH = 50 / (1 - DRIFT);
 const PROVISIONAL_LEASE = 2_000;
 const LONGEST_OFFER = 256;
+const LONGEST_DRAIN = 4_000;
+
+const NOT_HELD = -1;
 
 /**
  * Only a plain, renewed hold starts in its predecessor's name, and only just after a reply from
@@ -43,15 +53,31 @@ export const earlyStarts: Check = ({ events, ledger, loop, plan }, fail) => {
 
 /**
  * A direct grant to a waiter that was not heard from a moment ago, and so may be frozen, keeps the
- * others out for a provisional lease at most.
+ * others out for a provisional lease at most. So does room that is kept for a waiter that is called.
  */
 export const provisionalGrants: Check = ({ events, loop }, fail) => {
   const heardAt = new Map<string, number>();
+  const calledAt = new Map<string, number>();
   // This listens before the ledger does, since one batch can both grant a lock and claim it.
   events.prependListener('executed', ({ request }) => {
     for (const action of actionsOf(request)) {
       const place = placeIn(action);
-      if (place !== undefined) heardAt.set(place.owner, loop.now);
+      if (place === undefined) continue;
+      heardAt.set(place.owner, loop.now);
+      calledAt.delete(placeNameOf(place.owner));
+    }
+  });
+  events.on('dataLost', () => calledAt.clear());
+  events.on('executed', ({ messages, server }, { primary }) => {
+    for (const [channel, message] of server === primary ? messages : []) {
+      const owner = calledOwner(channel, message);
+      const line = channel.slice(0, channel.lastIndexOf(':'));
+      // A place that is dropped is told to attempt too.
+      if (owner === undefined || !placesIn(server.store, line).includes(owner)) continue;
+      const since = calledAt.get(owner) ?? loop.now;
+      calledAt.set(owner, since);
+      if (loop.now - since > PROVISIONAL_LEASE + 1)
+        fail(`Room is kept for ${owner}, which was called ${ms(loop.now - since)} ago`);
     }
   });
   events.on('claimsChanged', (resource, _, { messages }) => {
@@ -65,24 +91,39 @@ export const provisionalGrants: Check = ({ events, loop }, fail) => {
   });
 };
 
-/** An offer to outsiders holds the members back for a bounded window. */
+/** An offer to outsiders holds the members back for a bounded window, once its readers have left. */
 export const boundedOffers: Check = ({ events, loop }, fail) => {
+  const drainEnds = new Map<string, number>();
   events.on('executed', (execution) => {
+    const { server, request, reply } = execution;
     for (const { name, endsAt } of offersIn(execution)) {
-      if (endsAt - loop.now > LONGEST_OFFER)
-        fail(`${name} is on offer for ${ms(endsAt - loop.now)}`);
+      const hasFreed = (each: Action, index: number): boolean =>
+        each.action === 'releaseRead' && each.name === name && [reply].flat()[index] !== NOT_HELD;
+      const isHash = server.store.entry(name)?.type === 'hash';
+      if (isHash && server.store.read(name, 'hash')?.get('mode') === 'read')
+        drainEnds.set(name, endsAt);
+      else if (actionsOf(request).some(hasFreed)) drainEnds.delete(name);
+      const longest = drainEnds.get(name) === endsAt ? LONGEST_DRAIN : LONGEST_OFFER;
+      if (endsAt - loop.now > longest) fail(`${name} is on offer for ${ms(endsAt - loop.now)}`);
     }
   });
 };
 
-/** The scripts go on without the line if it fails them, which would hide a bug in it. */
+/**
+ * The scripts go on without the line if it fails them, which would hide a bug in it. So would a
+ * place that its winner leaves behind, which lapses in the end.
+ */
 export const lineIsKept: Check = ({ events }, fail) => {
   events.on('executed', ({ request, reply, server }) => {
     if (!Array.isArray(reply) || server.database.isReadOnly) return;
-    for (const [index, { action, name }] of actionsOf(request).entries()) {
+    for (const [index, each] of actionsOf(request).entries()) {
+      const { action, name, args } = each;
+      const [line = '', , owner = ''] = args;
       const answer: unknown = reply[index];
-      if (action.endsWith('InLine') && Array.isArray(answer) && answer[3] === -1)
-        fail(`${action} has gone on without the line of ${name}`);
+      if (!isAttempt(each) || !action.endsWith('InLine') || !Array.isArray(answer)) continue;
+      if (answer[3] === -1) fail(`${action} has gone on without the line of ${name}`);
+      if (answer[0] >= 0 && placesIn(server.store, line).includes(placeNameOf(owner)))
+        fail(`${owner} has won ${name}, and still has a place in its line`);
     }
   });
 };

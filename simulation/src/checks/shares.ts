@@ -9,23 +9,30 @@ interface Share {
   turns: number;
   /** When its latest turn began. */
   since: number;
+  readonly tasks: Set<string>;
 }
 
-/** Who competes: each waiter for a fair lock, and otherwise each client. */
+/** Who competes: each waiter for what is fair, and otherwise each client. */
 function partyOf({ thread, label, resources }: Call): string {
   if (label.startsWith(FOREIGN)) return FOREIGN;
   return resources[0]?.traits.isFair ? thread.name : thread.process.name;
 }
 
 function areEven({ traits }: Resource, shares: ReadonlyMap<string, Share>): boolean {
-  const members = [...shares].flatMap(([party, { turns }]) => (party === FOREIGN ? [] : turns));
-  const [least, most] = [Math.min(...members), Math.max(...members)];
-  // A freed permit is not reserved, so a line of clients keeps its order less strictly.
-  if (least + 2 < most * (traits.format === PERMITS ? 0.5 : 0.8)) return false;
+  const members = [...shares].flatMap(([party, share]) => (party === FOREIGN ? [] : share));
+  const most = Math.max(...members.map(({ turns }) => turns));
+  // Without streaks, a client's next waiter joins as its turn begins. It can so come before the
+  // lone task of another, which is on its way back from its own turn.
+  const mayLag = !traits.isFair && !traits.handsOver && traits.format !== PERMITS;
+  const isShort = ({ turns, tasks }: Share): boolean =>
+    turns + 2 < most * (mayLag && tasks.size === 1 ? 0.5 : 0.8);
+  if (members.some(isShort)) return false;
   const foreign = shares.get(FOREIGN)?.turns;
-  // A fair lock that nobody queues for is raced for in the open.
-  if (foreign === undefined || members.length < (traits.isFair ? 2 : 1)) return true;
-  return foreign >= most / 2 && members.reduce((sum, turns) => sum + turns) >= foreign / 2;
+  if (foreign === undefined || members.length === 0) return true;
+  // A lone task leaves the line empty, so the lock is raced for in the open, and the quicker wins.
+  const isRace = members.length === 1 && members[0]?.tasks.size === 1;
+  const ours = members.reduce((sum, { turns }) => sum + turns, 0);
+  return foreign >= most / 2 && (isRace || ours >= foreign / 2);
 }
 
 /** Parties that all want a name without a pause get even numbers of turns. A streak is one turn. */
@@ -34,9 +41,11 @@ export const evenShares: Check = ({ events, loop, plan }, fail) => {
   if (plan.holdersStall) return;
   const tallies = new Map<Resource, Map<string, Share>>();
   const latest = new Map<Resource, Share>();
+  const shared = new Set<Resource>();
   // By then every task has started, and has subscribed.
   const warmedUp = 120 + 30 * plan.latency;
-  const streak = 20 + 16 * plan.latency;
+  // The product's streak has eight round trips, which include any wait for a replica.
+  const streak = 20 + 16 * (plan.latency + (plan.startsWithReplica ? plan.replicaLag : 0));
 
   function tally(resource: Resource, until: number): Map<string, Share> {
     const shares = new Map<string, Share>();
@@ -53,8 +62,11 @@ export const evenShares: Check = ({ events, loop, plan }, fail) => {
     const [resource] = call.resources;
     const until = resource?.traits.steadyUntil ?? 0;
     if (resource === undefined || call.weight === 0 || loop.now >= until) return;
+    if (call.weight < resource.traits.capacity) shared.add(resource);
     const shares = tallies.get(resource) ?? tally(resource, until);
-    if (!shares.has(partyOf(call))) shares.set(partyOf(call), { turns: 0, since: -Infinity });
+    const share = shares.get(partyOf(call)) ?? { turns: 0, since: -Infinity, tasks: new Set() };
+    shares.set(partyOf(call), share);
+    share.tasks.add(call.thread.name);
   });
 
   events.on('granted', ({ call }) => {
@@ -63,9 +75,9 @@ export const evenShares: Check = ({ events, loop, plan }, fail) => {
     const share = tallies.get(resource)?.get(party);
     if (share === undefined || loop.now < warmedUp) return;
     const { format, handsOver } = resource.traits;
-    // Several clients hold permits at once, so another's grant does not end a streak.
-    const goesOn =
-      format === PERMITS || (handsOver && party !== FOREIGN && latest.get(resource) === share);
+    const hasStreaks = (handsOver || format === PERMITS) && party !== FOREIGN;
+    // Several clients hold permits or read at once, so another's grant does not end a streak.
+    const goesOn = shared.has(resource) || (hasStreaks && latest.get(resource) === share);
     latest.set(resource, share);
     if (goesOn && loop.now - share.since < streak) return;
     share.turns++;
