@@ -96,7 +96,7 @@ end
 
 local function serveAfterRelease(line)
   local room = line.resource.room()
-  if room > 0 and (placeAt(line, 1) or hasOutsiders(line)) then
+  if room > 0 and (placeAt(line, 1) or isOfferOpen(line) or hasOutsiders(line)) then
     offerIfDue(line, room)
   end
   local isLeftFree, concernsOutsiders = serveLine(line, room)

@@ -88,6 +88,9 @@ function actions.releaseRead(keys, key, window, owner, isMember, prefix, channel
   local heard = 0
   if not left then
     heard = passOn(newLine(openSide(keys, nil, prefix, channel, lockChannel, 'read'), key, window), isMember == '1')
+  elseif keep then
+    -- Waiters are asleep until the longer lease ends.
+    heard = publishRelease(WAKE_ONE, channel, lockChannel)
   elseif left < TICK and redis.pcall('exists', key) == 1 then
     -- A writer that is asleep until the next tick would sleep through the end of this lease.
     publish(key, digits(left + 1))
