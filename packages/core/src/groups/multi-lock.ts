@@ -46,7 +46,7 @@ function compareMembers(a: MemberLock, b: MemberLock): number {
 function membersOf(lock: unknown, index: number): readonly MemberLock[] {
   const inner = BaseLock.acquirableOf(lock);
   if (inner instanceof MultiLock) return inner.members;
-  if (inner instanceof HashLock || inner instanceof RedLock) return [inner as MemberLock];
+  if (inner instanceof HashLock || inner instanceof RedLock) return [inner];
   return mustBe(`locks[${index}]`, 'a lock, a multi-lock or a RedLock', lock);
 }
 
