@@ -1,11 +1,7 @@
 // For the command line, which must reach Redis as a client does, and for the simulation. The
 // package does not export this.
-import type { Hold } from './api/locks.js';
-import type { ContextHold } from './context/context-hold.js';
 import type { Link, LinkListener } from './redis/driver.js';
 import { system } from './redis/drivers/system.js';
-import { type HoldSnapshot, peek } from './lease/peek.js';
-import { HoldHandle } from './lock/hold-handle.js';
 import type { Endpoint } from './redis/transport/endpoint.js';
 import { NodeLink } from './redis/transport/node-link.js';
 import { probe } from './redis/transport/probe.js';
@@ -37,9 +33,4 @@ export function probeWith(
 ): Promise<Endpoint> {
   const openLink = (): NodeLink => new NodeLink(open, system.clock, timeout);
   return probe(openLink, keyPrefix, system.random);
-}
-
-/** Looks at a hold without disturbing it, as `isValid` and `signal` would. */
-export function snapshotOf(hold: Hold): HoldSnapshot {
-  return peek(HoldHandle.entryOf(hold) as ContextHold);
 }

@@ -1,8 +1,8 @@
 import type { Hold } from '@leasehold/core';
-import { snapshotOf } from '@leasehold/core/dist/internal.js';
 import type { Call } from '../ledger/call.js';
 import type { Belief, Held } from '../ledger/held.js';
 import type { Resource } from '../ledger/resource.js';
+import { snapshotOf } from './peek.js';
 import type { Task } from './task.js';
 
 function beliefOf(task: Task, hold: Hold, resources: readonly Resource[]): Belief {

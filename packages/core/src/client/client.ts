@@ -123,7 +123,7 @@ export class Client {
 
   /** A lock that belongs to a token rather than a thread, and excludes `SET NX PX` clients. */
   getTokenLock(name: string): TokenLock {
-    return new StringKeyLock(this.#parts, name);
+    return new StringKeyLock(this.#parts.waits, name);
   }
 
   /** A counter of permits. They have no owner and no lease, so a crash does not give one back. */
@@ -132,7 +132,7 @@ export class Client {
   getSemaphore(name: string, options?: SemaphoreKindOptions): Semaphore;
   getSemaphore(...args: [string, SemaphoreKindOptions?]): Semaphore {
     const [name, options] = isFromArrayMethod(args) ? [args[0]] : args;
-    return new CountingSemaphore(this.#parts, name, options);
+    return new CountingSemaphore(this.#parts.waits, name, options);
   }
 
   /** A semaphore whose permits have ids and leases, so that a crash gives them back. */
@@ -153,7 +153,7 @@ export class Client {
 
   /** A count that any number of processes can wait on to reach zero. */
   getCountDownLatch(name: string): CountDownLatch {
-    return new Latch(this.#parts, name);
+    return new Latch(this.#parts.waits, name);
   }
 
   /** Runs `fn` as a new thread that inherits no hold, and in which any code can unlock by name. */

@@ -43,7 +43,8 @@ export function wire(settings: Settings, { clock, random, openDriver, threads }:
   const transport = new Transport(connection, id, watchdogTimeout);
   const subscriptions = new Subscriptions(connection);
   const calls = new OpenCalls(timers);
-  const waits = new Waits(transport, subscriptions, calls);
+  const names = new Names(id, random, connection);
+  const waits = new Waits(names, transport, subscriptions, calls);
   const client = { id, connectionName };
   const guard = threads && new ThreadGuard({ threads, connection, settings, client, events });
   const keeper = new LeaseKeeper(transport, waits, events, guard, watchdogTimeout);
@@ -69,7 +70,6 @@ export function wire(settings: Settings, { clock, random, openDriver, threads }:
     timers.clear();
   }
 
-  const names = new Names(id, random, connection);
   const holders = new HolderLookup(transport, client);
   return { names, transport, calls, waits, holds, holders, events, shutDown };
 }

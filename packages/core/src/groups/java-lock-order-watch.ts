@@ -1,6 +1,5 @@
 import type { HashLock } from '../lock/hash-lock.js';
-import { yesOrNo } from '../lease/results.js';
-import { Operation } from '../redis/protocol/operation.js';
+import { Operation, yesOrNo } from '../redis/protocol/operation.js';
 import { Script } from '../redis/protocol/script.js';
 import { Timed, type Timers } from '../util/timers.js';
 import watchLua from './java-lock-order-watch.lua.js';

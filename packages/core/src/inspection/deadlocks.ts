@@ -3,7 +3,7 @@ import type { DeadlockStep } from '../api/events.js';
 import type { Events } from '../context/events.js';
 import type { Acquisition } from '../lease/acquisition.js';
 import type { HeldLease } from '../lease/held-lease.js';
-import type { KeptAsHash, Leased } from '../lease/leased.js';
+import type { HashResource } from '../lock/hash-resource.js';
 import { Keys } from '../redis/protocol/keys.js';
 import type { Transport } from '../redis/transport/transport.js';
 import type { AgeObserver } from '../util/ageing.js';
@@ -39,7 +39,7 @@ type Step = BlockedRecord & Edge;
 
 const blockedRecords = new ExpiringRecords<BlockedRecord>('blocked', 2.5 * ROUND, true);
 
-const lockOf = (lease: HeldLease): KeptAsHash => lease.primitive as Leased & KeptAsHash;
+const lockOf = (lease: HeldLease): HashResource => lease.primitive as HashResource;
 
 const signatureOf = (cycle: Step[] = []): string => String(cycle.map((s) => s.waitId).sort());
 

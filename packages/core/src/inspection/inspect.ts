@@ -1,11 +1,11 @@
 import { clientClosed } from '../api/errors.js';
 import type { Keys, KeyText } from '../redis/protocol/keys.js';
-import { numberAt, Operation, type Reply } from '../redis/protocol/operation.js';
+import { numberAt, type Reply } from '../redis/protocol/operation.js';
 import type { Server, Transport } from '../redis/transport/transport.js';
 import { Directory, processIn } from './directory.js';
 import { idsIn, lookUpOwner } from './owners.js';
 import { heldPermits } from './permits.js';
-import { type InspectionParts, inspectionScript } from './script.js';
+import { type InspectionParts, look } from './script.js';
 import type { LockInfo, LockOwner, LockParty, WaitingProcess } from './types.js';
 import { waiterRecords } from './wait-records.js';
 
@@ -38,8 +38,7 @@ async function allFields(
     for (let at = 0; at < pairs.length; at += 2)
       fields.set(pairs[at] as string, pairs[at + 1] as string);
     if (cursor === LAST_PAGE) return fields;
-    const args = [keys.readerPrefix, cursor];
-    const page = new Operation(inspectionScript, 'moreFields', name, [keys.main], args);
+    const page = look('moreFields', name, [keys.main], keys.readerPrefix, cursor);
     [cursor, ...pairs] = await transport.call(
       page.giving((reply) => reply as [string, ...string[]]),
     );
@@ -108,21 +107,10 @@ export async function inspectLock(
 ): Promise<LockInfo> {
   const keys = names.keysOf(name);
   if (calls.isClosing) throw clientClosed(name);
-  const companions = [
-    keys.own('taker'),
-    keys.fencingToken,
-    keys.line('lock'),
-    keys.line('read-write'),
-  ];
-  const stored = await transport.call(
-    new Operation(
-      inspectionScript,
-      'inspect',
-      name,
-      [keys.main, ...companions],
-      [keys.readerPrefix],
-    ).giving(storedLock),
-  );
+  const lines = [keys.line('lock'), keys.line('read-write')];
+  const all = [keys.main, keys.own('taker'), keys.fencingToken, ...lines];
+  const operation = look('inspect', name, all, keys.readerPrefix);
+  const stored = await transport.call(operation.giving(storedLock));
   const { ttl, token, queue, writers } = stored;
   const fields = await allFields(transport, name, keys, stored);
   const mode = fields.get('mode');

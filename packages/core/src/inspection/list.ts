@@ -1,12 +1,11 @@
 import { clientClosed, type LeaseholdError } from '../api/errors.js';
 import { checkText } from '../api/options/checks.js';
 import { Keys } from '../redis/protocol/keys.js';
-import { Operation } from '../redis/protocol/operation.js';
 import { notThroughProxy, unavailable } from '../redis/transport/failures.js';
 import type { Server } from '../redis/transport/transport.js';
 import { Directory } from './directory.js';
 import { inspectLock } from './inspect.js';
-import { type InspectionParts, inspectionScript } from './script.js';
+import { type InspectionParts, look } from './script.js';
 import type { LockInfo } from './types.js';
 
 const PAGE_SIZE = '1000';
@@ -33,9 +32,7 @@ async function classify(
   key: string,
 ): Promise<'lock' | 'other' | 'forbidden'> {
   try {
-    const reply = await parts.transport.call(
-      new Operation(inspectionScript, 'isLockHash', key, [key], []),
-    );
+    const reply = await parts.transport.call(look('isLockHash', key, [key]));
     return reply === 1 ? 'lock' : 'other';
   } catch (error) {
     if (/NOPERM.* keys?\b/.test(String((error as Error).cause))) return 'forbidden';

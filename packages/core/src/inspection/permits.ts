@@ -1,8 +1,8 @@
 import type { LeaseholdError } from '../api/errors.js';
 import type { Keys } from '../redis/protocol/keys.js';
-import { numberAt, Operation, type Reply } from '../redis/protocol/operation.js';
+import { numberAt, type Reply } from '../redis/protocol/operation.js';
 import type { Transport } from '../redis/transport/transport.js';
-import { inspectionScript } from './script.js';
+import { look } from './script.js';
 import type { LockOwner } from './types.js';
 
 interface HeldPermits {
@@ -34,13 +34,7 @@ export function heldPermits(
   name: string,
   keys: Keys,
 ): Promise<HeldPermits | undefined> {
-  const operation = new Operation(
-    inspectionScript,
-    'permits',
-    name,
-    [keys.main, keys.permitSet],
-    [],
-  );
+  const operation = look('permits', name, [keys.main, keys.permitSet]);
   return transport.call(operation.giving(decode)).catch((error: LeaseholdError) => {
     // A user that may only lock has no rights to the set.
     if (!/NOPERM|can't (access|run)/.test(error.message)) throw error;

@@ -1,5 +1,5 @@
 import type { Acquisition } from '../lease/acquisition.js';
-import { isKeptAsHash } from '../lease/leased.js';
+import { HashResource } from '../lock/hash-resource.js';
 import type { Keys } from '../redis/protocol/keys.js';
 import type { Transport } from '../redis/transport/transport.js';
 import type { AgeObserver } from '../util/ageing.js';
@@ -46,7 +46,7 @@ export class WaitRecords implements AgeObserver<Acquisition> {
   }
 
   onLasting(call: Acquisition): void {
-    if (!isKeptAsHash(call.primitive)) return;
+    if (!(call.primitive instanceof HashResource)) return;
     const { keys } = call.primitive;
     const known = this.byKey.get(keys.main);
     const waits = known ?? { keys, calls: new Set() };
@@ -57,7 +57,8 @@ export class WaitRecords implements AgeObserver<Acquisition> {
   }
 
   onEnded(call: Acquisition): void {
-    const waits = isKeptAsHash(call.primitive) && this.byKey.get(call.primitive.keys.main);
+    const waits =
+      call.primitive instanceof HashResource && this.byKey.get(call.primitive.keys.main);
     if (!waits || !waits.calls.delete(call)) return;
     this.changed.add(waits);
     this.writing.within(waits.calls.size > 0 ? UPDATE_DELAY : 0);

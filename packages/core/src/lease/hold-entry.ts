@@ -6,7 +6,7 @@ import { type Linked, List } from '../util/list.js';
 import type { TurnQueues } from '../util/turn-queues.js';
 import { handOff, planHandOff } from './hand-off.js';
 import type { HeldLease } from './held-lease.js';
-import { type Leased, meansGone, type UpdateResult } from './leased.js';
+import { type Leased, meansGone, type UpdateResult, updateResult } from './leased.js';
 import type { LeaseKeeper } from './lease-keeper.js';
 
 // So that a late timer still aborts the signal by the end of a `maxHold`.
@@ -112,8 +112,10 @@ export class Levels extends List<HoldEntry> {
     const { lease, keeper } = this;
     const sequence = ++this.updatesSent;
     const primitive = through ?? lease.primitive;
-    const drawsToken = primitive.fenced && !lease.token;
-    const operation = primitive.update(lease.owner, this.size, ttl, drawsToken);
+    const drawsToken = !!primitive.fenced && !lease.token;
+    const operation =
+      primitive.update?.(lease.owner, this.size, ttl, drawsToken) ??
+      primitive.renew(lease.owner, ttl).giving(updateResult);
     // A re-entry that asks for no more than the watchdog gives anyway is only a renewal.
     const isRenewal =
       through !== undefined && !drawsToken && lease.renewed && ttl <= keeper.watchdog.duration;

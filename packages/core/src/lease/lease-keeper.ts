@@ -4,7 +4,7 @@ import type { HoldEvent } from '../api/events.js';
 import type { Events } from '../context/events.js';
 import { LapsedHolds } from '../context/lapsed-holds.js';
 import type { Operation } from '../redis/protocol/operation.js';
-import type { Delivery, OnReply } from '../redis/transport/batch.js';
+import { type OnReply, UNSENT } from '../redis/transport/batch.js';
 import type { Transport } from '../redis/transport/transport.js';
 import type { AgeObserver } from '../util/ageing.js';
 import type { Terms } from '../line/terms.js';
@@ -15,8 +15,6 @@ import { HeldLocks } from './held-locks.js';
 import { meansGone } from './leased.js';
 import { Relay } from './relay.js';
 import type { StallGuard } from './stall-guard.js';
-
-const UNSENT: Delivery = { sentAt: NaN, mayHaveBeenResent: false, isInDoubt: false };
 
 /** Sees a client's leases through: renews them, releases them, and tells of their loss. */
 export class LeaseKeeper implements LeaseAgent {

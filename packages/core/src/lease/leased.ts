@@ -1,9 +1,8 @@
 import type { LeaseholdError } from '../api/errors.js';
 import type { PrimitiveKind } from '../api/events.js';
-import type { Keys } from '../redis/protocol/keys.js';
-import type { Operation } from '../redis/protocol/operation.js';
+import { numberAt, type Operation, type Reply } from '../redis/protocol/operation.js';
 import type { Line } from '../line/line.js';
-import type { ReleaseResult } from '../line/results.js';
+import { NOT_HELD, type ReleaseResult } from '../line/results.js';
 import type { Resource } from '../line/resource.js';
 
 /** Whether an error means that the hold is gone: its key has become other data. */
@@ -17,13 +16,11 @@ export interface UpdateResult {
   readonly token: number;
 }
 
-export interface Description {
-  /** The lease left, or -2 if it is free. */
-  readonly ttl: number;
-  readonly isLocked: boolean;
-  /** The hold count of the owner that was asked about. */
-  readonly holdCount: number;
+export function updateResult(reply: Reply): UpdateResult {
+  return { isHeld: reply !== NOT_HELD, token: numberAt(reply, 0) };
 }
+
+export const stillHeld = (reply: Reply): boolean => reply !== NOT_HELD;
 
 /** How much other processes want a lock: not at all, when their turn comes, or now. */
 export type Demand = 'none' | 'some' | 'urgent';
@@ -58,18 +55,17 @@ export interface Leased extends Resource {
   readonly kind: PrimitiveKind;
   readonly lockId: string;
   readonly line: Line;
-  readonly reentrant: boolean;
   /** Whether a grant's value is a fencing token. */
-  readonly fenced: boolean;
+  readonly fenced?: boolean | undefined;
   /** Whether a release may give it to the next local waiter, ahead of the line. */
-  readonly handsOver: boolean;
+  readonly handsOver?: boolean | undefined;
 
   /** Makes the hold last at least `ttl`, and answers whether the owner still has it. */
   renew(owner: string, ttl: number): Operation<boolean>;
   /** Restores a lease that another holder may have cut short, and adds nothing to it. */
   reassert?(owner: string, left: number): Operation<boolean>;
-  /** Sets the hold count and renews; a `ttl` of 0 leaves the lease alone. */
-  update(owner: string, count: number, ttl: number, drawToken: boolean): Operation<UpdateResult>;
+  /** Sets the hold count, if it has one, and renews. A `ttl` of 0 leaves the lease alone. */
+  update?(owner: string, count: number, ttl: number, drawToken: boolean): Operation<UpdateResult>;
   witness(owner: string): Witness;
   /** Leaves it to the bearer of a ticket, for `life` ms. */
   handOff?(holder: Holder, life: number): HandOff;
@@ -77,15 +73,4 @@ export interface Leased extends Resource {
   swap?(holder: string, owner: string, ttl: number, isMember: boolean): Operation<Demand | 'gone'>;
   /** Frees every level, in `keep` ms if that is not 0. `isMember` says that this client is in its line. */
   release(owner: string, keep: number, isMember?: boolean): Operation<ReleaseResult>;
-}
-
-/** Something whose holders are the fields of a hash, so that others can tell who is in their way. */
-export interface KeptAsHash {
-  readonly keys: Keys;
-  readonly server: string;
-  fieldOf(owner: string): string;
-}
-
-export function isKeptAsHash(primitive: Leased | undefined): primitive is Leased & KeptAsHash {
-  return primitive !== undefined && 'fieldOf' in primitive;
 }

@@ -13,6 +13,7 @@ import type { Leased } from './leased.js';
 
 /** A lock that follows the thread rules. */
 export interface Reenterable extends Leased {
+  readonly reentrant: boolean;
   /** Competes for it, for a thread with no hold on it that still counts. */
   takeAfresh(terms: Terms, context: Context | undefined, outcome: Outcome<HoldEntry>): void;
 }

@@ -8,7 +8,7 @@ const MOST_REMEMBERED = 1_024;
 
 /** What a client remembers of contended names from one wait to the next, by local queue. */
 export class Memberships {
-  private readonly subscribed = new Map<string, LineSubscription>();
+  private readonly subscribed = new Map<string | object, LineSubscription>();
   private readonly wantedAt = new Map<string, number>();
 
   constructor(
@@ -24,7 +24,7 @@ export class Memberships {
   subscribe(resource: Resource): LineSubscription {
     const { subscribed } = this;
     // One with no queue is kept only to be closed with the client.
-    const key = resource.queue ?? resource.newOwner();
+    const key = resource.queue ?? {};
     const onClosed = (): void => void subscribed.delete(key);
     const subscription = new LineSubscription(this.timers, this.subscriptions, resource, onClosed);
     subscribed.set(key, subscription);

@@ -9,19 +9,20 @@ export interface Resource {
   /** What it is known by once it is held, if it is. */
   readonly lockId?: string;
   /** Local waiters with the same queue line up behind one attempt. Without one, each is alone. */
-  readonly queue: string | undefined;
+  readonly queue?: string | undefined;
   /** Whether several can be granted at once. */
   readonly shared: boolean;
   /** Whether to retry with back-off as well, because a release may go unannounced. */
-  readonly polls: boolean;
+  readonly polls?: boolean | undefined;
   /** Where its waiters take turns with those of other clients. */
   readonly line?: Line;
 
-  newOwner(): string;
+  /** Makes an owner, if that is not the usual `<client id>:<number>`. */
+  newOwner?(): string;
   /** The channels on which any message is reason to try again. */
   channels(): readonly KeyText[];
-  /** One attempt that never blocks, by a waiter that has no place in a line. */
-  acquire(attempt: Attempt): Operation<AttemptResult>;
+  /** One attempt that never blocks, by a waiter with no place. Without this, `line` makes it. */
+  acquire?(attempt: Attempt): Operation<AttemptResult>;
   /** Makes what `owner` holds last `ttl` from now. Gives whether it was still held. */
   renew?(owner: string, ttl: number): Operation<boolean>;
   /** Takes back whatever an attempt by `owner` won. It must be harmless if that was nothing. */

@@ -1,7 +1,8 @@
 import { trustedUntil } from '@leasehold/watchdog';
 import { clientClosed, isTransient, LeaseholdError, wroteNothing } from '../api/errors.js';
+import type { Names } from '../redis/protocol/names.js';
 import type { Operation } from '../redis/protocol/operation.js';
-import type { Delivery, OnReply } from '../redis/transport/batch.js';
+import { type Delivery, type OnReply, UNSENT } from '../redis/transport/batch.js';
 import { unavailable } from '../redis/transport/failures.js';
 import type { Transport } from '../redis/transport/transport.js';
 import { unwatchAbort, watchAbort } from '../util/abort-watch.js';
@@ -16,7 +17,12 @@ import { ASLEEP, type Queued, type WaitQueue } from './wait-queue.js';
 import type { Grant, Outcome, Resource } from './resource.js';
 import { isAsGoodAsNew, mayStartUnasked } from './whole-lease.js';
 
-const ANSWERED: Delivery = { sentAt: NaN, mayHaveBeenResent: false, isInDoubt: false };
+/** What a client's waiters share. */
+export interface WaiterParts {
+  readonly names: Names;
+  readonly transport: Transport;
+  readonly calls: OpenCalls;
+}
 
 /**
  * One call's wait, from first attempt to outcome. Its {@link WaitQueue} says when to attempt. The
@@ -40,8 +46,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   private ended = false;
 
   constructor(
-    private readonly transport: Transport,
-    private readonly calls: OpenCalls,
+    private readonly client: WaiterParts,
     private readonly resource: Resource,
     private readonly terms: Terms,
     /** 0 for something that is not leased. */
@@ -49,7 +54,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
     private readonly outcome: Outcome<Grant>,
   ) {
     super();
-    this.owner = resource.newOwner();
+    this.owner = this.newOwner();
     this.ttl = Math.max(lease, terms.leastTtl);
     this.staying = terms.wait > 0;
   }
@@ -57,7 +62,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   /** There is a queue if the caller will wait. */
   start(queue: WaitQueue | undefined): void {
     const { terms } = this;
-    this.calls.waiters.add(this);
+    this.client.calls.waiters.add(this);
     watchAbort(terms.signal, this);
     if (queue === undefined) return this.endWait();
     if (terms.deadline !== Infinity) this.timers.set(this, terms.deadline);
@@ -84,7 +89,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   attempt(follows = false): void {
     const { queue, resource } = this;
     if (this.place === undefined && !queue?.isInLine && !queue?.yields) {
-      return this.send(resource.acquire(this), 0);
+      return this.send(resource.acquire?.(this) ?? this.line.acquire(this), 0);
     }
     this.send(this.line.acquire(this, this.updatePlace(follows, false)), 0);
   }
@@ -117,7 +122,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
     operation.onUnacknowledged = (reply) => {
       if (release !== undefined) return;
       release = operation.decode(reply).release;
-      if (release.wasHeld) onRelease(release, ANSWERED);
+      if (release.wasHeld) onRelease(release, UNSENT);
     };
     this.send(operation.replicated(), streakEnd, (result, delivery) => {
       if (release?.wasHeld) return;
@@ -143,7 +148,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
 
   onClosing(): void {
     const { name, lockId } = this.resource;
-    if (!this.calls.admits(this.terms, lockId)) this.cancel(clientClosed(name));
+    if (!this.client.calls.admits(this.terms, lockId)) this.cancel(clientClosed(name));
   }
 
   wakeQueue(): void {
@@ -157,7 +162,15 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   }
 
   private get timers(): Timers {
-    return this.calls.timers;
+    return this.client.calls.timers;
+  }
+
+  private get transport(): Transport {
+    return this.client.transport;
+  }
+
+  private newOwner(): string {
+    return this.resource.newOwner?.() ?? this.client.names.newOwner();
   }
 
   private get line(): Line {
@@ -246,7 +259,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
       if (isHeld === true && why === undefined) return this.onHeld(result, grant, sentAt, 0);
       this.disown();
       const error = isHeld instanceof LeaseholdError ? isHeld : this.unavailable(why as string);
-      this.onError(error, ANSWERED);
+      this.onError(error, UNSENT);
     });
   }
 
@@ -330,7 +343,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   private disown(): void {
     this.undo(this.owner);
     this.forgetPlace();
-    this.owner = this.resource.newOwner();
+    this.owner = this.newOwner();
     if (this.place !== undefined) this.place.since = NaN;
   }
 
@@ -359,7 +372,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
 
   private end(): void {
     this.ended = true;
-    this.calls.waiters.remove(this);
+    this.client.calls.waiters.remove(this);
     this.timers.cancel(this);
     unwatchAbort(this.terms.signal, this);
     // With an attempt out, the clean-up follows its reply so that it cannot overtake it.
@@ -371,6 +384,6 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
     const { queue } = this;
     queue?.placed?.delete(placeNameOf(this.owner));
     this.queue = undefined;
-    queue?.leave(this, this.calls.isDismissing);
+    queue?.leave(this, this.client.calls.isDismissing);
   }
 }

@@ -1,5 +1,6 @@
 import type { Clock } from '@leasehold/watchdog';
 import { clientClosed } from '../api/errors.js';
+import type { Names } from '../redis/protocol/names.js';
 import type { Subscriptions } from '../redis/transport/subscriptions.js';
 import type { Transport } from '../redis/transport/transport.js';
 import type { Abortable } from '../util/abort-watch.js';
@@ -24,6 +25,7 @@ export class Waits implements QueueParts {
   readonly queues = new ChurnMap<string, WaitQueue>();
 
   constructor(
+    readonly names: Names,
     readonly transport: Transport,
     readonly subscriptions: Subscriptions,
     readonly calls: OpenCalls,
@@ -49,7 +51,7 @@ export class Waits implements QueueParts {
     if (!this.calls.admits(terms, resource.lockId))
       return void outcome.onFailed(clientClosed(resource.name));
     const queue = terms.wait > 0 ? (this.queueOf(resource) ?? this.openQueue(resource)) : undefined;
-    const waiter = new Waiter(this.transport, this.calls, resource, terms, lease, outcome);
+    const waiter = new Waiter(this, resource, terms, lease, outcome);
     waiter.start(queue);
     return waiter;
   }

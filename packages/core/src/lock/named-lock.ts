@@ -5,8 +5,8 @@ import { mustBe } from '../api/options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../api/options/surplus.js';
 import { termsFromOptions } from './arguments.js';
 import { BaseLock } from './base-lock.js';
-import type { Description } from '../lease/leased.js';
-import type { HashLock } from './hash-lock.js';
+import { yesOrNo } from '../redis/protocol/operation.js';
+import type { Description, HashLock } from './hash-lock.js';
 import { holdCountOf } from './hold-count.js';
 import { unlocking } from './unlock-wait.js';
 
@@ -27,7 +27,7 @@ export class NamedLock<H extends Hold = Hold> extends BaseLock<H> implements Loc
   }
 
   forceUnlock(): Promise<boolean> {
-    return this.#lock.transport.call(this.#lock.forceUnlock());
+    return this.#lock.transport.call(this.#lock.forceUnlock().giving(yesOrNo));
   }
 
   async forceUnlockIfHeldBy(owner: string): Promise<boolean> {

@@ -1,7 +1,6 @@
 import { type AttemptResult, attemptResult } from '../line/results.js';
 import type { Resource } from '../line/resource.js';
-import type { Description } from '../lease/leased.js';
-import type { HashLock } from './hash-lock.js';
+import type { Description, HashLock } from './hash-lock.js';
 
 function passIfFree({ isLocked, ttl }: Description): AttemptResult {
   return attemptResult(isLocked ? -1 - ttl : 0);
@@ -14,10 +13,8 @@ function passIfFree({ isLocked, ttl }: Description): AttemptResult {
 export function unlocking(lock: HashLock): Resource {
   return {
     name: lock.name,
-    queue: undefined,
     shared: true,
     polls: lock.polls,
-    newOwner: () => lock.newOwner(),
     channels: () => (lock.polls ? [] : [lock.channel]),
     acquire: () => {
       const look = lock.describe('');

@@ -1,13 +1,12 @@
 import { LeaseholdError } from '../../api/errors.js';
 import type { Runtime, SharedClock } from '../../redis/driver.js';
-import { meansGone } from '../leased.js';
+import { meansGone, stillHeld } from '../leased.js';
 import {
   HOLDS_PER_REQUEST,
   RECORD_MARGIN,
   recordHolds,
   REFRESH_INTERVAL,
 } from '../records/hold-records.js';
-import { stillHeld } from '../results.js';
 import { Operation } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
 import type { OnReply } from '../../redis/transport/batch.js';

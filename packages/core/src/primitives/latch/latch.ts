@@ -7,15 +7,14 @@ import { checkTime, invalid } from '../../api/options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
 import { checkUnit } from '../../api/options/units.js';
 import type { Keys, KeyText } from '../../redis/protocol/keys.js';
-import { type Argument, Operation } from '../../redis/protocol/operation.js';
+import { type Argument, Operation, yesOrNo } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
 import { slotOf } from '../../redis/protocol/slots.js';
 import type { Connection } from '../../redis/transport/connection.js';
 import { checkCount } from '../shared/counters.js';
 import { ExpirableCounter, type Requests } from '../shared/expirable.js';
 import { changeLastingly } from '../shared/lasting-change.js';
-import type { WaitParts } from '../shared/parts.js';
-import { yesOrNo } from '../../lease/results.js';
+import type { Waits } from '../../line/waits.js';
 import { attemptResult } from '../../line/results.js';
 import latchLua from './latch.lua.js';
 
@@ -57,34 +56,25 @@ function latchChannel(keys: Keys, connection: Connection): KeyText {
 }
 
 export class Latch extends ExpirableCounter implements CountDownLatch {
-  readonly #parts: WaitParts;
-  readonly #requests: Requests;
-  readonly #countAndRound: readonly KeyText[];
+  readonly #waits: Waits;
+  readonly #request: Requests;
   readonly #channel: KeyText;
 
-  constructor(parts: WaitParts, name: string) {
-    const { names, transport } = parts;
-    const keys = names.keysOf(name);
-    const countAndRound = [keys.main, keys.own('round')];
-    const channel = latchChannel(keys, transport.connection);
-    const requests: Requests = {
-      operation: (action) => new Operation(script, action, name, [keys.main], []),
-      once: (action, ...args) => {
-        const touched = [...countAndRound, keys.receipt(names.newOwner())];
-        return new Operation(script, action, name, touched, [channel, ...args]).withReceipt();
-      },
-    };
-    super(name, transport, requests);
-    this.#parts = parts;
-    this.#requests = requests;
-    this.#countAndRound = countAndRound;
+  constructor(waits: Waits, name: string) {
+    const keys = waits.names.keysOf(name);
+    const channel = latchChannel(keys, waits.transport.connection);
+    const request: Requests = (action, ...args) =>
+      new Operation(script, action, name, [keys.main, keys.own('round')], [channel, ...args]);
+    super(name, waits.transport, request);
+    this.#waits = waits;
+    this.#request = request;
     this.#channel = channel;
   }
 
   async trySetCount(count: number): Promise<boolean> {
     checkCount(count, 'count', this.name, 0, Number.MAX_SAFE_INTEGER);
-    const { names, transport } = this.#parts;
-    const operation = this.#requests.once('trySet', count, names.newOwner()).giving(yesOrNo);
+    const { names, transport } = this.#waits;
+    const operation = this.#request('trySet', count, names.newOwner()).giving(yesOrNo);
     // A latch that a failover has lost is open, so nobody may rely on it before replicas have it.
     return transport.call(operation.replicated());
   }
@@ -93,17 +83,17 @@ export class Latch extends ExpirableCounter implements CountDownLatch {
     if (typeof by === 'number' && by > 1) {
       throw invalid('countDown() takes no count. Call it once for each.', this.name);
     }
-    await changeLastingly(this.#parts.transport, this.#requests.once('countDown'));
+    await changeLastingly(this.#waits.transport, this.#request('countDown'));
   }
 
   getCount(): Promise<number> {
-    return this.#parts.transport.call(this.#requests.operation('count'));
+    return this.#waits.transport.call(this.#request('count'));
   }
 
   async await(...args: unknown[]): Promise<boolean> {
     const { name } = this;
     const [wait = Infinity, unit] = args;
-    const { waits } = this.#parts;
+    const waits = this.#waits;
     const terms = takesOptions(name, args)
       ? termsFromOptions({ name, clock: waits.clock }, args[0], Infinity, ['wait', 'signal'])
       : new Terms(waits.clock, checkTime(wait, 'wait', name, checkUnit(unit, name)));
@@ -112,17 +102,13 @@ export class Latch extends ExpirableCounter implements CountDownLatch {
 
   /** What one call waits for. It shares no queue, because it waits for the round that it first saw. */
   #opening(): Resource {
-    const { name } = this;
     let round: Argument[] | undefined;
     return {
-      name,
-      queue: undefined,
+      name: this.name,
       shared: true,
-      polls: false,
-      newOwner: () => this.#parts.names.newOwner(),
       channels: () => [this.#channel],
       acquire: () =>
-        new Operation(script, 'pass', name, this.#countAndRound, round ?? []).giving((reply) => {
+        this.#request('pass', ...(round ?? [])).giving((reply) => {
           // A refusal says which setting of the latch is still counting.
           if (typeof reply !== 'number') round ??= [reply[1] ?? ''];
           return attemptResult(reply);

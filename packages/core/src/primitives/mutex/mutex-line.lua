@@ -29,8 +29,8 @@ end
 defineLineActions(openMutex)
 
 -- The fair lock's, which also wakes the head of Java's queue. Result: as for `forceUnlock`.
-function actions.forceUnlockFair(keys, channel, readWriteChannel)
-  local wasLocked = actions.forceUnlock(keys, channel, readWriteChannel)
+function once.forceUnlockFair(keys, channel, readWriteChannel)
+  local wasLocked = once.forceUnlock(keys, channel, readWriteChannel)
   openMutex(keys, nil, channel, 'fair').wakeFirstOutsider()
   return wasLocked
 end

@@ -69,19 +69,17 @@ function actions.release(keys, holder, channel, keep)
   return free(keys[1], holder, keep) and publish(channel, '0') or NOT_HELD
 end
 
--- Keys: lock, receipt. Result: 1 if there was a lock, else 0.
-function actions.forceUnlock(keys, channel, readWriteChannel)
-  return once(keys[2], function()
-    local isReadWrite = leaseLeft(keys[1]) and owns(keys[1], 'mode')
-    if not breakOpen(keys[1]) then
-      return 0
-    end
-    publish(channel, '0')
-    if isReadWrite then
-      publish(readWriteChannel, '1')
-    end
-    return 1
-  end)
+-- Result: 1 if there was a lock, else 0.
+function once.forceUnlock(keys, channel, readWriteChannel)
+  local isReadWrite = leaseLeft(keys[1]) and owns(keys[1], 'mode')
+  if not breakOpen(keys[1]) then
+    return 0
+  end
+  publish(channel, '0')
+  if isReadWrite then
+    publish(readWriteChannel, '1')
+  end
+  return 1
 end
 
 -- Result: the lease left (-2 if free), 1 if locked, and the owner's hold count.

@@ -1,5 +1,5 @@
 import type { PrimitiveKind } from '../../api/events.js';
-import type { Demand, Description, HandOff, Holder, UpdateResult } from '../../lease/leased.js';
+import type { Demand } from '../../lease/leased.js';
 import { Line } from '../../line/line.js';
 import {
   type Attempt,
@@ -8,14 +8,12 @@ import {
   type ReleaseResult,
   releaseResult,
 } from '../../line/results.js';
-import type { Resource } from '../../line/resource.js';
-import { HashLock, type LockParts } from '../../lock/hash-lock.js';
-import type { KeyText } from '../../redis/protocol/keys.js';
+import { HashLock } from '../../lock/hash-lock.js';
+import type { LockParts } from '../../lock/hash-resource.js';
+import type { TicketKind } from '../../lock/tickets.js';
+import ticketsLua from '../../lock/tickets.lua.js';
 import { type Argument, numberAt, Operation, type Reply } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
-import { description, stillHeld, updateResult, yesOrNo } from '../../lease/results.js';
-import { Ticket, type TicketKind } from '../shared/tickets.js';
-import ticketsLua from '../shared/tickets.lua.js';
 import mutexLineLua from './mutex-line.lua.js';
 import mutexRunsLua from './mutex-runs.lua.js';
 import mutexShortcutLua from './mutex-shortcut.lua.js';
@@ -45,6 +43,10 @@ export class Mutex extends HashLock {
   readonly shared = false;
   readonly kind: PrimitiveKind;
   readonly queue: string;
+  readonly reentrant: boolean;
+  readonly handsOver: boolean;
+  override readonly fenced: boolean;
+  override readonly polls: boolean;
   private readonly lockKey: readonly string[];
   private openedLine: Line | undefined = undefined;
 
@@ -56,31 +58,15 @@ export class Mutex extends HashLock {
     super(parts, name, 'mutex');
     this.kind = traits.fair ? 'fair' : traits.spins ? 'spin' : 'lock';
     this.queue = this.kind === 'lock' ? this.lockId : `${this.kind} ${this.lockId}`;
+    this.reentrant = traits.reentrant;
+    this.handsOver = !traits.fair;
+    this.fenced = traits.fenced;
+    this.polls = traits.spins;
     this.lockKey = [this.keys.main];
-  }
-
-  get reentrant(): boolean {
-    return this.traits.reentrant;
-  }
-
-  get fenced(): boolean {
-    return this.traits.fenced;
-  }
-
-  get polls(): boolean {
-    return this.traits.spins;
-  }
-
-  get handsOver(): boolean {
-    return !this.traits.fair;
   }
 
   get line(): Line {
     return (this.openedLine ??= this.openLine());
-  }
-
-  channels(): readonly KeyText[] {
-    return this.traits.spins ? [] : [this.keys.lockChannel];
   }
 
   acquire(attempt: Attempt): Operation<AttemptResult> {
@@ -101,41 +87,17 @@ export class Mutex extends HashLock {
     return this.line.operation('swap', args).giving(swapResult);
   }
 
-  forceUnlock(): Operation<boolean> {
-    const keys = [this.keys.main, this.newReceipt()];
+  forceUnlock(): Operation {
     const channels = [this.keys.lockChannel, this.keys.readWriteChannel];
-    const operation = this.traits.fair
-      ? new Operation(lineScript, 'forceUnlockFair', this.name, keys, channels)
-      : new Operation(script, 'forceUnlock', this.name, keys, channels);
-    return operation.giving(yesOrNo).withReceipt();
-  }
-
-  renew(owner: string, ttl: number): Operation<boolean> {
-    return this.operation('renew', [owner, ttl]).giving(stillHeld);
-  }
-
-  update(owner: string, count: number, ttl: number, drawToken: boolean): Operation<UpdateResult> {
-    return this.operation('update', [owner, count, ttl], drawToken).giving(updateResult);
-  }
-
-  describe(owner: string): Operation<Description> {
-    return this.operation('describe', [owner]).giving(description);
+    if (!this.traits.fair) return this.operation('forceUnlock', channels);
+    return new Operation(lineScript, 'forceUnlockFair', this.name, this.lockKey, channels);
   }
 
   lastToken(): Operation {
-    const keys = [this.keys.main, this.keys.fencingToken];
-    return new Operation(script, 'lastToken', this.name, keys, []);
+    return this.operation('lastToken', [], true);
   }
 
-  handOff(holder: Holder, life: number): HandOff {
-    return Ticket.issue(this, this.ticketKind).handOff(holder, life);
-  }
-
-  protected claim(ticket: string): Resource {
-    return Ticket.read(this, this.ticketKind, ticket).claim();
-  }
-
-  private get ticketKind(): TicketKind {
+  protected get ticketKind(): TicketKind {
     const { fenced, tokenTtl } = this.traits;
     const secondKey = fenced ? this.keys.fencingToken : this.keys.main;
     return { script: ticketScript, secondKey, prefix: '', tokenTtl: fenced ? tokenTtl : '' };
@@ -161,7 +123,7 @@ export class Mutex extends HashLock {
     });
   }
 
-  private operation(action: string, args: Argument[], drawsToken = false): Operation {
+  protected operation(action: string, args: Argument[], drawsToken = false): Operation {
     if (!drawsToken) return new Operation(script, action, this.name, this.lockKey, args);
     const keys = [this.keys.main, this.keys.fencingToken];
     return new Operation(script, action, this.name, keys, [...args, this.traits.tokenTtl]);

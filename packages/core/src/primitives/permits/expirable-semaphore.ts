@@ -4,7 +4,7 @@ import type { HoldEntry } from '../../lease/hold-entry.js';
 import type { Terms } from '../../line/terms.js';
 import { outcomeOf } from '../../line/resource.js';
 import { type Callee, lockTerms, termsFromOptions, tryLockTerms } from '../../lock/arguments.js';
-import type { LockParts } from '../../lock/hash-lock.js';
+import type { LockParts } from '../../lock/hash-resource.js';
 import { HoldHandle } from '../../lock/hold-handle.js';
 import { runThenRelease } from '../../lock/run-then-release.js';
 import {
@@ -18,7 +18,7 @@ import {
 import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
 import { TASK_OPTIONS } from '../../api/options/task.js';
 import { checkUnit } from '../../api/options/units.js';
-import { numberAt, type Operation, type Reply } from '../../redis/protocol/operation.js';
+import { numberAt, type Operation } from '../../redis/protocol/operation.js';
 import { quote } from '../../util/quote.js';
 import { checkChange, checkCount, checkLife, permitsIn } from '../shared/counters.js';
 import { ExpirableCounter } from '../shared/expirable.js';
@@ -29,10 +29,8 @@ import type { Permit, PermitOptions } from './types.js';
 
 const OPTIONS = ['permits', 'wait', 'lease', 'signal', ...TASK_OPTIONS] as const;
 const NO_SUCH_PERMIT = -2;
-
-const freePermits = (reply: Reply): number => numberAt(reply, 0);
-const heldPermits = (reply: Reply): number => numberAt(reply, 1);
-const allPermits = (reply: Reply): number => numberAt(reply, 2);
+// The numbers in the answer of the action `count`.
+const [FREE, HELD, ALL] = [0, 1, 2];
 
 class PermitHandle extends HoldHandle implements Permit {
   readonly id: string;
@@ -69,7 +67,7 @@ export class ExpirableSemaphore extends ExpirableCounter {
 
   constructor(parts: LockParts, local: LocalPermits, name: string, options: unknown) {
     const pool = poolFor(parts, name, options);
-    super(name, parts.transport, pool);
+    super(name, parts.transport, (...request) => pool.operation(...request));
     this.#parts = parts;
     this.#callee = { name, clock: parts.holds.clock };
     this.#pool = pool;
@@ -104,15 +102,15 @@ export class ExpirableSemaphore extends ExpirableCounter {
   }
 
   getPermits(): Promise<number> {
-    return this.#call(this.#pool.operation('count').giving(allPermits));
+    return this.#count(ALL);
   }
 
   availablePermits(): Promise<number> {
-    return this.#call(this.#pool.operation('count').giving(freePermits));
+    return this.#count(FREE);
   }
 
   acquiredPermits(): Promise<number> {
-    return this.#call(this.#pool.operation('count').giving(heldPermits));
+    return this.#count(HELD);
   }
 
   async acquire(...args: unknown[]): Promise<string | string[]> {
@@ -180,7 +178,7 @@ export class ExpirableSemaphore extends ExpirableCounter {
     if (onOutcome === undefined) unreleased.add(id, 1, ttl);
     let wasSet = false;
     try {
-      wasSet = (await this.#call(this.#pool.once('setLease', id, ttl).replicated())) === 1;
+      wasSet = (await this.#call(this.#pool.operation('setLease', id, ttl).replicated())) === 1;
       if (!wasSet) unreleased.remove(id, 1);
       return wasSet;
     } finally {
@@ -195,9 +193,13 @@ export class ExpirableSemaphore extends ExpirableCounter {
     return left;
   }
 
+  #count(which: number): Promise<number> {
+    return this.#call(this.#pool.operation('count').giving((reply) => numberAt(reply, which)));
+  }
+
   /** A failover that lost the change could bring back a larger size, so it waits for replicas. */
   #resize(action: string, ...args: number[]): Promise<number> {
-    return this.#call(this.#pool.once(action, ...args).replicated());
+    return this.#call(this.#pool.operation(action, ...args).replicated());
   }
 
   #checkSizeIsStored(method: string): void {
@@ -247,7 +249,7 @@ export class ExpirableSemaphore extends ExpirableCounter {
 
   #giveBackById(ids: string[], which: 'all' | 'any'): Promise<number> {
     const pool = this.#pool;
-    const operation = pool.once('releaseById', ids.join(''), which);
+    const operation = pool.operation('releaseById', ids.join(''), which);
     return new Promise((resolve, reject) => {
       // Not `call`: a renewal answered in the same tick would take the freed permits for lost.
       this.#parts.transport.send(operation, (freed) => {

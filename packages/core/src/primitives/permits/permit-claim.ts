@@ -1,12 +1,11 @@
-import type { Leased, UpdateResult, Witness } from '../../lease/leased.js';
+import { type Leased, stillHeld, type Witness } from '../../lease/leased.js';
 import { Line } from '../../line/line.js';
-import type { Attempt, AttemptResult, ReleaseResult } from '../../line/results.js';
-import type { Keys, KeyText } from '../../redis/protocol/keys.js';
+import type { ReleaseResult } from '../../line/results.js';
+import type { KeyText } from '../../redis/protocol/keys.js';
 import type { Names } from '../../redis/protocol/names.js';
 import { type Argument, Operation } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
 import type { Transport } from '../../redis/transport/transport.js';
-import { stillHeld, updateResult } from '../../lease/results.js';
 import { SizeWatch } from '../shared/size-watch.js';
 import { newIds, splitIds } from './permit-ids.js';
 import permitsShortcutLua from './permits-shortcut.lua.js';
@@ -22,7 +21,6 @@ export class PermitPool {
   /** Equal for the objects whose waiters would all get the same answer. */
   readonly queue: string;
   readonly channel: KeyText;
-  readonly keys: Keys;
   readonly set: KeyText;
   private readonly counterAndSet: readonly KeyText[];
   private readonly lineKey: KeyText;
@@ -34,25 +32,19 @@ export class PermitPool {
     readonly declaredSize: number | undefined,
     readonly isFair: boolean,
   ) {
-    this.keys = names.keysOf(name);
+    const keys = names.keysOf(name);
     this.lockId = names.lockId('permit', name);
     // A release can serve only the waiters that go by the same size as its holder.
     const kind = `permits${declaredSize ?? ''}`;
-    this.lineKey = this.keys.line(kind);
+    this.lineKey = keys.line(kind);
     this.queue = `${isFair ? 'fair ' : ''}${kind} ${name}`;
-    this.channel = this.keys.semaphoreChannel;
-    this.set = this.keys.permitSet;
-    this.counterAndSet = [this.keys.main, this.set];
+    this.channel = keys.semaphoreChannel;
+    this.set = keys.permitSet;
+    this.counterAndSet = [keys.main, this.set];
   }
 
   operation(action: string, ...args: Argument[]): Operation {
     return new Operation(script, action, this.name, this.counterAndSet, this.argumentsFor(args));
-  }
-
-  /** An operation that runs once however often it is sent. */
-  once(action: string, ...args: Argument[]): Operation {
-    const keys = [...this.counterAndSet, this.keys.receipt(this.names.newOwner())];
-    return new Operation(script, action, this.name, keys, this.argumentsFor(args)).withReceipt();
   }
 
   lineFor(size: number, sizeWatch: SizeWatch): Line {
@@ -90,9 +82,9 @@ interface Retiming {
 export class PermitClaim implements Leased {
   readonly kind = 'permit';
   readonly shared = true;
-  readonly polls = false;
-  readonly reentrant = false;
-  readonly fenced = false;
+  readonly name: string;
+  readonly lockId: string;
+  readonly queue: string;
   readonly sizeWatch: SizeWatch;
   readonly line: Line;
   retimings: Set<Retiming> | undefined = undefined;
@@ -105,20 +97,9 @@ export class PermitClaim implements Leased {
     /** Whether the permits are one hold, lost when any of them is, as under `withPermit`. */
     readonly isOneHold: boolean,
   ) {
+    ({ name: this.name, lockId: this.lockId, queue: this.queue } = pool);
     this.sizeWatch = new SizeWatch(pool.names, pool.name, HOW_TO_SIZE);
     this.line = pool.lineFor(permits, this.sizeWatch);
-  }
-
-  get name(): string {
-    return this.pool.name;
-  }
-
-  get lockId(): string {
-    return this.pool.lockId;
-  }
-
-  get queue(): string {
-    return this.pool.queue;
   }
 
   get handsOver(): boolean {
@@ -143,10 +124,6 @@ export class PermitClaim implements Leased {
     return newIds(this.permits, this.pool.names.random);
   }
 
-  acquire(attempt: Attempt): Operation<AttemptResult> {
-    return this.line.acquire(attempt);
-  }
-
   undo(owner: string): Operation<unknown> {
     return this.line.release(owner);
   }
@@ -154,10 +131,6 @@ export class PermitClaim implements Leased {
   renew(owner: string, ttl: number): Operation<boolean> {
     const needed = this.isOneHold ? this.size : 1;
     return this.pool.operation('renew', this.idsOf(owner), ttl, needed).giving(stillHeld);
-  }
-
-  update(owner: string, _count: number, ttl: number): Operation<UpdateResult> {
-    return this.renew(owner, ttl).giving(updateResult);
   }
 
   witness(): Witness {

@@ -1,7 +1,6 @@
 -- The permit-expirable semaphore.
 --
--- Keys  the counter of free permits; the sorted set of held permits, each scored with its expiry;
---       and for some actions, a receipt
+-- Keys  the counter of free permits; the sorted set of held permits, each scored with its expiry
 -- ids   one or more permit ids of 32 hex digits, joined. The set holds each as 16 bytes.
 -- size  the last argument, from a caller that declares one. It limits what that caller is granted,
 --       and is not stored: such a semaphore is only the set, which lasts as long as its last permit.
@@ -199,33 +198,29 @@ end
 defineLineActions(openPermits)
 
 -- Anyone's release, of 'all' the permits or none, or of 'any' that are held. Result: how many.
-function actions.releaseById(keys, channel, ids, which, size)
-  return once(keys[3], function()
-    local held, areAll = heldAmong(keys, channel, ids, size)
-    local count = (areAll or which == 'any') and removeHeld(keys, held) or 0
-    if count > 0 then
-      addFreed(keys, channel, count)
-    end
-    return count
-  end)
+function once.releaseById(keys, channel, ids, which, size)
+  local held, areAll = heldAmong(keys, channel, ids, size)
+  local count = (areAll or which == 'any') and removeHeld(keys, held) or 0
+  if count > 0 then
+    addFreed(keys, channel, count)
+  end
+  return count
 end
 
 -- A late copy could cut short a lease that was set after it. Result: 1 if the permit is held, else 0.
-function actions.setLease(keys, channel, id, lease, size)
-  return once(keys[3], function()
-    local member = heldAmong(keys, channel, id, size)[1]
-    if not member then
-      return 0
-    end
-    local before = tonumber(call('zscore', keys[2], member))
-    call('zadd', keys[2], 'xx', digits(now + lease), member)
-    fitLife(keys, size)
-    if now + lease < before then
-      -- Waiters are asleep until the old expiry.
-      publish(channel, digits(math.max(freeFor(keys, size), 0)))
-    end
-    return 1
-  end)
+function once.setLease(keys, channel, id, lease, size)
+  local member = heldAmong(keys, channel, id, size)[1]
+  if not member then
+    return 0
+  end
+  local before = tonumber(call('zscore', keys[2], member))
+  call('zadd', keys[2], 'xx', digits(now + lease), member)
+  fitLife(keys, size)
+  if now + lease < before then
+    -- Waiters are asleep until the old expiry.
+    publish(channel, digits(math.max(freeFor(keys, size), 0)))
+  end
+  return 1
 end
 
 -- Result: the lease left, -1 if it has no end, or -2 if the permit is not held.
@@ -239,35 +234,29 @@ function actions.leaseLeft(keys, channel, id, size)
 end
 
 -- Result: 1 if there was no semaphore, else 0.
-function actions.trySet(keys, channel, permits, ttl)
-  return once(keys[3], function()
-    if readCounter(keys[1]) then
-      return 0
-    end
-    setTotal(keys, channel, permits)
-    limitLife(keys[1], ttl)
-    return 1
-  end)
+function once.trySet(keys, channel, permits, ttl)
+  if readCounter(keys[1]) then
+    return 0
+  end
+  setTotal(keys, channel, permits)
+  limitLife(keys[1], ttl)
+  return 1
 end
 
 -- Result: 0.
-function actions.set(keys, channel, permits)
-  return once(keys[3], function()
-    setTotal(keys, channel, permits)
-    return 0
-  end)
+function once.set(keys, channel, permits)
+  setTotal(keys, channel, permits)
+  return 0
 end
 
 -- Result: 0.
-function actions.add(keys, channel, change)
-  return once(keys[3], function()
-    if reap(keys, channel) and isCounted[keys[1]] then
-      addFree(keys[1], tonumber(change), channel)
-    elseif change ~= '0' then
-      setTotal(keys, channel, change)
-    end
-    return 0
-  end)
+function once.add(keys, channel, change)
+  if reap(keys, channel) and isCounted[keys[1]] then
+    addFree(keys[1], tonumber(change), channel)
+  elseif change ~= '0' then
+    setTotal(keys, channel, change)
+  end
+  return 0
 end
 
 -- Result: the free permits, the held ones, and the size.
@@ -291,41 +280,35 @@ function actions.lifeLeft(keys)
 end
 
 -- Result: 1 if there is a counter, else 0.
-function actions.expire(keys, _, ttl)
-  return once(keys[3], function()
-    if not readCounter(keys[1]) then
-      return 0
-    end
-    checkSet(keys)
-    -- The set first: one that outlived the counter would pass for that of a declared size.
-    call('pexpire', keys[2], ttl)
-    return call('pexpire', keys[1], ttl)
-  end)
+function once.expire(keys, _, ttl)
+  if not readCounter(keys[1]) then
+    return 0
+  end
+  checkSet(keys)
+  -- The set first: one that outlived the counter would pass for that of a declared size.
+  call('pexpire', keys[2], ttl)
+  return call('pexpire', keys[1], ttl)
 end
 
 -- Result: 1 if the counter had a TTL, else 0.
-function actions.persist(keys)
-  return once(keys[3], function()
-    if lifeOf(keys[1]) < 0 then
-      return 0
-    end
-    checkSet(keys)
-    call('persist', keys[2])
-    return call('persist', keys[1])
-  end)
+function once.persist(keys)
+  if lifeOf(keys[1]) < 0 then
+    return 0
+  end
+  checkSet(keys)
+  call('persist', keys[2])
+  return call('persist', keys[1])
 end
 
 -- Result: 1 if there was a counter or a permit, else 0.
-function actions.delete(keys, channel)
-  return once(keys[3], function()
-    readCounter(keys[1])
-    checkSet(keys)
-    isCounted[keys[1]] = nil
-    if call('del', keys[1], keys[2]) == 0 then
-      return 0
-    end
-    -- Holders are to hear of their loss, and under a declared size, waiters can go ahead.
-    publish(channel, '0')
-    return 1
-  end)
+function once.delete(keys, channel)
+  readCounter(keys[1])
+  checkSet(keys)
+  isCounted[keys[1]] = nil
+  if call('del', keys[1], keys[2]) == 0 then
+    return 0
+  end
+  -- Holders are to hear of their loss, and under a declared size, waiters can go ahead.
+  publish(channel, '0')
+  return 1
 end

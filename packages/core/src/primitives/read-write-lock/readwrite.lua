@@ -1,6 +1,6 @@
 -- What holders of a read-write lock do. readwrite-line.lua has how they come and go.
 --
--- Keys  lock and writeLease, as in holders.lua, then a receipt where there is one
+-- Keys  lock and writeLease, as in holders.lua
 -- Every action takes the timeout keys' prefix first. `channel` is the read-write lock's, and
 -- `lockChannel` the one that waiters for a plain lock of the same name listen to.
 -- @include holders.lua
@@ -82,33 +82,31 @@ local function freeReader(keys, prefix, owner, keep)
 end
 
 -- A writer stays. Result: 1 if anyone was reading, else 0.
-function actions.forceUnlockRead(keys, prefix, channel, lockChannel)
-  return once(keys[3], function()
-    local mode = currentMode(keys, prefix)
-    if not mode or mode == 'plain' then
-      return 0
+function once.forceUnlockRead(keys, prefix, channel, lockChannel)
+  local mode = currentMode(keys, prefix)
+  if not mode or mode == 'plain' then
+    return 0
+  end
+  if mode == 'read' and call('hlen', keys[1]) > CROWD then
+    -- As in Java, their timeout keys are left to run out. One means nothing without its field.
+    call('del', keys[1], keys[2])
+    publishRelease(WAKE_ONE, channel, lockChannel)
+    return 1
+  end
+  local fields, readers, freed = call('hgetall', keys[1]), {}, 0
+  for index = 1, #fields, 2 do
+    if isReader(fields[index], fields[index + 1]) then
+      readers[#readers + 1] = fields[index]
     end
-    if mode == 'read' and call('hlen', keys[1]) > CROWD then
-      -- As in Java, their timeout keys are left to run out. One means nothing without its field.
-      call('del', keys[1], keys[2])
-      publishRelease(WAKE_ONE, channel, lockChannel)
-      return 1
-    end
-    local fields, readers, freed = call('hgetall', keys[1]), {}, 0
-    for index = 1, #fields, 2 do
-      if isReader(fields[index], fields[index + 1]) then
-        readers[#readers + 1] = fields[index]
-      end
-    end
-    for _, reader in ipairs(readers) do
-      freed = dropReader(keys[1], prefix, reader) and 1 or freed
-    end
-    if freed == 1 then
-      refit(keys, prefix)
-      publishRelease(WAKE_ONE, channel, lockChannel)
-    end
-    return freed
-  end)
+  end
+  for _, reader in ipairs(readers) do
+    freed = dropReader(keys[1], prefix, reader) and 1 or freed
+  end
+  if freed == 1 then
+    refit(keys, prefix)
+    publishRelease(WAKE_ONE, channel, lockChannel)
+  end
+  return freed
 end
 
 -- Result: the longest lease left (-2 if nobody reads), 1 if anyone does, and the owner's hold count.
@@ -165,21 +163,19 @@ local function freeWriter(keys, prefix, writer, keep)
 end
 
 -- Readers stay. Result: 1 if there was a writer, else 0.
-function actions.forceUnlockWrite(keys, prefix, channel, lockChannel)
-  return once(keys[3], function()
-    if currentMode(keys, prefix) ~= 'write' then
-      return 0
+function once.forceUnlockWrite(keys, prefix, channel, lockChannel)
+  if currentMode(keys, prefix) ~= 'write' then
+    return 0
+  end
+  local fields, writer = call('hgetall', keys[1]), nil
+  for index = 1, #fields, 2 do
+    if not isReader(fields[index], fields[index + 1]) and fields[index] ~= 'mode' then
+      writer = fields[index]
     end
-    local fields, writer = call('hgetall', keys[1]), nil
-    for index = 1, #fields, 2 do
-      if not isReader(fields[index], fields[index + 1]) and fields[index] ~= 'mode' then
-        writer = fields[index]
-      end
-    end
-    freeWriter(keys, prefix, writer or conflict())
-    publishRelease(WAKE_ALL, channel, lockChannel)
-    return 1
-  end)
+  end
+  freeWriter(keys, prefix, writer or conflict())
+  publishRelease(WAKE_ALL, channel, lockChannel)
+  return 1
 end
 
 -- Result: the writer's lease left (-2 if there is none), 1 if there is one, and its hold count.

@@ -1,24 +1,19 @@
 import type { Context } from '../../context/storage.js';
 import { cannotHandOff } from '../../lease/hand-off.js';
 import type { HoldEntry } from '../../lease/hold-entry.js';
-import type { Description, HandOff, Holder, UpdateResult } from '../../lease/leased.js';
+import type { HandOff, Holder } from '../../lease/leased.js';
 import type { Terms } from '../../line/terms.js';
 import { Line } from '../../line/line.js';
-import {
-  type Attempt,
-  type AttemptResult,
-  type ReleaseResult,
-  releaseResult,
-} from '../../line/results.js';
-import type { Outcome, Resource } from '../../line/resource.js';
-import { HashLock, type LockParts } from '../../lock/hash-lock.js';
+import { type ReleaseResult, releaseResult } from '../../line/results.js';
+import type { Outcome } from '../../line/resource.js';
+import { HashLock } from '../../lock/hash-lock.js';
+import type { LockParts } from '../../lock/hash-resource.js';
+import type { TicketKind } from '../../lock/tickets.js';
+import ticketsLua from '../../lock/tickets.lua.js';
 import type { KeyText } from '../../redis/protocol/keys.js';
 import { type Argument, Operation } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
 import { quote } from '../../util/quote.js';
-import { description, stillHeld, updateResult, yesOrNo } from '../../lease/results.js';
-import { Ticket, type TicketKind } from '../shared/tickets.js';
-import ticketsLua from '../shared/tickets.lua.js';
 import readwriteLineLua from './readwrite-line.lua.js';
 import readwriteShortcutLua from './readwrite-shortcut.lua.js';
 import readwriteLua from './readwrite.lua.js';
@@ -36,10 +31,7 @@ const ALL = 1_000_000_000;
 
 /** The requests that both sides of a read-write lock make. See readwrite.lua. */
 abstract class LockSide extends HashLock {
-  readonly polls = false;
   readonly reentrant = true;
-  readonly fenced = false;
-  readonly handsOver = false;
   readonly line: Line;
   private readonly holdKeys: readonly KeyText[];
 
@@ -69,20 +61,8 @@ abstract class LockSide extends HashLock {
   }
 
   /** A plain lock of the same name keeps it out too, and publishes on its own channel. */
-  channels(): readonly KeyText[] {
+  override channels(): KeyText[] {
     return [this.keys.readWriteChannel, this.keys.lockChannel];
-  }
-
-  acquire(attempt: Attempt): Operation<AttemptResult> {
-    return this.line.acquire(attempt);
-  }
-
-  renew(owner: string, ttl: number): Operation<boolean> {
-    return this.operation('renew', [this.fieldOf(owner), ttl]).giving(stillHeld);
-  }
-
-  update(owner: string, count: number, ttl: number): Operation<UpdateResult> {
-    return this.operation('update', [this.fieldOf(owner), count, ttl]).giving(updateResult);
   }
 
   release(owner: string, keep: number, isMember = false): Operation<ReleaseResult> {
@@ -92,36 +72,28 @@ abstract class LockSide extends HashLock {
     return line.operation(action, args).giving(releaseResult);
   }
 
-  forceUnlock(): Operation<boolean> {
-    const keys = [...this.holdKeys, this.newReceipt()];
-    return this.operation('forceUnlock', this.channels(), keys).giving(yesOrNo).withReceipt();
+  forceUnlock(): Operation {
+    return this.operation('forceUnlock', this.channels());
   }
 
-  describe(owner: string): Operation<Description> {
-    return this.operation('describe', [this.fieldOf(owner)]).giving(description);
-  }
-
-  handOff(holder: Holder, life: number): HandOff {
+  override handOff(holder: Holder, life: number): HandOff {
     // Only a writer's own reading can go with it, and the two must not end up with two callers.
     const other = this.side === 'read' ? 'write' : 'read';
     if (this.holds.keeper.held.has(this.names.lockId(other, this.name))) {
       throw cannotHandOff(this.name, `its ${other} lock is held too. Unlock that first`);
     }
-    return Ticket.issue(this, this.ticketKind).handOff(holder, life);
+    return super.handOff(holder, life);
   }
 
-  protected claim(ticket: string): Resource {
-    return Ticket.read(this, this.ticketKind, ticket).claim();
-  }
-
-  private get ticketKind(): TicketKind {
+  protected get ticketKind(): TicketKind {
     const [secondKey, prefix] = [this.holdKeys[1] as KeyText, this.keys.readerPrefix];
     return { script: ticketScript, secondKey, prefix, tokenTtl: '' };
   }
 
-  private operation(verb: string, args: readonly Argument[], keys = this.holdKeys): Operation {
+  protected operation(verb: string, args: Argument[]): Operation {
+    const { name, holdKeys, keys } = this;
     const action = verb + (this.kind === 'read' ? 'Read' : 'Write');
-    return new Operation(script, action, this.name, keys, [this.keys.readerPrefix, ...args]);
+    return new Operation(script, action, name, holdKeys, [keys.readerPrefix, ...args]);
   }
 }
 

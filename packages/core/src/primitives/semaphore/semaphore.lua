@@ -78,36 +78,32 @@ end
 
 -- Adds `change` permits, unless `condition` is 'ifExists' and there is no semaphore.
 -- Result: as for `releaseInLine`.
-function actions.add(keys, key, window, change, isMember, channel, condition)
-  return once(keys[2], function()
-    if condition == 'ifExists' and not readCounter(keys[1]) then
-      return NOT_HELD
-    elseif change == '0' then
-      readCounter(keys[1])
-      return 0
-    end
-    local free = redis.pcall('incrby', keys[1], change)
-    if failed(free) then
-      -- The key is no counter, which this reports, or Redis is full.
-      readCounter(keys[1])
-      admitWhenFull(keys[2])
-      free = addFree(keys[1], tonumber(change))
-    end
-    local hasMadeRoom = tonumber(change) > 0 and free > 0
-    return hasMadeRoom and passOn(newLine(openSemaphore(keys, nil, channel, free), key, window), isMember == '1') or 0
-  end)
+function once.add(keys, key, window, change, isMember, channel, condition)
+  if condition == 'ifExists' and not readCounter(keys[1]) then
+    return NOT_HELD
+  elseif change == '0' then
+    readCounter(keys[1])
+    return 0
+  end
+  local free = redis.pcall('incrby', keys[1], change)
+  if failed(free) then
+    -- The key is no counter, which this reports, or Redis is full.
+    readCounter(keys[1])
+    admitWhenFull(keys[2])
+    free = addFree(keys[1], tonumber(change))
+  end
+  local hasMadeRoom = tonumber(change) > 0 and free > 0
+  return hasMadeRoom and passOn(newLine(openSemaphore(keys, nil, channel, free), key, window), isMember == '1') or 0
 end
 
 -- Result: 1 if there was no semaphore, else 0.
-function actions.trySet(keys, permits, channel, ttl)
-  return once(keys[2], function()
-    if readCounter(keys[1]) then
-      return 0
-    end
-    addFree(keys[1], tonumber(permits), channel)
-    limitLife(keys[1], ttl)
-    return 1
-  end)
+function once.trySet(keys, channel, permits, ttl)
+  if readCounter(keys[1]) then
+    return 0
+  end
+  addFree(keys[1], tonumber(permits), channel)
+  limitLife(keys[1], ttl)
+  return 1
 end
 
 -- Result: the free permits.
@@ -115,28 +111,17 @@ function actions.available(keys)
   return readCounter(keys[1]) or 0
 end
 
--- Result: as PTTL.
-function actions.lifeLeft(keys)
-  return lifeOf(keys[1])
-end
-
 -- Result: 1 if there is a semaphore, else 0.
-function actions.expire(keys, ttl)
-  return once(keys[2], function()
-    return readCounter(keys[1]) and call('pexpire', keys[1], ttl) or 0
-  end)
+function once.expire(keys, _, ttl)
+  return readCounter(keys[1]) and call('pexpire', keys[1], ttl) or 0
 end
 
 -- Result: 1 if the semaphore had a TTL, else 0.
-function actions.persist(keys)
-  return once(keys[2], function()
-    return lifeOf(keys[1]) >= 0 and call('persist', keys[1]) or 0
-  end)
+function once.persist(keys)
+  return lifeOf(keys[1]) >= 0 and call('persist', keys[1]) or 0
 end
 
 -- Result: 1 if there was a semaphore, else 0.
-function actions.delete(keys)
-  return once(keys[2], function()
-    return readCounter(keys[1]) and call('del', keys[1]) or 0
-  end)
+function once.delete(keys)
+  return readCounter(keys[1]) and call('del', keys[1]) or 0
 end

@@ -8,12 +8,12 @@ import { checkFlag, checkOptions, checkTime } from '../../api/options/checks.js'
 import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
 import { checkUnit, isTimeUnit } from '../../api/options/units.js';
 import type { Keys, KeyText } from '../../redis/protocol/keys.js';
-import { type Argument, numberAt, Operation } from '../../redis/protocol/operation.js';
+import { numberAt, Operation } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
 import { checkChange, checkCount, checkLife, permitsIn } from '../shared/counters.js';
 import { ExpirableCounter, type Requests } from '../shared/expirable.js';
 import { changeLastingly } from '../shared/lasting-change.js';
-import type { WaitParts } from '../shared/parts.js';
+import type { Waits } from '../../line/waits.js';
 import { Line } from '../../line/line.js';
 import { type AttemptResult, attemptResult, NOT_HELD } from '../../line/results.js';
 import { SizeWatch } from '../shared/size-watch.js';
@@ -81,37 +81,33 @@ const PATIENCE = 50 * 60_000;
 const HOW_TO_SIZE = 'Call trySetPermits() first, with 0 if it is to start empty.';
 
 export class CountingSemaphore extends ExpirableCounter implements Semaphore {
-  readonly #parts: WaitParts;
-  readonly #requests: Requests;
+  readonly #waits: Waits;
+  readonly #request: Requests;
   readonly #keys: Keys;
-  readonly #channel: KeyText;
   readonly #isFair: boolean;
 
-  constructor(parts: WaitParts, name: string, options: unknown) {
-    const { names, transport } = parts;
+  constructor(waits: Waits, name: string, options: unknown) {
+    const { names, transport } = waits;
     const keys = names.keysOf(name);
-    const requests: Requests = {
-      operation: (action, ...args) => new Operation(script, action, name, [keys.main], args),
-      once: (action, ...args) => this.#operation(action, names.newOwner(), args).withReceipt(),
-    };
-    super(name, transport, requests);
-    this.#parts = parts;
-    this.#requests = requests;
+    const request: Requests = (action, ...args) =>
+      new Operation(script, action, name, [keys.main], [keys.semaphoreChannel, ...args]);
+    super(name, transport, request);
+    this.#waits = waits;
+    this.#request = request;
     this.#keys = keys;
-    this.#channel = keys.semaphoreChannel;
     this.#isFair = checkFlag(checkOptions(options, ['fair'], name).fair, 'fair', name) ?? false;
   }
 
   async trySetPermits(permits: number, ttl?: number, unit?: TimeUnit): Promise<boolean> {
     const { name } = this;
-    const args = [checkCount(permits, 'permits', name), this.#channel, checkLife(ttl, unit, name)];
+    const args = [checkCount(permits, 'permits', name), checkLife(ttl, unit, name)];
     // A failover that lost this change, or one that takes permits away, would let too many in.
-    const operation = this.#requests.once('trySet', ...args).replicated();
-    return (await this.#parts.transport.call(operation)) === 1;
+    const operation = this.#request('trySet', ...args).replicated();
+    return (await this.#waits.transport.call(operation)) === 1;
   }
 
   async addPermits(permits: number): Promise<void> {
-    const { transport } = this.#parts;
+    const { transport } = this.#waits;
     const operation = this.#add(checkChange(permits, this.name));
     await (permits < 0
       ? transport.call(operation.replicated())
@@ -119,14 +115,14 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
   }
 
   availablePermits(): Promise<number> {
-    return this.#parts.transport.call(this.#requests.operation('available'));
+    return this.#waits.transport.call(this.#request('available'));
   }
 
   async drainPermits(): Promise<number> {
     // As an attempt, so that what it took is given back if the answer is lost.
-    const grant = await this.#parts.waits.waitFor(this.#draining(), this.#terms({}, 0));
+    const grant = await this.#waits.waitFor(this.#draining(), this.#terms({}, 0));
     const count = grant?.value ?? 0;
-    if (count > 0) this.#parts.waits.unreleased.add(this.name, count);
+    if (count > 0) this.#waits.unreleased.add(this.name, count);
     return count;
   }
 
@@ -159,7 +155,8 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
   }
 
   #giveBack(permits: unknown, ...condition: string[]): Promise<number> {
-    const { transport, waits } = this.#parts;
+    const waits = this.#waits;
+    const { transport } = waits;
     const count = checkCount(permits, 'permits', this.name);
     // A drain waits until Redis has them, which after an outage is later than this call ends.
     let owed = Math.min(count, waits.unreleased.find(this.name)?.count ?? 0);
@@ -173,8 +170,6 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
       return numberAt(reply, 0);
     });
     return changeLastingly(transport, operation).catch((error: LeaseholdError) => {
-      // The first copy may yet arrive, so its receipt must stay.
-      operation.receipt = undefined;
       // Replicas that stay away must not keep it going round for so long.
       operation.needsReplicas = false;
       if (isTransient(error)) transport.cleanUp(operation, PATIENCE);
@@ -184,11 +179,11 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
   }
 
   #watchSize(): SizeWatch {
-    return new SizeWatch(this.#parts.names, this.name, HOW_TO_SIZE);
+    return new SizeWatch(this.#waits.names, this.name, HOW_TO_SIZE);
   }
 
   #terms(options: unknown, defaultWait: number): Terms {
-    const callee = { name: this.name, clock: this.#parts.waits.clock };
+    const callee = { name: this.name, clock: this.#waits.clock };
     return termsFromOptions(callee, options, defaultWait, OPTIONS);
   }
 
@@ -197,8 +192,8 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
     terms.signal?.throwIfAborted();
     if (count === 0) return true;
     const claim = this.#claim(count, watch);
-    if (!(await this.#parts.waits.waitFor(claim, terms))) return false;
-    this.#parts.waits.unreleased.add(this.name, count);
+    if (!(await this.#waits.waitFor(claim, terms))) return false;
+    this.#waits.unreleased.add(this.name, count);
     return true;
   }
 
@@ -207,7 +202,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
   }
 
   #line(size: number, watch?: SizeWatch): Line {
-    return new Line(this.#parts, {
+    return new Line(this.#waits, {
       name: this.name,
       key: this.#keys.line('semaphore'),
       script,
@@ -215,24 +210,20 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
       isStrict: this.#isFair,
       size,
       serves: 'by call',
-      keys: (attempt) => this.#keysFor(attempt?.owner ?? this.#parts.names.newOwner()),
-      args: () => [this.#channel],
+      keys: (attempt) => (attempt ? this.#keysFor(attempt.owner) : [this.#keys.main]),
+      args: () => [this.#keys.semaphoreChannel],
       read: watch && ((reply, { owner }) => this.#withCleanUp(watch.read(reply), owner)),
     });
   }
 
   #claim(permits: number, watch?: SizeWatch): Resource {
-    const line = this.#line(permits, watch);
     return {
       name: this.name,
       queue: this.#queue,
       shared: true,
-      polls: false,
-      line,
+      line: this.#line(permits, watch),
       ghostLife: PATIENCE,
-      newOwner: () => this.#parts.names.newOwner(),
-      channels: () => [this.#channel],
-      acquire: (attempt) => line.acquire(attempt),
+      channels: () => [this.#keys.semaphoreChannel],
       undo: (owner) => this.#undo(owner),
     };
   }
@@ -241,7 +232,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
     return {
       ...this.#claim(0),
       acquire: ({ owner }) =>
-        this.#operation('drain', owner, [])
+        this.#forAttempt('drain', owner)
           .giving((reply) => this.#withCleanUp(attemptResult(reply), owner))
           .replicated(),
     };
@@ -249,13 +240,13 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
 
   /** The receipt of an attempt is kept only until its caller has the permits. */
   #withCleanUp(result: AttemptResult, owner: string): AttemptResult {
-    return { ...result, cleanUp: this.#operation('discardReceipt', owner, []) };
+    return { ...result, cleanUp: this.#forAttempt('discardReceipt', owner) };
   }
 
   #add(change: number, ...condition: string[]): Operation {
-    const isMember = this.#parts.waits.memberships.find(this.#queue)?.isMember ?? false;
-    const args = [change, Number(isMember), this.#channel, ...condition];
-    return this.#line(0).operation('add', args).withReceipt();
+    const isMember = this.#waits.memberships.find(this.#queue)?.isMember ?? false;
+    const args = [change, Number(isMember), this.#keys.semaphoreChannel, ...condition];
+    return this.#line(0).operation('add', args);
   }
 
   /**
@@ -263,20 +254,23 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
    * the attempt without it, and no lease would bring those permits back, so it is then repeated.
    */
   #undo(owner: string): Operation<void> {
-    const { transport } = this.#parts;
-    const undo = (): Operation => this.#operation('undo', owner, [this.#channel]);
+    const { transport } = this.#waits;
+    const undo = (): Operation => this.#forAttempt('undo', owner);
     return undo().giving(() => {
       if (!transport.connection.awaitsReplicas(this.#keys.main)) return;
       transport.cleanUp(undo().replicated(), transport.patience);
     });
   }
 
-  #operation(action: string, requestId: string, args: Argument[]): Operation {
-    return new Operation(script, action, this.name, this.#keysFor(requestId), args);
+  #forAttempt(action: string, owner: string): Operation {
+    return new Operation(script, action, this.name, this.#keysFor(owner), [
+      this.#keys.semaphoreChannel,
+    ]);
   }
 
-  #keysFor(requestId: string): KeyText[] {
-    return [this.#keys.main, this.#keys.receipt(requestId)];
+  /** An attempt's receipt is named after its owner, so that an undo can find it. */
+  #keysFor(owner: string): KeyText[] {
+    return [this.#keys.main, this.#keys.receipt(owner)];
   }
 }
 

@@ -24,6 +24,11 @@ local function lifeOf(counter)
   return readCounter(counter) and call('pttl', counter) or -2
 end
 
+-- Result: as PTTL.
+function actions.lifeLeft(keys)
+  return lifeOf(keys[1])
+end
+
 -- Gives a counter that has just been set its life, unless that is 0.
 local function limitLife(counter, ttl)
   if ttl ~= '0' then

@@ -1,33 +1,28 @@
 import type { Expirable } from '../../api/expirable.js';
-import type { TimeUnit } from '../../api/time-unit.js';
 import { mustBe } from '../../api/options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
-import type { Argument, Operation } from '../../redis/protocol/operation.js';
+import type { TimeUnit } from '../../api/time-unit.js';
+import { type Argument, type Operation, yesOrNo } from '../../redis/protocol/operation.js';
 import type { Transport } from '../../redis/transport/transport.js';
 import { checkLife } from './counters.js';
-import { yesOrNo } from '../../lease/results.js';
 
 const ABSENT = -2;
 
-/** How to address a script that has the actions `lifeLeft`, `expire`, `persist` and `delete`. */
-export interface Requests {
-  operation(action: string, ...args: Argument[]): Operation;
-  /** An operation that runs once however often it is sent. */
-  once(action: string, ...args: Argument[]): Operation;
-}
+/** Describes a request to a script that has the actions `lifeLeft`, `expire`, `persist` and `delete`. */
+export type Requests = (action: string, ...args: Argument[]) => Operation;
 
 /** The methods that concern the life of a counter in Redis. */
 export class ExpirableCounter implements Expirable {
   readonly #transport: Transport;
-  readonly #requests: Requests;
+  readonly #request: Requests;
 
   constructor(
     readonly name: string,
     transport: Transport,
-    requests: Requests,
+    request: Requests,
   ) {
     this.#transport = transport;
-    this.#requests = requests;
+    this.#request = request;
   }
 
   getName(): string {
@@ -39,25 +34,21 @@ export class ExpirableCounter implements Expirable {
   }
 
   delete(): Promise<boolean> {
-    return this.#change('delete');
+    return this.#transport.call(this.#request('delete').giving(yesOrNo));
   }
 
   async expire(ttl: number, unit?: TimeUnit): Promise<boolean> {
     const { name } = this;
     const life = checkLife(ttl, unit, name) || mustBe('ttl', 'a positive number', ttl, name);
-    return this.#change('expire', life);
+    return this.#transport.call(this.#request('expire', life).giving(yesOrNo));
   }
 
   clearExpire(): Promise<boolean> {
-    return this.#change('persist');
+    return this.#transport.call(this.#request('persist').giving(yesOrNo));
   }
 
   remainTimeToLive(): Promise<number> {
-    return this.#transport.call(this.#requests.operation('lifeLeft'));
-  }
-
-  async #change(action: string, ...args: Argument[]): Promise<boolean> {
-    return this.#transport.call(this.#requests.once(action, ...args).giving(yesOrNo));
+    return this.#transport.call(this.#request('lifeLeft'));
   }
 }
 

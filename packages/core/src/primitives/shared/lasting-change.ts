@@ -4,7 +4,7 @@ import type { Transport } from '../../redis/transport/transport.js';
 /**
  * Sends a change of a count, which no lease would make good if a failover lost it. The caller has
  * the primary's answer at once, and the request is repeated until replicas have it too. It must
- * have a receipt, which is replicated with it, so that it counts once on whichever server is left.
+ * be an action that runs once: its receipt is replicated with it, and so is on whichever server is left.
  */
 export function changeLastingly<R>(transport: Transport, operation: Operation<R>): Promise<R> {
   return new Promise((resolve, reject) => {
@@ -15,8 +15,6 @@ export function changeLastingly<R>(transport: Transport, operation: Operation<R>
     };
     transport.call(operation).then(resolve, (error: Error) => {
       if (!isAnswered) return reject(error);
-      // An earlier copy may yet arrive, so its receipt must stay.
-      operation.receipt = undefined;
       transport.cleanUp(operation, transport.patience);
     });
   });

@@ -1,18 +1,22 @@
-import type { KeptAsHash, Leased, UpdateResult, Witness } from '../../lease/leased.js';
+import { LeaseholdError } from '../../api/errors.js';
+import { findHold } from '../../context/context.js';
+import type { Context } from '../../context/storage.js';
+import type { HoldEntry } from '../../lease/hold-entry.js';
 import { Line } from '../../line/line.js';
 import {
-  type Attempt,
   type AttemptResult,
   attemptResult,
   lineResult,
   type ReleaseResult,
   releaseResult,
 } from '../../line/results.js';
-import { type LockParts, serverOf } from '../../lock/hash-lock.js';
-import type { Keys, KeyText } from '../../redis/protocol/keys.js';
+import type { Outcome } from '../../line/resource.js';
+import type { Terms } from '../../line/terms.js';
+import { HashResource, type LockParts } from '../../lock/hash-resource.js';
+import type { KeyText } from '../../redis/protocol/keys.js';
 import { type Argument, Operation, type Reply } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
-import { stillHeld, updateResult } from '../../lease/results.js';
+import { quote } from '../../util/quote.js';
 import flightLua from './flight.lua.js';
 
 const script = new Script(flightLua).withUndeclaredKeys();
@@ -33,34 +37,28 @@ function textFrom(runner: string, sent: string | undefined): string | undefined 
 }
 
 /** One call of `run`: its wait, and then either its hold or another's result. */
-export class FlightClaim implements Leased, KeptAsHash {
+export class FlightClaim extends HashResource {
   readonly kind = 'flight';
   readonly shared = true;
-  readonly handsOver = false;
-  readonly polls = false;
-  readonly reentrant = false;
-  readonly fenced = false;
-  readonly lockId: string;
-  readonly queue: string;
+  readonly queue = this.lockId;
   readonly line: Line;
   /** Another's result, once Redis has given one. */
   received: string | undefined = undefined;
   /** Its own result, which its release then shares. */
   produced: string | undefined = undefined;
-  private readonly callId: string;
+  private readonly callId = this.names.newOwner();
   /** The runner of the result that was already there at its first refusal. */
   private stale: [runner: string] | undefined = undefined;
   /** When it last attempted, which for a runner is when its run began. */
   private askedAt = 0;
 
   constructor(
-    private readonly parts: LockParts,
-    readonly name: string,
-    readonly keys: Keys,
+    parts: LockParts,
+    name: string,
     private readonly keep: number,
   ) {
-    this.queue = this.lockId = parts.names.lockId('flight', name);
-    this.callId = this.newOwner();
+    super(parts, name, 'flight');
+    const { keys } = this;
     this.line = new Line(parts, {
       name,
       key: keys.line('flight'),
@@ -77,49 +75,28 @@ export class FlightClaim implements Leased, KeptAsHash {
     });
   }
 
-  get server(): string {
-    return serverOf(this.parts.transport);
+  take(terms: Terms, context: Context | undefined, outcome: Outcome<HoldEntry>): void {
+    const outer = findHold(context, this.lockId);
+    if (outer === undefined) return this.holds.acquire(this, terms, undefined, outcome);
+    const { name } = this;
+    const message = `${quote(name)} was asked for from within its own function, and would wait for itself.`;
+    outcome.onFailed(outer.checkEnding() ?? new LeaseholdError('LOCK_ALREADY_HELD', message, name));
   }
 
-  fieldOf(owner: string): string {
-    return owner;
+  async describeHolders(): Promise<string> {
+    const runner = await this.holders.holdersOf(this.keys);
+    return runner && ` It is being run by ${runner}.`;
   }
 
-  newOwner(): string {
-    return this.parts.names.newOwner();
-  }
-
-  /** The lock's channel, so that a forced unlock wakes its waiters too. */
-  channels(): readonly KeyText[] {
-    return [this.keys.lockChannel];
-  }
-
-  acquire(attempt: Attempt): Operation<AttemptResult> {
-    return this.line.acquire(attempt);
-  }
-
-  undo(owner: string): Operation<ReleaseResult> {
+  /** An earlier attempt has no part in the result. */
+  override undo(owner: string): Operation<unknown> {
     return this.line.release(owner);
-  }
-
-  renew(owner: string, ttl: number): Operation<boolean> {
-    return new Operation(script, 'renew', this.name, [this.keys.main], [owner, ttl]).giving(
-      stillHeld,
-    );
-  }
-
-  update(owner: string, _count: number, ttl: number): Operation<UpdateResult> {
-    return this.renew(owner, ttl).giving(updateResult);
-  }
-
-  witness(owner: string): Witness {
-    return { key: this.keys.main, field: owner, channel: String(this.keys.lockChannel) };
   }
 
   release(owner: string, _keep: number, isMember = false): Operation<ReleaseResult> {
     const { name, keys, keep, linger, produced } = this;
     if (produced === undefined) return this.line.release(owner, isMember);
-    const ranFor = Math.ceil(this.parts.holds.clock.now() - this.askedAt);
+    const ranFor = Math.ceil(this.clock.now() - this.askedAt);
     const args = [keys.line('flight'), owner, keys.lockChannel, keep, linger, ranFor, produced];
     // A failover that lost the result would have the work done again.
     return new Operation(script, 'land', name, this.allKeys, args)
@@ -127,16 +104,20 @@ export class FlightClaim implements Leased, KeptAsHash {
       .replicated();
   }
 
+  protected operation(action: string, args: Argument[]): Operation {
+    return new Operation(script, action, this.name, [this.keys.main], args);
+  }
+
   /**
    * Another's result comes as a refusal, which waits for no replica: a waiter that a lagging one kept
    * beyond the result's life would do the work again. A count of replicas asks for it as a grant.
    */
   private get sharedAs(): number {
-    return this.parts.transport.connection.replicas ? 0 : -1;
+    return this.transport.connection.replicas ? 0 : -1;
   }
 
   private get linger(): number {
-    return Math.max(this.parts.transport.patience, SHORTEST_LINGER);
+    return Math.max(this.transport.patience, SHORTEST_LINGER);
   }
 
   private get allKeys(): KeyText[] {
@@ -148,7 +129,7 @@ export class FlightClaim implements Leased, KeptAsHash {
   }
 
   private attemptArgs(): Argument[] {
-    this.askedAt = this.parts.holds.clock.now();
+    this.askedAt = this.clock.now();
     return [this.keys.lockChannel, this.linger, this.callId, this.sharedAs, ...(this.stale ?? [])];
   }
 

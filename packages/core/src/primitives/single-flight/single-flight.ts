@@ -1,19 +1,16 @@
-import { LeaseholdError, lockTimeout } from '../../api/errors.js';
+import { lockTimeout } from '../../api/errors.js';
 import type { Hold, TaskOptions } from '../../api/locks.js';
-import { findHold } from '../../context/context.js';
 import type { HoldEntry } from '../../lease/hold-entry.js';
 import type { Terms } from '../../line/terms.js';
 import { termsFromOptions } from '../../lock/arguments.js';
-import { type Takeable, takeForCaller } from '../../lock/call-under-hold.js';
-import type { LockParts } from '../../lock/hash-lock.js';
+import { takeForCaller } from '../../lock/call-under-hold.js';
+import type { LockParts } from '../../lock/hash-resource.js';
 import { handleOf } from '../../lock/hold-handle.js';
 import { runThenRelease } from '../../lock/run-then-release.js';
 import { holdersInTime } from '../../lock/holders-in-time.js';
-import { checkFunction, checkTtl, mustBe } from '../../api/options/checks.js';
+import { checkFunction, checkText, checkTtl, mustBe } from '../../api/options/checks.js';
 import { rejectSurplus } from '../../api/options/surplus.js';
 import { TASK_OPTIONS } from '../../api/options/task.js';
-import type { Keys } from '../../redis/protocol/keys.js';
-import { quote } from '../../util/quote.js';
 import { FlightClaim } from './flight-claim.js';
 import { decodeResult, encodeResult } from './result-text.js';
 
@@ -47,14 +44,13 @@ function checkKeep(keep: unknown, name: string): number {
 
 export class Flight implements SingleFlight {
   readonly #parts: LockParts;
-  readonly #keys: Keys;
 
   constructor(
     parts: LockParts,
     readonly name: string,
   ) {
     this.#parts = parts;
-    this.#keys = parts.names.keysOf(name);
+    checkText(name, 'name');
   }
 
   async run<T>(fn: (hold: Hold) => T, options?: SingleFlightOptions): Promise<Awaited<T>> {
@@ -62,34 +58,18 @@ export class Flight implements SingleFlight {
     const { holds } = this.#parts;
     checkFunction(fn, 'fn', name);
     const terms = termsFromOptions({ name, clock: holds.clock }, options, Infinity, OPTIONS);
-    const claim = new FlightClaim(this.#parts, name, this.#keys, checkKeep(options?.keep, name));
+    const claim = new FlightClaim(this.#parts, name, checkKeep(options?.keep, name));
     const entry = await this.#join(claim, terms);
     const text = entry === undefined ? claim.received : await this.#fly(fn, claim, entry);
-    if (text === undefined) throw await this.#timeout(terms);
+    if (text === undefined) throw lockTimeout(name, terms.wait, await holdersInTime(claim, terms));
     return decodeResult(text, name) as Awaited<T>;
   }
 
   /** Resolves with the hold if it is this call that is to run. */
   #join(claim: FlightClaim, terms: Terms): Promise<HoldEntry | undefined> {
-    const { name, lockId } = claim;
-    const { holds } = this.#parts;
-    const flight: Takeable = {
-      name,
-      holds,
-      isExplicit: holds.isExplicit,
-      relatedIds: [lockId],
-      take(asked, context, outcome) {
-        const outer = findHold(context, lockId);
-        if (outer === undefined) return holds.acquire(claim, asked, undefined, outcome);
-        const message = `${quote(name)} was asked for from within its own function, and would wait for itself.`;
-        outcome.onFailed(
-          outer.checkEnding() ?? new LeaseholdError('LOCK_ALREADY_HELD', message, name),
-        );
-      },
-    };
     return new Promise((resolve, reject) => {
       terms.resolver = resolve;
-      takeForCaller(flight, terms, {
+      takeForCaller(claim, terms, {
         onGranted: (entry) => resolve(entry as HoldEntry),
         onBusy: () => resolve(undefined),
         onFailed: reject,
@@ -109,14 +89,6 @@ export class Flight implements SingleFlight {
       return text;
     };
     return runThenRelease(start, entry, isExplicit, events);
-  }
-
-  async #timeout(terms: Terms): Promise<LeaseholdError> {
-    const { holds, holders, transport } = this.#parts;
-    const { responseTimeout } = transport.connection.settings;
-    const describeHolders = (): Promise<string> => holders.holdersOf(this.#keys);
-    const runner = await holdersInTime({ holds, responseTimeout, describeHolders }, terms);
-    return lockTimeout(this.name, terms.wait, runner && ` It is being run by ${runner}.`);
   }
 }
 

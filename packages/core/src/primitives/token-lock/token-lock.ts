@@ -10,12 +10,11 @@ import {
   checkTime,
 } from '../../api/options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
-import type { Keys, KeyText } from '../../redis/protocol/keys.js';
-import { type Argument, Operation } from '../../redis/protocol/operation.js';
+import type { Keys } from '../../redis/protocol/keys.js';
+import { type Argument, Operation, yesOrNo } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
 import { unavailable } from '../../redis/transport/failures.js';
-import type { WaitParts } from '../shared/parts.js';
-import { yesOrNo } from '../../lease/results.js';
+import type { Waits } from '../../line/waits.js';
 import { attemptResult } from '../../line/results.js';
 import tokenLua from './token.lua.js';
 
@@ -47,20 +46,21 @@ export interface TokenLock {
 const script = new Script(tokenLua);
 
 export class StringKeyLock implements TokenLock {
-  readonly #parts: WaitParts;
+  readonly #waits: Waits;
   readonly #keys: Keys;
 
   constructor(
-    parts: WaitParts,
+    waits: Waits,
     readonly name: string,
   ) {
-    this.#parts = parts;
-    this.#keys = parts.names.keysOf(name);
+    this.#waits = waits;
+    this.#keys = waits.names.keysOf(name);
   }
 
   async tryLock(wait: number, lease: number, options?: TokenLockOptions): Promise<string | null> {
     const { name } = this;
-    const { names, waits } = this.#parts;
+    const waits = this.#waits;
+    const { names } = waits;
     const { token: chosen = names.random.uuid(), signal } = checkOptions(
       options,
       ['token', 'signal'],
@@ -85,13 +85,13 @@ export class StringKeyLock implements TokenLock {
 
   async extend(token: string, lease: number): Promise<boolean> {
     const { name } = this;
-    const { names, transport, waits } = this.#parts;
+    const waits = this.#waits;
+    const { transport } = waits;
     checkText(token, 'token', name);
     const ttl = checkFixedLease(lease, 'lease', name);
     const trusted = trustedUntil(waits.clock.leaseNow(), ttl);
-    const receipt = this.#keys.receipt(names.newOwner());
-    const operation = this.#operation('extend', [token, ttl], receipt).giving(yesOrNo);
-    if (!(await transport.call(operation.withReceipt().replicated()))) return false;
+    const operation = this.#operation('extend', token, ttl).giving(yesOrNo);
+    if (!(await transport.call(operation.replicated()))) return false;
     waits.unreleased.prolong(this.#grant(token), ttl);
     if (waits.clock.leaseNow() < trusted) return true;
     const why = `its answer took longer than the lease of ${ttl} ms`;
@@ -99,12 +99,11 @@ export class StringKeyLock implements TokenLock {
   }
 
   async unlock(token: string): Promise<boolean> {
-    const { names, transport, waits } = this.#parts;
-    const args = [checkText(token, 'token', this.name), this.#keys.lockChannel];
-    const receipt = this.#keys.receipt(names.newOwner());
-    const answer = transport.call(
-      this.#operation('release', args, receipt).giving(yesOrNo).withReceipt(),
-    );
+    const waits = this.#waits;
+    const { transport } = waits;
+    checkText(token, 'token', this.name);
+    const release = this.#operation('release', token, this.#keys.lockChannel).giving(yesOrNo);
+    const answer = transport.call(release);
     const grant = waits.unreleased.find(this.#grant(token));
     waits.unreleased.remove(this.#grant(token), 1);
     return answer.catch((error: LeaseholdError) => {
@@ -121,27 +120,25 @@ export class StringKeyLock implements TokenLock {
   }
 
   #claim(token: string): Resource {
-    const channel = this.#keys.lockChannel;
     return {
       name: this.name,
       queue: `token ${this.name}`,
       shared: false,
       // Other SET NX PX clients release without a word.
       polls: true,
-      newOwner: () => this.#parts.names.newOwner(),
-      channels: () => [channel],
+      channels: () => [this.#keys.lockChannel],
       acquire: ({ owner, ttl }) =>
-        this.#operation('acquire', [token, owner, ttl]).giving(attemptResult).replicated(),
+        this.#operation('acquire', token, owner, ttl).giving(attemptResult).replicated(),
       undo: (owner) => this.#undo(token, owner),
     };
   }
 
   #undo(token: string, owner: string): Operation {
-    return this.#operation('undo', [token, owner, this.#keys.lockChannel]);
+    return this.#operation('undo', token, owner, this.#keys.lockChannel);
   }
 
-  #operation(action: string, args: Argument[], ...moreKeys: KeyText[]): Operation {
-    const keys = [this.#keys.main, this.#keys.own('taker'), ...moreKeys];
+  #operation(action: string, ...args: Argument[]): Operation {
+    const keys = [this.#keys.main, this.#keys.own('taker')];
     return new Operation(script, action, this.name, keys, args);
   }
 }

@@ -40,21 +40,17 @@ function actions.undo(keys, token, attempt, channel)
   return wasSetBy(keys, token, attempt) and free(keys, channel) or 0
 end
 
--- Keys: lock, taker, receipt. Result: 1 if the token held the lock, else 0.
-function actions.release(keys, token, channel)
-  return once(keys[3], function()
-    return isHeldBy(keys, token) and free(keys, channel) or 0
-  end)
+-- Result: 1 if the token held the lock, else 0.
+function once.release(keys, token, channel)
+  return isHeldBy(keys, token) and free(keys, channel) or 0
 end
 
--- Keys: lock, taker, receipt. Result: 1 if the token holds the lock, else 0.
-function actions.extend(keys, token, lease)
-  return once(keys[3], function()
-    if not isHeldBy(keys, token) then
-      return 0
-    end
-    prolong(keys[2], lease)
-    prolong(keys[1], lease)
-    return 1
-  end)
+-- Result: 1 if the token holds the lock, else 0.
+function once.extend(keys, token, lease)
+  if not isHeldBy(keys, token) then
+    return 0
+  end
+  prolong(keys[2], lease)
+  prolong(keys[1], lease)
+  return 1
 end

@@ -1,3 +1,6 @@
+export const DEFAULT_HOST = '127.0.0.1';
+export const DEFAULT_PORT = 6379;
+
 export interface NodeAddress {
   readonly host?: string | undefined;
   readonly port?: number | undefined;
@@ -8,7 +11,7 @@ export type AddressMap =
   Record<string, NodeAddress> | ((node: string) => NodeAddress | null | undefined);
 
 export function nameOf({ host, port }: NodeAddress): string {
-  return `${host ?? '127.0.0.1'}:${port ?? 6379}`;
+  return `${host ?? DEFAULT_HOST}:${port ?? DEFAULT_PORT}`;
 }
 
 export function parseNode(node: string): { host: string; port: number } {

@@ -27,13 +27,26 @@ local function touch(keys)
   return false
 end
 
+local function withReceipt(action)
+  return function(keys, ...)
+    local earlier = call('get', keys[#keys])
+    if earlier then
+      return tonumber(earlier)
+    end
+    local answer = action(keys, ...)
+    -- This fails only if Redis is full and the action wrote nothing.
+    redis.pcall('set', keys[#keys], digits(answer), 'px', RECEIPT_TTL)
+    return answer
+  end
+end
+
 local answers, count = {}, 0
 local mustWrite = ARGV[2] == 'replicate'
 local nextKey, nextArgument = 1, mustWrite and 3 or 2
 
 while nextArgument <= #ARGV do
   local shape, name, keyCount, argumentCount, repeats = string.match(ARGV[nextArgument], '((%a+) (%d+) (%d+)) (%d+)')
-  local action = actions[name]
+  local action = actions[name] or withReceipt(once[name])
   keyCount, argumentCount, repeats = tonumber(keyCount), tonumber(argumentCount), tonumber(repeats)
   nextArgument = nextArgument + 1
 

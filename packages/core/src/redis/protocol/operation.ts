@@ -10,6 +10,8 @@ export function numberAt(reply: Reply, index: number): number {
   return Number(reply[index] ?? 0);
 }
 
+export const yesOrNo = (reply: Reply): boolean => reply === 1;
+
 const firstNumber = (reply: Reply): number => numberAt(reply, 0);
 
 export type Argument = KeyText | number;
@@ -21,6 +23,7 @@ export class Operation<Result = number> {
   needsReplicas = false;
   /** Told, at most once, of a winning answer that is being held back because it does not count yet. */
   onUnacknowledged: ((reply: Reply) => void) | undefined = undefined;
+  /** For an action that runs once, the last of its keys. It gets that when it is first sent. */
   receipt: KeyText | undefined = undefined;
   /** For an attempt to acquire: how long a grant would last that nobody knew of. */
   ghostLife = 0;
@@ -30,7 +33,7 @@ export class Operation<Result = number> {
     readonly action: string,
     /** The user's name for the primitive, for errors. */
     readonly name: string,
-    readonly keys: readonly KeyText[],
+    public keys: readonly KeyText[],
     readonly args: readonly Argument[],
   ) {}
 
@@ -47,12 +50,6 @@ export class Operation<Result = number> {
 
   replicated(): this {
     this.needsReplicas = true;
-    return this;
-  }
-
-  /** Marks the last key as the receipt that the action passes to Lua's `once`. */
-  withReceipt(): this {
-    this.receipt = this.keys.at(-1);
     return this;
   }
 }

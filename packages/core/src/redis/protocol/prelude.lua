@@ -11,6 +11,9 @@
 
 local call = redis.call
 local actions = {}
+-- Actions that would do harm twice. The last key of each is a receipt, where its answer, an integer,
+-- is kept for a resend.
+local once = {}
 -- By "<action> <keys each> <arguments each>", a cheaper way through a run of those. It is called as
 -- run(answers, firstKey, firstArgument, size), answers as many as it can from the front, and returns
 -- how many. It must not raise an error.
@@ -77,18 +80,6 @@ local function prolong(key, lease)
   if call('pttl', key) < tonumber(lease) then
     call('pexpire', key, lease)
   end
-end
-
--- Runs an action that would do harm twice, and gives a resend its first answer, an integer.
-local function once(receipt, action)
-  local earlier = call('get', receipt)
-  if earlier then
-    return tonumber(earlier)
-  end
-  local answer = action()
-  -- This fails only if Redis is full and the action wrote nothing.
-  redis.pcall('set', receipt, digits(answer), 'px', RECEIPT_TTL)
-  return answer
 end
 
 -- Keys: name, receipt. Sent once the answer has arrived and there can be no resend.

@@ -30,10 +30,13 @@ export class Script {
   private opening = voidLua.join('');
   private body: string;
   private flags = '';
+  /** The actions that Lua runs only once, however often they are sent. */
+  readonly once: ReadonlySet<string>;
   private readonly texts = new Map<number, ScriptText>();
 
   constructor(...files: Lua[]) {
     this.body = [...new Set([preludeLua, ...files, batchLua].flat())].join('\n');
+    this.once = new Set(this.body.match(/(?<=^function once\.)\w+/gm));
   }
 
   static from(parts: ScriptParts): Script {

@@ -20,6 +20,9 @@ export interface Delivery {
   deadlineAt?(now: number): number;
 }
 
+/** For an outcome that no request of its own has led to. */
+export const UNSENT: Delivery = { sentAt: NaN, mayHaveBeenResent: false, isInDoubt: false };
+
 /** Called once, never synchronously. */
 export type OnReply<Result> = (result: Result | LeaseholdError, delivery: Delivery) => void;
 

@@ -1,7 +1,7 @@
 import { LeaseholdError } from '../../api/errors.js';
 import { detach } from '../../context/context.js';
 import type { Failure } from '../driver.js';
-import type { KeyText } from '../protocol/keys.js';
+import { Keys } from '../protocol/keys.js';
 import { Operation, type Reply } from '../protocol/operation.js';
 import type { Delivery, OnReply } from './batch.js';
 import { Batcher } from './batcher.js';
@@ -30,10 +30,11 @@ export class Transport {
   private readonly renewals: Batcher;
   private readonly cleanUps: CleanUps;
   private readonly timeout: number;
+  private receiptCount = 0;
 
   constructor(
     readonly connection: Connection,
-    clientId: string,
+    private readonly clientId: string,
     /** For how long to retry a clean-up if no lease would undo the harm by running out. */
     readonly patience: number,
   ) {
@@ -55,7 +56,8 @@ export class Transport {
   }
 
   send<R>(operation: Operation<R>, receive: OnReply<R>, onLateReply?: () => void): void {
-    const onReply = operation.receipt ? this.discardingReceipt(operation, receive) : receive;
+    const isNew = operation.receipt === undefined && operation.script.once.has(operation.action);
+    const onReply = isNew ? this.addReceipt(operation, receive) : receive;
     this.requests.send({ operation, onReply, onLateReply }, this.timeout);
   }
 
@@ -173,15 +175,16 @@ export class Transport {
     });
   }
 
-  private discardingReceipt<R>(operation: Operation<R>, onReply: OnReply<R>): OnReply<R> {
-    const { script, name, mainKey, receipt } = operation;
+  /** An operation that is sent again keeps its receipt, and leaves it for copies still to come. */
+  private addReceipt<R>(operation: Operation<R>, onReply: OnReply<R>): OnReply<R> {
+    const { script, name, mainKey } = operation;
+    const id = `${this.clientId}:r${++this.receiptCount}`;
+    const receipt = (operation.receipt = new Keys('', mainKey, this.connection).receipt(id));
+    operation.keys = [...operation.keys, receipt];
     return (result, delivery) => {
       // After a resend the first copy could still arrive, so leave the receipt until it expires.
       if (!(result instanceof LeaseholdError) && !delivery.mayHaveBeenResent) {
-        this.cleanUp(
-          new Operation(script, 'discardReceipt', name, [mainKey, receipt as KeyText], []),
-          0,
-        );
+        this.cleanUp(new Operation(script, 'discardReceipt', name, [mainKey, receipt], []), 0);
       }
       onReply(result, delivery);
     };

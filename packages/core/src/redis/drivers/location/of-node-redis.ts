@@ -2,13 +2,12 @@ import type { ConnectionOptions } from 'node:tls';
 import { invalid } from '../../../api/options/checks.js';
 import { clusterOptionsOf, keyPrefixOf, sentinelOptionsOf } from '../node-redis/private-fields.js';
 import type { Client, Cluster, Common, Options, Sentinel } from '../node-redis/shapes.js';
-import { type NodeAddress, parseNode } from '../nodes.js';
+import { DEFAULT_PORT, type NodeAddress, parseNode } from '../nodes.js';
 import { refuseIgnored, settingsInUrl } from './ignored-settings.js';
 import { type Access, type Location, type Server, tlsFor } from './location.js';
 
 // node-redis keeps these beside its TLS options.
 const NOT_OF_TLS = /^(host|port|path|family|tls|reconnectStrategy|signal|.*Timeout|keepAlive.*)$/;
-const DEFAULT_PORT = 6379;
 
 function accessIn({ socket = {}, username, password }: Options = {}): Access {
   const entries = Object.entries(socket).filter(([key]) => !NOT_OF_TLS.test(key));

@@ -1,13 +1,12 @@
 import type { RedisOptions } from 'ioredis';
 import { invalid, isRecord, mustBe } from '../../../api/options/checks.js';
 import { quote } from '../../../util/quote.js';
+import { DEFAULT_HOST, DEFAULT_PORT } from '../nodes.js';
 import { type Location, type Server, tlsFor } from './location.js';
 import { readOptions } from './option-types.js';
 import { optionsInUrl } from './url.js';
 
 const WANTED = 'a URL, ioredis options, or a client of ioredis, iovalkey or node-redis';
-const DEFAULT_HOST = '127.0.0.1';
-const DEFAULT_PORT = 6379;
 const DEFAULT_SENTINEL_PORT = 26379;
 
 /** ioredis has null, false or empty text for what is not set. */

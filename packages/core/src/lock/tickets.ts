@@ -1,15 +1,14 @@
 import { createHash } from 'node:crypto';
-import { LeaseholdError } from '../../api/errors.js';
-import type { HandOff, Holder } from '../../lease/leased.js';
-import type { Resource } from '../../line/resource.js';
-import type { HashLock } from '../../lock/hash-lock.js';
-import { invalid } from '../../api/options/checks.js';
-import type { KeyText } from '../../redis/protocol/keys.js';
-import { type Argument, numberAt, Operation, type Reply } from '../../redis/protocol/operation.js';
-import type { Script } from '../../redis/protocol/script.js';
-import { quote } from '../../util/quote.js';
-import { stillHeld } from '../../lease/results.js';
-import { type AttemptResult, attemptResult } from '../../line/results.js';
+import { LeaseholdError } from '../api/errors.js';
+import { type HandOff, type Holder, stillHeld } from '../lease/leased.js';
+import type { Resource } from '../line/resource.js';
+import { invalid } from '../api/options/checks.js';
+import type { KeyText } from '../redis/protocol/keys.js';
+import { type Argument, numberAt, Operation, type Reply } from '../redis/protocol/operation.js';
+import type { Script } from '../redis/protocol/script.js';
+import { quote } from '../util/quote.js';
+import { type AttemptResult, attemptResult } from '../line/results.js';
+import type { HashResource } from './hash-resource.js';
 
 const TICKET = /^lh1\.([\da-f-]{36})\.([\da-f-]{36})\.([\da-f]{12})$/;
 // Why a claim was refused. See tickets.lua.
@@ -43,7 +42,7 @@ export class Ticket {
   private readonly claimant: KeyText;
 
   private constructor(
-    private readonly lock: HashLock,
+    private readonly lock: HashResource,
     private readonly kind: TicketKind,
     private readonly clientId: string,
     private readonly secret: string,
@@ -54,12 +53,12 @@ export class Ticket {
     this.claimant = lock.keys.own('claimant', `:${number}`);
   }
 
-  static issue(lock: HashLock, kind: TicketKind): Ticket {
+  static issue(lock: HashResource, kind: TicketKind): Ticket {
     return new Ticket(lock, kind, lock.names.clientId, lock.names.random.uuid());
   }
 
   /** No message repeats the text, which would let a reader of logs claim the lock. */
-  static read(lock: HashLock, kind: TicketKind, text: string): Ticket {
+  static read(lock: HashResource, kind: TicketKind, text: string): Ticket {
     const [, clientId, secret, seal] = TICKET.exec(text.trim().toLowerCase()) ?? [];
     const refuse = (why: string): never => {
       throw invalid(`ticket ${why}. Pass the string that handOff() gave.`, lock.name);
@@ -78,7 +77,7 @@ export class Ticket {
       transfer: this.operation('handOff', ...fields, life, Math.round(age), note)
         .giving(stillHeld)
         .replicated(),
-      revoke: this.operation('revoke', lock.fieldOf(lock.newOwner()), ...fields),
+      revoke: this.operation('revoke', lock.fieldOf(lock.names.newOwner()), ...fields),
     };
   }
 
@@ -99,12 +98,10 @@ export class Ticket {
     return {
       name,
       lockId,
-      queue: undefined,
       shared: false,
       polls: lock.polls,
       // A claim that nobody heard of lasts as long as the ticket, whose life only Redis knows.
       ghostLife: Infinity,
-      newOwner: () => lock.newOwner(),
       channels: () => (lock.polls ? [] : [lock.channel]),
       acquire: ({ owner, ttl, staying }) => {
         const field = lock.fieldOf(owner);

@@ -1,8 +1,10 @@
+import type { Hold } from '@leasehold/core';
+import type { ContextHold } from '@leasehold/core/dist/context/context-hold.js';
+import type { HeldLease } from '@leasehold/core/dist/lease/held-lease.js';
+import { HoldEntry } from '@leasehold/core/dist/lease/hold-entry.js';
+import type { HoldSet } from '@leasehold/core/dist/lease/hold-set.js';
+import { HoldHandle } from '@leasehold/core/dist/lock/hold-handle.js';
 import { trustedUntil } from '@leasehold/watchdog';
-import type { ContextHold } from '../context/context-hold.js';
-import type { HeldLease } from './held-lease.js';
-import { HoldEntry } from './hold-entry.js';
-import type { HoldSet } from './hold-set.js';
 
 /** What a hold rests on. */
 export interface HoldSnapshot {
@@ -21,8 +23,7 @@ function endOf({ deadline, cover, staleBefore, limit }: HeldLease, duration: num
   return Math.min(Math.max(deadline, covered), limit);
 }
 
-/** Unlike `check()`, this changes nothing, and so never announces a loss. */
-export function peek(hold: ContextHold): HoldSnapshot {
+function peek(hold: ContextHold): HoldSnapshot {
   if (hold instanceof HoldEntry) {
     const { lease } = hold;
     if (!lease.watched || hold['released']) return ENDED;
@@ -36,4 +37,9 @@ export function peek(hold: ContextHold): HoldSnapshot {
     validUntil: members[set.needed - 1]?.validUntil ?? -Infinity,
     leases: members.flatMap(({ leases }) => leases),
   };
+}
+
+/** Unlike `isValid` and `signal`, this changes nothing, and so never announces a loss. */
+export function snapshotOf(hold: Hold): HoldSnapshot {
+  return peek(HoldHandle.entryOf(hold) as ContextHold);
 }
