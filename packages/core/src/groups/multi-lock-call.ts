@@ -6,12 +6,9 @@ import type { Member } from '../lease/hold-entry.js';
 import { prolongMember } from '../lease/hold-set.js';
 import type { HashLock } from '../lock/hash-lock.js';
 import { unwatchAbort, watchAbort } from '../util/abort-watch.js';
-import { JavaLockOrderWatch } from './java-lock-order-watch.js';
+import { JavaLockOrderWatch, orderBesideJava } from './java-lock-order-watch.js';
 import { giveBack, GroupCall } from './group-call.js';
-import { Group, serverAndKeyOf } from './group.js';
-
-const firstLockOf = (member: AcquirableLock): HashLock =>
-  (member instanceof Group ? member.locks[0] : member) as HashLock;
+import type { Group } from './group.js';
 
 /** Takes every member in order. If one is lost before the last is granted, it starts over. */
 export class MultiLockCall extends GroupCall<
@@ -24,6 +21,7 @@ export class MultiLockCall extends GroupCall<
   private readonly lossWatcher = { cancel: () => this.startOver() };
 
   protected begin(): void {
+    this.order = orderBesideJava(this.group.members);
     this.takeNext(this.context, this.pass.signal);
   }
 
@@ -62,24 +60,10 @@ export class MultiLockCall extends GroupCall<
     });
   }
 
-  /**
-   * Avoids a deadlock with Java, which takes members in the order given. If Java has the awaited
-   * member, the call releases the others and starts again from that one. That order could deadlock
-   * with another Leasehold client, so it goes back to the usual order once Java no longer has the
-   * member.
-   */
   private watchForJavaHolder(member: AcquirableLock): void {
-    const { members } = this.group;
-    const awaited = firstLockOf(member);
-    const isAwaited = (each: AcquirableLock) =>
-      serverAndKeyOf(firstLockOf(each)) === serverAndKeyOf(awaited);
-    this.javaOrderWatch = new JavaLockOrderWatch(this.timers, awaited, (isHeldByJava) => {
-      if (this.timeLeft === 0 || (!isHeldByJava && this.order === members)) return;
-      this.order = isHeldByJava
-        ? members.toSorted((a, b) => Number(isAwaited(b)) - Number(isAwaited(a)))
-        : members;
-      this.startOver();
-    });
+    const startOver = (): void => void (this.timeLeft > 0 && this.startOver());
+    const { timers, group, order } = this;
+    this.javaOrderWatch = new JavaLockOrderWatch(timers, group.members, order, member, startOver);
   }
 
   /** Gives the earlier members back the time that they spent waiting for the later ones. */

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { getEventListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '@leasehold/testkit';
@@ -130,6 +131,42 @@ describe('multi-lock', () => {
       const hold = await granted;
       expect(await fixture.redis.hkeys(key('a'))).to.deep.equal([hold.owner]);
       expect(hold.isValid).to.equal(true);
+    });
+
+    describe('that has given way to Java', () => {
+      /** Resolves as the client's first call gives back `a`, because Java has `b`. */
+      async function giveWay(client) {
+        await fixture.redis.hset(key('b'), `${randomUUID()}:1`, 1);
+        await fixture.redis.pexpire(key('b'), 30_000);
+        const first = multiOf(client, 'ab').withLock(() => {});
+        await new Promise((resolve) => client.once('released', resolve));
+        return { first };
+      }
+
+      it("starts its next call from Java's member too", async () => {
+        const client = fixture.client();
+        const { first } = await giveWay(client);
+        const asked = [];
+        client.on('acquiring', ({ name }) => asked.push(name));
+        const second = multiOf(client, 'ab').withLock(() => {});
+        expect(asked).to.deep.equal([key('b')]);
+        await client.getLock(key('b')).forceUnlock();
+        await Promise.all([first, second]);
+      });
+
+      it('goes back to the usual order for a client that keeps it', async () => {
+        const [client, other] = [fixture.client(), fixture.client()];
+        const a = client.getLock(key('a'));
+        const { first } = await giveWay(client);
+        await other.getLock(key('a')).withLock(async () => {
+          const hasB = new Promise((resolve) => client.once('acquired', resolve));
+          await client.getLock(key('b')).forceUnlock();
+          await hasB;
+          await other.getLock(key('b')).withLock(() => {}, { wait: 5_000 });
+        });
+        await first;
+        expect(await a.isLocked()).to.equal(false);
+      });
     });
 
     it('rolls back on abort, and leaves no listener', async () => {
