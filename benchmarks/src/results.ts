@@ -135,11 +135,12 @@ export function judge(scenario: Scenario, contenders: Contender[]): ScenarioResu
   /** The scenario's own, and its figures beside those of another checkout's build. */
   function targetsOf({ library }: Contender): Target[] {
     const copy = chosen.find((it) => it.library.copyOf === library.id);
-    if (copy === undefined) return [...scenario.targets];
+    const own = scenario.targets.filter(({ only = library.id }) => only === library.id);
+    if (copy === undefined) return own;
     const against = { library: copy.library.id };
     const keys = new Set([ranking.key, ...scenario.targets.map(({ metric }) => metric)]);
     const figures = [...keys].map((metric): Target => ({ kind: 'figure', metric, against }));
-    return [...scenario.targets, ...figures];
+    return [...own, ...figures];
   }
 
   return {

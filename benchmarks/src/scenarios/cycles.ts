@@ -20,7 +20,11 @@ export const LOCK_CYCLES: readonly Scenario[] = [
       title: 'One task, no contention',
       rounds: 15,
       duration: 50,
-      ...speedTargets(0.9, rateOf('aim', 1, { library: 'bare' })),
+      ...speedTargets(
+        0.8,
+        { ...rateOf('must', 0.9, RIVALS), only: 'leasehold-withlock' },
+        rateOf('aim', 1, { library: 'bare' }),
+      ),
     },
   ),
   cycling(

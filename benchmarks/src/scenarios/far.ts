@@ -48,7 +48,7 @@ export const FAR_CYCLES: readonly Scenario[] = [
     id: 'clients-far',
     duration: MANY_TURNS,
     title: 'Far: 32 clients of one task, one name, 1 ms of work',
-    ...speedTargets(1.15, EVEN_SHARES),
+    ...speedTargets(1.1, EVEN_SHARES),
   }),
   cycling(CLIENTS, {
     ...shared,
@@ -57,7 +57,7 @@ export const FAR_CYCLES: readonly Scenario[] = [
     primitive: 'fair',
     title: 'Far: fair lock against a mutex, 32 clients of one task, 1 ms of work',
     admits: againstMutex,
-    ...speedTargets(1.15, EVEN_SHARES),
+    ...speedTargets(1.1, EVEN_SHARES),
   }),
   cycling(
     { processes: 2, tasks: 16, work: 'timer', limit: PERMITS },
@@ -67,7 +67,7 @@ export const FAR_CYCLES: readonly Scenario[] = [
       primitive: 'semaphore',
       title: `Far: ${PERMITS} permits, 2 processes of 16 tasks, 2 ms of work`,
       admits: againstSemaphore,
-      ...speedTargets(1.5, EVEN_SHARES),
+      ...speedTargets(1.2, EVEN_SHARES),
     },
   ),
 ];

@@ -27,6 +27,8 @@ export interface Target {
   /** A `figure` is only shown, and has no bound. */
   readonly kind: 'must' | 'aim' | 'figure';
   readonly metric: string;
+  /** The one way of calling Leasehold that it is for, if it is not for all. */
+  readonly only?: string;
   readonly against?: Reference;
   readonly bound?: readonly ['≥' | '≤' | '<', number];
 }

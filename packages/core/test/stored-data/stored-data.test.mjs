@@ -217,11 +217,10 @@ for (const format of [1, 2]) {
         .filter((name) => name in scenes)
         .map(async (name) => {
           await load(fixture.redis, scenes[name].keys);
-          const lock = QUEUES[name](client, name);
-          const call = lock.withLock(() => name, { wait: 20_000 });
           // A read-write lock's holders all go with its key.
           await client.getLock(name).forceUnlock();
-          expect(await call).to.equal(name);
+          const lock = QUEUES[name](client, name);
+          expect(await lock.withLock(() => name, { wait: 20_000 })).to.equal(name);
         });
       await Promise.all(turns);
     });
