@@ -195,7 +195,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
   },
   'receipt-ignored': {
     language: 'lua',
-    find: "local earlier = call('get', receipt) «if earlier then»",
+    find: "local earlier = call('get', keys[#keys]) «if earlier then»",
     by: 'if false then',
     focus: { workload: ['latch'], fault: ['lost-reply'] },
     check: 'latch',

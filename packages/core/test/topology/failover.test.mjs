@@ -84,21 +84,28 @@ for (const topology of ['sentinel', 'cluster']) {
         fixture.defer(() => proxy.stop());
         const sentinels = [{ host: proxy.host, port: proxy.port }];
         const redis = { name: deployment.address.name, sentinels, updateSentinels: false };
-        const lock = fixture.client({ redis, responseTimeout: 25_000 }).getLock(name);
+        const client = fixture.client({ redis, responseTimeout: 25_000, replicas: false });
+        const lock = client.getLock(name);
         await lock.isLocked();
+        // ioredis fails this unanswered attempt as it gives up, and the call must outlast that.
+        const primary = await deployment.primaryOf();
+        await primary.call('client', 'pause', 20_000, 'write');
+        const call = lock.withLock(() => 'served', { wait: 40_000 }).catch((error) => error);
+        await until(async () => /flags=b .*cmd=eval/.test(await primary.call('client', 'list')));
         const detector = await until(() => [...proxy.links].find((link) => link.isSubscriber));
         const asked = new Promise((resolve) => {
           proxy.onRequest = (text, link) => {
             if (text.includes('get-master-addr')) resolve(link.replies.hold());
           };
         });
-        await (await deployment.primaryOf()).call('client', 'kill', 'type', 'normal');
+        await primary.call('client', 'kill', 'type', 'normal');
+        await primary.call('client', 'unpause');
         await asked;
         proxy.onRequest = undefined;
         await deployment.failOverGracefully();
         await until(() => !proxy.links.has(detector));
         proxy.restore();
-        await lock.withLock(() => undefined, { wait: 20_000 });
+        expect(await call).to.equal('served');
       });
     }
 

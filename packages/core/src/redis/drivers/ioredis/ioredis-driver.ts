@@ -62,6 +62,8 @@ export class IoredisDriver implements Driver {
   private silenceWatch: SilenceWatch | undefined;
   private listener: DriverListener | undefined;
   private isWanted = true;
+  /** Whether our own client has given up by mistake, and is about to be connected again. */
+  private isReviving = false;
   private demotedSocket: unknown;
 
   constructor(
@@ -102,7 +104,7 @@ export class IoredisDriver implements Driver {
     const { status } = this.redis;
     if (status === 'ready') return this.hasLeftDb ? 'not ready' : status;
     const hasEnded = status === 'end' || (wasClosedWithoutSocket(this.redis) && !this.isOwn);
-    return hasEnded ? 'ended' : 'not ready';
+    return hasEnded && !this.isReviving ? 'ended' : 'not ready';
   }
 
   get whyEnded(): string | undefined {
@@ -294,15 +296,18 @@ export class IoredisDriver implements Driver {
   private own(): void {
     const client: Redis = this.redis;
     const revive = (): void => {
+      this.isReviving = false;
       const isInUse = client === this.redis && this.isWanted;
       if (isInUse && client.status === 'end') client.connect().catch(() => undefined);
     };
     this.owned.add(absorbLateErrors(client));
     if (this.usersClient && !client.isCluster) followLogin(client, this.usersClient as Redis);
     client.on('error', (error: Error) => {
+      if (client !== this.redis || !this.isWanted) return;
+      if (error.message !== CLOSED) return this.report(error);
       // ioredis gives up for good if a failover is announced while it is asking for the primary.
-      if (error.message === CLOSED) this.options.timers.clock.nextTick(revive);
-      else if (client === this.redis && this.isWanted) this.report(error);
+      this.isReviving = true;
+      this.options.timers.clock.nextTick(revive);
     });
     client.on('close', () => clearSocketTimeout(client));
     this.silenceWatch?.stop();
