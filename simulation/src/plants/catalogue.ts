@@ -85,7 +85,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 4,
   },
   'waiters-poll': {
-    find: '«else if (!this.subscription?.isLive)» { pause = this.timers.backOff(this.fruitlessTries++, FIRST_DEAF_PAUSE);',
+    find: '«else if (!this.subscription?.isLive)» { pause = this.timers.backOff(this.fruitlessTries++, FIRST_PAUSE_UNSUBSCRIBED);',
     by: 'else',
     focus: PLAIN,
     check: 'polling',

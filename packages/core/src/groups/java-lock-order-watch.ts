@@ -1,5 +1,3 @@
-// Java takes a multi-lock's members in the order given, and Leasehold in an order of its own, so each
-// could hold what the other wants next. Leasehold gives way: it starts from the member that Java has.
 import type { AcquirableLock } from '../lease/acquirable.js';
 import type { HashLock } from '../lock/hash-lock.js';
 import { Operation } from '../redis/protocol/operation.js';
@@ -8,84 +6,105 @@ import { Timed, type Timers } from '../util/timers.js';
 import { Group } from './group.js';
 import watchLua from './java-lock-order-watch.lua.js';
 
-type Members = readonly AcquirableLock[];
-
 const script = new Script(watchLua);
 const FIRST_LOOK = 5;
-// A client's later calls start from the same member, or they would cross with each other instead.
-const REMEMBERED_FOR = 1_000;
-const MOST_REMEMBERED = 1_024;
 
-/** For each client, by key: until when its calls take that lock first. */
-const goesFirst = new WeakMap<object, Map<string, number>>();
+/** By a lock's id: the calls that take it first because Java had it, oldest first. */
+const startingFrom = new Map<string, Set<JavaLockOrderWatch>>();
 
-const firstLockOf = (member: AcquirableLock): HashLock =>
+export const firstLockOf = (member: AcquirableLock): HashLock =>
   (member instanceof Group ? member.locks[0] : member) as HashLock;
 
-function rankOf(member: AcquirableLock): number {
-  const { holds, keys } = firstLockOf(member);
-  const until = goesFirst.get(holds)?.get(keys.main);
-  return until !== undefined && until > holds.clock.now() ? until : 0;
-}
+/** The same for the read and the write side of a name, which must stay in their order. */
+const idOf = (member: AcquirableLock): string => firstLockOf(member).relatedIds[0] as string;
 
-/** The members in their usual order, but for those that Java has lately had, which come first. */
-export function orderBesideJava(members: Members): Members {
-  return members.some(rankOf) ? members.toSorted((a, b) => rankOf(b) - rankOf(a)) : members;
-}
-
-/** Watches a call's wait for a member while it holds others. The pause between looks doubles. */
+/**
+ * Decides in which order one multi-lock call takes its members. Java takes them in the order given, so
+ * it may hold the next one and wait for ours. The call then starts over from the one that Java has.
+ * While it waits, its client's other calls do the same, or they would cross with it instead.
+ */
 export class JavaLockOrderWatch extends Timed {
-  private readonly awaited: HashLock;
-  private looks = 0;
-  private isStopped = false;
+  /** The member that the call takes first, if that is not the usual one. */
+  private firstId: string | undefined;
+  /** The present wait for a member, while the call holds others. */
+  private wait: { readonly lock: HashLock; looks: number } | undefined;
 
   constructor(
     private readonly timers: Timers,
-    private readonly members: Members,
-    /** The order in which the call is taking them. */
-    private readonly order: Members,
-    member: AcquirableLock,
+    private readonly members: readonly AcquirableLock[],
     private readonly startOver: () => void,
   ) {
     super();
-    this.awaited = firstLockOf(member);
-    this.lookLater();
   }
 
-  onAlarm(): void {
-    const { name, keys, transport } = this.awaited;
-    // A failure is the member's to report.
-    transport.send(new Operation(script, 'isHeldByJava', name, [keys.main], []), (result) => {
-      if (this.isStopped) return;
-      if (result === 1) this.putAwaitedFirst();
-      // Another Leasehold client keeps the usual order. A call of this one is given time to follow.
-      else if (this.looks > 1 || !this.awaited.isHeldHere()) this.restoreUsualOrder();
-      this.lookLater();
-      if (orderBesideJava(this.members).some((each, at) => each !== this.order[at]))
-        this.startOver();
-    });
+  get order(): readonly AcquirableLock[] {
+    const { members, firstId } = this;
+    if (firstId === undefined) return members;
+    return members.toSorted((a, b) => Number(idOf(b) === firstId) - Number(idOf(a) === firstId));
+  }
+
+  /** Adopts the order of the client's other calls, and says whether that is a change. */
+  followOthers(): boolean {
+    if (startingFrom.size === 0 || this.firstId !== undefined) return false;
+    this.startFrom(this.members.map(idOf).find((id) => startingFrom.has(id)));
+    return this.firstId !== undefined;
+  }
+
+  /** Looks now and then who has the member. The pause between looks doubles. */
+  watch(member: AcquirableLock): void {
+    this.wait = { lock: firstLockOf(member), looks: 0 };
+    this.lookLater(this.wait);
   }
 
   stop(): void {
-    this.isStopped = true;
+    this.wait = undefined;
     this.timers.cancel(this);
   }
 
-  private lookLater(): void {
-    const pause = (FIRST_LOOK + 2 * this.awaited.transport.roundTrip) * 2 ** this.looks++;
+  /** The call has ended. */
+  close(): void {
+    this.startFrom(undefined);
+  }
+
+  onAlarm(): void {
+    const { wait } = this;
+    if (wait === undefined) return;
+    const { name, keys, transport } = wait.lock;
+    // A failure is the member's to report.
+    transport.send(new Operation(script, 'isHeldByJava', name, [keys.main], []), (result) => {
+      if (wait !== this.wait) return;
+      this.lookLater(wait);
+      if (result === 1) {
+        this.startFrom(idOf(wait.lock));
+        this.startOver();
+      } else if (this.firstId !== undefined && (wait.looks > 2 || !wait.lock.isHeldHere())) {
+        // Its holder keeps the usual order. One of this client has had time to follow ours.
+        this.restoreUsualOrder(this.firstId);
+      }
+    });
+  }
+
+  private lookLater(wait: { readonly lock: HashLock; looks: number }): void {
+    const pause = (FIRST_LOOK + 2 * wait.lock.transport.roundTrip) * 2 ** wait.looks++;
     this.timers.set(this, this.timers.now() + pause);
   }
 
-  private putAwaitedFirst(): void {
-    const { holds, keys } = this.awaited;
-    const known = goesFirst.get(holds);
-    const byKey =
-      known !== undefined && known.size < MOST_REMEMBERED ? known : new Map<string, number>();
-    goesFirst.set(holds, byKey.set(keys.main, holds.clock.now() + REMEMBERED_FOR));
+  /** All go back together and in their order, so that none loses its turn to the others. */
+  private restoreUsualOrder(firstId: string): void {
+    const calls = [...(startingFrom.get(firstId) ?? [])];
+    for (const call of calls) call.startFrom(undefined);
+    for (const call of calls) call.startOver();
   }
 
-  private restoreUsualOrder(): void {
-    for (const { holds, keys } of this.members.map(firstLockOf))
-      goesFirst.get(holds)?.delete(keys.main);
+  private startFrom(id: string | undefined): void {
+    const others = startingFrom.get(this.firstId as string);
+    if (others?.delete(this) && others.size === 0) startingFrom.delete(this.firstId as string);
+    this.firstId =
+      id === undefined || id === idOf(this.members[0] as AcquirableLock) ? undefined : id;
+    if (this.firstId === undefined) return;
+    startingFrom.set(
+      this.firstId,
+      (startingFrom.get(this.firstId) ?? new Set<JavaLockOrderWatch>()).add(this),
+    );
   }
 }

@@ -4,9 +4,8 @@ import type { Context } from '../context/storage.js';
 import type { AcquirableLock } from '../lease/acquirable.js';
 import type { Member } from '../lease/hold-entry.js';
 import { prolongMember } from '../lease/hold-set.js';
-import type { HashLock } from '../lock/hash-lock.js';
 import { unwatchAbort, watchAbort } from '../util/abort-watch.js';
-import { JavaLockOrderWatch, orderBesideJava } from './java-lock-order-watch.js';
+import { firstLockOf, JavaLockOrderWatch } from './java-lock-order-watch.js';
 import { giveBack, GroupCall } from './group-call.js';
 import type { Group } from './group.js';
 
@@ -16,34 +15,42 @@ export class MultiLockCall extends GroupCall<
 > {
   private held: Member[] = [];
   private order = this.group.members;
-  private javaOrderWatch: JavaLockOrderWatch | undefined;
+  private readonly javaOrderWatch = new JavaLockOrderWatch(this.timers, this.order, () => {
+    if (!this.decided && this.timeLeft > 0) this.startOver();
+  });
   private pass = new AbortController();
   private readonly lossWatcher = { cancel: () => this.startOver() };
 
   protected begin(): void {
-    this.order = orderBesideJava(this.group.members);
+    // Single attempts keep the usual order, so that of two at once, one is granted.
+    if (this.timeLeft > 0) this.javaOrderWatch.followOthers();
+    this.order = this.javaOrderWatch.order;
     this.takeNext(this.context, this.pass.signal);
   }
 
   protected abandon(): readonly Member[] {
-    this.javaOrderWatch?.stop();
+    this.javaOrderWatch.stop();
+    if (this.decided) this.javaOrderWatch.close();
     this.pass.abort();
     return this.takeHeld();
   }
 
   protected onOverdue(): void {
-    const { locks } = this.group;
-    this.fail(this.tooSlow(locks[this.held.length] ?? (locks[0] as HashLock)));
+    const member = this.order[this.held.length] ?? (this.order[0] as AcquirableLock);
+    this.fail(this.tooSlow(firstLockOf(member)));
   }
 
   private takeNext(context: Context | undefined, signal: AbortSignal): void {
     const member = this.order[this.held.length];
-    this.javaOrderWatch?.stop();
+    this.javaOrderWatch.stop();
     if (member === undefined) return this.refresh(signal);
     // Renew the previous member while we wait for this one. Renew it by its own lease and no more,
     // since a fixed lease is never shortened afterwards.
     this.held.at(-1)?.keepAlive(this.terms.lease);
-    if (this.held.length > 0 && this.timeLeft > 0) this.watchForJavaHolder(member);
+    if (this.held.length > 0 && this.timeLeft > 0) {
+      if (this.javaOrderWatch.followOthers()) return this.startOver();
+      this.javaOrderWatch.watch(member);
+    }
 
     this.takeMember(member, context, signal, {
       onGranted: (holding: Member) => {
@@ -58,12 +65,6 @@ export class MultiLockCall extends GroupCall<
       onBusy: () => signal.aborted || this.refuse(),
       onFailed: (error) => signal.aborted || this.fail(error),
     });
-  }
-
-  private watchForJavaHolder(member: AcquirableLock): void {
-    const startOver = (): void => void (this.timeLeft > 0 && this.startOver());
-    const { timers, group, order } = this;
-    this.javaOrderWatch = new JavaLockOrderWatch(timers, group.members, order, member, startOver);
   }
 
   /** Gives the earlier members back the time that they spent waiting for the later ones. */
@@ -87,6 +88,7 @@ export class MultiLockCall extends GroupCall<
     if (!allStand) return this.startOver();
     const [held, { members }] = [this.takeHeld(), this.group];
     const inOrder = (member: AcquirableLock) => held[this.order.indexOf(member)] as Member;
+    this.javaOrderWatch.close();
     this.grant(this.order === members ? held : members.map(inOrder));
   }
 

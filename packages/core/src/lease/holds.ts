@@ -37,19 +37,19 @@ export class Holds implements AcquisitionParts {
     this.waiting = new Ageing(this.clock, LASTING_WAIT);
   }
 
-  /** Competes for a new hold. `way` is what to wait for, if that is not the primitive itself. */
+  /** Competes for a new hold. `resource` is what to wait for, if that is not the primitive itself. */
   acquire(
     primitive: Leased,
     terms: Terms,
     context: Context | undefined,
     outcome: Outcome<HoldEntry>,
-    way: Resource = primitive,
+    resource: Resource = primitive,
   ): void {
     const refusal = this.keeper.refusalOf(terms, primitive.name);
     if (refusal !== undefined) return outcome.onFailed(refusal);
     const call = new Acquisition(this, ++this.callCount, primitive, terms, context, outcome);
     if (this.events.wants('acquiring')) this.events.emit('acquiring', call.event);
-    call.waiter = this.waits.start(way, terms, call.term, call);
+    call.waiter = this.waits.start(resource, terms, call.term, call);
   }
 
   /** Re-enters the hold that `context` has, or else competes. */

@@ -19,7 +19,7 @@ const PAUSE_AFTER_FAILURE = 200;
 // Few enough that neither Redis nor the event loop is held up.
 const LOOKS_AT_ONCE = 2_048;
 
-/** The ear on one key, or where Redis cannot tell of changes, on its channel. */
+/** Listens for changes to one key, or where Redis cannot tell of those, to its channel. */
 class Watcher implements ChannelListener {
   readonly leases = new Set<HeldLease>();
   source: Subscriber | undefined = undefined;

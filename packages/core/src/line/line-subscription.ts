@@ -22,7 +22,7 @@ export interface Listener {
   wakeNoLaterThan(delay: number): void;
 }
 
-type Subscribed = readonly [channel: string, ear: ChannelListener];
+type Subscribed = readonly [channel: string, handler: ChannelListener];
 
 /** What one queue of waiters hears: the resource's releases and, as a member of its line, its turns. */
 export class LineSubscription {
@@ -62,7 +62,7 @@ export class LineSubscription {
       .channels()
       .map((channel) => this.onReleases(channel.toString()));
     // The line's come first and go last, so that a member is never counted as an outsider.
-    for (const [channel, ear] of this.all) subscriptions.subscribe(channel, ear);
+    for (const [channel, handler] of this.all) subscriptions.subscribe(channel, handler);
     this.isLive = this.isSubscribed;
     this.expiry = new BackgroundTimer(timers.clock, () => this.closeWhenDue());
   }
@@ -137,7 +137,7 @@ export class LineSubscription {
   }
 
   private onReleases(channel: string): Subscribed {
-    const ear = {
+    const handler = {
       onMessage: (): void => void (this.announced.delete(channel) || this.onOutsiderRelease()),
       onStatusChange: (): void => this.onStatusChange(),
       onSubscriptionRefused: (refusal: Error): void => {
@@ -146,7 +146,7 @@ export class LineSubscription {
         else this.listener.onSubscriptionRefused(refusal);
       },
     };
-    return [channel, ear];
+    return [channel, handler];
   }
 
   private onStatusChange(): void {

@@ -141,7 +141,7 @@ local function pauseFor(line, caller, room)
   if isActive(line) or leaseFor(caller) > PROVISIONAL then
     pause = math.min(pause, isActive(line) and line.longestSleep + 1 or PROVISIONAL)
   end
-  return caller.strict and math.min(pause, TICK - now % TICK) or pause
+  return caller.strict and math.min(pause, CHECK_IN - now % CHECK_IN) or pause
 end
 
 local function join(line, caller, room)
@@ -260,7 +260,7 @@ local function handOver(line, caller, holder)
   caller.yields = true
   -- A long hold outlasts the header, so the end of a streak without one counts as a long turn.
   if resource.hasPollers and line.window > 0 and pcall(loadLine, line) then
-    startMembersClock(line, caller.next and milliseconds() or milliseconds() - BLIND_SHARE)
+    startMembersClock(line, caller.next and milliseconds() or milliseconds() - SHARE_BESIDE_POLLERS)
   end
   local ok, answer = pcall(attempt, line, caller)
   -- An error is not the holder's. The waiter meets it on its own next attempt.

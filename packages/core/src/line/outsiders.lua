@@ -13,7 +13,7 @@
 
 local NO_OFFER, TAKEN = 0, -1
 -- An outsider that polls cannot be seen, so it gets an offer this often.
-local BLIND_SHARE = 400
+local SHARE_BESIDE_POLLERS = 400
 local LONGEST_MATCHING_SHARE = 500
 -- About what passing a resource to an outsider and back takes, which is not counted as its turn.
 local PASSING_TIME = 8
@@ -139,7 +139,7 @@ local function isOfferDue(line)
   if hasOutsiders(line) then
     return turn >= line.share
   end
-  return line.window > 0 and line.resource.hasPollers and turn >= BLIND_SHARE
+  return line.window > 0 and line.resource.hasPollers and turn >= SHARE_BESIDE_POLLERS
 end
 
 local function windowOf(line)

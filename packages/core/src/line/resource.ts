@@ -28,7 +28,7 @@ export interface Resource {
   /** Takes back whatever an attempt by `owner` won. It must be harmless if that was nothing. */
   undo?(owner: string): Operation<unknown>;
   /** For how long `undo` is worth trying, if what an attempt wins outlasts the lease that it asks for. */
-  readonly ghostLife?: number;
+  readonly undoPatience?: number;
 }
 
 /** A successful attempt. */

@@ -15,8 +15,8 @@ local PROVISIONAL = 2000
 -- A waiter that arrived less than this long ago is taken to be awake, and may get its whole lease.
 local MOMENT = 1000
 -- Strict waiters attempt at least this often, so that their places last without a subscription. They
--- do so on the ticks of Redis's clock, so that the attempts of one process share a request.
-local TICK = 1000
+-- do so on the whole seconds of Redis's clock, so that the attempts of one process share a request.
+local CHECK_IN = 1000
 
 local function isActive(line)
   return line.activeUntil > milliseconds()
@@ -91,8 +91,8 @@ local function serve(line, place, fits, isAttempt)
     return true
   end
   -- Its waiter may have gone with no word while its client lives on, so it must now attempt itself.
-  -- One that does not fit is strict, and does so on its next tick without being told.
-  if not isCalled and bringDeadlineForward(line, place, fits and PROVISIONAL or TICK + PROVISIONAL) and fits then
+  -- One that does not fit is strict, and does so at its next check-in without being told.
+  if not isCalled and bringDeadlineForward(line, place, fits and PROVISIONAL or CHECK_IN + PROVISIONAL) and fits then
     tellToAttempt(line, place)
     limitSleep(line, PROVISIONAL)
   end

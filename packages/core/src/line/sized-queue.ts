@@ -64,8 +64,8 @@ export class SizedQueue extends WaitQueue {
     return super.launch(waiter);
   }
 
-  protected override land(waiter: Queued): boolean {
-    if (!super.land(waiter)) return false;
+  protected override endAttempt(waiter: Queued): boolean {
+    if (!super.endAttempt(waiter)) return false;
     this.asked -= waiter.size;
     this.bySize?.resize(waiter, waiter.size);
     return true;

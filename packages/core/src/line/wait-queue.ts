@@ -14,7 +14,7 @@ import type { Resource } from './resource.js';
 const FIRST_POLL_PAUSE = 2;
 const LONGEST_POLL_PAUSE = 128;
 // Longer than a healthy subscription takes, so that only a broken subscriber leads to polling.
-const FIRST_DEAF_PAUSE = 200;
+const FIRST_PAUSE_UNSUBSCRIBED = 200;
 export const ASLEEP = -1;
 
 /** A waiter, as its queue steers it. */
@@ -117,7 +117,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
   leave(waiter: Queued, areAllLeaving: boolean): void {
     const { next } = waiter;
     if (this.waiters.first === waiter && next !== undefined) next.arrival ||= waiter.arrival;
-    const wasAttempting = this.land(waiter);
+    const wasAttempting = this.endAttempt(waiter);
     if (!this.remove(waiter) || areAllLeaving) return;
     if (wasAttempting || waiter.arrival > 0) this.wake();
   }
@@ -125,7 +125,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
   /** There is no `result` for a waiter that has started without an attempt. */
   onGranted(waiter: Queued, term: number, result?: AttemptResult): void {
     const outOfDate = this.isOutOfDate(waiter);
-    this.land(waiter);
+    this.endAttempt(waiter);
     if (!this.remove(waiter)) return;
     this.fruitlessTries = 0;
     if (this.subscription?.isMember) this.wakeBy = Infinity;
@@ -251,7 +251,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
   }
 
   /** Returns whether the waiter had an attempt out. */
-  protected land(waiter: Queued): boolean {
+  protected endAttempt(waiter: Queued): boolean {
     if (waiter.wakeUpsSeen === ASLEEP) return false;
     waiter.wakeUpsSeen = ASLEEP;
     this.attemptsOut--;
@@ -259,7 +259,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
   }
 
   protected putToSleep(waiter: Queued): void {
-    this.land(waiter);
+    this.endAttempt(waiter);
     this.awakeUpTo = undefined;
   }
 
@@ -298,7 +298,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
     if (this.polls) {
       pause = this.timers.backOff(this.fruitlessTries++, FIRST_POLL_PAUSE, LONGEST_POLL_PAUSE);
     } else if (!this.subscription?.isLive) {
-      pause = this.timers.backOff(this.fruitlessTries++, FIRST_DEAF_PAUSE);
+      pause = this.timers.backOff(this.fruitlessTries++, FIRST_PAUSE_UNSUBSCRIBED);
     }
     this.wakeIn(Math.min(longest, pause));
   }

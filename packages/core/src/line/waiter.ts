@@ -217,7 +217,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   ): void {
     const { owner, place, queue } = this;
     this.attempting = true;
-    if (this.resource.undo !== undefined) operation.ghostLife = this.ghostLife;
+    if (this.resource.undo !== undefined) operation.undoPatience = this.undoPatience;
     if (place?.joins && queue !== undefined) {
       place.isStored = true;
       (queue.placed ??= new Map()).set(placeNameOf(owner), this);
@@ -274,7 +274,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
       return this.cancel(refusal);
     }
     if (cleanUp && !grant.mayHaveBeenResent) transport.cleanUp(cleanUp, 0);
-    if (confirmation) transport.cleanUp(confirmation, this.ghostLife);
+    if (confirmation) transport.cleanUp(confirmation, this.undoPatience);
     const cameByLine = this.arrival > 0;
     this.accept(
       { owner, value, isAnswer, sentAt, term, freshAt: sentAt, streakEnd, cameByLine },
@@ -352,7 +352,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
     if (this.place !== undefined) this.leaveLine(owner, this.place);
     // Leaving frees what could have been granted directly, and so whatever else that owner has.
     const operation = this.place?.lease ? undefined : this.resource.undo?.(owner);
-    if (operation) this.transport.cleanUp(operation, this.ghostLife);
+    if (operation) this.transport.cleanUp(operation, this.undoPatience);
   }
 
   private leaveLine(owner: string, place: Place): void {
@@ -360,8 +360,8 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
     this.transport.cleanUp(operation, this.ttl || this.transport.patience);
   }
 
-  private get ghostLife(): number {
-    return this.resource.ghostLife ?? (this.ttl || this.transport.patience);
+  private get undoPatience(): number {
+    return this.resource.undoPatience ?? (this.ttl || this.transport.patience);
   }
 
   private withdraw(): void {

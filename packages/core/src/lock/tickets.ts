@@ -101,7 +101,7 @@ export class Ticket {
       shared: false,
       polls: lock.polls,
       // A claim that nobody heard of lasts as long as the ticket, whose life only Redis knows.
-      ghostLife: Infinity,
+      undoPatience: Infinity,
       channels: () => (lock.polls ? [] : [lock.channel]),
       acquire: ({ owner, ttl, staying }) => {
         const field = lock.fieldOf(owner);

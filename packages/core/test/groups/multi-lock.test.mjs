@@ -154,18 +154,35 @@ describe('multi-lock', () => {
         await Promise.all([first, second]);
       });
 
+      it('keeps the usual order for a single attempt, and once no such call waits', async () => {
+        const client = fixture.client();
+        const { first } = await giveWay(client);
+        const asked = [];
+        client.on('acquiring', ({ name }) => asked.push(name));
+        expect(await multiOf(client, 'ab').tryLock()).to.equal(false);
+        expect(asked).to.deep.equal([key('a'), key('b')]);
+        await client.getLock(key('b')).forceUnlock();
+        await first;
+        asked.length = 0;
+        await multiOf(client, 'ab').withLock(() => {});
+        expect(asked).to.deep.equal([key('a'), key('b')]);
+      });
+
       it('goes back to the usual order for a client that keeps it', async () => {
         const [client, other] = [fixture.client(), fixture.client()];
-        const a = client.getLock(key('a'));
         const { first } = await giveWay(client);
+        const served = [];
+        const later = [1, 2, 3].map((each) =>
+          multiOf(client, 'ab').withLock(() => served.push(each)),
+        );
         await other.getLock(key('a')).withLock(async () => {
           const hasB = new Promise((resolve) => client.once('acquired', resolve));
           await client.getLock(key('b')).forceUnlock();
           await hasB;
           await other.getLock(key('b')).withLock(() => {}, { wait: 5_000 });
         });
-        await first;
-        expect(await a.isLocked()).to.equal(false);
+        await Promise.all([first, ...later]);
+        expect(served).to.deep.equal([1, 2, 3]);
       });
     });
 

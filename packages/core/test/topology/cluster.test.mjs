@@ -180,6 +180,14 @@ describe('on a cluster', () => {
     await (await locking).release();
   });
 
+  it("reads a latch that has only Java's key while its slot migrates", async () => {
+    const latch = fixture.client().getCountDownLatch(fixture.name);
+    await fixture.redis.set(fixture.name, 3);
+    const move = await fixture.deployment.beginSlotMove(fixture.name);
+    const reads = Promise.all([latch.getCount(), latch.remainTimeToLive()]);
+    expect(await reads.finally(() => move.finish())).to.eql([3, -1]);
+  });
+
   it('does not take a redirection for a resend', async () => {
     const hold = await fixture.client().getLock(fixture.name).lock();
     await fixture.redis.del(fixture.name);

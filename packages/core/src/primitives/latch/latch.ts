@@ -63,8 +63,11 @@ export class Latch extends ExpirableCounter implements CountDownLatch {
   constructor(waits: Waits, name: string) {
     const keys = waits.names.keysOf(name);
     const channel = latchChannel(keys, waits.transport.connection);
-    const request: Requests = (action, ...args) =>
-      new Operation(script, action, name, [keys.main, keys.own('round')], [channel, ...args]);
+    const request: Requests = (action, ...args) => {
+      // A moving slot refuses a script for a key that is absent, so reads leave the round out.
+      const round = action === 'count' || action === 'lifeLeft' ? [] : [keys.own('round')];
+      return new Operation(script, action, name, [keys.main, ...round], [channel, ...args]);
+    };
     super(name, waits.transport, request);
     this.#waits = waits;
     this.#request = request;

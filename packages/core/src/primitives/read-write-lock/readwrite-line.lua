@@ -91,8 +91,8 @@ function actions.releaseRead(keys, key, window, owner, isMember, prefix, channel
   elseif keep then
     -- Waiters are asleep until the longer lease ends.
     heard = publishRelease(WAKE_ONE, channel, lockChannel)
-  elseif left < TICK and redis.pcall('exists', key) == 1 then
-    -- A writer that is asleep until the next tick would sleep through the end of this lease.
+  elseif left < CHECK_IN and redis.pcall('exists', key) == 1 then
+    -- A writer that is asleep until its next check-in would sleep through the end of this lease.
     publish(key, digits(left + 1))
   end
   return wasHeld and heard or NOT_HELD

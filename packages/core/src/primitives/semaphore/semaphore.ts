@@ -222,7 +222,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
       queue: this.#queue,
       shared: true,
       line: this.#line(permits, watch),
-      ghostLife: PATIENCE,
+      undoPatience: PATIENCE,
       channels: () => [this.#keys.semaphoreChannel],
       undo: (owner) => this.#undo(owner),
     };

@@ -25,8 +25,8 @@ export class Operation<Result = number> {
   onUnacknowledged: ((reply: Reply) => void) | undefined = undefined;
   /** For an action that runs once, the last of its keys. It gets that when it is first sent. */
   receipt: KeyText | undefined = undefined;
-  /** For an attempt to acquire: how long a grant would last that nobody knew of. */
-  ghostLife = 0;
+  /** For an attempt to acquire: for how long to try to undo it, which is as long as a grant would last. */
+  undoPatience = 0;
 
   constructor(
     readonly script: Script,

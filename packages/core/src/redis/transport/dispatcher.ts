@@ -38,7 +38,7 @@ const LONGEST_RETRY_PAUSE = 200;
 // After this many failures to connect, closing no longer waits for a batch.
 const RETRIES_OF_AN_OUTAGE = 3;
 
-const isAttempt = ({ operation }: Request): boolean => operation.ghostLife > 0;
+const isAttempt = ({ operation }: Request): boolean => operation.undoPatience > 0;
 const isGrant = ({ operation }: Request): boolean => operation.needsReplicas;
 /**
  * False for a request that also frees something, such as a hand-over. Those set `onUnacknowledged`.

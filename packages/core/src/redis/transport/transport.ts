@@ -39,7 +39,7 @@ export class Transport {
     readonly patience: number,
   ) {
     this.dispatcher = new Dispatcher(connection, clientId, ({ operation, attempt }) =>
-      this.cleanUp(operation, attempt.ghostLife),
+      this.cleanUp(operation, attempt.undoPatience),
     );
     this.cleanUps = new CleanUps(connection, connection.timers, (...request) =>
       this.send(...request),
