@@ -17,6 +17,8 @@ interface Place {
   readonly sentAt: number;
   /** Set while the latest news of it is the message of a direct grant. */
   term?: number;
+  /** When its latest refused attempt was sent. A release may have granted it at any time since. */
+  refusedAt?: number;
 }
 
 // Far more entries than can pile up between a grant and the moment its caller runs.
@@ -70,6 +72,7 @@ export class GrantEvidence {
     const place = this.places.get(waiterIn(action) ?? '');
     const way = wayOf(action, place);
     if (place) place.term = undefined;
+    if (place && !isConfirmed) place.refusedAt = sentAt;
     if (!isConfirmed) return undefined;
     const confirmed = this.confirmed.get(action.key) ?? [];
     this.confirmed.set(action.key, confirmed);
@@ -114,9 +117,10 @@ export class GrantEvidence {
     return this.swappedTo.get(key) === owner;
   }
 
-  /** When an owner first sent an attempt that Redis granted, or that got no answer. */
+  /** When an owner first sent an attempt that may have won: by its answer, or by a direct grant. */
   firstAskedBy(key: string, owner: string): number | undefined {
     const times = [
+      this.places.get(owner)?.refusedAt,
       [...this.unanswered].find(([action]) => isFor(action, owner))?.[1],
       this.confirmed.get(key)?.find(({ action }) => isFor(action, owner))?.sentAt,
     ].filter((time) => time !== undefined);

@@ -4,6 +4,7 @@ import type { WireTap } from './wire-tap.js';
 /** The prototype of ioredis's `Redis` or `Cluster`. */
 export interface Sender {
   readonly stream?: unknown;
+  readonly options?: { readonly connectionName?: string };
   sendCommand: (command: Command, ...rest: never[]) => unknown;
   emit: (event: string, ...args: unknown[]) => boolean;
 }
@@ -11,14 +12,22 @@ export interface Sender {
 // A resend, a redirection and a cluster's node all pass the same command again.
 const seen = new WeakSet<Command>();
 
-/** Shows the tap all that the clients of one ioredis class send and hear. */
-export function tapIoredis(sender: Sender, tap: WireTap): void {
+/**
+ * Shows the tap all that the clients of one ioredis class send and hear. `isGivenUp` says that the
+ * library no longer listens to a client's answers.
+ */
+export function tapIoredis(
+  sender: Sender,
+  tap: WireTap,
+  isGivenUp?: (client: Sender) => boolean,
+): void {
   const { sendCommand, emit } = sender;
   sender.sendCommand = function (command, ...rest) {
     if (!seen.has(command)) {
       seen.add(command);
       const { stream } = this;
-      tap.onCommand(command.name, command.args, command.promise, () => this.stream !== stream);
+      const isIgnored = (): boolean => this.stream !== stream || isGivenUp?.(this) === true;
+      tap.onCommand(command.name, command.args, command.promise, isIgnored);
     }
     return sendCommand.call(this, command, ...rest);
   };

@@ -169,7 +169,8 @@ export class Task implements Flow {
         return { access, value: await store.access(access) };
       }),
     );
-    if (round.reenters) await this.reenter(grant);
+    // Once a bare fixed lease has run out, a nested call rightly competes like any other.
+    if (round.reenters && (!round.lease || grant.hold.isValid)) await this.reenter(grant);
     await this.work(grant, records, round);
     if (grant.mode !== 'exclusive') return;
     for (const { access, value } of counters) {

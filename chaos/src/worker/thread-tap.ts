@@ -2,6 +2,7 @@
 // thread is made to load this file first, and tells the main thread what it sees.
 import { EventEmitter } from 'node:events';
 import threads, { type MessagePort, type WorkerOptions } from 'node:worker_threads';
+import type { ToWorker } from '@leasehold/core/dist/internal.js';
 import { clockSince } from '../clock.js';
 import type { Span } from '../history.js';
 import { LONGEST_UNRECORDED_GAP, TICK, WATCHDOG_TIMEOUT } from '../settings.js';
@@ -34,15 +35,26 @@ export function tapThisThread(origin: number, createdAt: number): void {
     if (span.until - span.from > LONGEST_UNRECORDED_GAP) tell({ event: 'stall', span });
   }, TICK).unref();
 
+  // With new directions for a client, the thread gives up the connections that it has made for it.
+  const madeAt = new WeakMap<object, number>();
+  const redirectedAt = new Map<string | undefined, number>();
+  threads.parentPort?.on('message', ({ type, clientId }: ToWorker) => {
+    if (type === 'directions') redirectedAt.set(clientId, now());
+  });
+  const isGivenUp = (client: Sender): boolean =>
+    (redirectedAt.get(client.options?.connectionName?.split(':')[1]) ?? 0) >
+    (madeAt.get(client) ?? Infinity);
+
   // The classes cannot be imported, but their constructors come by here, as every emitter's does.
   const emitters = EventEmitter as unknown as { init: (...options: unknown[]) => void };
   const { init } = emitters;
   const tapped = new Set<Sender>();
   emitters.init = function (...options) {
     const prototype = Object.getPrototypeOf(this) as Sender;
+    madeAt.set(this, now());
     if ('sendCommand' in prototype && !tapped.has(prototype)) {
       tapped.add(prototype);
-      tapIoredis(prototype, tap);
+      tapIoredis(prototype, tap, isGivenUp);
     }
     init.apply(this, options);
   };

@@ -47,7 +47,7 @@ export class WireTap {
     name: string,
     args: readonly unknown[],
     reply: Promise<unknown>,
-    wasResent = (): boolean => false,
+    isIgnored = (): boolean => false,
   ): void {
     if (name === 'wait') {
       const settled = Promise.allSettled([reply]);
@@ -58,7 +58,7 @@ export class WireTap {
       for (const action of exchange.actions) this.evidence.onSent(action, exchange.sentAt);
       reply.then(
         (answers) =>
-          this.report(exchange, Array.isArray(answers) ? answers : [answers], wasResent()),
+          this.report(exchange, Array.isArray(answers) ? answers : [answers], isIgnored()),
         () => undefined,
       );
     }
@@ -69,7 +69,7 @@ export class WireTap {
     if (grant !== undefined && this.evidence.onGrant(grant)) this.onHeard?.('granted');
   }
 
-  private async report(exchange: Exchange, answers: unknown[], wasResent: boolean): Promise<void> {
+  private async report(exchange: Exchange, answers: unknown[], isIgnored: boolean): Promise<void> {
     const { sentAt } = exchange;
     const confirmed: Action[] = [];
     const ways: Way[] = [];
@@ -83,8 +83,9 @@ export class WireTap {
     if (confirmed.length > 0) this.onAnswer?.({ sentAt, actions: confirmed });
     for (const way of ways) this.onHeard?.(way);
     const renewals = exchange.actions.filter((each) => RENEWS.test(each.name) && !isLook(each));
-    // The library takes no answer from a copy that ioredis resent. It asks again, and that counts.
-    if (renewals.length === 0 || wasResent) return;
+    // The library takes no answer from a copy that ioredis resent, or from a connection that it has
+    // given up. It asks again, and that counts.
+    if (renewals.length === 0 || isIgnored) return;
     await nextTurn();
     const waits = (await Promise.all(this.replicaWaits)).flat();
     await nextTurn();
