@@ -4,7 +4,7 @@ import type { WireTap } from './wire-tap.js';
 /** The prototype of ioredis's `Redis` or `Cluster`. */
 export interface Sender {
   readonly stream?: unknown;
-  readonly options?: { readonly connectionName?: string };
+  readonly options?: object;
   sendCommand: (command: Command, ...rest: never[]) => unknown;
   emit: (event: string, ...args: unknown[]) => boolean;
 }

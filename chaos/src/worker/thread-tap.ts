@@ -3,6 +3,7 @@
 import { EventEmitter } from 'node:events';
 import threads, { type MessagePort, type WorkerOptions } from 'node:worker_threads';
 import type { ToWorker } from '@leasehold/core/dist/internal.js';
+import type { RedisOptions } from 'ioredis';
 import { clockSince } from '../clock.js';
 import type { Span } from '../history.js';
 import { LONGEST_UNRECORDED_GAP, TICK, WATCHDOG_TIMEOUT } from '../settings.js';
@@ -41,9 +42,10 @@ export function tapThisThread(origin: number, createdAt: number): void {
   threads.parentPort?.on('message', ({ type, clientId }: ToWorker) => {
     if (type === 'directions') redirectedAt.set(clientId, now());
   });
-  const isGivenUp = (client: Sender): boolean =>
-    (redirectedAt.get(client.options?.connectionName?.split(':')[1]) ?? 0) >
-    (madeAt.get(client) ?? Infinity);
+  const isGivenUp = (client: Sender): boolean => {
+    const clientId = (client.options as RedisOptions).connectionName?.split(':')[1];
+    return (redirectedAt.get(clientId) ?? 0) > (madeAt.get(client) ?? Infinity);
+  };
 
   // The classes cannot be imported, but their constructors come by here, as every emitter's does.
   const emitters = EventEmitter as unknown as { init: (...options: unknown[]) => void };
