@@ -231,7 +231,8 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
         else if (result.isGranted) this.onWon(result, delivery, streakEnd);
         else this.onRefused(result, delivery);
       },
-      () => this.undo(owner),
+      // An owner is kept only after an attempt that wrote nothing, and a later one may have won with it.
+      () => owner === this.owner || this.undo(owner),
     );
   }
 

@@ -47,6 +47,38 @@ describe('replica acknowledgement', () => {
     expect(await flight.run(expect.fail)).to.equal('done');
   });
 
+  it('does not undo a grant for an earlier attempt that timed out before it was resent', async () => {
+    const { client, proxy } = await fixture.faultyClient({
+      replicas: { count: 1, timeout: 1_400 },
+      responseTimeout: 1_500,
+    });
+    const lock = client.getLock(fixture.name);
+    await lock.withLock(() => undefined, { wait: 20_000 });
+    const [admin, looper] = [fixture.connect(), fixture.connect()];
+    await admin.config('SET', 'lua-time-limit', '10');
+    fixture.defer(() => pair.primary.call('config', 'set', 'lua-time-limit', '5000'));
+    looper.eval('while true do end', 0).catch(() => undefined);
+    await until(() => admin.get('any').then(() => false, Boolean));
+
+    // BUSY ends the attempt's link, and its second copy waits for a new one that never gets ready.
+    const known = new Set(proxy.links);
+    const stuck = new Promise((resolve) => {
+      proxy.onRequest = (_, link) => {
+        if (known.has(link)) return;
+        proxy.onRequest = undefined;
+        link.silence();
+        resolve(link);
+      };
+    });
+    const locking = lock.lock({ wait: 20_000 });
+    const link = await stuck;
+    await admin.script('KILL');
+    const hold = await locking;
+    link.cut();
+    for (let turn = 0; turn < 5; turn++) await hold.extend(30_000);
+    await hold.release();
+  });
+
   it('undoes and retries until the wait ends', async () => {
     const { client, proxy } = await fixture.faultyClient(hasty);
     let waits = 0;
