@@ -54,7 +54,8 @@ local function readCaller(owner, ttl, standing)
 end
 
 -- An attempt answers with: the attempt result; the release's result, if it came with one; the room
--- that is left for the caller's client; and the arrival of its place, or 0 or NO_LINE.
+-- that is left for the caller's client; the arrival of its place, or 0 or NO_LINE; and 1 if it
+-- has had to take its place again.
 local function granted(resource, caller, room, isHolder)
   local token = resource.token and resource.token() or 0
   if isHolder then
@@ -65,8 +66,8 @@ local function granted(resource, caller, room, isHolder)
   return { token, 0, isHolder and room or room - caller.size, 0 }
 end
 
-local function refused(pause, room, arrival)
-  return { -math.max(pause, 1), 0, room, arrival }
+local function refused(pause, room, arrival, hadLostPlace)
+  return { -math.max(pause, 1), 0, room, arrival, hadLostPlace and 1 or nil }
 end
 
 -- Nobody is left in line. The header stays only while it has the outsiders' turns to count.
@@ -112,6 +113,11 @@ local function serveAfterRelease(line)
   elseif concernsOutsiders or isOfferOpen(line) or hasOutsiders(line) == nil then
     announce(line, PROVISIONAL)
   end
+  local first = room > 0 and placeAt(line, 1)
+  if first and first.isStrict and first.size > room and line.resource.pause() < CHECK_IN then
+    -- What is still in its way ends before its next check-in, as the minHold of a writer's own read may.
+    publish(line.key, digits(line.resource.pause()))
+  end
   saveHeader(line)
 end
 
@@ -144,18 +150,18 @@ local function pauseFor(line, caller, room)
   return caller.strict and math.min(pause, CHECK_IN - now % CHECK_IN) or pause
 end
 
-local function join(line, caller, room)
+local function join(line, caller, room, left)
   local resource = line.resource
   if caller.arrival == 0 then
     caller.arrival = resource.arrival and resource.arrival(line, room) or newArrival(line, caller.strict)
   end
   local pause = pauseFor(line, caller, room)
   local isFirst = resource.onFirstWaiting and isFirstAlive(line, caller)
-  savePlace(line, caller, pause)
+  local hadLostPlace = savePlace(line, caller, pause) and caller.placed
   if isFirst then
     resource.onFirstWaiting(pause)
   end
-  return pause
+  return refused(pause, left, caller.arrival, hadLostPlace)
 end
 
 -- The room that is left for a caller after those ahead of it, and after an offer.
@@ -184,7 +190,7 @@ local function takeTurn(line, caller, room)
   local left = roomFor(loadLine(line), caller, room)
   local isRefused = left < caller.size or caller.follows
   if isRefused and caller.joins then
-    return refused(join(line, caller, room), left, caller.arrival)
+    return join(line, caller, room, left)
   end
   local answer = isRefused and refused(pauseFor(line, caller, room), left, 0)
   -- If this is a second copy, the first may have taken a place that its sender knows nothing of.

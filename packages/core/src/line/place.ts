@@ -26,7 +26,7 @@ export class Place {
     ttl: number,
     isGrantedDirectly: boolean,
     /** Whether its waiter means to start on the message of a direct grant, without a claim. */
-    readonly startsAtOnce: boolean,
+    public startsAtOnce: boolean,
   ) {
     this.lease = startsAtOnce ? ttl : isGrantedDirectly ? Math.min(ttl, PROVISIONAL_LEASE) : 0;
   }

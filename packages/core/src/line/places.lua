@@ -147,7 +147,7 @@ local function newArrival(line, isStrict)
   return lastArrival
 end
 
--- Adds a place, or keeps it, for a client that will attempt again within `pause`.
+-- Adds a place, or keeps it, for a client that will attempt again within `pause`. Says whether it may be new.
 local function savePlace(line, place, pause)
   local expiry = milliseconds() + pause + GRACE
   keepLineUntil(line, expiry)
@@ -155,6 +155,6 @@ local function savePlace(line, place, pause)
   if place.placed then
     call('zrem', line.key, place.name)
   end
-  call('zadd', line.key, digits(place.arrival), place.id, digits(-expiry), place.client)
   line.expiries[place.client], line.expiries[place.name] = expiry, nil
+  return call('zadd', line.key, digits(place.arrival), place.id, digits(-expiry), place.client) > 0
 end

@@ -23,6 +23,8 @@ export interface AttemptResult {
   readonly room: number;
   /** The arrival of a refused waiter's place: 0 if it has none, below 0 if Redis can keep no line. */
   readonly arrival: number;
+  /** Whether its place was gone, and has been taken again. */
+  readonly hadLostPlace?: boolean;
   /** Why it is of no use to try again, if that is so. */
   readonly error?: Error;
   /** Whether a grant is another's result, which leaves the caller nothing to hold. */
@@ -58,7 +60,8 @@ export function attemptResult(reply: Reply): AttemptResult {
 
 export function lineResult(reply: Reply): AttemptResult {
   const { isGranted, value, retryIn } = attemptResult(reply);
-  return { isGranted, value, retryIn, room: numberAt(reply, 2), arrival: numberAt(reply, 3) };
+  const [room, arrival] = [numberAt(reply, 2), numberAt(reply, 3)];
+  return { isGranted, value, retryIn, room, arrival, hadLostPlace: numberAt(reply, 4) === 1 };
 }
 
 export function releaseResult(reply: Reply): ReleaseResult {

@@ -318,6 +318,8 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   private onRefused(result: AttemptResult, delivery: Delivery): void {
     if (result.arrival > 0) this.arrival = result.arrival;
     else if (result.arrival === 0) this.forgetPlace();
+    // The place may have gone to a grant that was then forced open, and whose message is yet to come.
+    if (result.hadLostPlace) (this.place as Place).startsAtOnce = false;
     if (delivery.mayHaveBeenResent) {
       // The first copy may still be on its way, and win. Its place goes with the old owner.
       this.isDue = this.hasPlace;

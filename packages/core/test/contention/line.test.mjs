@@ -266,6 +266,31 @@ describe('the waiting line', () => {
     });
   }
 
+  it("wakes a writer for the end of the read minHold that a writer's release leaves", async () => {
+    const { redis, name } = fixture;
+    const [pair, line] = [newClient().getReadWriteLock(name), lineKey(fixture, 'read-write')];
+    const listener = fixture.connect();
+    const heard = [];
+    await listener.on('message', (_, message) => heard.push(message)).subscribe(line);
+    // On a slow machine the minHold can end before the release, which then shows nothing.
+    await until(async () => {
+      const client = newClient();
+      const write = await pair.writeLock().lock();
+      const call = take(client, client.getReadWriteLock(name).writeLock());
+      await untilInLine(fixture, 1, 'read-write');
+      const read = await pair.readLock().lock({ hold: write, minHold: 900 });
+      await read.release();
+      await listener.ping();
+      heard.length = 0;
+      await write.release();
+      const wasRead = await redis.hexists(name, `${read.owner}:released`);
+      await listener.ping();
+      if (wasRead) expect(Math.min(...heard.map((each) => parseInt(each)))).to.be.within(0, 901);
+      await (await call).release();
+      return wasRead;
+    }, 30_000);
+  });
+
   it('holds no reader back for a holder of ours that listens for the loss of its hold', async () => {
     const client = await fixture.clientWithout('client');
     const readLock = (of) => of.getReadWriteLock(fixture.name).readLock();

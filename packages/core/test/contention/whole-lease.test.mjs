@@ -64,6 +64,28 @@ describe('the lease that code starts on', () => {
       await (await call).release();
     }, 30_000);
 
+  for (const kind of KINDS) {
+    it(`is not that of a grant which was forced open before a refusal, through ${kind}`, async () => {
+      const { redis } = fixture;
+      const { proxy, release, call, name, owner } = await contend(kind);
+      const attempting = holdBack(proxy, /acquireInLine/);
+      await redis.publish(`${lineKey({ name })}:${owner.split(':')[0]}`, 'attempt');
+      const link = await attempting;
+      const subscriber = [...proxy.links].find((each) => each.isSubscriber);
+      subscriber.replies.hold();
+      await release();
+      await redis.multi().del(name).hset(name, 'rival:1', 1).pexpire(name, 60_000).exec();
+      link.requests.resume();
+      await until(async () => (await placesIn({ redis, name })).length === 1);
+      await sleep(50);
+
+      const claimed = holdBack(proxy, /acquireInLine/);
+      subscriber.replies.resume();
+      await Promise.race([call, claimed]);
+      expect(call.isSettled).to.equal(false);
+    });
+  }
+
   for (const [trouble, endure] of [
     ['a block of 3 s', () => blockFor(3_000)],
     ['a link that is silent for 2.5 s', () => sleep(2_500)],

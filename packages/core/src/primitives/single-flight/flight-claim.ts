@@ -134,7 +134,7 @@ export class FlightClaim extends HashResource {
   }
 
   private read(reply: Reply): AttemptResult {
-    const [, howShared, runner = '', sent, stale = ''] = (reply as string[]).map(String);
+    const [, howShared, runner = '', sent, , stale = ''] = (reply as string[]).map(String);
     this.received = undefined;
     if (howShared !== 'shared' && howShared !== 'as before') {
       const result = lineResult(reply);

@@ -67,7 +67,7 @@ function actions.acquireInLine(keys, key, window, owner, lease, standing, channe
       end
     end
   end
-  answer[5] = since or runner
+  answer[5], answer[6] = 0, since or runner
   return answer
 end
 
