@@ -36,8 +36,8 @@ export class MultiLockCall extends GroupCall<
   }
 
   protected onOverdue(): void {
-    const member = this.order[this.held.length] ?? (this.order[0] as AcquirableLock);
-    this.fail(this.tooSlow(firstLockOf(member)));
+    const member = this.order[this.held.length] ?? this.order[0];
+    this.fail(this.tooSlow(firstLockOf(member as AcquirableLock)));
   }
 
   private takeNext(context: Context | undefined, signal: AbortSignal): void {
