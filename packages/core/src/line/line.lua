@@ -114,9 +114,10 @@ local function serveAfterRelease(line)
     announce(line, PROVISIONAL)
   end
   local first = room > 0 and placeAt(line, 1)
-  if first and first.isStrict and first.size > room and line.resource.pause() < CHECK_IN then
+  local pause = first and first.isStrict and first.size > room and line.resource.pause()
+  if pause and pause < CHECK_IN then
     -- What is still in its way ends before its next check-in, as the minHold of a writer's own read may.
-    publish(line.key, digits(line.resource.pause()))
+    publish(line.key, digits(pause))
   end
   saveHeader(line)
 end

@@ -23,8 +23,8 @@ export class Operation<Result = number> {
   needsReplicas = false;
   /** Told, at most once, of a winning answer that is being held back because it does not count yet. */
   onUnacknowledged: ((reply: Reply) => void) | undefined = undefined;
-  /** For an action that runs once, the last of its keys. It gets that when it is first sent. */
-  receipt: KeyText | undefined = undefined;
+  /** An action that runs once is given a receipt, as its last key, when it is first sent. */
+  hasReceipt = false;
   /** For an attempt to acquire: for how long to try to undo it, which is as long as a grant would last. */
   undoPatience = 0;
 

@@ -56,7 +56,7 @@ export class Transport {
   }
 
   send<R>(operation: Operation<R>, receive: OnReply<R>, onLateReply?: () => void): void {
-    const isNew = operation.receipt === undefined && operation.script.once.has(operation.action);
+    const isNew = !operation.hasReceipt && operation.script.once.has(operation.action);
     const onReply = isNew ? this.addReceipt(operation, receive) : receive;
     this.requests.send({ operation, onReply, onLateReply }, this.timeout);
   }
@@ -179,7 +179,8 @@ export class Transport {
   private addReceipt<R>(operation: Operation<R>, onReply: OnReply<R>): OnReply<R> {
     const { script, name, mainKey } = operation;
     const id = `${this.clientId}:r${++this.receiptCount}`;
-    const receipt = (operation.receipt = new Keys('', mainKey, this.connection).receipt(id));
+    const receipt = new Keys('', mainKey, this.connection).receipt(id);
+    operation.hasReceipt = true;
     operation.keys = [...operation.keys, receipt];
     return (result, delivery) => {
       // After a resend the first copy could still arrive, so leave the receipt until it expires.
