@@ -37,6 +37,8 @@ const CLEAN_RUNS = {
   'grants within a short responseTimeout where INFO is refused':
     '--seed 4 --workload read-write --fault script-flush',
   'follows a relay through a successor that never started': '--seed 1042 --workload plain,fair',
+  'leaves no ghost where a link and the shared connection reach different primaries':
+    '--from 43 --seeds 16 --workload spin,hot-read --fault split-brain',
   "takes the relay of a group's member for no new grant": '--seed 1519 --workload red',
 };
 

@@ -1,5 +1,8 @@
 import { FaultyProxy, RedisServer, until } from '@leasehold/testkit';
+import { expect } from 'chai';
+import { CLIENTS } from './support/clients.mjs';
 import { useRedis } from './support/fixture.mjs';
+import { useReplica } from './support/replica.mjs';
 
 describe('a waiter that is refused by an old primary and subscribes on the new one', () => {
   const fixture = useRedis();
@@ -52,4 +55,34 @@ describe('a waiter that is refused by an old primary and subscribes on the new o
     await failover.endOldPrimary();
     await until(failover.heirHasLock);
   });
+});
+
+describe('a client that is still connected to an old primary, when new connections reach another', () => {
+  const fixture = useRedis();
+  useReplica(fixture);
+
+  const CONNECTIONS = {
+    'its own connection': (proxy) => proxy.url,
+    "the user's ioredis": (proxy) => fixture.bring({}, addressOf(proxy), CLIENTS.ioredis5),
+    "the user's node-redis": (proxy) => fixture.bring({}, addressOf(proxy), CLIENTS['node-redis6']),
+  };
+  const addressOf = ({ host, port }) => ({ topology: 'single', host, port });
+
+  for (const [connection, redisFor] of Object.entries(CONNECTIONS)) {
+    it(`takes and releases a lock on the same server, over ${connection}`, async () => {
+      const heir = await RedisServer.start();
+      fixture.defer(() => heir.stop());
+      const primary = { port: fixture.deployment.address.port };
+      const proxy = await FaultyProxy.start(primary);
+      fixture.defer(() => proxy.stop());
+      const lock = fixture.client({ redis: redisFor(proxy) }).getLock(fixture.name);
+      await lock.isLocked();
+      primary.port = heir.port;
+
+      const hold = await lock.lock({ wait: 10_000 });
+      expect(await heir.call('hkeys', fixture.name)).to.eql([hold.owner]);
+      await hold.release();
+      expect(await heir.call('exists', fixture.name)).to.equal(0);
+    });
+  }
 });

@@ -109,7 +109,9 @@ export class Acknowledgement {
     if (span && this.seemsGone(server)) span.from = loop.now;
     if (span && typeof reply === 'string' && reply.includes('state=online'))
       this.sightings.set(request, span);
-    if (span && actionsOf(request).some(isAttempt)) this.onAttempt(span, request.sender);
+    // Any write that waits for a replica can show its sender that there is none, as a release can.
+    const mayFindLoss = actionsOf(request).some(isAttempt) || request.words.includes('replicate');
+    if (span && mayFindLoss) this.onAttempt(span, request.sender);
     // A request with no actions is a foreign client's, and those never wait for a replica.
     if (changes.length === 0 || actionsOf(request).length === 0) return;
     const before = [...server.store.rewind(changes)].at(-1) ?? server.store;

@@ -5,6 +5,7 @@ import { answersIn, type Batch, type RouteListener } from './batch.js';
 import type { Connection } from './connection.js';
 import { isDemotion, isReplyError, refusesCommand } from './failures.js';
 import type { NodeLink } from './node-link.js';
+import { reachSamePrimary } from './same-primary.js';
 
 // WAIT blocks its link. With several, one that is slow seldom holds up the next caller.
 const MOST_LINKS = 8;
@@ -66,7 +67,7 @@ export class ReplicationPool {
     const round = this.waiting.splice(0);
     const link = this.takeLink();
     this.busy.add(link);
-    const unready = link.isOpen ? undefined : await link.ready.catch((error: Failure) => error);
+    const unready = link.isOpen ? undefined : await this.prepare(link, round[0] as Batch);
     if (unready && [...this.busy, ...this.idle].some(({ isOpen }) => isOpen)) {
       // The server may be at its limit of connections, so put the batches back for an open link.
       this.busy.delete(link);
@@ -87,6 +88,20 @@ export class ReplicationPool {
       for (const each of this.idle) if (each !== link) this.discard(each);
     }
     void this.runRound();
+  }
+
+  /** Resolves with the reason if a link that is not open yet cannot be used. */
+  private async prepare(link: NodeLink, { mainKey }: Batch): Promise<Failure | undefined> {
+    const { connection } = this;
+    try {
+      // A cluster's link is to a named node, which redirects what is no longer its own.
+      const needsProof = connection.cluster === undefined && link.endedAt === undefined;
+      await (needsProof ? reachSamePrimary(connection, link, mainKey) : link.ready);
+      return undefined;
+    } catch (failure) {
+      this.discard(link);
+      return failure as Failure;
+    }
   }
 
   private takeLink(): NodeLink {
