@@ -1,11 +1,11 @@
 import { detach } from '../../context/context.js';
-import { type Driver, type Failure, helloField } from '../driver.js';
+import { type Failure, helloField } from '../driver.js';
 import { BackgroundTimer } from '../../util/background-timer.js';
-import type { Timers } from '../../util/timers.js';
 import type { ClusterMap } from './cluster-map.js';
 import type { Endpoint } from './endpoint.js';
 import { refusesCommand } from './failures.js';
 import type { NodeLink } from './node-link.js';
+import { reachSamePrimary, type SharedConnection } from './same-primary.js';
 
 const QUERY_INTERVAL = 1_000;
 // For this long after a query has found no replica, grants count without one.
@@ -32,9 +32,7 @@ const INFO_BY_SCRIPT = "return redis.call('info', 'replication')";
 export type ReplicaNeed = 'nothing' | 'acknowledgement' | 'pause' | 'query';
 
 /** What a watch needs of the connection that owns it. */
-interface WatchedConnection {
-  readonly driver: Driver;
-  readonly timers: Timers;
+interface WatchedConnection extends SharedConnection {
   readonly settings: { readonly responseTimeout: number };
   readonly endpoint: Endpoint;
   readonly cluster: ClusterMap | undefined;
@@ -147,14 +145,14 @@ export class ReplicaWatch {
       this.onChange();
     };
     detach(() => {
-      if (now - this.infoRefusedAt < REFUSAL_LIFE) return void this.askByWait().then(onSettled);
+      if (now - this.infoRefusedAt < REFUSAL_LIFE) return void this.askByWait(key).then(onSettled);
       this.askForInfo(key).then(
         (reply) => onSettled(readInfo(reply)),
         (failure: Failure) => {
           if (!refusesCommand(failure) || socketOrLink !== this.socketOrLink)
             return onSettled(failure);
           this.infoRefusedAt = now;
-          void this.askByWait().then(onSettled);
+          void this.askByWait(key).then(onSettled);
         },
       );
     });
@@ -194,17 +192,22 @@ export class ReplicaWatch {
    * replicas. Before Redis 7.2 it counts only those that have acknowledged all that was written
    * before the link's previous command. So unless that was a while ago, it waits briefly for them.
    */
-  private async askByWait(): Promise<ReplicationInfo | Failure> {
+  private async askByWait(key: string): Promise<ReplicationInfo | Failure> {
     const { connection } = this;
     if (this.sideLink === undefined || this.sideLink.endedAt !== undefined) {
       this.sideLink = connection.openLink(this.node, { isPlain: true, isBackground: true });
       this.sideLinkUsedAt = Infinity;
     }
     const link = this.sideLink;
-    const unready = await link.ready.catch((failure: Failure) => failure);
-    if (unready) return unready;
+    const isNew = this.sideLinkUsedAt === Infinity;
     try {
-      if (this.sideLinkUsedAt === Infinity) this.countsAtOnce = await isFrom72(link);
+      if (isNew) await reachSamePrimary(connection, link, key);
+    } catch (failure) {
+      link.end();
+      return failure as Failure;
+    }
+    try {
+      if (isNew) this.countsAtOnce = await isFrom72(link);
       const isRested = connection.timers.now() - this.sideLinkUsedAt > TIME_TO_REPORT;
       const wanted = this.countsAtOnce || isRested ? '0' : '1';
       // Keep the wait short, since a grant that waits for this query must still meet its deadline.

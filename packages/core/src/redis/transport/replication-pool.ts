@@ -91,17 +91,11 @@ export class ReplicationPool {
   }
 
   /** Resolves with the reason if a link that is not open yet cannot be used. */
-  private async prepare(link: NodeLink, { mainKey }: Batch): Promise<Failure | undefined> {
-    const { connection } = this;
-    try {
-      // A cluster's link is to a named node, which redirects what is no longer its own.
-      const needsProof = connection.cluster === undefined && link.endedAt === undefined;
-      await (needsProof ? reachSamePrimary(connection, link, mainKey) : link.ready);
-      return undefined;
-    } catch (failure) {
+  private prepare(link: NodeLink, { mainKey }: Batch): Promise<Failure | void> {
+    return reachSamePrimary(this.connection, link, mainKey).catch((failure: Failure) => {
       this.discard(link);
-      return failure as Failure;
-    }
+      return failure;
+    });
   }
 
   private takeLink(): NodeLink {
