@@ -4,6 +4,7 @@ import type { Held } from '../ledger/held.js';
 import { FOREIGN } from '../ledger/ledger.js';
 import { offersIn } from '../ledger/lines.js';
 import type { Resource } from '../ledger/resource.js';
+import { actionsOf, takesItsTurn } from '../network/requests.js';
 import { DRIFT } from '../world/process.js';
 import type { World } from '../world/world.js';
 import { calmFor, type Check, fewRoundTrips, ms } from './check.js';
@@ -42,7 +43,10 @@ export const boundedStreaks: Check = (world, fail) => {
     const [owner = ''] = resource.claims.keys();
     if (!resource.traits.handsOver || before.has(owner)) return;
     const wasTaken = [...before.values()].some(({ endsAt }) => endsAt > loop.now);
-    if (!wasTaken || messages.length > 0) return void streaks.delete(resource);
+    const isByLine = actionsOf(request).some(
+      (action) => action.name === resource.name && takesItsTurn(action),
+    );
+    if (!wasTaken || messages.length > 0 || isByLine) return void streaks.delete(resource);
     const since = streaks.get(resource) ?? loop.now;
     streaks.set(resource, since);
     const rivals = [...ledger.waiting()].filter(

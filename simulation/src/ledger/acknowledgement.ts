@@ -51,6 +51,8 @@ export class Acknowledgement {
   readonly isAutomatic: boolean;
   private readonly spans = new Map<Server, Span>();
   private readonly origins = new Map<string, Origin[]>();
+  /** The server that has most lately run an attempt which names an owner. */
+  private readonly lastAskedOf = new Map<string, Server>();
   private readonly durable = new Map<string, Durability | undefined>();
   private readonly sightings = new WeakMap<Request, Span>();
 
@@ -76,6 +78,8 @@ export class Acknowledgement {
     const origins = this.origins.get(owner) ?? [];
     const [{ span, request, offset } = {} as Partial<Origin>] = origins;
     if (span === undefined || origins.length > 1 || this.spanOf(span.server) !== span) return;
+    // A promoted replica that had the grant after all has confirmed it.
+    if ((this.lastAskedOf.get(owner) ?? span.server) !== span.server) return;
     const wasKnown = (span.seenAt.get(thread.process) ?? Infinity) < (request as Request).sentAt;
     const isMissing = span.server.replication.acknowledged < (offset as number);
     return wasKnown && isMissing && span.until < Infinity ? span.until : undefined;
@@ -112,6 +116,8 @@ export class Acknowledgement {
     // Any write that waits for a replica can show its sender that there is none, as a release can.
     const mayFindLoss = actionsOf(request).some(isAttempt) || request.words.includes('replicate');
     if (span && mayFindLoss) this.onAttempt(span, request.sender);
+    for (const { args } of actionsOf(request).filter(isAttempt))
+      for (const argument of args) this.lastAskedOf.set(argument, server);
     // A request with no actions is a foreign client's, and those never wait for a replica.
     if (changes.length === 0 || actionsOf(request).length === 0) return;
     const before = [...server.store.rewind(changes)].at(-1) ?? server.store;

@@ -127,14 +127,16 @@ export class Ledger {
 
   private onExecuted(execution: Execution, deployment: Deployment): void {
     const { server, request, changes } = execution;
-    if (server !== deployment.primary || changes.length === 0) return;
+    if (changes.length === 0) return;
     const forcings = actionsOf(request).filter(
       ({ action, keys }) => action.startsWith('forceUnlock') && !this.forced.has(keys.at(-1)),
     );
-    for (const { keys } of forcings) this.forced.add(keys.at(-1));
+    const isPrimary = server === deployment.primary;
+    if (isPrimary) for (const { keys } of forcings) this.forced.add(keys.at(-1));
     for (const resource of this.resourcesOn(deployment)) {
       const before = resource.claims;
-      const hasChanged = resource.refresh(this.world.loop.now, request);
+      // A primary that has been deposed changes no claim, but its own holders can be forced out.
+      const hasChanged = isPrimary && resource.refresh(this.world.loop.now, request);
       if (forcings.some(({ name }) => name === resource.name)) {
         // The same batch may have granted or extended what it then forced open.
         for (const past of server.store.rewind(changes)) {

@@ -48,6 +48,10 @@ function says(word: string, attempt: Action): boolean {
 /** Whether an attempt in line says that its caller will wait. */
 export const isStaying = (action: Action): boolean => says('waits', action);
 
+/** Whether a hand-over is to a waiter that stands in line, and so takes its turn like any other. */
+export const takesItsTurn = (action: Action): boolean =>
+  says('placed', action) && !says('next', action);
+
 /** Whose place in line an attempt takes or keeps, and the whole lease that it asks for. */
 export function placeIn(action: Action): { owner: string; lease: number } | undefined {
   const [, , owner = '', lease] = action.args;

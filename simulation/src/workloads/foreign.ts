@@ -5,6 +5,7 @@ import type { Resource } from '../ledger/resource.js';
 import type { Reply } from '../redis/reply.js';
 import { Session } from '../redis/session.js';
 import type { Scheduled } from '../world/loop.js';
+import { DRIFT } from '../world/process.js';
 import type { Task } from './task.js';
 import { trustLease } from './trusted-lease.js';
 import type { Turn } from './workload.js';
@@ -75,7 +76,8 @@ class Foreigner {
       weight: resource.traits.capacity,
     });
     for (let pause; (pause = this.run(protocol.acquire, String(lease))) !== 0;) {
-      await this.sleep(typeof pause === 'number' ? pause : RETRY_PAUSE);
+      // Its own slow clock must not look like a wake-up that the product has lost.
+      await this.sleep(typeof pause === 'number' ? pause * (1 - DRIFT) : RETRY_PAUSE);
     }
     const held = trustLease(ledger, call, resource, owner, loop.now + lease);
     await task.work();
