@@ -93,17 +93,20 @@ export const provisionalGrants: Check = ({ events, loop }, fail) => {
 
 /** An offer to outsiders holds the members back for a bounded window, once its readers have left. */
 export const boundedOffers: Check = ({ events, loop }, fail) => {
-  const drainEnds = new Map<string, number>();
+  // A failover can bring a drain back that has ended on another server.
+  const drains = new Set<string>();
+  const drained = new Set<string>();
   events.on('executed', (execution) => {
     const { server, request, reply } = execution;
     for (const { name, endsAt } of offersIn(execution)) {
       const hasFreed = (each: Action, index: number): boolean =>
         each.action === 'releaseRead' && each.name === name && [reply].flat()[index] !== NOT_HELD;
       const isHash = server.store.entry(name)?.type === 'hash';
-      if (isHash && server.store.read(name, 'hash')?.get('mode') === 'read')
-        drainEnds.set(name, endsAt);
-      else if (actionsOf(request).some(hasFreed)) drainEnds.delete(name);
-      const longest = drainEnds.get(name) === endsAt ? LONGEST_DRAIN : LONGEST_OFFER;
+      const offer = `${name} ${endsAt}`;
+      if (isHash && server.store.read(name, 'hash')?.get('mode') === 'read') drains.add(offer);
+      else if (actionsOf(request).some(hasFreed)) drained.add(`${server.name} ${offer}`);
+      const isDraining = drains.has(offer) && !drained.has(`${server.name} ${offer}`);
+      const longest = isDraining ? LONGEST_DRAIN : LONGEST_OFFER;
       if (endsAt - loop.now > longest) fail(`${name} is on offer for ${ms(endsAt - loop.now)}`);
     }
   });

@@ -37,19 +37,21 @@ export const noGhosts: Check = (world, fail) => {
   // Owners whose release Redis has lost. A resent renewal can keep them alive, and no client can
   // tell.
   const unreleased = new Set<string>();
-  const released = new Map<string, Resource>();
-  const noteIfLost = (resource: Resource, owner: string): unknown =>
-    resource.endOf(owner) > loop.now && unreleased.add(owner);
   events.on('released', ({ owners, grantedAt }) => {
     for (const [owner, resource] of owners) {
-      if ([...ledger.holds].some((outer) => outer.owners.has(owner))) continue;
-      released.set(owner, resource);
-      if (resource.deployment.lostDataAt >= grantedAt) noteIfLost(resource, owner);
+      const isLost =
+        resource.deployment.lostDataAt >= grantedAt && resource.endOf(owner) > loop.now;
+      if (isLost && ![...ledger.holds].some((outer) => outer.owners.has(owner)))
+        unreleased.add(owner);
     }
   });
-  events.on('dataLost', (deployment) => {
-    for (const [owner, resource] of released)
-      if (resource.deployment === deployment) noteIfLost(resource, owner);
+  events.on('dataLost', (deployment, former) => {
+    for (const resource of ledger.resources) {
+      if (resource.deployment !== deployment) continue;
+      const before = resource.endsIn(former);
+      for (const [owner, { setBy }] of resource.claims)
+        if (setBy === undefined && !before.has(owner)) unreleased.add(owner);
+    }
   });
 
   // A direct grant is written by another's release, but it is the waiter that has asked for it.

@@ -70,6 +70,7 @@ export class Resource {
     let hasChanged = false;
     for (const [owner, endsAt] of this.endsIn(this.deployment.primary.store)) {
       if (endsAt <= now) continue;
+      this.dropped.delete(owner);
       const known = before.get(owner);
       const since = known !== undefined && known.endsAt > now ? known.since : now;
       hasChanged ||= known?.endsAt !== endsAt;
