@@ -39,6 +39,8 @@ const CLEAN_RUNS = {
   'follows a relay through a successor that never started': '--seed 1042 --workload plain,fair',
   'leaves no ghost where a link and the shared connection reach different primaries':
     '--from 43 --seeds 16 --workload spin,hot-read --fault split-brain',
+  'undoes a grant that timed out while Redis was too busy to say whether it has a replica':
+    '--seed 473 --workload hot --fault busy',
   "takes the relay of a group's member for no new grant": '--seed 1519 --workload red',
 };
 

@@ -433,7 +433,9 @@ export class Dispatcher implements BatchSender {
   private fail(batch: Batch, errorFor: (name: string) => LeaseholdError): void {
     if (batch.finished) return;
     this.finish(batch);
-    const delivery = batch.isRerun ? deliveryInDoubt(batch) : batch;
+    // Redis has made the grants that are on hold, even if the error is its refusal of a later query.
+    const hasGranted = batch.isRerun || batch.answersOnHold !== undefined;
+    const delivery = hasGranted ? deliveryInDoubt(batch) : batch;
     for (const { operation, onReply } of batch.requests)
       onReply(errorFor(operation.name), delivery);
     this.checkIdle();
