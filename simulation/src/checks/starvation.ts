@@ -4,7 +4,7 @@ import type { Held } from '../ledger/held.js';
 import { FOREIGN } from '../ledger/ledger.js';
 import { offersIn } from '../ledger/lines.js';
 import type { Resource } from '../ledger/resource.js';
-import { actionsOf, takesItsTurn } from '../network/requests.js';
+import { type Action, actionsOf, isAttempt, isStaying, takesItsTurn } from '../network/requests.js';
 import { DRIFT } from '../world/process.js';
 import type { World } from '../world/world.js';
 import { calmFor, type Check, fewRoundTrips, ms } from './check.js';
@@ -91,7 +91,13 @@ export const writersTurn: Check = (world, fail) => {
   let heldBackAt = -Infinity;
   const holdBack = (until: number): unknown => (heldBackAt = Math.max(heldBackAt, until));
   events.on('callEnded', (call) => isWriter(call) && holdBack(loop.now));
-  events.on('executed', (execution) => offersIn(execution).map(({ endsAt }) => holdBack(endsAt)));
+  events.on('executed', (execution) => {
+    for (const { endsAt } of offersIn(execution)) holdBack(endsAt);
+    // A writer that gives up leaves the line with its last attempt, well before its call may end.
+    const isLastOfWriter = (action: Action): boolean =>
+      isAttempt(action) && !isStaying(action) && action.args.includes('write');
+    if (actionsOf(execution.request).some(isLastOfWriter)) holdBack(loop.now);
+  });
   events.on('step', () => {
     for (const { traits, deployment, name } of ledger.resources) {
       if (traits.format !== READ_WRITE) continue;
