@@ -57,6 +57,46 @@ describe("replicas: 'auto'", () => {
   describe('with no replica', () => {
     beforeEach(removeReplica);
 
+    it('undoes a grant that times out while Redis is too busy to say so', async () => {
+      const { client, proxy } = await fixture.faultyClient({ responseTimeout: 9_000 });
+      const lock = client.getLock(fixture.name);
+      const [admin, looper] = [fixture.connect(), fixture.connect()];
+      await admin.config('SET', 'lua-time-limit', '10');
+      fixture.defer(() => primary.call('config', 'set', 'lua-time-limit', '5000'));
+      await lock.withLock(() => undefined);
+
+      // Holds back the answer to the first attempt that has no query right ahead of it.
+      let hasAsked, hold;
+      const held = new Promise((resolve) => (hold = resolve));
+      proxy.onRequest = (text, link) => {
+        hasAsked ||= text.includes('replication');
+        if (hasAsked || !text.includes('acquire')) return;
+        proxy.onRequest = undefined;
+        link.replies.hold();
+        hold(link);
+      };
+      const failing = failsWith('REDIS_UNAVAILABLE', async () => {
+        for (;;) {
+          hasAsked = false;
+          await lock.withLock(() => undefined, { wait: 0, lease: 600_000 });
+        }
+      });
+      const link = await held;
+      await until(() => admin.exists(fixture.name));
+      looper.eval('while true do end', 0).catch(() => undefined);
+      // By then, what the client knows of replicas is too old for the grant to count.
+      await Promise.all([sleep(3_100), until(() => admin.get('any').then(() => false, Boolean))]);
+      link.replies.resume();
+      expect((await failing).message).to.include('BUSY');
+      await admin.script('KILL');
+      await until(() =>
+        admin.exists(fixture.name).then(
+          (count) => count === 0,
+          () => false,
+        ),
+      );
+    });
+
     it('sends no WAIT, looks at most once a second, and nothing while idle', async () => {
       const { client, proxy, chunks, count } = await tappedClient();
       await cycle(client);
