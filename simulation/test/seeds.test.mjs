@@ -41,6 +41,8 @@ const CLEAN_RUNS = {
     '--from 43 --seeds 16 --workload spin,hot-read --fault split-brain',
   'undoes a grant that timed out while Redis was too busy to say whether it has a replica':
     '--seed 473 --workload hot --fault busy',
+  'lets a reader whose attempt is out share the turn of the one before it':
+    '--seed 428 --workload read-write --fault congestion',
   "takes the relay of a group's member for no new grant": '--seed 1519 --workload red',
 };
 

@@ -223,8 +223,12 @@ export class WaitQueue extends Timed implements Listener, Successors {
   }
 
   protected attemptIfDue(despiteOthers: boolean): void {
-    if (this.hasSleepers && (this.attemptsOut === 0 || despiteOthers))
-      this.launch(this.nextAsleep()).attempt();
+    if (!this.hasSleepers || (this.attemptsOut > 0 && !despiteOthers)) return;
+    const waiter = this.nextAsleep();
+    // A reader shares the first's turn. With its attempt out, it would be left out of `fillRoom`.
+    if (this.resource.line?.options.order === 'client')
+      waiter.arrival ||= (this.waiters.first as Queued).arrival;
+    this.launch(waiter).attempt();
   }
 
   protected attemptIfAsleep(waiter: Queued | undefined): void {
