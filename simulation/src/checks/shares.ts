@@ -18,7 +18,7 @@ function partyOf({ thread, label, resources }: Call): string {
   return resources[0]?.traits.isFair ? thread.name : thread.process.name;
 }
 
-function areEven({ traits }: Resource, shares: ReadonlyMap<string, Share>): boolean {
+function areEven({ traits, deployment }: Resource, shares: ReadonlyMap<string, Share>): boolean {
   const members = [...shares].flatMap(([party, share]) => (party === FOREIGN ? [] : share));
   const most = Math.max(...members.map(({ turns }) => turns));
   // Without streaks, a client's next waiter joins as its turn begins. It can so come before the
@@ -32,7 +32,9 @@ function areEven({ traits }: Resource, shares: ReadonlyMap<string, Share>): bool
   // A lone task leaves the line empty, so the lock is raced for in the open, and the quicker wins.
   const isRace = members.length === 1 && members[0]?.tasks.size === 1;
   const ours = members.reduce((sum, { turns }) => sum + turns, 0);
-  return foreign >= most / 2 && (isRace || ours >= foreign / 2);
+  // The two sides get equal time, in which fewer of our turns fit if each waits for a replica.
+  const least = foreign / (deployment.hasReplica ? 8 : 2);
+  return foreign >= most / 2 && (isRace || ours >= least);
 }
 
 /** Parties that all want a name without a pause get even numbers of turns. A streak is one turn. */

@@ -3,9 +3,9 @@ import { READ_WRITE } from '../ledger/formats.js';
 import type { Held } from '../ledger/held.js';
 import { FOREIGN } from '../ledger/ledger.js';
 import { offersIn } from '../ledger/lines.js';
-import type { Resource } from '../ledger/resource.js';
+import type { Claim, Resource } from '../ledger/resource.js';
 import { type Action, actionsOf, isAttempt, isStaying, takesItsTurn } from '../network/requests.js';
-import { DRIFT } from '../world/process.js';
+import { DRIFT, TIMER_LATENESS } from '../world/process.js';
 import type { World } from '../world/world.js';
 import { calmFor, type Check, fewRoundTrips, ms } from './check.js';
 
@@ -32,6 +32,8 @@ function overtakenBy(held: Held, world: World, time = held.call.startedAt): Call
 
 // How long the product goes on while it sees nobody else, before it makes an offer all the same.
 const LONGEST_UNCHALLENGED_STREAK = 400;
+// After an outsider's turn, the line keeps a lock for as long again, up to this.
+const LONGEST_MATCHING_SHARE = 500;
 
 /** In a calm, hand-overs within a process end in time for others to have their turn. */
 export const boundedStreaks: Check = (world, fail) => {
@@ -55,8 +57,11 @@ export const boundedStreaks: Check = (world, fail) => {
         call.resources[0] === resource &&
         call.thread.process !== request.sender,
     );
-    const seenFrom = rivals.map(({ startedAt }) => startedAt + fewRoundTrips(world));
-    const wantedFrom = Math.max(since, Math.min(since + LONGEST_UNCHALLENGED_STREAK, ...seenFrom));
+    const members = rivals.filter(({ label }) => !label.startsWith(FOREIGN));
+    const seenFrom = members.map(({ startedAt }) => startedAt + fewRoundTrips(world));
+    const share =
+      members.length < rivals.length ? LONGEST_MATCHING_SHARE : LONGEST_UNCHALLENGED_STREAK;
+    const wantedFrom = Math.max(since, Math.min(since + share, ...seenFrom));
     if (since >= allFaults.calmFrom && loop.now - wantedFrom > longest) {
       fail(
         `${request.sender.name} has kept ${resource.name} to itself for ${ms(loop.now - since)}`,
@@ -89,6 +94,7 @@ export const writersTurn: Check = (world, fail) => {
   const { events, ledger, loop } = world;
   // The latest time at which a reader had to wait for something other than the next writer.
   let heldBackAt = -Infinity;
+  const writers = new Map<Resource, Claim[]>();
   const holdBack = (until: number): unknown => (heldBackAt = Math.max(heldBackAt, until));
   events.on('callEnded', (call) => isWriter(call) && holdBack(loop.now));
   events.on('executed', (execution) => {
@@ -99,9 +105,15 @@ export const writersTurn: Check = (world, fail) => {
     if (actionsOf(execution.request).some(isLastOfWriter)) holdBack(loop.now);
   });
   events.on('step', () => {
-    for (const { traits, deployment, name } of ledger.resources) {
+    for (const resource of ledger.resources) {
+      const { traits, deployment, name, claims } = resource;
       if (traits.format !== READ_WRITE) continue;
-      if (deployment.primary.store.read(name, 'hash')?.get('mode') === 'write') holdBack(loop.now);
+      const isWritten = deployment.primary.store.read(name, 'hash')?.get('mode') === 'write';
+      if (isWritten) holdBack(loop.now);
+      // If a writer's lease runs out, the next of its client wakes by a clock that may be slow.
+      for (const { since, endsAt } of writers.get(resource) ?? [])
+        if (endsAt <= loop.now) holdBack(endsAt + DRIFT * (endsAt - since) + TIMER_LATENESS);
+      writers.set(resource, isWritten ? [...claims.values()] : []);
     }
   });
   events.on('granted', (held) => {
@@ -115,6 +127,11 @@ export const writersTurn: Check = (world, fail) => {
 export const readersTurn: Check = (world, fail) => {
   const hasYielded = new WeakSet<Call>();
   world.events.on('granted', (held) => {
+    if (usesReadWrite(held.call) && held.call.resources[0]?.deployment.hasReplica) {
+      // A client's other readers follow its first over a link, and can be overtaken by its release.
+      for (const call of isWriter(held.call) ? [] : world.ledger.waiting())
+        if (call.thread.process === held.thread.process) hasYielded.delete(call);
+    }
     if (!isWriter(held.call)) return;
     for (const reader of overtakenBy(held, world, held.grantedAt)) {
       if (isWriter(reader)) continue;

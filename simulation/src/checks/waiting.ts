@@ -10,6 +10,8 @@ import { calmFor, type Check, fewRoundTrips, ms, TICK } from './check.js';
 
 const LONGEST_POLL_PAUSE = 128;
 const LONGEST_YIELD = 500;
+// While readers are held back for an outsider, members look after 2 ms, and then ever less often.
+const LOOKS_IN_A_DRAIN = 6;
 
 /**
  * Gives until when a resource may be kept for a place that has not been heard from since a fault. A
@@ -106,7 +108,10 @@ export const noPolling: Check = (world, fail) => {
     resources.forEach((each) => quietSpells.delete(each));
   events.on('callBegan', onNews).on('callEnded', onNews);
   events.on('claimsChanged', (resource) => quietSpells.delete(resource));
-  events.on('executed', ({ request, messages }, deployment) => {
+  const offerEnds = new Map<string, number>();
+  events.on('executed', (execution, deployment) => {
+    const { request, messages } = execution;
+    for (const { name, endsAt } of offersIn(execution)) offerEnds.set(name, endsAt);
     if (messages.length > 0 || loop.now < world.allFaults.calmFrom) return quietSpells.clear();
     for (const { name } of actionsOf(request).filter(isAttempt)) {
       const resource = ledger.resources.find(
@@ -124,7 +129,10 @@ export const noPolling: Check = (world, fail) => {
           thread.process === request.sender && resources.includes(resource),
       );
       const ticks = resource.traits.isStrict ? (2 * (loop.now - spell.since)) / TICK : 0;
-      if (attempts > (waiters.length + 1) * (4 + ticks)) {
+      const isDraining =
+        resource.traits.format === READ_WRITE && (offerEnds.get(name) ?? 0) > spell.since;
+      const looks = isDraining ? LOOKS_IN_A_DRAIN : 0;
+      if (attempts > (waiters.length + 1) * (4 + ticks + looks)) {
         fail(`${request.sender.name} has tried ${name} ${attempts} times while nothing happened`);
       }
     }

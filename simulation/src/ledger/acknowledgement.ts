@@ -65,6 +65,10 @@ export class Acknowledgement {
     if (!this.isAutomatic) return;
     events.on('replicaChanged', (server) => this.onReplicaChanged(server));
     events.on('executed', (execution, deployment) => this.onExecuted(execution, deployment));
+    events.on('timePassed', () => {
+      for (const span of this.spans.values())
+        if (this.seemsGone(span.server)) span.from = world.loop.now;
+    });
     events.on('answered', (request) => this.onAnswered(request));
     events.on('granted', (held) => held.belief.stakes.forEach((each) => this.judge(held, each)));
   }
@@ -110,7 +114,6 @@ export class Acknowledgement {
   private onExecuted({ server, request, reply, changes }: Execution, where: Deployment): void {
     const { loop } = this.world;
     const span = this.spanOf(server);
-    if (span && this.seemsGone(server)) span.from = loop.now;
     if (span && typeof reply === 'string' && reply.includes('state=online'))
       this.sightings.set(request, span);
     // Any write that waits for a replica can show its sender that there is none, as a release can.

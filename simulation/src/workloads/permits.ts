@@ -48,6 +48,7 @@ async function takeById(
     weight: 1,
     lease,
     signal,
+    lacksWorker: () => lease === undefined && task.lacksWorker(),
   });
   const id = await pool
     .tryAcquire({ wait, lease, signal })
