@@ -138,7 +138,10 @@ export class LeaseKeeper implements LeaseAgent {
     this.held.remove(lease);
     this.announceLoss(lease, ending);
     lease.dependant?.onLost();
-    if (ending.reason === 'limit') this.releaseInBackground(lease);
+    if (ending.reason === 'limit') {
+      this.releaseInBackground(lease);
+      this.waits.queueOf(lease.primitive)?.getInLine();
+    }
     // Nothing is published when a key is deleted, but local waiters need not wait out its TTL.
     if (ending.reason === 'gone') this.waits.queueOf(lease.primitive)?.wake();
   }

@@ -33,7 +33,13 @@ export class SizedQueue extends WaitQueue {
   override onRefused(waiter: Queued, result: AttemptResult): void {
     this.free = result.room;
     this.attemptThoseThatFit(waiter.size);
+    if (result.hadLostPlace) this.refreshPlaces();
     super.onRefused(waiter, result);
+  }
+
+  override wake(): void {
+    super.wake();
+    this.refreshPlaces();
   }
 
   override onOutage(waiter: Queued): void {
@@ -74,6 +80,11 @@ export class SizedQueue extends WaitQueue {
   protected override remove(waiter: Queued): boolean {
     this.bySize?.delete(waiter);
     return super.remove(waiter);
+  }
+
+  /** A failover or a pause can cost any of the places, and only a waiter's own attempt restores it. */
+  private refreshPlaces(): void {
+    for (const waiter of this.placed?.values() ?? []) this.attemptIfAsleep(waiter);
   }
 
   /** `refused` is the size of an attempt that is still counted as out, but has taken nothing. */
