@@ -84,7 +84,9 @@ export const justErrors: Check = ({ events, ledger, allFaults, plan }, fail) => 
       return isBadKey ? fail(`${nameOf(call)} met no conflict`) : undefined;
     const { error } = outcome;
     const isOutage = call.startedAt < allFaults.calmFrom;
-    const isLeaseSpent = (call.lease ?? Infinity) < firstLook(plan);
+    // A grant that guards a tick is refused once it is later than half of its minHold.
+    const tolerance = Math.min(call.lease ?? Infinity, (call.minHold ?? Infinity) / 2);
+    const isLeaseSpent = tolerance < firstLook(plan);
     const causes: Record<string, boolean> = {
       KEY_CONFLICT: isBadKey,
       REDIS_UNAVAILABLE: isOutage || isLeaseSpent || !!call.lacksWorker?.(),

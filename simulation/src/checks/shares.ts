@@ -2,7 +2,7 @@ import type { Call } from '../ledger/call.js';
 import { PERMITS } from '../ledger/formats.js';
 import { FOREIGN } from '../ledger/ledger.js';
 import type { Resource } from '../ledger/resource.js';
-import type { Check } from './check.js';
+import { type Check, firstLook } from './check.js';
 
 /** One party's turns at one name. */
 interface Share {
@@ -41,6 +41,8 @@ function areEven({ traits, deployment }: Resource, shares: ReadonlyMap<string, S
 export const evenShares: Check = ({ events, loop, plan }, fail) => {
   // A process whose loop is blocked takes no turns.
   if (plan.holdersStall) return;
+  // Such a look for replicas holds up first grants, and those behind them, for most of the rush.
+  if (firstLook(plan) > 0) return;
   const tallies = new Map<Resource, Map<string, Share>>();
   const latest = new Map<Resource, Share>();
   const shared = new Set<Resource>();

@@ -22,6 +22,7 @@ export interface Call {
   /** A fixed lease, if it asks for one. */
   readonly lease?: number | undefined;
   readonly maxStall?: number | undefined;
+  readonly minHold?: number | undefined;
   readonly maxHold?: number | undefined;
   /** Whether it has a `maxStall` that was asked for, and a crash has left no worker to keep it. */
   readonly lacksWorker?: () => boolean;

@@ -85,6 +85,7 @@ export async function takeTurn(task: Task, target: Target, outer: Hold[] = []): 
     lease,
     maxStall,
     maxHold,
+    minHold: options.minHold,
     lacksWorker: () => lease === undefined && task.lacksWorker(maxStall),
     ticket,
   });
