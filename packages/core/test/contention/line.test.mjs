@@ -177,17 +177,17 @@ describe('the waiting line', () => {
       PRIMITIVES[order + title].open(client, fixture.name);
 
     it(`of the ${title} serves a small request behind a large one, after Redis has lost both places`, async () => {
+      const client = newClient();
       await fixture.redis.set(fixture.name, 3);
       const leave = await enter(party(''));
       await enter(party(''), { permits: 2 });
-      const { client, proxy } = await fixture.faultyClient({ maxStall: 0 });
       watched(party('', client)(expect.fail, { permits: 3 }));
       await untilInLine(fixture, 1, kind);
       const small = party('', client)(nextTurn);
       await untilInLine(fixture, 2, kind);
 
       await fixture.redis.del(lineKey(fixture, kind));
-      proxy.cut();
+      await fixture.redis.publish(lineKey(fixture, kind), '0');
       await untilInLine(fixture, 2, kind);
       await Promise.all([leave(), small]);
     });
