@@ -43,6 +43,8 @@ const CLEAN_RUNS = {
     '--seed 473 --workload hot --fault busy',
   'lets a reader whose attempt is out share the turn of the one before it':
     '--seed 428 --workload read-write --fault congestion',
+  'does not count on an old look for replicas that it reads after a stall':
+    '--seed 242262 --workload stalling',
   "takes the relay of a group's member for no new grant": '--seed 1519 --workload red',
 };
 

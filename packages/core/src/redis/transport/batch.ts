@@ -71,6 +71,8 @@ export class Batch extends Timeout implements Delivery, Linked<Batch> {
   hasGrants = false;
   /** The cluster node that its grants were last meant for. */
   node = '';
+  /** When the `GrantGate` last let it be written. */
+  gatedAt = 0;
   /** Whether a WAIT follows its latest copy. */
   needsReplicas = false;
   /** Whether it is held back because the primary has just lost its last replica. */

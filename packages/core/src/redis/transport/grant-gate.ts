@@ -34,7 +34,7 @@ export class GrantGate {
     const { mainKey } = batch;
     batch.node = batch.askedNode ?? connection.nodeOf(mainKey);
     const watch = connection.replicaWatchOf(batch.node);
-    const now = connection.timers.now();
+    const now = (batch.gatedAt = connection.timers.now());
     const need = watch?.need(now) ?? (connection.replicas ? 'acknowledgement' : 'nothing');
     watch?.queryIfDue(mainKey, now);
     // Do not wait for the first query. Write the grant right behind it, and run the grant again if
@@ -49,7 +49,7 @@ export class GrantGate {
     if (watch === undefined) return this.unlessCheckIsDue(batch);
     const now = connection.timers.now();
     const need = watch.need(now);
-    const isKnown = need === 'nothing' ? watch.isFresh(now) : need !== 'query';
+    const isKnown = need === 'nothing' ? watch.isFresh(now, batch.gatedAt) : need !== 'query';
     if (isKnown) return this.unlessCheckIsDue(batch, need);
     // This call starts the probe of a new socket, so that INFO is not sent to what is now a proxy.
     connection.admitsRequests();

@@ -113,9 +113,11 @@ export class ReplicaWatch {
     return 'pause';
   }
 
-  /** Whether a need of `nothing` can be relied on for an answer that has just arrived. */
-  isFresh(now: number): boolean {
-    return now - this.answeredAt < INFO_LIFE || now - this.waitRefusedAt < REFUSAL_LIFE;
+  /** Whether a need of `nothing` can be relied on for a grant whose answer has just arrived. */
+  isFresh(now: number, writtenAt: number): boolean {
+    if (now - this.waitRefusedAt < REFUSAL_LIFE) return true;
+    // After a blocked event loop, an answer that has only just been read can be very old.
+    return now - this.answeredAt < INFO_LIFE && writtenAt - this.validAt < INFO_LIFE;
   }
 
   /** Whether a grant would count with neither a WAIT nor a new query. This sends nothing. */
