@@ -73,9 +73,9 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
   'message-during-attempt-ignored': {
     find: 'this.wakeUps++; «if (outOfDate || missedMessages)»',
     by: 'if (missedMessages)',
-    focus: { workload: ['latch'], fault: ['congestion', 'pause'] },
+    focus: READ_WRITE,
     check: 'wake-ups',
-    from: 400,
+    from: 167,
   },
   'grant-during-attempt-ignored': {
     find: 'if (waiter.wakeUpsSeen !== ASLEEP) «waiter.isDue = true»; else if (',
@@ -306,7 +306,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     from: 7,
   },
   'max-hold-keeps-lock': {
-    find: "«if (ending.reason === 'limit')» this.releaseInBackground(lease);",
+    find: "«if (ending.reason === 'limit')» { this.releaseInBackground(lease);",
     by: 'if (false)',
     focus: PLAIN,
     check: 'limits',
