@@ -101,10 +101,14 @@ export const wedgedLetGo: Check = (world, fail) => {
 /** `maxHold` ends a hold in time. Nobody renews it after that, and in a calm it is released. */
 export const limitsHold: Check = (world, fail) => {
   const { events, ledger, loop, allFaults, workerFaults } = world;
+  // A hold that has lost one of its permits keeps the others until its function has settled.
+  const lostInPart = new WeakSet<Held>();
   events.on('timePassed', () => {
     for (const held of ledger.holds) {
-      const { latest } = limitOf(held);
-      if (loop.now <= latest || held.isReleasing) continue;
+      const { earliest, latest } = limitOf(held);
+      if (held.owners.size > 1 && loop.now < earliest && held.belief.validUntil <= loop.now)
+        lostInPart.add(held);
+      if (loop.now <= latest || held.isReleasing || lostInPart.has(held)) continue;
       const { belief, call, thread, owners } = held;
       if (belief.validUntil > latest) fail(`${nameOf(held)} is valid beyond its maxHold`);
       const settledAt = latest + fewRoundTrips(world);

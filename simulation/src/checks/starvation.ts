@@ -73,11 +73,18 @@ export const boundedStreaks: Check = (world, fail) => {
 /** In a calm, what is fair goes to nobody who came well after another that still waits. */
 export const fairOrder: Check = (world, fail) => {
   const { events, loop } = world;
+  const forcedAt = new Map<string | undefined, number>();
+  events.on('executed', ({ request }) => {
+    for (const { action, name } of actionsOf(request))
+      if (action.startsWith('forceUnlock')) forcedAt.set(name, loop.now);
+  });
   events.on('granted', (held) => {
-    const { traits } = held.call.resources[0] as Resource;
+    const { traits, name } = held.call.resources[0] as Resource;
     if (!traits.isFair) return;
+    // A forced unlock may have taken a direct grant from the first waiter, before it had started.
+    const isJustForced = loop.now < (forcedAt.get(name) ?? -Infinity) + fewRoundTrips(world);
     const judge = (): void => {
-      const [other] = overtakenBy(held, world);
+      const other = overtakenBy(held, world)[isJustForced ? 1 : 0];
       if (other !== undefined) fail(`${nameOf(held.call)} has overtaken ${nameOf(other)}`);
     };
     // Waiters that are served together may start in any order.
