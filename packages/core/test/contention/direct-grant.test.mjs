@@ -1,9 +1,10 @@
 import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { blockFor, failsWith, useRedis } from '../support/fixture.mjs';
 import { expectEveryKeyToExpire } from '../support/holds.mjs';
-import { holdBack, take, untilListening, watched } from './support.mjs';
+import { contendAfterBriefTurn, holdBack, take, untilListening, watched } from './support.mjs';
 import { lineKey, placesIn, untilInLine } from '../support/line.mjs';
 
 const WAITER = new URL('waiter.mjs', import.meta.url);
@@ -68,6 +69,23 @@ for (const factory of FACTORIES) {
         expect(calls.filter(({ isSettled }) => isSettled)).to.eql([]);
       }
       await held.release();
+    });
+
+    it('does not start before the holds from before a reconnect have been checked', async () => {
+      const { client, proxy, release, call } = await contendAfterBriefTurn(fixture, factory, {
+        replicas: false,
+      });
+      const name = `${fixture.name}gone`;
+      const gone = await take(client, client.getLock(name));
+      await fixture.redis.del(name);
+      const checking = holdBack(proxy, /renew/);
+      for (const link of proxy.links) if (!link.isSubscriber) link.cut();
+      await checking;
+      const wasValidAtStart = call.then(() => gone.isValid);
+      await release();
+      await Promise.race([call, sleep(100)]);
+      proxy.restore();
+      expect(await wasValidAtStart).to.equal(false);
     });
 
     it('passes over a waiter that has been killed', async () => {

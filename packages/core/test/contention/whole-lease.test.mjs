@@ -3,50 +3,16 @@ import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { CLIENTS } from '../support/clients.mjs';
 import { blockFor, useRedis } from '../support/fixture.mjs';
-import { holdBack, take, watched } from './support.mjs';
+import { contendAfterBriefTurn, holdBack, take, UNCOVERED, watched } from './support.mjs';
 import { lineKey, placesIn } from '../support/line.mjs';
 
 const KINDS = ['getLock', 'getFairLock'];
-// No worker thread makes up for a short lease in these tests.
-const UNCOVERED = { maxStall: 0 };
 
 describe('the lease that code starts on', () => {
   const fixture = useRedis();
   before(() => CLIENTS['node-redis6'].load());
 
-  /** A client that has just had a brief turn, and now waits behind `held`. */
-  async function contend(factory, { name = fixture.name, driver = 'ioredis5' } = {}) {
-    const { address, proxy } = await fixture.deployment.throughProxy();
-    fixture.defer(() => proxy.stop());
-    const redis = fixture.bring({}, address, CLIENTS[driver]);
-    const [client, other] = [fixture.client({ redis, responseTimeout: 20_000 }), fixture.client()];
-    fixture.defer(() => proxy.restore());
-    const hold = (by) => take(by, by[factory](name), UNCOVERED);
-    const line = lineKey({ name });
-    const listens = async ({ id }) =>
-      (await fixture.redis.pubsub('NUMSUB', `${line}:${id}`))[1] === 1;
-    const placeOf = (waiter) =>
-      until(async () => {
-        const places = await placesIn({ redis: fixture.redis, name });
-        return (await listens(waiter)) && places.find((it) => it.client === waiter.id);
-      });
-
-    // They take turns until one of the client's has been brief, which on a busy machine few are.
-    let mine = await hold(client);
-    return until(async () => {
-      const theirs = hold(other);
-      await placeOf(other);
-      const released = mine.release();
-      const held = await theirs;
-      await released;
-      const call = watched(hold(client));
-      const { owner, lease } = await placeOf(client);
-      // Without the line's header, no offer to outsiders is due in place of the grant.
-      const release = () => fixture.redis.zremrangebyscore(line, 0, 0).then(() => held.release());
-      if (lease === 30_000) return { proxy, release, call, name, owner };
-      [mine] = await Promise.all([call, release()]);
-    }, 30_000);
-  }
+  const contend = (factory, options) => contendAfterBriefTurn(fixture, factory, options);
 
   /** A grant that has started on its message alone: nothing that its client sends gets through. */
   const earlyStart = (kind, options) =>

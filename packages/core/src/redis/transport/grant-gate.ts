@@ -60,9 +60,7 @@ export class GrantGate {
 
   /** Whether the batch could grant a lock that we held before a reconnect and have yet to check. */
   awaitsCheck(batch: Batch): boolean {
-    const { reconnects } = this.connection;
-    reconnects.look();
-    return reconnects.holdsBack(batch.mainKey);
+    return this.connection.reconnects.holdsBack(batch.mainKey);
   }
 
   hold(batch: Batch): void {

@@ -54,8 +54,12 @@ export class Reconnects {
     };
   }
 
-  /** With several servers only the key's slot counts, so that one that is down delays no other. */
+  /**
+   * Whether a grant of this key must wait for a check. With several servers only the key's slot
+   * counts, so that one that is down delays no other.
+   */
   holdsBack(key: string): boolean {
+    this.look();
     const { uncheckedBySlot } = this;
     return uncheckedBySlot.size > 0 && (this.isOneServer || uncheckedBySlot.has(slotOf(key)));
   }
