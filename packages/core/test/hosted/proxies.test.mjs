@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { FaultyProxy, RedisServer, Twemproxy, until } from '@leasehold/testkit';
@@ -252,6 +253,33 @@ describe('a proxy that answers for itself, as Envoy does', () => {
       expect(await grantedTwice(client, rival, fixture.name)).to.deep.equal([]);
     });
   }
+
+  it('is noticed when it takes over the address while a probe is out', async () => {
+    const shards = servers.slice(0, 1);
+    const front = await startAnsweringProxy(shards, manners['as if it were one server']);
+    const proxy = await FaultyProxy.start(front);
+    fixture.defer(() => proxy.stop().then(() => front.stop()));
+    const redis = fixture.connect({}, { topology: 'single', host: proxy.host, port: proxy.port });
+    await once(redis, 'ready');
+    const [shared] = proxy.links;
+    const client = fixture.client({ redis, responseTimeout: 20_000 });
+    const scriptsRun = async () =>
+      Number(/_eval:calls=(\d+)/.exec(await shards[0].call('info', 'commandstats'))?.[1] ?? 0);
+    const before = await scriptsRun();
+
+    proxy.onRequest = (text, link) => text.includes('run_id') && link.replies.hold();
+    const looking = client.getLock(fixture.name).isLocked();
+    // The probe asks for the server behind 24 keys.
+    await until(async () => (await scriptsRun()) >= before + 24);
+    proxy.onRequest = undefined;
+    shards.push(servers[1]);
+    shared.cut();
+    await new Promise((resolve) => redis.once('ready', resolve));
+    proxy.restore();
+    await looking;
+    const rival = fixture.client({ redis: front.url });
+    expect(await grantedTwice(client, rival, fixture.name)).to.deep.equal([]);
+  });
 
   it('does not get to put the password into an error', async () => {
     // The answer to a request that did not wait for AUTH's would arrive together with it.

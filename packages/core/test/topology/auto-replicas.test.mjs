@@ -371,6 +371,24 @@ describe("replicas: 'auto'", () => {
       await locking;
     });
 
+    it('waits for the replica though the network broke twice during the probe', async () => {
+      const { address, proxy } = await fixture.deployment.throughProxy();
+      fixture.defer(() => proxy.stop());
+      const broken = new Set();
+      proxy.onRequest = (text, link) => {
+        if (!text.includes('run_id') || broken.size === 2) return;
+        broken.add(link);
+        proxy.cut();
+      };
+      lag();
+      const lock = fixture.client(patient, address).getLock(fixture.name);
+      const locking = watched(lock.lock({ wait: 30_000 }));
+      await Promise.race([locking, untilWaiting(primary)]);
+      expect([broken.size, locking.isSettled]).to.eql([2, false]);
+      feed.restore();
+      await locking;
+    });
+
     it('reads the setting as people type it', async () => {
       lag();
       for (const replicas of [false, 'false', ' False ']) await cycle(fixture.client({ replicas }));

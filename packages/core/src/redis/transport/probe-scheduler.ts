@@ -30,7 +30,7 @@ export class ProbeScheduler {
   private isUrgent = true;
   private isProbing = false;
   private socket: unknown;
-  private link: NodeLink | undefined;
+  private links: NodeLink[] = [];
   private holdingBack: Timed | undefined;
   private failures = 0;
   private notBefore = 0;
@@ -60,7 +60,7 @@ export class ProbeScheduler {
 
   close(): void {
     this.closed = true;
-    this.link?.end();
+    for (const link of this.links) link.end();
     this.stopHoldingBack();
   }
 
@@ -68,22 +68,27 @@ export class ProbeScheduler {
     const { timers, open, keyPrefix, holdBackTime, onFound } = this.options;
     const openLink = (): NodeLink => {
       if (this.closed) throw new Error('The client is closed');
-      return (this.link = open());
+      const link = open();
+      this.links.push(link);
+      return link;
     };
     this.isProbing = true;
     if (this.isUrgent)
       this.holdingBack = timers.unlessAnswered(holdBackTime, () => this.admitRequests());
+    this.isDue = this.isUrgent = false;
     const endpoint = await probe(openLink, keyPrefix, timers.random).catch(
       (failure: Failure) => failure,
     );
-    this.isProbing = this.isUrgent = false;
+    this.isProbing = false;
+    this.links = [];
     if (this.closed) return;
     if (endpoint instanceof Error) {
+      this.isDue = true;
       this.notBefore =
         timers.now() + timers.backOff(this.failures++, FIRST_RETRY_PAUSE, LONGEST_RETRY_PAUSE);
       this.options.onFailed(endpoint);
-    } else {
-      this.isDue = false;
+    } else if (!this.isDue) {
+      // If it is due again, a new socket came meanwhile, and may lead to something else.
       this.failures = 0;
       onFound(endpoint);
     }

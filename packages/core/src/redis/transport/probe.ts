@@ -55,8 +55,8 @@ function ask(link: NodeLink, command: string, ...args: (string | number)[]): Pro
     .catch((error: Error) => (isReplyError(error) ? error : Promise.reject(error)));
 }
 
-function hungUp(error: unknown): boolean {
-  return says(error, /^Connection is closed|ECONNRESET|EPIPE/);
+function unlessHungUp(error: unknown): undefined {
+  if (!says(error, /^Connection is closed|ECONNRESET|EPIPE/)) throw error;
 }
 
 /** Rejects if Redis cannot answer yet. Each link from `open` is ended after use. */
@@ -78,21 +78,30 @@ export async function probe(
       ]),
     );
 
-  let link = open();
-  try {
-    return await examine(link);
-  } catch (error) {
-    if (!hungUp(error)) throw error;
-    // Either a proxy or a broken network hung up. To tell them apart, try again: a proxy answers
-    // the PING and then hangs up as before.
-    link = open();
+  const links: NodeLink[] = [];
+  const connect = (): NodeLink => {
+    const link = open();
+    links.push(link);
+    return link;
+  };
+  const connectAndPing = async (): Promise<NodeLink> => {
+    const link = connect();
     const pong = await ask(link, 'ping');
     if (says(pong, REFUSES_CONNECTION)) throw pong;
-    return await examine(link).catch((again: unknown) => {
-      if (!hungUp(again)) throw again;
-      return { kind: 'proxy', checksSlots: false } as const;
-    });
+    return link;
+  };
+
+  try {
+    const found = await examine(connect()).catch(unlessHungUp);
+    if (found !== undefined) return found;
+    // Either a proxy or a broken network hung up. A proxy does it again, and only to the link that
+    // asks. A restart or an outage would take an idle link with it.
+    const idle = await connectAndPing();
+    const foundAgain = await examine(await connectAndPing()).catch(unlessHungUp);
+    if (foundAgain !== undefined) return foundAgain;
+    await ask(idle, 'ping');
+    return { kind: 'proxy', checksSlots: false };
   } finally {
-    link.end();
+    for (const link of links) link.end();
   }
 }
