@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { FaultyProxy, RedisServer, Twemproxy, until } from '@leasehold/testkit';
 import { expect } from 'chai';
+import { CLIENTS } from '../support/clients.mjs';
 import { failsWith, namesOf, useRedis } from '../support/fixture.mjs';
 import { DRIVERS, hasShardedChannels, PRIMITIVES, waitsFor } from '../topology/support.mjs';
 import { startAnsweringProxy } from './support/answering-proxy.mjs';
@@ -192,6 +193,24 @@ describe('twemproxy with a password', () => {
   });
 });
 
+describe('a server that is given its password late', () => {
+  const fixture = useRedis();
+
+  it('is not taken for a proxy', async () => {
+    const redis = fixture.bring({ password: 'hunter2' }, undefined, CLIENTS['node-redis5-resp2']);
+    const client = fixture.client({ redis, responseTimeout: 1_000 });
+    await client
+      .getLock(fixture.name)
+      .isLocked()
+      .catch(() => undefined);
+    await fixture.redis.config('SET', 'requirepass', 'hunter2');
+    await fixture.untilReachable(client);
+    await client.getLock(fixture.name).lock();
+    // Behind a proxy, nothing can be listed.
+    expect(await namesOf(client.list())).to.deep.equal([fixture.name]);
+  });
+});
+
 describe('a proxy that answers for itself, as Envoy does', () => {
   const fixture = useRedis();
   let servers;
@@ -269,8 +288,8 @@ describe('a proxy that answers for itself, as Envoy does', () => {
 
     proxy.onRequest = (text, link) => text.includes('run_id') && link.replies.hold();
     const looking = client.getLock(fixture.name).isLocked();
-    // The probe asks for the server behind 24 keys.
-    await until(async () => (await scriptsRun()) >= before + 24);
+    // So many of the probe's scripts have keys, and reach the shard.
+    await until(async () => (await scriptsRun()) >= before + 25);
     proxy.onRequest = undefined;
     shards.push(servers[1]);
     shared.cut();

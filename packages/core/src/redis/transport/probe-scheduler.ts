@@ -75,11 +75,12 @@ export class ProbeScheduler {
     this.isProbing = true;
     if (this.isUrgent)
       this.holdingBack = timers.unlessAnswered(holdBackTime, () => this.admitRequests());
-    this.isDue = this.isUrgent = false;
+    this.isDue = false;
     const endpoint = await probe(openLink, keyPrefix, timers.random).catch(
       (failure: Failure) => failure,
     );
-    this.isProbing = false;
+    // Requests wait for one probe at most, however often the socket changes.
+    this.isProbing = this.isUrgent = false;
     this.links = [];
     if (this.closed) return;
     if (endpoint instanceof Error) {

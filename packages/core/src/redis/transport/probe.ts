@@ -1,7 +1,7 @@
 // Finds out what is behind an address. It writes nothing, and has a connection of its own, because
 // twemproxy hangs up on what it does not know and a client would resend that for ever.
 import type { Random } from '../../util/timers.js';
-import { helloField } from '../driver.js';
+import { CLOSED, Failure, helloField } from '../driver.js';
 import { CLUSTER, type Endpoint, isDragonfly, SERVER, SHARDED } from './endpoint.js';
 import { isReplyError, isUpstreamFailure } from './failures.js';
 import type { NodeLink } from './node-link.js';
@@ -11,7 +11,7 @@ const SAMPLE_KEYS = 24;
 const SPANNING_KEYS = 4;
 const WHO_RUNS_THIS = "return string.match(redis.call('info', 'server'), 'run_id:(%x+)')";
 const DENIED = /NOPERM|ACL failure|can't run this command/;
-const TEMPORARY = /^(NOAUTH|WRONGPASS|LOADING|BUSY|CLUSTERDOWN|MASTERDOWN|ERR max number)/;
+const TEMPORARY = /^(NOAUTH|WRONGPASS|ERR AUTH|LOADING|BUSY|CLUSTERDOWN|MASTERDOWN|ERR max number)/;
 // Redis says these to a new connection, and closes it.
 const REFUSES_CONNECTION = /^(ERR max number|DENIED)/;
 
@@ -99,7 +99,9 @@ export async function probe(
     const idle = await connectAndPing();
     const foundAgain = await examine(await connectAndPing()).catch(unlessHungUp);
     if (foundAgain !== undefined) return foundAgain;
-    await ask(idle, 'ping');
+    const pong = await ask(idle, 'ping');
+    // A link whose login was refused answers everything with that refusal, and so shows nothing.
+    if (!idle.isOpen) throw pong instanceof Error ? pong : new Failure('unknown', CLOSED);
     return { kind: 'proxy', checksSlots: false };
   } finally {
     for (const link of links) link.end();
