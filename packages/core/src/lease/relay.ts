@@ -84,7 +84,8 @@ export class Relay implements RelayView {
       now - this.freshAt < FRESH &&
       this.term >= term &&
       mayStartUnasked(now - this.sentAt, term) &&
-      this.waiting.length === 0;
+      this.waiting.length === 0 &&
+      transport.connection.reconnects.isSettledSince(this.freshAt);
     this.streakEnd ||= policy.newStreakEnd();
     const successor = isSafe ? policy.successorWithin(this.streakEnd) : undefined;
     if (successor === undefined) return false;

@@ -97,8 +97,9 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
   onGrantedDirectly(term: number): boolean {
     const { owner, place } = this;
     if (!place?.startsAtOnce || term !== this.ttl || this.awaitsReplicas) return false;
-    // A message does not pass the `GrantGate`, so after a reconnect it takes a claim, which does.
-    if (this.transport.connection.reconnects.holdsBack(this.mainKey)) return false;
+    // The message may come from another server than the one that requests will now reach.
+    const { isReady, reconnects } = this.transport.connection;
+    if (!isReady || !reconnects.isSettledSince(place.since)) return false;
     const freshAt = this.timers.clock.leaseNow();
     const sentAt = place.since;
     if (!mayStartUnasked(freshAt - sentAt, term)) return false;
@@ -179,13 +180,9 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
     return this.resource.line as Line;
   }
 
-  private get mainKey(): string {
-    return this.line.options.keys()[0] as string;
-  }
-
   /** The release that writes a direct grant does not wait for replicas, so its claim must. */
   private get awaitsReplicas(): boolean {
-    return this.transport.connection.awaitsReplicas(this.mainKey);
+    return this.transport.connection.awaitsReplicas(this.line.options.keys()[0] as string);
   }
 
   /** Brings its place up to date for an attempt in line. */

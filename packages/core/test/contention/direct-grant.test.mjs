@@ -88,6 +88,22 @@ for (const factory of FACTORIES) {
       expect(await wasValidAtStart).to.equal(false);
     });
 
+    for (const when of ['while its connection is down', 'for a place from before a reconnect']) {
+      it(`is claimed first ${when}`, async () => {
+        const { client, proxy, release, call } = await contendAfterBriefTurn(fixture, factory, {
+          replicas: false,
+        });
+        const claimed = holdBack(proxy, /acquireIn/);
+        for (const link of proxy.links) if (!link.isSubscriber) link.cut();
+        if (when.includes('reconnect')) await fixture.untilReachable(client);
+        await release();
+        await Promise.race([call, claimed]);
+        expect(call.isSettled).to.equal(false);
+        proxy.restore();
+        await call;
+      });
+    }
+
     it('passes over a waiter that has been killed', async () => {
       const held = await hold(newClient());
       const child = await forkWaiter();

@@ -1,6 +1,8 @@
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { Reconnects } from '../../dist/redis/transport/reconnects.js';
+import { watched } from '../contention/support.mjs';
 import { CLIENTS, namedClient } from '../support/clients.mjs';
 import { useRedis } from '../support/fixture.mjs';
 
@@ -101,6 +103,29 @@ for (const topology of ['single', 'sentinel', 'cluster']) {
     }
   });
 }
+
+describe('a lock whose holder is being checked', () => {
+  const fixture = useRedis();
+
+  it('is not relayed to a local waiter', async () => {
+    const { address, proxy } = await fixture.deployment.throughProxy();
+    fixture.defer(() => proxy.stop());
+    const redis = fixture.bring({}, address, CLIENTS['node-redis6']);
+    const client = fixture.client({ ...options, redis });
+    await fixture.untilReachable(client);
+    const lock = client.getLock(fixture.name);
+    const [first, second] = [1, 2].map(() => watched(client.thread(() => lock.lock())));
+    const hold = await first;
+    proxy.goDown();
+    await new Promise((resolve) => redis.once('reconnecting', resolve));
+    await nextTurn();
+    const released = hold.release();
+    await sleep(10);
+    expect(second.isSettled).to.equal(false);
+    proxy.restore();
+    await Promise.all([released, second]);
+  });
+});
 
 describe('a holder that only reads isValid', () => {
   const fixture = useRedis();

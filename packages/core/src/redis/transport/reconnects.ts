@@ -1,3 +1,4 @@
+import type { Timers } from '../../util/timers.js';
 import { slotOf } from '../protocol/slots.js';
 
 /** What `Reconnects` reads of its connection. */
@@ -5,6 +6,7 @@ interface WatchedConnection {
   readonly driver: { readonly socket: unknown };
   readonly cluster: unknown;
   readonly endpoint: { readonly kind: string };
+  readonly timers: Timers;
 }
 
 /**
@@ -23,6 +25,7 @@ export class Reconnects {
   /** Called after each answer that may be a grant, since there may now be a hold to watch. */
   onGrant: (() => void) | undefined;
   private socket: unknown;
+  private latestAt = -Infinity;
   private readonly uncheckedBySlot = new Map<number, number>();
 
   constructor(private readonly connection: WatchedConnection) {}
@@ -38,6 +41,7 @@ export class Reconnects {
 
   report(node: string): void {
     this.count++;
+    this.latestAt = this.connection.timers.clock.leaseNow();
     this.onReconnect?.(node);
   }
 
@@ -62,6 +66,15 @@ export class Reconnects {
     this.look();
     const { uncheckedBySlot } = this;
     return uncheckedBySlot.size > 0 && (this.isOneServer || uncheckedBySlot.has(slotOf(key)));
+  }
+
+  /**
+   * Whether no reconnect has come since `time` on the lease clock, and every hold has been checked.
+   * A hold that begins without a request does not pass the `GrantGate`, so it must ask this.
+   */
+  isSettledSince(time: number): boolean {
+    this.look();
+    return this.latestAt <= time && this.uncheckedBySlot.size === 0;
   }
 
   /** An address is unknown just after each reconnect, until it has been probed again. */
