@@ -90,11 +90,13 @@ describe('what contention costs, and who is served', () => {
         semaphore.acquire({ permits }).then(() => served.push(permits)),
       );
       await fixture.untilSubscribed();
-      await semaphore.addPermits(6);
-      await until(() => served.length === 3);
-      await semaphore.addPermits(14);
+      // Order decides who gets scarce permits. Waiters that all fit may resolve in any order.
+      for (const winners of [[3, 2, 1], [9], [5]]) {
+        await semaphore.addPermits(winners.reduce((sum, permits) => sum + permits));
+        await until(() => served.length >= winners.length);
+        expect(served.splice(0)).to.have.members(winners);
+      }
       await Promise.all(calls);
-      expect(served).to.eql([3, 2, 1, 9, 5]);
     });
   }
 
