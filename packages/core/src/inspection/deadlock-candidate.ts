@@ -27,6 +27,8 @@ export interface DeadlockCandidate {
   readonly reported: Set<string>;
   /** When it began, by Redis's clock. It is set when its first record is posted. */
   since?: number;
+  /** The posts that its first search found, any of which may be older than it is. */
+  firstLook?: ReadonlySet<string>;
   /** When to post its records again. */
   dueAt: number;
 }

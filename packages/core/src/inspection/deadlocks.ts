@@ -50,8 +50,12 @@ function withinBound(candidates: DeadlockCandidate[]): DeadlockCandidate[] {
   return candidates.filter(({ leases }) => (records += leases.size) - leases.size < MOST_RECORDS);
 }
 
+const postOf = ({ waitId, seenAt }: Step): string => `${waitId} ${seenAt}`;
+
 /** The records are read at different times. This shows that all the waits existed at one moment. */
-function isProven(cycle: Step[]): boolean {
+function isProven(cycle: Step[], { firstLook }: DeadlockCandidate): boolean {
+  // If Redis's clock steps back, what a dead process posted before this wait began looks newer than it.
+  if (cycle.some((step) => firstLook?.has(postOf(step)))) return false;
   const closedAt = cycle.reduce((latest, { since }) => Math.max(latest, since), 0);
   return cycle.every(({ seenAt }) => seenAt >= closedAt + PROOF_AGE);
 }
@@ -155,11 +159,13 @@ export class Deadlocks implements AgeObserver<Acquisition> {
       const signature = signatureOf(cycle);
       if (cycle === undefined || candidate.reported.has(signature)) continue;
       candidate.dueAt = 0;
-      if (!isProven(cycle)) continue;
+      if (!isProven(cycle, candidate)) continue;
       for (const step of cycle) byId.get(step.waitId)?.reported.add(signature);
       this.events.emit('deadlock', { cycle: cycle.map((step) => this.describe(step)) });
     }
-    const own = [...victimsAmong(steps)].filter(([id, cycle]) => byId.has(id) && isProven(cycle));
+    const own = [...victimsAmong(steps)].filter(
+      ([id, cycle]) => byId.has(id) && isProven(cycle, byId.get(id) as DeadlockCandidate),
+    );
     const still = own.length === 0 ? undefined : victimsAmong(await this.explore(candidates));
     for (const [id, cycle] of own) {
       if (signatureOf(still?.get(id)) === signatureOf(cycle)) this.fail(byId.get(id), cycle);
@@ -195,6 +201,9 @@ export class Deadlocks implements AgeObserver<Acquisition> {
       await Promise.all(records.map(({ to }) => follow(to)));
     };
     await Promise.all(candidates.map(({ wanted }) => follow(wanted)));
+    let posts: Set<string> | undefined;
+    for (const candidate of candidates)
+      candidate.firstLook ??= posts ??= new Set(steps.map(postOf));
     return steps;
   }
 

@@ -238,25 +238,36 @@ describe('deadlock detection', () => {
     expect(cycles).to.deep.equal([]);
   });
 
-  it('raises none for a wait that has ended, though its notice is still there', async () => {
-    const { client: gone, proxy } = await fixture.faultyClient();
-    const client = fixture.client({ onDeadlock: 'reject' });
-    const cycles = cyclesOf(client);
-    const stop = new AbortController();
-    const work = async () => {
-      const waits = () =>
-        locksOf(gone)('b')
-          .lock({ signal: stop.signal })
-          .catch(() => sleep(60_000, 0, { ref: false }));
-      void client.thread(() => locksOf(gone)('a').withLock(waits)).catch(() => undefined);
-      await until(async () => (await fixture.keys()).some((key) => key.includes('blocked')));
-      proxy.silence();
-      stop.abort();
-      await failsWith('LOCK_TIMEOUT', locksOf(client)('a').lock({ wait: 3_000 }));
-    };
-    await locksOf(client)('b').withLock(work);
-    expect(cycles).to.deep.equal([]);
-  });
+  for (const stepBack of [0, 5_000]) {
+    it(`raises none for a wait that has ended, though its notice is still there${stepBack ? " and Redis's clock has stepped back" : ''}`, async () => {
+      const { client: gone, proxy } = await fixture.faultyClient();
+      const client = fixture.client({ onDeadlock: 'reject' });
+      const cycles = cyclesOf(client);
+      const stop = new AbortController();
+      const work = async () => {
+        const waits = () =>
+          locksOf(gone)('b')
+            .lock({ signal: stop.signal })
+            .catch(() => sleep(60_000, 0, { ref: false }));
+        void client.thread(() => locksOf(gone)('a').withLock(waits)).catch(() => undefined);
+        const key = await until(async () =>
+          (await fixture.keys()).find((each) => each.includes('blocked')),
+        );
+        proxy.silence();
+        stop.abort();
+        // A step back leaves the notice with a time that is still to come.
+        const [[field, notice]] = Object.entries(await fixture.redis.hgetall(key));
+        await fixture.redis.hset(
+          key,
+          field,
+          notice.replace(/(?<="seenAt":)\d+/, (time) => Number(time) + stepBack),
+        );
+        await failsWith('LOCK_TIMEOUT', locksOf(client)('a').lock({ wait: 3_000 }));
+      };
+      await locksOf(client)('b').withLock(work);
+      expect(cycles).to.deep.equal([]);
+    });
+  }
 
   it('costs a wait of under a second nothing', async () => {
     const client = fixture.client({ onDeadlock: 'reject' });
