@@ -116,6 +116,8 @@ export interface HoldRecord extends Span {
    * the one that won it, the first that asked for its place in line, or its predecessors' latest.
    */
   readonly requestedAt: number;
+  /** For a multi-lock, which is lost with any of its members: the earliest of their `requestedAt`. */
+  groupRequestedAt?: number;
   /** When the first copy of that request was sent that Redis may have granted. A later one adds no time. */
   readonly firstAskedAt?: number;
   /** If it rests on a direct grant, its own or a predecessor's: by when that had been heard of. */

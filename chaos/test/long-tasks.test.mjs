@@ -41,6 +41,12 @@ describe('the check of the watchdog', () => {
     fails('watchdog', lost({}, { faults: harmless }));
   });
 
+  it("or by one that came while a multi-lock's earlier member was held", () => {
+    const faults = [{ kind: 'clock-step', from: -200, until: -100 }];
+    fails('watchdog', lost({}, { faults }));
+    passes(lost({ groupRequestedAt: -300 }, { faults }));
+  });
+
   it('or by a machine too busy to run the proxies or the worker thread', () => {
     for (const process of ['coordinator', '0.0 thread']) {
       passes(lost({}, { stalls: [{ process, from: 100, until: 900 }] }));

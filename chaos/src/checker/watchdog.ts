@@ -43,7 +43,7 @@ export class WatchdogDuty {
   covers(hold: HoldRecord): boolean {
     const { isFixed, maxHold, maxStall = Infinity, requestedAt, lease } = hold;
     if (isFixed || maxHold !== undefined) return false;
-    const life = { from: requestedAt, until: hold.lostAt ?? hold.until };
+    const life = { from: hold.groupRequestedAt ?? requestedAt, until: hold.lostAt ?? hold.until };
     const process = processOf(hold);
     const blocks = this.blocksOf(hold);
     const stalls = this.stallsIn(life, process);

@@ -119,7 +119,7 @@ export class Task implements Flow {
     const { lease = this.workload.watchdogTimeout ?? WATCHDOG_TIMEOUT, maxStall, maxHold } = round;
     const isFixed = round.lease !== undefined;
     const terms = { mode, size, lease, isFixed, maxStall, maxHold, ticket: call.ticket };
-    return claims.map(({ name, owner, token }) => {
+    const records = claims.map(({ name, owner, token }) => {
       if (votes) {
         const own = { name, owner, way: 'asked', requestedAt: call.from, ...terms } as const;
         const confirmedAt = (): number => tap.evidence.ofMajority(votes);
@@ -133,6 +133,11 @@ export class Task implements Flow {
       );
       return recorder.watch(hold, { name, owner, token, firstAskedAt, ...origin, ...terms });
     });
+    if (records.length > 1) {
+      const earliest = Math.min(...records.map(({ requestedAt }) => requestedAt));
+      for (const record of records) record.groupRequestedAt = earliest;
+    }
+    return records;
   }
 
   private async work({ hold }: Grant, records: HoldRecord[], round: Round): Promise<void> {
