@@ -1,6 +1,6 @@
 import type { History, HoldRecord, Write } from '../history.js';
 import { describeHold, groupBy, time, type Violation } from './findings.js';
-import { clockStepsIn, lossesIn, lossInside } from './losses.js';
+import { clockStepsIn, type Loss, lossesIn, lossInside, rollbacksIn } from './losses.js';
 
 /** The accepted writes that did not build on the one before, and so wiped it out. */
 export function overwrites({ writes }: History): Write[] {
@@ -40,15 +40,27 @@ function mayFall(history: History, one: Fenced, other: Fenced): boolean {
   );
 }
 
+/**
+ * A token is drawn at the first grant, and a later request may only set the lease, as a multi-lock's
+ * does. Somebody else can have been granted between the two only if Redis lost data or was split.
+ */
+function drawnAfter(
+  losses: Loss[],
+  { name, from, requestedAt, firstAskedAt = requestedAt }: Fenced,
+): number {
+  return lossInside(losses, { name, requestedAt: firstAskedAt }, from) ? firstAskedAt : requestedAt;
+}
+
 /** Tokens are unique, and higher than every token that was granted before they were asked for. */
 export function* checkTokens(history: History): Generator<Violation> {
   const fenced = history.holds.filter((hold): hold is Fenced => hold.token !== undefined);
+  const rollbacks = rollbacksIn(history);
   for (const [name, ofOneName] of groupBy(fenced, (hold) => hold.name)) {
     let previous: Fenced | undefined;
     let firstGranted: Fenced | undefined;
     // From the highest token down, so `firstGranted` is the earliest of those with a higher one.
     for (const hold of ofOneName.sort((a, b) => b.token - a.token)) {
-      const outranked = firstGranted && firstGranted.from < hold.requestedAt;
+      const outranked = firstGranted && firstGranted.from < drawnAfter(rollbacks, hold);
       const rival = outranked ? firstGranted : previous?.token === hold.token && previous;
       if (rival && !mayFall(history, hold, rival)) {
         const detail =
