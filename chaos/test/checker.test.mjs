@@ -139,6 +139,17 @@ describe('the checker', () => {
       fails('tokens', { holds: inTurn(5, 7, 6), faults: [crash('restart', 16)] });
     });
 
+    it('may be lower if it may have been drawn first, on the other side of a split', () => {
+      const holds = [hold(100, 110, { token: 9 }), hold(200, 210, { token: 8, firstAskedAt: 50 })];
+      const splitUntil = (by) => ({ ...crash('split-brain', 0), stranded: { workers: [1], by } });
+      passes({ holds, faults: [splitUntil(300)] });
+      fails('tokens', { holds, faults: [splitUntil(40)] });
+      fails('tokens', {
+        holds: [holds[0], { ...holds[1], firstAskedAt: 150 }],
+        faults: [splitUntil(300)],
+      });
+    });
+
     it('may arrive out of order if the requests overlapped, but never twice', () => {
       const delayed = (token) => hold(20, 25, { token, requestedAt: -1 });
       passes({ holds: [...inTurn(5), delayed(4)] });

@@ -128,17 +128,6 @@ describe("a step of Redis's clock", () => {
     fails('tokens', { holds, faults: [step(300, 1_000), restart] });
   });
 
-  it('excuses a lower token that may have been drawn first, on the other side of a split', () => {
-    const holds = [hold(100, 110, { token: 9 }), hold(200, 210, { token: 8, firstAskedAt: 50 })];
-    const splitUntil = (by) => ({ ...crash('split-brain', 0), stranded: { workers: [1], by } });
-    passes({ holds, faults: [splitUntil(300)] });
-    fails('tokens', { holds, faults: [splitUntil(40)] });
-    fails('tokens', {
-      holds: [holds[0], { ...holds[1], firstAskedAt: 150 }],
-      faults: [splitUntil(300)],
-    });
-  });
-
   it('can repeat a token, which the store then refuses to its second holder', () => {
     const store = new FencedStore([], () => 0);
     const access = (hold) => store.access({ name: 'lock', token: 5, hold });

@@ -369,7 +369,7 @@ export class Dispatcher implements BatchSender {
   private onReplicated(batch: Batch, replicas: number): void {
     if (batch.finished) return;
     if (replicas < (this.connection.replicas?.count ?? 1)) this.failReplication(batch, replicas);
-    else if (this.gate.awaitsCheck(batch)) this.rerun(batch);
+    else if (this.connection.reconnects.holdsBack(batch.mainKey)) this.rerun(batch);
     else this.deliver(batch, batch.answersOnHold as unknown[]);
   }
 

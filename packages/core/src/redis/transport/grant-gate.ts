@@ -58,11 +58,6 @@ export class GrantGate {
     return this.unlessCheckIsDue(batch, 'query');
   }
 
-  /** Whether the batch could grant a lock that we held before a reconnect and have yet to check. */
-  awaitsCheck(batch: Batch): boolean {
-    return this.connection.reconnects.holdsBack(batch.mainKey);
-  }
-
   hold(batch: Batch): void {
     this.waiting.add(batch);
   }
@@ -81,6 +76,6 @@ export class GrantGate {
   }
 
   private unlessCheckIsDue(batch: Batch, need: ReplicaNeed = 'nothing'): GrantPrecondition {
-    return this.awaitsCheck(batch) ? 'check' : need;
+    return this.connection.reconnects.holdsBack(batch.mainKey) ? 'check' : need;
   }
 }

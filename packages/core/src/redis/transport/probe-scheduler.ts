@@ -68,15 +68,13 @@ export class ProbeScheduler {
     const { timers, open, keyPrefix, holdBackTime, onFound } = this.options;
     const openLink = (): NodeLink => {
       if (this.closed) throw new Error('The client is closed');
-      const link = open();
-      this.links.push(link);
-      return link;
+      return open();
     };
     this.isProbing = true;
     if (this.isUrgent)
       this.holdingBack = timers.unlessAnswered(holdBackTime, () => this.admitRequests());
     this.isDue = false;
-    const endpoint = await probe(openLink, keyPrefix, timers.random).catch(
+    const endpoint = await probe(openLink, keyPrefix, timers.random, this.links).catch(
       (failure: Failure) => failure,
     );
     // Requests wait for one probe at most, however often the socket changes.

@@ -59,11 +59,15 @@ function unlessHungUp(error: unknown): undefined {
   if (!says(error, /^Connection is closed|ECONNRESET|EPIPE/)) throw error;
 }
 
-/** Rejects if Redis cannot answer yet. Each link from `open` is ended after use. */
+/**
+ * Rejects if Redis cannot answer yet. Each link from `open` is ended after use, and is added to
+ * `links`, so that a caller can end it sooner.
+ */
 export async function probe(
   open: () => NodeLink,
   keyPrefix: string,
   random: Random,
+  links: NodeLink[] = [],
 ): Promise<Endpoint> {
   const keys = Array.from({ length: SAMPLE_KEYS }, () => `${keyPrefix}probe:${random.uuid()}`);
   const examine = async (link: NodeLink): Promise<Endpoint> =>
@@ -78,7 +82,6 @@ export async function probe(
       ]),
     );
 
-  const links: NodeLink[] = [];
   const connect = (): NodeLink => {
     const link = open();
     links.push(link);
