@@ -9,6 +9,7 @@ export type {
   ReentryMode,
   ReplicaOptions,
 } from './api/settings.js';
+export type * from './api/stats.js';
 export { TimeUnit } from './api/time-unit.js';
 export type { ClientOptions, CloseOptions } from './client/options.js';
 export { createClient, type Client } from './client/client.js';
@@ -23,8 +24,5 @@ export type {
   SemaphoreKindOptions,
   SemaphoreOptions,
 } from './primitives/semaphore/semaphore.js';
-export type {
-  SingleFlight,
-  SingleFlightOptions,
-} from './primitives/single-flight/single-flight.js';
-export type { TokenLock, TokenLockOptions } from './primitives/token-lock/token-lock.js';
+export type * from './primitives/single-flight/types.js';
+export type * from './primitives/token-lock/types.js';

@@ -7,6 +7,7 @@ export type ErrorCode =
   | 'LOCK_NOT_HELD'
   | 'LOCK_ALREADY_HELD'
   | 'DEADLOCK'
+  | 'TOO_MANY_WAITERS'
   | 'REDIS_UNAVAILABLE'
   | 'REDIS_REFUSED'
   | 'REPLICATION_FAILED'

@@ -14,9 +14,22 @@ export interface TaskOptions {
   note?: string;
 }
 
+/** What a call says of the queue that it is willing to join. */
+export interface QueueOptions {
+  /**
+   * Fails the call at once, with `TOO_MANY_WAITERS`, if this many of the client's calls are waiting
+   * for the name already. It is 1 or more. A re-entry or a single attempt is never refused.
+   */
+  maxWaiters?: number;
+}
+
+/** Whether a function that runs only if it can have its lock has run, and what it returned. */
+export type TryResult<T> =
+  { readonly ran: true; readonly value: T } | { readonly ran: false; readonly value?: undefined };
+
 /** The options of one lock call. Times are milliseconds. */
-export interface LockOptions extends TaskOptions {
-  /** How long to wait; 0 or less is one attempt. Absent, `tryLock` tries once and the rest wait on. */
+export interface LockOptions extends TaskOptions, QueueOptions {
+  /** How long to wait; 0 or less is one attempt. Absent, the `try` calls try once and the rest wait on. */
   wait?: number;
   /** A fixed lease. Absent, 0 or less, the watchdog renews the hold until it is released. */
   lease?: number;
@@ -101,6 +114,12 @@ export interface Lockable<H extends Hold = Hold> {
    * or else with `LOCK_LOST` if the hold ended early.
    */
   withLock<T>(fn: (hold: H) => T, options?: LockOptions): Promise<Awaited<T>>;
+
+  /**
+   * Like `withLock`, but if the lock is taken it skips `fn` and gives `{ ran: false }`. It tries
+   * once, or for as long as `options.wait`.
+   */
+  tryWithLock<T>(fn: (hold: H) => T, options?: LockOptions): Promise<TryResult<Awaited<T>>>;
 
   /** Gives up one level of the calling thread's hold. */
   unlock(): Promise<void>;

@@ -1,5 +1,6 @@
 import type { ClientEvents } from '../api/events.js';
 import type { FencedLock, Lock, Lockable, LockKindOptions } from '../api/locks.js';
+import type { ClientStats } from '../api/stats.js';
 import type { ClientOptions, CloseOptions } from './options.js';
 import { type LeaderElection, LockElection } from '../groups/leader-election.js';
 import { createMultiLock } from '../groups/multi-lock.js';
@@ -10,6 +11,8 @@ import type { Runtime } from '../redis/driver.js';
 import { runtimeFor } from '../redis/drivers/select.js';
 import { inspectLock } from '../inspection/inspect.js';
 import { listLocks } from '../inspection/list.js';
+import type { InspectionParts } from '../inspection/script.js';
+import { statsOf } from '../inspection/stats.js';
 import type { LockInfo } from '../inspection/types.js';
 import {
   checkFlag,
@@ -43,8 +46,10 @@ import {
   type Semaphore,
   type SemaphoreKindOptions,
 } from '../primitives/semaphore/semaphore.js';
-import { Flight, type SingleFlight } from '../primitives/single-flight/single-flight.js';
-import { StringKeyLock, type TokenLock } from '../primitives/token-lock/token-lock.js';
+import { Flight } from '../primitives/single-flight/single-flight.js';
+import type { SingleFlight } from '../primitives/single-flight/types.js';
+import { StringKeyLock } from '../primitives/token-lock/token-lock.js';
+import type { TokenLock } from '../primitives/token-lock/types.js';
 import { ofFirstCopy } from '../util/copies.js';
 import { wire } from './wiring.js';
 
@@ -63,6 +68,11 @@ export class Client {
     const settings = checkSettings(options);
     this.#parts = detach(() => wire(settings, runtime ?? runtimeFor(options?.redis)));
     this.id = this.#parts.names.clientId;
+  }
+
+  /** @internal For `leasehold top`, which reads more than `inspect` gives. */
+  static partsOf(client: Client): InspectionParts {
+    return client.#parts;
   }
 
   /** A lock that numbers its holders. */
@@ -172,6 +182,11 @@ export class Client {
     return listLocks(this.#parts, pattern);
   }
 
+  /** What this client holds and waits for now. It asks Redis nothing. */
+  stats(): ClientStats {
+    return statsOf(this.#parts.holds);
+  }
+
   /**
    * Adds a listener. It runs outside every hold and, but for `acquiring`, outside every
    * `AsyncLocalStorage` store. If it throws, that becomes an `error` event.
@@ -235,7 +250,7 @@ throwOnSurplus(Client, {
   off: 2,
 });
 rejectSurplus(Client, { inspect: 1 });
-warnOfSurplus(Client, { close: 1 });
+warnOfSurplus(Client, { close: 1, stats: 0 });
 
 const FirstClient = ofFirstCopy('Client', Client);
 

@@ -56,6 +56,7 @@ const LOCKED_OPTIONS = [
   'client',
   'kind',
   'wait',
+  'maxWaiters',
   'lease',
   'minHold',
   'hold',

@@ -112,8 +112,14 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
     const terms = new Terms(member.clock, this.timeLeft, lease, signal, 0, leastTtl, hold, caller);
     terms.task = task.maxHold > 0 ? { ...task, maxHold: 0 } : task;
     terms.resolver = this.terms.resolver;
+    terms.startedAt = this.terms.startedAt;
+    terms.maxWaiters = this.maxWaitersOfMember;
     terms.isDispensable = isDispensable || this.hasMembersToSpare;
     this.scope.runInAsyncScope(() => member.take(terms, context, outcome));
+  }
+
+  protected get maxWaitersOfMember(): number {
+    return this.terms.maxWaiters;
   }
 
   protected get hasMembersToSpare(): boolean {

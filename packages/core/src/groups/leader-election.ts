@@ -85,9 +85,8 @@ export class LockElection implements LeaderElection {
     const given = checkOptions(options, ['signal', 'fenced', ...TASK_OPTIONS], name);
     const signal = checkSignal(given.signal, name);
     const { maxStall, maxHold, note } = options ?? {};
-    const lock = createLock(this.#parts, name, {
-      fenced: checkFlag(given.fenced, 'fenced', name),
-    });
+    const fenced = checkFlag(given.fenced, 'fenced', name);
+    const lock = createLock(this.#parts, name, { fenced }, { isElection: true });
 
     const { calls, events, clock } = this.#parts.holds;
     // A wrong password or a missing right ends a candidacy only at its start, where it is a mistake.

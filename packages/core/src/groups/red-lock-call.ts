@@ -3,6 +3,7 @@ import { contextPlus, findHold } from '../context/context.js';
 import type { Context } from '../context/storage.js';
 import type { HoldEntry } from '../lease/hold-entry.js';
 import type { HoldSet } from '../lease/hold-set.js';
+import type { WaitingCall } from '../line/waiting-calls.js';
 import type { QueuedCall, TurnQueues } from '../util/turn-queues.js';
 import type { HashLock } from '../lock/hash-lock.js';
 import { soon, type Timed } from '../util/timers.js';
@@ -33,6 +34,8 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
   next: QueuedCall | undefined = undefined;
   queue: QueuedCall['queue'] = undefined;
   private votes: Vote[] = [];
+  /** While it is in the local queue, it counts as a waiter on each member's client. */
+  private queuedFor: (WaitingCall & { readonly resource: HashLock })[] = [];
   private readonly asking = new AbortController();
   /**
    * Limits, in turn, the wait in the local queue, each time with a minority, and the late grants.
@@ -47,14 +50,20 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
     // it.
     const holdsSome = group.locks.some((lock) => SIDES.some((side) => lock.heldBy(context, side)));
     if (terms.wait === 0 || holdsSome || this.outer !== undefined) return this.onTurn();
+    const refusals = group.locks.flatMap(
+      (lock) => lock.holds.calls.waiters.refusalOf(lock, terms) ?? [],
+    );
+    if (refusals.length > group.locks.length - group.needed) return this.fail(refusals[0]);
     if (terms.deadline !== Infinity) this.setTimer(this.timeLeft, () => this.onTurn());
     this.turns.join(group.lockId, this);
     if (this.turns.firstIn(group.lockId) === this) this.onTurn();
+    else this.countAsWaiter();
   }
 
   onTurn(): void {
     if (this.decided || this.votes.length > 0) return;
     this.clearTimer();
+    this.stopCountingAsWaiter();
     const { context, outer, group } = this;
     this.votes =
       outer === undefined
@@ -67,6 +76,11 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
     this.stopAsking();
     this.leaveQueue();
     return this.takeGrants();
+  }
+
+  /** The call was let in as a whole, and may have to ask a member more than once. */
+  protected override get maxWaitersOfMember(): number {
+    return Infinity;
   }
 
   protected override get hasMembersToSpare(): boolean {
@@ -87,7 +101,22 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
     return (this.group.locks[0] as HashLock).holds.turns;
   }
 
+  private countAsWaiter(): void {
+    const { terms } = this;
+    this.queuedFor = this.group.locks.map((resource) => ({ resource, terms, indexInSet: -1 }));
+    for (const call of this.queuedFor) {
+      const { waiters } = call.resource.holds.calls;
+      waiters.add(call);
+      waiters.observer?.onBlocked(call);
+    }
+  }
+
+  private stopCountingAsWaiter(): void {
+    for (const call of this.queuedFor.splice(0)) call.resource.holds.calls.waiters.remove(call);
+  }
+
   private leaveQueue(): void {
+    this.stopCountingAsWaiter();
     // Start the next call later, or a long queue of calls that all fail would overflow the stack.
     if (this.turns.leave(this)) soon(() => this.turns.firstIn(this.group.lockId)?.onTurn());
   }

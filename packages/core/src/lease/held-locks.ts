@@ -1,6 +1,6 @@
 import type { Clock } from '@leasehold/watchdog';
 import { Ageing } from '../util/ageing.js';
-import { ChurnMap } from '../util/churn-map.js';
+import { LazyCounts } from '../util/lazy-counts.js';
 import type { HeldLease } from './held-lease.js';
 
 export interface HeldObserver {
@@ -10,12 +10,11 @@ export interface HeldObserver {
 // Early enough for what follows from it to be done by the time that a hold is a second old.
 const LASTING_HOLD = 750;
 
-/** What a client holds. Few programs ever ask by lock, so that index is built at the first question. */
+/** What a client holds. */
 export class HeldLocks {
   count = 0;
   readonly observers: HeldObserver[] = [];
-  private byLock: ChurnMap<string, number> | undefined;
-
+  private readonly byLock = new LazyCounts(() => this.leases.map((each) => each.primitive.lockId));
   readonly ageing: Ageing<HeldLease>;
 
   constructor(
@@ -26,11 +25,7 @@ export class HeldLocks {
   }
 
   has(lockId: string): boolean {
-    if (this.byLock === undefined) {
-      this.byLock = new ChurnMap();
-      for (const { primitive } of this.leases) this.index(primitive.lockId, 1);
-    }
-    return this.byLock.get(lockId) !== undefined;
+    return this.byLock.of(lockId) > 0;
   }
 
   /** Call this, or `remove`, straight after the list of leases has changed. */
@@ -46,14 +41,7 @@ export class HeldLocks {
 
   private change(lockId: string, by: 1 | -1): void {
     this.count += by;
-    this.index(lockId, by);
+    this.byLock.change(lockId, by);
     if (this.count === 0) for (const observer of this.observers) observer.onNothingHeld();
-  }
-
-  private index(lockId: string, by: number): void {
-    if (this.byLock === undefined) return;
-    const holds = (this.byLock.get(lockId) ?? 0) + by;
-    if (holds > 0) this.byLock.set(lockId, holds);
-    else this.byLock.delete(lockId);
   }
 }

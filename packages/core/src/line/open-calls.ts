@@ -1,7 +1,7 @@
 import { unwatchAbort, watchAbort } from '../util/abort-watch.js';
-import { IndexedSet, type Indexed } from '../util/indexed-set.js';
 import type { Timers } from '../util/timers.js';
 import type { Terms } from './terms.js';
+import { WaitingCalls } from './waiting-calls.js';
 
 export interface OpenCall {
   /** A client is closing. The call must end, unless that client still admits it. */
@@ -13,7 +13,7 @@ export type Admission = (terms: Terms, lockId: string | undefined) => boolean;
 
 /** A client's calls that are still waiting, and whether it takes more. */
 export class OpenCalls {
-  readonly waiters = new IndexedSet<OpenCall & Indexed & { wakeQueue(): void }>();
+  readonly waiters = new WaitingCalls();
   /** Those that wait by other means than a waiter, and may be open on several clients. */
   readonly others = new Set<OpenCall>();
   isClosing = false;
@@ -31,9 +31,9 @@ export class OpenCalls {
   turnAway(admission?: Admission): void {
     this.admission = admission;
     this.isClosing = this.isDismissing = true;
-    for (const call of [...this.others, ...this.waiters.toArray()]) call.onClosing();
+    for (const call of [...this.others, ...this.waiters.toArray()]) call.onClosing?.();
     this.isDismissing = false;
-    for (const waiter of this.waiters.toArray()) waiter.wakeQueue();
+    for (const waiter of this.waiters.toArray()) waiter.wakeQueue?.();
   }
 
   /** Resolves after `delay`, or as soon as the signal aborts or the client closes. */

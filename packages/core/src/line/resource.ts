@@ -1,4 +1,4 @@
-import type { KeyText } from '../redis/protocol/keys.js';
+import type { Keys, KeyText } from '../redis/protocol/keys.js';
 import type { Operation } from '../redis/protocol/operation.js';
 import type { Line } from './line.js';
 import type { Attempt, AttemptResult } from './results.js';
@@ -6,6 +6,9 @@ import type { Attempt, AttemptResult } from './results.js';
 /** Something to wait for. It only describes requests: the engine sends them, waits and retries. */
 export interface Resource {
   readonly name: string;
+  readonly keys: Keys;
+  /** Whether it is waited for and held for as long as a process lives. */
+  readonly isElection?: boolean;
   /** What it is known by once it is held, if it is. */
   readonly lockId?: string;
   /** Local waiters with the same queue line up behind one attempt. Without one, each is alone. */

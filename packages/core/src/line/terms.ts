@@ -10,9 +10,12 @@ export const REENTERS_INSTEAD = Symbol('re-enters instead');
 
 /** What a caller asked for, checked and in milliseconds. */
 export class Terms {
+  /** When the call was made, by the clock's `now`. A group's members have the group's. */
+  startedAt: number;
   /** When the wait ends, by the clock's `now`. */
   readonly deadline: number;
   task = NO_TASK;
+  maxWaiters = Infinity;
   /** What the caller passed to claim a lock that was handed off. */
   ticket: string | undefined = undefined;
   /** Whether its caller can do without this lock, as with one member of a RedLock. */
@@ -36,7 +39,8 @@ export class Terms {
     readonly hold: ContextHold | undefined = undefined,
     readonly caller: Context | undefined = currentContext(),
   ) {
-    this.deadline = wait === Infinity ? wait : clock.now() + wait;
+    this.startedAt = clock.now();
+    this.deadline = this.startedAt + wait;
     this.hasNoWait = wait === Infinity;
   }
 }

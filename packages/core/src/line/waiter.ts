@@ -8,13 +8,14 @@ import type { Transport } from '../redis/transport/transport.js';
 import { unwatchAbort, watchAbort } from '../util/abort-watch.js';
 import { Timed, type Timers } from '../util/timers.js';
 import type { Line } from './line.js';
-import type { OpenCall, OpenCalls } from './open-calls.js';
+import type { OpenCalls } from './open-calls.js';
 import { Place, placeNameOf } from './place.js';
 import type { Attempt, AttemptResult, ReleaseResult } from './results.js';
 import type { Terms } from './terms.js';
 import { tickTolerance, USUAL_DELAY } from './once-per-tick.js';
 import { ASLEEP, type Queued, type WaitQueue } from './wait-queue.js';
 import type { Grant, Outcome, Resource } from './resource.js';
+import type { WaitingCall } from './waiting-calls.js';
 import { isAsGoodAsNew, mayStartUnasked } from './whole-lease.js';
 
 /** What a client's waiters share. */
@@ -28,7 +29,7 @@ export interface WaiterParts {
  * One call's wait, from first attempt to outcome. Its {@link WaitQueue} says when to attempt. The
  * last word is always Redis's answer to this very caller, so an outage never reads as "busy".
  */
-export class Waiter extends Timed implements Attempt, Queued, OpenCall {
+export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
   previous: Queued | undefined = undefined;
   next: Queued | undefined = undefined;
   indexInSet = -1;
@@ -47,8 +48,8 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
 
   constructor(
     private readonly client: WaiterParts,
-    private readonly resource: Resource,
-    private readonly terms: Terms,
+    readonly resource: Resource,
+    readonly terms: Terms,
     /** 0 for something that is not leased. */
     private readonly lease: number,
     private readonly outcome: Outcome<Grant>,
@@ -68,6 +69,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
     if (terms.deadline !== Infinity) this.timers.set(this, terms.deadline);
     this.queue = queue;
     queue.join(this);
+    if (this.wakeUpsSeen === ASLEEP && !this.ended) this.reportBlocked();
   }
 
   get size(): number {
@@ -113,7 +115,7 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
     this.forgetPlace();
     this.queue = undefined;
     queue?.onGranted(this, Math.max(grant.term, this.ttl), result);
-    this.end();
+    this.end(!grant.isAnswer);
     this.outcome.onGranted(grant);
   }
 
@@ -330,7 +332,10 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
     }
     if (this.ended) return this.withdraw();
     if (result.error !== undefined) return this.cancel(result.error);
-    if (this.staying) return this.queue?.onRefused(this, result);
+    if (this.staying) {
+      this.reportBlocked();
+      return this.queue?.onRefused(this, result);
+    }
     this.end();
     this.outcome.onBusy();
   }
@@ -376,9 +381,13 @@ export class Waiter extends Timed implements Attempt, Queued, OpenCall {
     this.forgetPlace();
   }
 
-  private end(): void {
+  private reportBlocked(): void {
+    this.client.calls.waiters.observer?.onBlocked(this);
+  }
+
+  private end(wasGranted = false): void {
     this.ended = true;
-    this.client.calls.waiters.remove(this);
+    this.client.calls.waiters.remove(this, wasGranted);
     this.timers.cancel(this);
     unwatchAbort(this.terms.signal, this);
     // With an attempt out, the clean-up follows its reply so that it cannot overtake it.

@@ -50,6 +50,8 @@ export class Waits implements QueueParts {
     if (signal?.aborted) return void outcome.onFailed(signal.reason);
     if (!this.calls.admits(terms, resource.lockId))
       return void outcome.onFailed(clientClosed(resource.name));
+    const refusal = this.calls.waiters.refusalOf(resource, terms);
+    if (refusal !== undefined) return void outcome.onFailed(refusal);
     const queue = terms.wait > 0 ? (this.queueOf(resource) ?? this.openQueue(resource)) : undefined;
     const waiter = new Waiter(this, resource, terms, lease, outcome);
     waiter.start(queue);

@@ -9,6 +9,7 @@ import {
   checkTtl,
   invalid,
   mustBe,
+  numberIn,
 } from '../api/options/checks.js';
 import { checkNoSurplus } from '../api/options/surplus.js';
 import { checkTask, TASK_OPTIONS } from '../api/options/task.js';
@@ -21,11 +22,20 @@ export interface Callee {
   readonly clock: Pick<Clock, 'now'>;
 }
 
-const LOCK_OPTIONS = ['wait', 'lease', 'signal', 'minHold', 'hold', 'ticket', ...TASK_OPTIONS];
+/** The options of every call that can queue. */
+export const WAIT_OPTIONS = ['wait', 'signal', 'maxWaiters'] as const;
+const LOCK_OPTIONS = [...WAIT_OPTIONS, 'lease', 'minHold', 'hold', 'ticket', ...TASK_OPTIONS];
 
 function checkHold(hold: unknown, name: string): ContextHold | undefined {
   if (hold === undefined) return undefined;
   return HoldHandle.entryOf(hold) ?? mustBe('hold', 'a Hold from lock() or withLock()', hold, name);
+}
+
+function checkMaxWaiters(given: unknown, name: string): number {
+  const count = numberIn(given);
+  if (count === Infinity || (Number.isInteger(count) && (count as number) > 0))
+    return count as number;
+  return mustBe('maxWaiters', 'a whole number, at least 1 (for none, give wait: 0)', given, name);
 }
 
 function checkTicket(ticket: unknown, hold: unknown, name: string): string {
@@ -42,7 +52,7 @@ export function termsFromOptions(
   known: readonly string[] = LOCK_OPTIONS,
 ): Terms {
   const given = checkOptions(options, known, name);
-  const { wait, lease, signal, minHold, hold } = given;
+  const { wait, lease, signal, minHold, hold, maxWaiters } = given;
   const leastTtl = checkTtl(minHold, 'minHold', name);
   // A call that waited out another's minHold would run the same tick again. A claim has no rival.
   const guardsTick = leastTtl > 0 && !('ticket' in given);
@@ -57,6 +67,7 @@ export function termsFromOptions(
     checkHold(hold, name),
   );
   if (wait !== undefined) terms.hasNoWait = false;
+  if (maxWaiters !== undefined) terms.maxWaiters = checkMaxWaiters(maxWaiters, name);
   terms.task = checkTask(given, terms.lease, name);
   // A ticket that went missing on its way must not turn a claim into a plain wait.
   if ('ticket' in given) terms.ticket = checkTicket(given.ticket, hold, name);

@@ -1,5 +1,5 @@
 import { lockNotHeld } from '../api/errors.js';
-import type { Hold, Lockable, LockOptions } from '../api/locks.js';
+import type { Hold, Lockable, LockOptions, TryResult } from '../api/locks.js';
 import { BareCall } from '../context/bare-call.js';
 import type { ContextHold } from '../context/context-hold.js';
 import { currentContext } from '../context/context.js';
@@ -22,13 +22,18 @@ import { runThenRelease } from './run-then-release.js';
 
 const TRY_LOCK: CallForm<boolean> = { terms: tryLockTerms, granted: () => true, busy: false };
 const LOCK: CallForm<Hold> = { terms: lockTerms, granted: handleOf };
-const WITH_LOCK: CallForm<ContextHold> = {
-  terms: (lock, [fn, options]) => {
-    checkFunction(fn, 'fn', lock.name);
-    return termsFromOptions(lock, options, Infinity);
-  },
-  granted: (entry) => entry,
-};
+const WITH_LOCK = withFunction(Infinity);
+const TRY_WITH_LOCK: CallForm<ContextHold | false> = { ...withFunction(0), busy: false };
+
+function withFunction(defaultWait: number): CallForm<ContextHold> {
+  return {
+    terms: (lock, [fn, options]) => {
+      checkFunction(fn, 'fn', lock.name);
+      return termsFromOptions(lock, options, defaultWait);
+    },
+    granted: (entry) => entry,
+  };
+}
 
 /** The lock API and its thread rules, over anything that can be held. */
 export class BaseLock<H extends Hold = Hold> implements Lockable<H> {
@@ -68,14 +73,13 @@ export class BaseLock<H extends Hold = Hold> implements Lockable<H> {
   }
 
   withLock<T>(fn: (hold: H) => T, options?: LockOptions): Promise<Awaited<T>> {
-    return this.#call(WITH_LOCK, [fn, options], undefined).then((entry) => {
-      const hold = handleOf(entry) as H;
-      // Code that ran since the grant may have ended the hold. The release rejects if it was lost.
-      if (!entry.check()) return entry.release().then(() => Promise.reject(lockNotHeld(this.name)));
-      // A lazy thenable, such as a query, starts when it is resolved: that too is under the hold.
-      const start = (): Promise<Awaited<T>> => Promise.resolve(fn(hold));
-      return runThenRelease(start, entry, this.#lock.isExplicit, this.#lock.holds.events);
-    });
+    return this.#call(WITH_LOCK, [fn, options], undefined).then((entry) => this.#run(fn, entry));
+  }
+
+  tryWithLock<T>(fn: (hold: H) => T, options?: LockOptions): Promise<TryResult<Awaited<T>>> {
+    return this.#call(TRY_WITH_LOCK, [fn, options], undefined).then((entry) =>
+      entry ? this.#run(fn, entry).then((value) => ({ ran: true, value })) : { ran: false },
+    );
   }
 
   unlock(): Promise<void> {
@@ -97,6 +101,15 @@ export class BaseLock<H extends Hold = Hold> implements Lockable<H> {
     return holdOfThread(this.#lock, currentContext());
   }
 
+  #run<T>(fn: (hold: H) => T, entry: ContextHold): Promise<Awaited<T>> {
+    const hold = handleOf(entry) as H;
+    // Code that ran since the grant may have ended the hold. The release rejects if it was lost.
+    if (!entry.check()) return entry.release().then(() => Promise.reject(lockNotHeld(this.name)));
+    // A lazy thenable, such as a query, starts when it is resolved: that too is under the hold.
+    const start = (): Promise<Awaited<T>> => Promise.resolve(fn(hold));
+    return runThenRelease(start, entry, this.#lock.isExplicit, this.#lock.holds.events);
+  }
+
   #release(hold: ContextHold | undefined): Promise<void> {
     return hold?.release() ?? Promise.reject(lockNotHeld(this.name, notHeldHint(this.#lock)));
   }
@@ -112,5 +125,5 @@ export class BaseLock<H extends Hold = Hold> implements Lockable<H> {
   }
 }
 
-rejectSurplus(BaseLock, { withLock: 2 });
+rejectSurplus(BaseLock, { withLock: 2, tryWithLock: 2 });
 warnOfSurplus(BaseLock, { unlock: 0, isHeldByCurrentThread: 0 });

@@ -97,6 +97,7 @@ export class Ticket {
     };
     return {
       name,
+      keys: lock.keys,
       lockId,
       shared: false,
       polls: lock.polls,

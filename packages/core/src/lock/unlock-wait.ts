@@ -13,6 +13,7 @@ function passIfFree({ isLocked, ttl }: Description): AttemptResult {
 export function unlocking(lock: HashLock): Resource {
   return {
     name: lock.name,
+    keys: lock.keys,
     shared: true,
     polls: lock.polls,
     channels: () => (lock.polls ? [] : [lock.channel]),

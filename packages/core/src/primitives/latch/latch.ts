@@ -58,6 +58,7 @@ function latchChannel(keys: Keys, connection: Connection): KeyText {
 export class Latch extends ExpirableCounter implements CountDownLatch {
   readonly #waits: Waits;
   readonly #request: Requests;
+  readonly #keys: Keys;
   readonly #channel: KeyText;
 
   constructor(waits: Waits, name: string) {
@@ -71,6 +72,7 @@ export class Latch extends ExpirableCounter implements CountDownLatch {
     super(name, waits.transport, request);
     this.#waits = waits;
     this.#request = request;
+    this.#keys = keys;
     this.#channel = channel;
   }
 
@@ -108,6 +110,7 @@ export class Latch extends ExpirableCounter implements CountDownLatch {
     let round: Argument[] | undefined;
     return {
       name: this.name,
+      keys: this.#keys,
       shared: true,
       channels: () => [this.#channel],
       acquire: () =>

@@ -11,6 +11,7 @@ const PLAIN: MutexTraits = {
   fenced: false,
   tokenTtl: 0,
   spins: false,
+  isElection: false,
 };
 const KIND_OPTIONS = ['fair', 'fenced', 'reentrant', 'tokenTtl'] as const;
 

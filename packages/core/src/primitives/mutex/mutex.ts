@@ -36,6 +36,7 @@ export interface MutexTraits {
   readonly tokenTtl: number;
   /** Whether waiters back off instead of subscribing. */
   readonly spins: boolean;
+  readonly isElection: boolean;
 }
 
 /** The lock with one holder at a time: plain, fair, fenced or spinning. */
@@ -63,6 +64,10 @@ export class Mutex extends HashLock {
     this.fenced = traits.fenced;
     this.polls = traits.spins;
     this.lockKey = [this.keys.main];
+  }
+
+  get isElection(): boolean {
+    return this.traits.isElection;
   }
 
   get line(): Line {

@@ -1,9 +1,16 @@
 import { LeaseholdError } from '../../api/errors.js';
+import type { TryResult } from '../../api/locks.js';
 import type { TimeUnit } from '../../api/time-unit.js';
 import type { HoldEntry } from '../../lease/hold-entry.js';
 import type { Terms } from '../../line/terms.js';
 import { outcomeOf } from '../../line/resource.js';
-import { type Callee, lockTerms, termsFromOptions, tryLockTerms } from '../../lock/arguments.js';
+import {
+  type Callee,
+  lockTerms,
+  termsFromOptions,
+  tryLockTerms,
+  WAIT_OPTIONS,
+} from '../../lock/arguments.js';
 import type { LockParts } from '../../lock/hash-resource.js';
 import { HoldHandle } from '../../lock/hold-handle.js';
 import { runThenRelease } from '../../lock/run-then-release.js';
@@ -27,10 +34,15 @@ import { PermitClaim, PermitPool } from './permit-claim.js';
 import { checkId, checkIds, isMalformed, MOST_PERMITS_AT_ONCE } from './permit-ids.js';
 import type { Permit, PermitOptions } from './types.js';
 
-const OPTIONS = ['permits', 'wait', 'lease', 'signal', ...TASK_OPTIONS] as const;
+const OPTIONS = ['permits', 'lease', ...WAIT_OPTIONS, ...TASK_OPTIONS] as const;
 const NO_SUCH_PERMIT = -2;
 // The numbers in the answer of the action `count`.
 const [FREE, HELD, ALL] = [0, 1, 2];
+
+interface Taken {
+  readonly entry: HoldEntry;
+  readonly ids: string[];
+}
 
 class PermitHandle extends HoldHandle implements Permit {
   readonly id: string;
@@ -134,21 +146,17 @@ export class ExpirableSemaphore extends ExpirableCounter {
     const claim = this.#claim(options, true);
     const taken = await this.#take(claim, terms);
     if (taken === undefined) throw claim.sizeWatch.timeout(terms.wait);
+    return this.#run(fn, taken);
+  }
 
-    const { entry, ids } = taken;
-    const { calls, keeper, events, isExplicit } = this.#parts.holds;
-    const release = (): Promise<void> => {
-      this.#local.forget(ids);
-      // Losing one permit loses the hold, but the others are still there to be freed.
-      if (ids.length > 1 && !entry.check() && !calls.isClosing)
-        keeper.releaseInBackground(entry.lease);
-      return entry.release();
-    };
-    // Code that ran since the grant may have outlasted the lease. The release then rejects.
-    if (!entry.check()) await release();
-    const start = (): T => fn(new PermitHandle(entry, [...ids]));
-    // A permit is never re-entered. Its code carries it so as to count as a holder during a drain.
-    return runThenRelease(start, entry, isExplicit, events, { release });
+  async tryWithPermit<T>(
+    fn: (permit: Permit) => T,
+    options?: PermitOptions,
+  ): Promise<TryResult<Awaited<T>>> {
+    checkFunction(fn, 'fn', this.name);
+    const terms = termsFromOptions(this.#callee, options, 0, OPTIONS);
+    const taken = await this.#take(this.#claim(options, true), terms);
+    return taken === undefined ? { ran: false } : { ran: true, value: await this.#run(fn, taken) };
   }
 
   async release(permitIds: unknown): Promise<void> {
@@ -193,6 +201,22 @@ export class ExpirableSemaphore extends ExpirableCounter {
     return left;
   }
 
+  async #run<T>(fn: (permit: Permit) => T, { entry, ids }: Taken): Promise<Awaited<T>> {
+    const { calls, keeper, events, isExplicit } = this.#parts.holds;
+    const release = (): Promise<void> => {
+      this.#local.forget(ids);
+      // Losing one permit loses the hold, but the others are still there to be freed.
+      if (ids.length > 1 && !entry.check() && !calls.isClosing)
+        keeper.releaseInBackground(entry.lease);
+      return entry.release();
+    };
+    // Code that ran since the grant may have outlasted the lease. The release then rejects.
+    if (!entry.check()) await release();
+    const start = (): T => fn(new PermitHandle(entry, [...ids]));
+    // A permit is never re-entered. Its code carries it so as to count as a holder during a drain.
+    return runThenRelease(start, entry, isExplicit, events, { release });
+  }
+
   #count(which: number): Promise<number> {
     return this.#call(this.#pool.operation('count').giving((reply) => numberAt(reply, which)));
   }
@@ -222,10 +246,7 @@ export class ExpirableSemaphore extends ExpirableCounter {
     );
   }
 
-  #take(
-    claim: PermitClaim,
-    terms: Terms,
-  ): Promise<{ entry: HoldEntry; ids: string[] } | undefined> {
+  #take(claim: PermitClaim, terms: Terms): Promise<Taken | undefined> {
     return outcomeOf((outcome) => {
       const onGranted = (entry: HoldEntry): void => {
         entry.scoped = claim.isOneHold;
@@ -273,6 +294,7 @@ rejectSurplus(ExpirableSemaphore, {
   addPermits: 1,
   expire: 2,
   withPermit: 2,
+  tryWithPermit: 2,
   updateLeaseTime: 3,
   getLeaseTime: 1,
 });

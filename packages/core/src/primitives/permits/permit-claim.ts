@@ -1,7 +1,7 @@
 import { type Leased, stillHeld, type Witness } from '../../lease/leased.js';
 import { Line } from '../../line/line.js';
 import type { ReleaseResult } from '../../line/results.js';
-import type { KeyText } from '../../redis/protocol/keys.js';
+import type { Keys, KeyText } from '../../redis/protocol/keys.js';
 import type { Names } from '../../redis/protocol/names.js';
 import { type Argument, Operation } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
@@ -17,6 +17,7 @@ const HOW_TO_SIZE =
 
 /** Where one expirable semaphore is in Redis, and how to address it. */
 export class PermitPool {
+  readonly keys: Keys;
   readonly lockId: string;
   /** Equal for the objects whose waiters would all get the same answer. */
   readonly queue: string;
@@ -32,7 +33,7 @@ export class PermitPool {
     readonly declaredSize: number | undefined,
     readonly isFair: boolean,
   ) {
-    const keys = names.keysOf(name);
+    const keys = (this.keys = names.keysOf(name));
     this.lockId = names.lockId('permit', name);
     // A release can serve only the waiters that go by the same size as its holder.
     const kind = `permits${declaredSize ?? ''}`;
@@ -83,6 +84,7 @@ export class PermitClaim implements Leased {
   readonly kind = 'permit';
   readonly shared = true;
   readonly name: string;
+  readonly keys: Keys;
   readonly lockId: string;
   readonly queue: string;
   readonly sizeWatch: SizeWatch;
@@ -97,7 +99,7 @@ export class PermitClaim implements Leased {
     /** Whether the permits are one hold, lost when any of them is, as under `withPermit`. */
     readonly isOneHold: boolean,
   ) {
-    ({ name: this.name, lockId: this.lockId, queue: this.queue } = pool);
+    ({ name: this.name, keys: this.keys, lockId: this.lockId, queue: this.queue } = pool);
     this.sizeWatch = new SizeWatch(pool.names, pool.name, HOW_TO_SIZE);
     this.line = pool.lineFor(permits, this.sizeWatch);
   }

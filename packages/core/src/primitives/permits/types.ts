@@ -1,5 +1,5 @@
 import type { Expirable } from '../../api/expirable.js';
-import type { Hold, TaskOptions } from '../../api/locks.js';
+import type { Hold, QueueOptions, TaskOptions, TryResult } from '../../api/locks.js';
 import type { TimeUnit } from '../../api/time-unit.js';
 
 /** What sort of semaphore `getPermitExpirableSemaphore` gives. */
@@ -14,10 +14,10 @@ export interface PermitSemaphoreOptions {
 }
 
 /** The options of one call for expirable permits. Times are milliseconds. */
-export interface PermitOptions extends TaskOptions {
+export interface PermitOptions extends TaskOptions, QueueOptions {
   /** How many permits to take, all or none: 1 to 10,000. With it, a call gives an array of ids. */
   permits?: number;
-  /** How long to wait; 0 or less is one attempt. Absent, `tryAcquire` tries once and the rest wait on. */
+  /** How long to wait; 0 or less is one attempt. Absent, the `try` calls try once and the rest wait on. */
   wait?: number;
   /** A fixed lease. Absent, 0 or less, the watchdog renews the permits until they are released. */
   lease?: number;
@@ -77,6 +77,15 @@ export interface PermitExpirableSemaphore extends Expirable {
    * or else with `LOCK_LOST` if the permit ended early.
    */
   withPermit<T>(fn: (permit: Permit) => T, options?: PermitOptions): Promise<Awaited<T>>;
+
+  /**
+   * Like `withPermit`, but if none is free it skips `fn` and gives `{ ran: false }`. It tries once,
+   * or for as long as `options.wait`.
+   */
+  tryWithPermit<T>(
+    fn: (permit: Permit) => T,
+    options?: PermitOptions,
+  ): Promise<TryResult<Awaited<T>>>;
 
   /** Gives permits back. If any is not held, it frees none and rejects with `LOCK_NOT_HELD`. */
   release(permitIds: string | readonly string[]): Promise<void>;

@@ -1,9 +1,10 @@
 import { isTransient, type LeaseholdError } from '../../api/errors.js';
 import type { Expirable } from '../../api/expirable.js';
+import type { QueueOptions } from '../../api/locks.js';
 import type { TimeUnit } from '../../api/time-unit.js';
 import type { Terms } from '../../line/terms.js';
 import type { Resource } from '../../line/resource.js';
-import { takesOptions, termsFromOptions } from '../../lock/arguments.js';
+import { takesOptions, termsFromOptions, WAIT_OPTIONS } from '../../lock/arguments.js';
 import { checkFlag, checkOptions, checkTime } from '../../api/options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
 import { checkUnit, isTimeUnit } from '../../api/options/units.js';
@@ -26,7 +27,7 @@ export interface SemaphoreKindOptions {
 }
 
 /** The options of one call for a semaphore's permits. */
-export interface SemaphoreOptions {
+export interface SemaphoreOptions extends QueueOptions {
   /** How many permits to take, all or none. The default is 1. */
   permits?: number;
   /** How many milliseconds to wait. Absent, `tryAcquire` tries once and `acquire` waits on. */
@@ -74,7 +75,7 @@ export interface Semaphore extends Expirable {
 }
 
 const script = new Script(semaphoreLua).withUndeclaredKeys();
-const OPTIONS = ['permits', 'wait', 'signal'] as const;
+const OPTIONS = ['permits', ...WAIT_OPTIONS] as const;
 // No lease brings a permit back, so giving one back is tried for as long as its receipt makes that
 // safe. A receipt lasts an hour.
 const PATIENCE = 50 * 60_000;
@@ -219,6 +220,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
   #claim(permits: number, watch?: SizeWatch): Resource {
     return {
       name: this.name,
+      keys: this.#keys,
       queue: this.#queue,
       shared: true,
       line: this.#line(permits, watch),

@@ -1,8 +1,8 @@
 import { lockTimeout } from '../../api/errors.js';
-import type { Hold, TaskOptions } from '../../api/locks.js';
+import type { Hold } from '../../api/locks.js';
 import type { HoldEntry } from '../../lease/hold-entry.js';
 import type { Terms } from '../../line/terms.js';
-import { termsFromOptions } from '../../lock/arguments.js';
+import { termsFromOptions, WAIT_OPTIONS } from '../../lock/arguments.js';
 import { takeForCaller } from '../../lock/call-under-hold.js';
 import type { LockParts } from '../../lock/hash-resource.js';
 import { handleOf } from '../../lock/hold-handle.js';
@@ -13,29 +13,9 @@ import { rejectSurplus } from '../../api/options/surplus.js';
 import { TASK_OPTIONS } from '../../api/options/task.js';
 import { FlightClaim } from './flight-claim.js';
 import { decodeResult, encodeResult } from './result-text.js';
+import type { SingleFlight, SingleFlightOptions } from './types.js';
 
-/** The options of one call of a single flight. Times are milliseconds. */
-export interface SingleFlightOptions extends TaskOptions {
-  /** If this call runs, for how long later callers get its result too. The default is 0. */
-  keep?: number;
-  /** How long to wait for another's run; 0 or less is one attempt. Absent, there is no limit. */
-  wait?: number;
-  /** Ends the wait at once, with the signal's reason. It has no effect once `fn` runs. */
-  signal?: AbortSignal;
-}
-
-/** Work that one caller does for all who ask meanwhile, in any process. Safe to share. */
-export interface SingleFlight {
-  /** The name, without any key prefix. */
-  readonly name: string;
-  /**
-   * Runs `fn`, or gives the result of the caller that is running its own. Every caller gets a copy,
-   * made through at most 1 MiB of JSON. If `fn` throws, only its caller fails, and the next one runs.
-   */
-  run<T>(fn: (hold: Hold) => T, options?: SingleFlightOptions): Promise<Awaited<T>>;
-}
-
-const OPTIONS = ['keep', 'wait', 'signal', ...TASK_OPTIONS];
+const OPTIONS = ['keep', ...WAIT_OPTIONS, ...TASK_OPTIONS];
 
 function checkKeep(keep: unknown, name: string): number {
   if (typeof keep === 'number' && keep < 0) mustBe('keep', '0 or more', keep, name);
