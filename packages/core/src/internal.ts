@@ -8,6 +8,8 @@ import { probe } from './redis/transport/probe.js';
 
 export { Client } from './client/client.js';
 export { detach } from './context/context.js';
+export type { Order } from './inspection/nominees.js';
+export { type Activity, Survey } from './inspection/survey.js';
 export * from './redis/driver.js';
 export { NO_RECONNECT, PLAIN_HANDSHAKE } from './redis/drivers/ioredis/clients.js';
 export { linkOver } from './redis/drivers/ioredis/commands.js';

@@ -9,9 +9,8 @@ import { OpenCalls } from '../line/open-calls.js';
 import { Waits } from '../line/waits.js';
 import { HolderLookup } from '../inspection/holder-lookup.js';
 import { Deadlocks } from '../inspection/deadlocks.js';
-import { HoldRecords } from '../lease/records/hold-records.js';
 import { lastingHolds } from '../inspection/deadlock-candidate.js';
-import { WaitRecords } from '../inspection/wait-records.js';
+import { startRecording } from '../inspection/recorders.js';
 import type { Settings } from '../api/options/settings.js';
 import { clientIdFrom, Names } from '../redis/protocol/names.js';
 import { Connection } from '../redis/transport/connection.js';
@@ -51,13 +50,12 @@ export function wire(settings: Settings, { clock, random, openDriver, threads }:
   const holds = new Holds(waits, keeper, events, reentry === 'explicit');
   const channels = new Subscriptions(connection, true);
   const lossWatch = new LossWatch(keeper, new KeyChanges(connection), channels);
-  const holdRecords = new HoldRecords(transport, client);
-  const waitRecords = new WaitRecords(transport, client);
   const deadlocks = new Deadlocks(transport, events, client, settings.onDeadlock === 'reject');
   keeper.signalObserver = lossWatch;
-  keeper.held.ageing.observers.push(lossWatch, holdRecords);
+  keeper.held.ageing.observers.push(lossWatch);
+  const recorders = startRecording(holds, client);
   if (holds.isExplicit) keeper.held.ageing.observers.push(lastingHolds);
-  holds.waiting.observers.push(waitRecords, deadlocks);
+  holds.waiting.observers.push(deadlocks);
 
   async function shutDown(drainTime: number, release: boolean): Promise<void> {
     if (drainTime > 0) await drain(waits, keeper, holds.isExplicit, drainTime);
@@ -65,7 +63,7 @@ export function wire(settings: Settings, { clock, random, openDriver, threads }:
     waits.memberships.close();
     subscriptions.close();
     holds.close(release);
-    for (const part of [lossWatch, holdRecords, waitRecords, deadlocks]) part.close();
+    for (const part of [lossWatch, recorders, deadlocks]) part.close();
     await Promise.all([transport.close(), guard?.close()]);
     timers.clear();
   }

@@ -10,7 +10,7 @@ import type { AgeObserver } from '../util/ageing.js';
 import { BackgroundTimer } from '../util/background-timer.js';
 import { quote } from '../util/quote.js';
 import type { Timers } from '../util/timers.js';
-import { ExpiringRecords } from './expiring-records.js';
+import { beside, ExpiringRecords } from './expiring-records.js';
 import { type Edge, WaitGraph } from './cycles.js';
 import { processIn } from './directory.js';
 import { type Identity, readClock } from '../lease/records/script.js';
@@ -37,7 +37,7 @@ interface BlockedRecord extends Omit<Edge, 'from'> {
 
 type Step = BlockedRecord & Edge;
 
-const blockedRecords = new ExpiringRecords<BlockedRecord>('blocked', 2.5 * ROUND, true);
+const blockedRecords = new ExpiringRecords<BlockedRecord>(beside('blocked'), 2.5 * ROUND, true);
 
 const lockOf = (lease: HeldLease): HashResource => lease.primitive as HashResource;
 

@@ -4,15 +4,17 @@ import { Keys } from '../redis/protocol/keys.js';
 import { Operation } from '../redis/protocol/operation.js';
 import type { Transport } from '../redis/transport/transport.js';
 import { onHolds } from '../lease/records/hold-records.js';
+import { shortIdOf } from '../lease/records/record-ids.js';
 import { type Identity, recordsScript } from '../lease/records/script.js';
 
+const LIST_LIFE = 10_000;
 const CONNECTION_NAME = /(?:^| name=)leasehold:([\da-f-]+):(\d+):(\S*)/g;
 
 function processesIn(text: string): [string, ClientProcess][] {
-  return [...text.matchAll(CONNECTION_NAME)].map(([, clientId, pid, host]) => [
-    clientId as string,
-    { host: unescape(host as string), pid: Number(pid) },
-  ]);
+  return [...text.matchAll(CONNECTION_NAME)].flatMap(([, clientId = '', pid, host = '']) => {
+    const process = { host: unescape(host), pid: Number(pid) };
+    return [clientId, shortIdOf(clientId)].map((id): [string, ClientProcess] => [id, process]);
+  });
 }
 
 /** Where the client with this connection name runs. */
@@ -23,6 +25,7 @@ export function processIn(text: string): ClientProcess | null {
 /** Finds where clients run. It asks Redis about each only once, and never fails. */
 export class Directory {
   private connected: Promise<Map<string, ClientProcess>> | undefined;
+  private listedAt = 0;
   private readonly found = new Map<string, Promise<ClientProcess | null>>();
 
   constructor(
@@ -32,6 +35,14 @@ export class Directory {
     if (known) this.found.set(known.id, Promise.resolve(processIn(known.connectionName)));
   }
 
+  /** One that asks about each client again. CLIENT LIST is slow on a large server, so that is kept for a while. */
+  afresh(): Directory {
+    const { transport, connected, listedAt } = this;
+    const isRecent = transport.connection.timers.now() - listedAt < LIST_LIFE;
+    return Object.assign(new Directory(transport), isRecent && { connected, listedAt });
+  }
+
+  /** It takes a client's id, or the short form that its permits have. */
   find(clientId: string): Promise<ClientProcess | null> {
     const process = this.found.get(clientId) ?? this.lookUp(clientId);
     this.found.set(clientId, process);
@@ -55,6 +66,7 @@ export class Directory {
   }
 
   private async readConnectionNames(): Promise<Map<string, ClientProcess>> {
+    this.listedAt = this.transport.connection.timers.now();
     const lists = this.transport
       .servers('nodes')
       .map(async (server) => processesIn(String(await server('client', 'LIST'))));

@@ -6,6 +6,8 @@ local UUID = '%x+%-%x+%-%x+%-%x+%-%x+'
 local FIELDS_PER_PAGE = 250
 local MOST_LEVELS_READ = 1000
 local MOST_PERMITS_READ = 1000
+-- The end that Java gives a permit with no lease.
+local NEVER = 922337203685477
 -- A token lock and its taker are given the same TTL in one step.
 local TAKER_TOLERANCE = 10
 
@@ -96,14 +98,23 @@ local function strictWaiters(key, leastSize)
   return owners
 end
 
+-- For how long a flight's result is still anyone's, and its size. See flight.lua.
+local function keptResult(landed, result)
+  local grace = tonumber(string.match(call('get', landed) or '', '^%S+ (%d+)$'))
+  local left = grace and call('pttl', landed) - grace or 0
+  local text = left > 0 and call('get', result)
+  return text and left or 0, text and #text or 0
+end
+
 -- Keys: lock. Result: 1 if it is a held lock's hash, else 0.
 function actions.isLockHash(keys)
   return call('pttl', keys[1]) >= 0 and lockFields(keys[1]) and 1 or 0
 end
 
--- Keys: lock, taker, fencing token, the lock's line, the read-write lock's line.
+-- Keys: lock, taker, fencing token, the lock's line, the read-write lock's line, landed, result.
 -- Result: the lease left (-2 if free), the last fencing token or 0, the cursor for moreFields or 0,
--- the lengths of three lists, and then those: fields and values, fair waiters, waiting writers.
+-- the time left and the size of a kept result, or zeros, the lengths of three lists, and then those:
+-- fields and values, fair waiters, waiting writers.
 function actions.inspect(keys, timeoutPrefix)
   local ttl, fields, cursor = call('pttl', keys[1]), {}, nil
   if ttl ~= -2 then
@@ -123,7 +134,8 @@ function actions.inspect(keys, timeoutPrefix)
     end
   end
   local lists = { fields, strictWaiters(keys[4], 1), strictWaiters(keys[5], 2) }
-  local answer = { ttl, call('get', keys[3]) or 0, cursor or '0', #lists[1], #lists[2], #lists[3] }
+  local keptFor, size = keptResult(keys[6], keys[7])
+  local answer = { ttl, call('get', keys[3]) or 0, cursor or '0', keptFor, size, #lists[1], #lists[2], #lists[3] }
   for _, list in ipairs(lists) do
     for _, item in ipairs(list) do
       answer[#answer + 1] = item
@@ -133,14 +145,19 @@ function actions.inspect(keys, timeoutPrefix)
 end
 
 -- Keys: name, permit set. Under a declared size, the set has a TTL and there is no counter.
--- Result: that TTL, then the ids of the permits that are held, those that end last first.
+-- Result: the time until the last permit ends, then the ids of those that are held, the last to end first.
 function actions.permits(keys)
-  local ttl = call('pttl', keys[2])
+  local ttl, counter = call('pttl', keys[2]), redis.pcall('get', keys[1])
   local answer = { ttl }
-  if ttl < 0 or call('exists', keys[1]) == 1 or failed(redis.pcall('zcard', keys[2])) then
+  local isDeclared = not counter and ttl >= 0
+  local isStored = type(counter) == 'string' and string.find(counter, '^%-?%d+$')
+  if not (isDeclared or isStored) or failed(redis.pcall('zcard', keys[2])) then
     return answer
   end
   local held = call('zrange', keys[2], -MOST_PERMITS_READ, -1, 'withscores')
+  if isStored and #held > 0 then
+    answer[1] = tonumber(held[#held]) < NEVER and held[#held] - milliseconds() or -1
+  end
   for index = #held - 1, 1, -2 do
     if #held[index] ~= 16 then
       return { ttl }

@@ -1,7 +1,10 @@
 import type { LeaseholdError } from '../api/errors.js';
+import { recordIdOf } from '../lease/records/record-ids.js';
 import type { Keys } from '../redis/protocol/keys.js';
-import { numberAt, type Reply } from '../redis/protocol/operation.js';
 import type { Transport } from '../redis/transport/transport.js';
+import { groupBy } from '../util/groups.js';
+import type { Directory } from './directory.js';
+import { lookUpOwner } from './owners.js';
 import { look } from './script.js';
 import type { LockOwner } from './types.js';
 
@@ -10,34 +13,38 @@ interface HeldPermits {
   readonly owners: readonly LockOwner[];
 }
 
-// A permit's id does not say which client has it.
-const UNKNOWN_HOLDER = {
+const PERMIT = {
   clientId: '',
-  process: null,
   mode: 'permit',
   holdCount: 1,
   released: false,
   handedOff: false,
-  since: null,
-  note: null,
 } as const;
+const NOT_ON_RECORD = { process: null, since: null, note: null };
 
-function decode(reply: Reply): HeldPermits | undefined {
-  const ids = (reply as readonly string[]).slice(1);
-  if (ids.length === 0) return undefined;
-  return { ttl: numberAt(reply, 0), owners: ids.map((id) => ({ id, ...UNKNOWN_HOLDER })) };
-}
-
-/** The permits of a semaphore with a declared size, if any is held. */
-export function heldPermits(
+/** The permits of an expirable semaphore, if any is held. */
+export async function heldPermits(
   transport: Transport,
+  directory: Directory,
   name: string,
   keys: Keys,
 ): Promise<HeldPermits | undefined> {
   const operation = look('permits', name, [keys.main, keys.permitSet]);
-  return transport.call(operation.giving(decode)).catch((error: LeaseholdError) => {
-    // A user that may only lock has no rights to the set.
-    if (!/NOPERM|can't (access|run)/.test(error.message)) throw error;
-    return undefined;
+  const [ttl, ...ids] = await transport
+    .call(operation.giving((reply) => reply as [number, ...string[]]))
+    .catch((error: LeaseholdError) => {
+      // A user that may only lock has no rights to the set.
+      if (!/NOPERM|can't (access|run)/.test(error.message)) throw error;
+      return [0] as const;
+    });
+  if (ids.length === 0) return undefined;
+  // The permits of one call share a record.
+  const calls = [...groupBy(ids, recordIdOf)].map(async ([recordId, ofCall]) => {
+    const record = recordId
+      ? await lookUpOwner(transport, directory, keys, recordId)
+      : NOT_ON_RECORD;
+    const { process, since, note } = record;
+    return ofCall.map((id) => ({ id, ...PERMIT, process, since, note }));
   });
+  return { ttl: Number(ttl), owners: (await Promise.all(calls)).flat() };
 }

@@ -22,16 +22,16 @@ export interface LockOwner extends LockParty {
   readonly handedOff: boolean;
   /**
    * When it was granted, in epoch milliseconds by Redis's clock. It may be `null` in a hold's first
-   * second, and is for a token lock and for Java's owners.
+   * second, and is for a token that `tryLock` or `lock` gave, and for Java's owners.
    */
   readonly since: number | null;
   /** The `note` of its call, which is known when `since` is. */
   readonly note: string | null;
 }
 
-/** A client whose calls have waited for a lock for a second or more. */
+/** A client whose calls have been waiting for a lock for a second or more, one or many in turn. */
 export interface WaitingProcess extends Omit<LockParty, 'id'> {
-  /** How many such calls it has. */
+  /** How many of its calls wait. */
   readonly count: number;
   /** When the first of them began, in epoch milliseconds by Redis's clock. */
   readonly since: number;
@@ -50,6 +50,14 @@ export interface LockWaiters {
   readonly processes: readonly WaitingProcess[];
 }
 
+/** What is shown of a single flight's result. Its content may be private, and is left out. */
+export interface KeptResult {
+  /** For how many more milliseconds it is kept. */
+  readonly ttl: number;
+  /** The size of its JSON. */
+  readonly bytes: number;
+}
+
 /** A lock at one moment. It is plain JSON. */
 export interface LockInfo {
   /** The name, without any key prefix. */
@@ -57,7 +65,7 @@ export interface LockInfo {
   /**
    * What its data in Redis shows it to be, or `null` if there is none. Plain, spin, fenced and
    * non-reentrant locks are all `lock`, and so is a fair lock while nobody is in its queue, and a
-   * single flight. A `semaphore` is one with a declared size.
+   * single flight. A `semaphore` is an expirable one.
    */
   readonly kind: 'lock' | 'fair' | 'read-write' | 'token' | 'semaphore' | null;
   /** Whether anyone holds it. */
@@ -66,6 +74,8 @@ export interface LockInfo {
   readonly ttl: number;
   /** The last fencing token that anyone was given under this name, or `null`. */
   readonly fencingToken: number | null;
+  /** A single flight's result, while `keep` gives it to later callers. */
+  readonly keptResult?: KeptResult;
   /** Who holds it. */
   readonly owners: readonly LockOwner[];
   /** Who waits for it. */

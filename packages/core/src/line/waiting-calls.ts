@@ -18,12 +18,11 @@ export interface WaitingCall extends Indexed {
 
 /** Hears of contention. A call that finds its lock free tells it nothing. */
 export interface ContentionObserver {
-  /** Whether it is following any name, and so wants `onGranted` and `onEnded`. */
+  /** Whether it is following any name, and so wants `onEnded`. */
   readonly isFollowing: boolean;
   /** The call has found the name taken, or other calls ahead of it, and goes on waiting. */
   onBlocked(call: WaitingCall): void;
-  onGranted(call: WaitingCall): void;
-  onEnded(call: WaitingCall): void;
+  onEnded(call: WaitingCall, wasGranted: boolean): void;
 }
 
 /** A client's waiting calls, for whatever counts them. */
@@ -40,12 +39,9 @@ export class WaitingCalls {
   }
 
   remove(call: WaitingCall, wasGranted = false): void {
-    const { observer } = this;
     this.calls.remove(call);
     if (call.terms.wait > 0) this.byKey.change(call.resource.keys.main, -1);
-    if (!observer?.isFollowing) return;
-    if (wasGranted) observer.onGranted(call);
-    observer.onEnded(call);
+    if (this.observer?.isFollowing) this.observer.onEnded(call, wasGranted);
   }
 
   toArray(): WaitingCall[] {

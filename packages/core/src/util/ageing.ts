@@ -15,8 +15,8 @@ export interface AgeObserver<T> {
    * Also called, without `onLasting`, for an item that grew old while the event loop was blocked.
    */
   onEnded(item: T): void;
-  /** Short-lived items have kept coming for at least `age`. */
-  onBusy?(): void;
+  /** Short-lived items have kept coming for at least `age`, and this is one of them. */
+  onBusy?(item: T): void;
 }
 
 /**
@@ -88,8 +88,9 @@ export class Ageing<T extends Aged<T>> {
       for (const observer of this.observers) observer.onLasting(item);
     }
     this.timer = undefined;
-    if (this.oldest === undefined) return;
-    this.sweepFor(this.oldest);
-    for (const observer of this.observers) observer.onBusy?.();
+    const { oldest } = this;
+    if (oldest === undefined) return;
+    this.sweepFor(oldest);
+    for (const observer of this.observers) observer.onBusy?.(oldest);
   };
 }

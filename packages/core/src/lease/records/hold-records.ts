@@ -7,6 +7,7 @@ import type { Transport } from '../../redis/transport/transport.js';
 import type { AgeObserver } from '../../util/ageing.js';
 import { BackgroundTimer } from '../../util/background-timer.js';
 import { takeFrom } from '../../util/groups.js';
+import { partsOfRecordId, shortIdOf } from './record-ids.js';
 import { type Identity, recordsScript } from './script.js';
 
 export const REFRESH_INTERVAL = 20_000;
@@ -16,7 +17,7 @@ const RETRY_PAUSE = 1_000;
 const ERASE_DELAY = 50;
 export const HOLDS_PER_REQUEST = 250;
 
-const threadOf = (owner: string): string => owner.slice(owner.indexOf(':') + 1);
+const threadOf = (owner: string): string => partsOfRecordId(owner)[1];
 
 /** A request about a client's holds. Its key has no prefix, so that any client finds it. */
 export function onHolds(action: string, clientId: string, args: Argument[]): Operation {
@@ -50,21 +51,24 @@ export class HoldRecords implements AgeObserver<HeldLease> {
    * When the host and pid were last recorded for their own sake, as opposed to along with a hold.
    */
   private processKeptAt: number | undefined;
+  private readonly client: Identity;
   private readonly writing: BackgroundTimer;
   private readonly refreshing: BackgroundTimer;
 
   constructor(
     private readonly transport: Transport,
-    private readonly client: Identity,
+    { id, connectionName }: Identity,
+    /** Permits have records of their own, under what their ids say of the client. */
+    private readonly sort: 'locks' | 'permits',
   ) {
+    this.client = { id: sort === 'permits' ? shortIdOf(id) : id, connectionName };
     const { clock } = transport.connection.timers;
     this.writing = new BackgroundTimer(clock, () => this.write());
     this.refreshing = new BackgroundTimer(clock, () => this.refresh());
   }
 
   onLasting(lease: HeldLease): void {
-    // A permit's id does not say which client has it, so nobody could find its record.
-    if (lease.primitive.kind === 'permit') return;
+    if (!this.covers(lease)) return;
     this.lasting.add(lease);
     this.unwritten.add(lease);
     this.writing.within(0);
@@ -72,7 +76,7 @@ export class HoldRecords implements AgeObserver<HeldLease> {
   }
 
   onEnded(lease: HeldLease): void {
-    if (lease.primitive.kind === 'permit') return;
+    if (!this.covers(lease)) return;
     this.lasting.delete(lease);
     this.unwritten.delete(lease);
     if (this.lasting.size === 0) this.refreshing.cancel();
@@ -82,7 +86,8 @@ export class HoldRecords implements AgeObserver<HeldLease> {
     this.writing.within(ERASE_DELAY);
   }
 
-  onBusy(): void {
+  onBusy(lease: HeldLease): void {
+    if (!this.covers(lease)) return;
     const { isNamed, timers } = this.transport.connection;
     if (isNamed || timers.now() < (this.processKeptAt ?? -Infinity) + REFRESH_INTERVAL) return;
     this.record([], [], false);
@@ -94,6 +99,10 @@ export class HoldRecords implements AgeObserver<HeldLease> {
     if (!this.transport.connection.isReady) return;
     this.write();
     if (this.processKeptAt !== undefined) this.erase([], false);
+  }
+
+  private covers({ primitive }: HeldLease): boolean {
+    return (primitive.kind === 'permit') === (this.sort === 'permits');
   }
 
   private write(): void {

@@ -54,8 +54,8 @@ function actions.someFields(keys, most)
   return { unpack(fields) }
 end
 
--- A board is a hash beside a lock, on which each notice starts with its own expiry.
--- Keys: lock, board.
+-- A board is a hash on which each notice starts with its own expiry.
+-- Keys: the lock that it is beside, or else the board again; board.
 
 local function hasLapsed(notice, now)
   return tonumber(string.match(notice, '^%d+')) < now
@@ -88,6 +88,18 @@ function actions.notices(keys, ofHolders)
     local counts = not ofHolders or call('hexists', keys[1], string.match(all[at], '^%S+')) == 1
     if counts and not hasLapsed(all[at + 1], now) then
       found[#found + 1] = all[at + 1]
+    end
+  end
+  return found
+end
+
+-- Result: the next cursor or 0, and then some of the notices that have not lapsed.
+function actions.someNotices(keys, cursor)
+  local page = call('hscan', keys[2], cursor, 'count', 20)
+  local found = { page[1] }
+  for at = 2, #page[2], 2 do
+    if not hasLapsed(page[2][at], milliseconds()) then
+      found[#found + 1] = page[2][at]
     end
   end
   return found

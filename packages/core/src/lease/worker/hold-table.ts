@@ -56,10 +56,9 @@ export class HoldTable {
   ) {}
 
   add(lease: HeldLease, renewal: Operation<unknown>, maxStall: number): Cover {
-    // A permit's id does not say which client has it, so nobody could find its record.
-    const isRecorded = lease.primitive.kind !== 'permit';
-    const owner = isRecorded ? lease.owner : '';
-    const note = (isRecorded && lease.note) || '';
+    const { note = '' } = lease;
+    // One id says all that the record of a call's permits needs, and there may be thousands.
+    const owner = lease.primitive.kind === 'permit' ? lease.owner.slice(0, 32) : lease.owner;
     const sizeClass = 32 - Math.clz32((sizeFor(renewal, owner, note) - 1) >> SMALLEST_SLOT_BITS);
     const cover = this.spares[sizeClass]?.pop() ?? this.grow(sizeClass);
     cover.lease = lease;

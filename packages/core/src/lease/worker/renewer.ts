@@ -7,11 +7,13 @@ import {
   recordHolds,
   REFRESH_INTERVAL,
 } from '../records/hold-records.js';
+import { partsOfRecordId } from '../records/record-ids.js';
 import { Operation } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
 import type { OnReply } from '../../redis/transport/batch.js';
 import { Connection } from '../../redis/transport/connection.js';
 import { Transport } from '../../redis/transport/transport.js';
+import { groupBy } from '../../util/groups.js';
 import { Timers } from '../../util/timers.js';
 import { Heartbeat } from './heartbeat.js';
 import { Segment, type SharedHold, type Slot } from './slot.js';
@@ -102,8 +104,7 @@ export class Renewer implements RenewerHandle {
     jobs.delete(slot);
     const hold = generation === 0 ? undefined : slot.adopt(generation);
     if (hold === undefined) return undefined;
-    const untilRecord =
-      hold.owner === '' ? Infinity : hold.startedAt + FIRST_RECORD - heartbeat.now();
+    const untilRecord = hold.startedAt + FIRST_RECORD - heartbeat.now();
     const recordAt = heartbeat.leaseNow() + untilRecord;
     const job = { slot, generation, hold, renewAt: hold.renewAt, recordAt };
     jobs.set(slot, job);
@@ -153,13 +154,18 @@ export class Renewer implements RenewerHandle {
   /**
    * Records the holds in Redis, since a blocked holder is just the one that people will inspect.
    */
-  private record(jobs: Job[]): void {
+  private record(all: Job[]): void {
+    const byClient = groupBy(all, ({ hold }) => partsOfRecordId(hold.owner)[0]);
+    for (const [id, jobs] of byClient) this.recordUnder(id, jobs);
+  }
+
+  private recordUnder(id: string, jobs: Job[]): void {
     const { heartbeat } = this;
     const holders = jobs.map(({ hold: { owner, note, startedAt } }) => {
       return { owner, note, age: heartbeat.now() - startedAt };
     });
     for (const job of jobs) job.recordAt = Infinity;
-    const request = recordHolds(this.input.client, holders, this.term + RECORD_MARGIN);
+    const request = recordHolds({ ...this.input.client, id }, holders, this.term + RECORD_MARGIN);
     this.transport.send(request, (result) => {
       const pause = result instanceof LeaseholdError ? REFRESH_INTERVAL / 20 : REFRESH_INTERVAL;
       for (const job of jobs) job.recordAt = heartbeat.leaseNow() + pause;

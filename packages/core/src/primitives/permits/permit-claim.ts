@@ -123,7 +123,7 @@ export class PermitClaim implements Leased {
   }
 
   newOwner(): string {
-    return newIds(this.permits, this.pool.names.random);
+    return newIds(this.permits, this.pool.names);
   }
 
   undo(owner: string): Operation<unknown> {

@@ -1,5 +1,6 @@
 import { invalid, mustBe } from '../../api/options/checks.js';
-import type { Random } from '../../util/timers.js';
+import { permitIdStart } from '../../lease/records/record-ids.js';
+import type { Names } from '../../redis/protocol/names.js';
 
 const ID_LENGTH = 32;
 const ID = /^[0-9a-f]{32}$/i;
@@ -7,10 +8,14 @@ const ID = /^[0-9a-f]{32}$/i;
 /** One script handles all the ids of a call, and blocks Redis while it does. */
 export const MOST_PERMITS_AT_ONCE = 10_000;
 
-/** New permit ids, joined, which is how they travel to Lua. */
-export function newIds(count: number, random: Random): string {
+/** The ids of one call, joined, which is how they travel to Lua. Each ends in 56 random bits. */
+export function newIds(count: number, names: Names): string {
+  const start = permitIdStart(names.newOwner());
   let joined = '';
-  for (let index = 0; index < count; index++) joined += random.uuid().replaceAll('-', '');
+  for (let index = 0; index < count; index++) {
+    const uuid = names.random.uuid();
+    joined += start + uuid.slice(0, 2) + uuid.slice(-12);
+  }
   return joined;
 }
 
