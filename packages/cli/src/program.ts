@@ -1,20 +1,11 @@
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { duration } from './arguments.js';
 import { doctor } from './doctor/doctor.js';
 import { EXIT, Failure } from './failure.js';
 import { inspect, list } from './inspect.js';
 import { run, type RunOptions } from './run/run.js';
 import { Session, type SessionOptions } from './session.js';
 import { unlock } from './unlock.js';
-
-const LONGEST_TIMER = 2 ** 31 - 1;
-
-function milliseconds(flags: string, description: string, least = 0, most = LONGEST_TIMER): Option {
-  return new Option(flags, description).argParser((text) => {
-    const time = /^\s*\d+\s*$/.test(text) ? Number(text) : NaN;
-    if (time >= least && time <= most) return time;
-    throw new InvalidArgumentError(`Give whole milliseconds, from ${least} to ${most}.`);
-  });
-}
 
 function ownerId(text: string): string {
   const id = text.trim().toLowerCase();
@@ -60,7 +51,7 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     )
     .option('--sentinel <name>', 'the URLs are sentinels that watch the primary of this name')
     .option('--prefix <text>', "the application's key prefix, after any in the URL")
-    .addOption(milliseconds('--timeout <ms>', 'how long Redis may take to answer', 1).default(3000))
+    .addOption(duration('--timeout <time>', 'how long Redis may take to answer', 1).default(3000))
     .option('--json', 'print JSON, one object a line')
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError: () => undefined })
@@ -77,12 +68,10 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     .usage('<name> [options] -- <command...>')
     .argument('<name>')
     .argument('<command...>')
-    .addOption(milliseconds('--wait <ms>', 'how long to wait for the lock', 0, 1e14).default(0))
-    .addOption(milliseconds('--min-hold <ms>', 'keep it taken at least this long', 0, 1e14))
-    .addOption(milliseconds('--lease <ms>', 'how long it outlasts a crash', 1000).default(30_000))
-    .addOption(
-      milliseconds('--kill-after <ms>', 'from SIGTERM to SIGKILL on a loss').default(5_000),
-    )
+    .addOption(duration('--wait <time>', 'how long to wait for the lock', 0, 1e14).default(0))
+    .addOption(duration('--min-hold <time>', 'keep it taken at least this long', 0, 1e14))
+    .addOption(duration('--lease <time>', 'how long it outlasts a crash', 1000).default(30_000))
+    .addOption(duration('--kill-after <time>', 'from SIGTERM to SIGKILL on a loss').default(5_000))
     .option('--note <text>', 'shown to whoever inspects the lock or finds it busy')
     .action((name: string, operands: string[], options: RunOptions) => {
       const command = commandIn(args, operands);

@@ -112,7 +112,7 @@ describe('leasehold with bad input', () => {
       expectQuietFailure(['list', `--rediss=${secret}`], 64, /unknown option '--rediss/),
       expectQuietFailure(['list', '--password=hunter2'], 64, /unknown option '--password/),
       expectQuietFailure([secret], 64, /unknown command/),
-      expectQuietFailure(['run', 'a', '--wait', '5s', '--', 'true'], 64, /--wait.*milliseconds/),
+      expectQuietFailure(['run', 'a', '--wait', '5x', '--', 'true'], 64, /--wait.*milliseconds/),
       expectQuietFailure(['run', 'a', 'echo', '--json'], 64, /-- COMMAND/),
       expectQuietFailure(['run', '--', 'nice', 'true'], 64, /-- COMMAND/),
       expectQuietFailure(['list', '--redis', `${secret}/x`], 64, /--redis.*db number/),
