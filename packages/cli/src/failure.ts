@@ -2,7 +2,7 @@ import { constants } from 'node:os';
 import { type ErrorCode, LeaseholdError } from '@leasehold/core';
 import { warn } from './output.js';
 
-/** From sysexits.h and the shell, so that they rarely clash with a command's own. */
+/** From sysexits.h, timeout(1) and the shell, so that they rarely clash with a command's own. */
 export const EXIT = {
   ok: 0,
   unhealthy: 1,
@@ -13,6 +13,7 @@ export const EXIT = {
   busy: 75,
   lost: 76,
   refused: 77,
+  overran: 124,
   cannotExecute: 126,
   notFound: 127,
 } as const;

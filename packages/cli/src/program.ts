@@ -1,11 +1,14 @@
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
-import { duration } from './arguments.js';
+import { count, duration } from './arguments.js';
 import { doctor } from './doctor/doctor.js';
 import { EXIT, Failure } from './failure.js';
 import { inspect, list } from './inspect.js';
 import { run, type RunOptions } from './run/run.js';
 import { Session, type SessionOptions } from './session.js';
 import { unlock } from './unlock.js';
+
+const LONGEST_WAIT = 1e14;
+const MOST_PERMITS = 2 ** 31 - 1;
 
 function ownerId(text: string): string {
   const id = text.trim().toLowerCase();
@@ -51,8 +54,14 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     )
     .option('--sentinel <name>', 'the URLs are sentinels that watch the primary of this name')
     .option('--prefix <text>', "the application's key prefix, after any in the URL")
-    .addOption(duration('--timeout <time>', 'how long Redis may take to answer', 1).default(3000))
+    .addOption(
+      duration('--timeout <time>', 'how long Redis may take to answer', 1).default(3000, '3s'),
+    )
     .option('--json', 'print JSON, one object a line')
+    .addHelpText(
+      'afterAll',
+      '\nA time is written as 500ms, 30s, 5m or 1h. A bare number is milliseconds.',
+    )
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ outputError: () => undefined })
     .exitOverride();
@@ -64,15 +73,40 @@ export async function runProgram(args: readonly string[]): Promise<number> {
 
   program
     .command('run')
-    .description('run a command while holding a lock; exit 75 if it is busy')
+    .description('run a command while holding a lock, or one of several permits')
     .usage('<name> [options] -- <command...>')
     .argument('<name>')
     .argument('<command...>')
-    .addOption(duration('--wait <time>', 'how long to wait for the lock', 0, 1e14).default(0))
-    .addOption(duration('--min-hold <time>', 'keep it taken at least this long', 0, 1e14))
-    .addOption(duration('--lease <time>', 'how long it outlasts a crash', 1000).default(30_000))
-    .addOption(duration('--kill-after <time>', 'from SIGTERM to SIGKILL on a loss').default(5_000))
-    .option('--note <text>', 'shown to whoever inspects the lock or finds it busy')
+    .addOption(
+      duration('--wait <time>', 'how long to wait if it is busy', 0, LONGEST_WAIT).default(0),
+    )
+    .addOption(
+      count(
+        '-E, --conflict-exit-code <code>',
+        'the exit code if it is busy; 0 also prints nothing',
+        0,
+        255,
+      ).default(EXIT.busy),
+    )
+    .addOption(
+      count('--permits <count>', 'let this many commands run at once', 1, MOST_PERMITS).conflicts(
+        'minHold',
+      ),
+    )
+    .addOption(
+      duration('--min-hold <time>', 'keep the lock taken at least this long', 0, LONGEST_WAIT),
+    )
+    .addOption(duration('--max-hold <time>', 'stop the command after this long, and exit 124', 1))
+    .addOption(
+      duration('--kill-after <time>', 'from SIGTERM to SIGKILL, when it is stopped').default(
+        5_000,
+        '5s',
+      ),
+    )
+    .addOption(
+      duration('--lease <time>', 'how long the hold outlasts a crash', 1000).default(30_000, '30s'),
+    )
+    .option('--note <text>', 'shown to whoever inspects the name or finds the lock busy')
     .action((name: string, operands: string[], options: RunOptions) => {
       const command = commandIn(args, operands);
       return inSession((session) => run(session, name, command, options));

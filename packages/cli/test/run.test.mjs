@@ -10,12 +10,7 @@ const STUBBORN = `trap '' TERM; sleep 60 & trap 'echo term' TERM; echo ready; wa
 describe('leasehold run', () => {
   const fixture = useCli();
   const isLocked = async () => (await fixture.redis.exists(fixture.name)) === 1;
-
-  async function startScript(script, ...flags) {
-    const running = fixture.start(['run', fixture.name, ...flags, '--', 'sh', '-c', script]);
-    await running.untilPrinted('ready');
-    return running;
-  }
+  const { startScript } = fixture;
 
   it('holds the lock past its lease, and passes input, output and the exit code on', async () => {
     const script = 'echo ready; read line; echo "got $line"; echo oops >&2; exit 7';
@@ -43,6 +38,27 @@ describe('leasehold run', () => {
     await fixture.untilSubscribed();
     await hold.release();
     expect(await waiting).to.include({ code: 0, stdout: 'ran\n' });
+  });
+
+  it('exits with the code of -E if the lock is busy, and in silence if that is 0', async () => {
+    const run = (...flags) =>
+      fixture.cli('run', fixture.name, ...flags, '--', 'sh', '-c', 'exit 75');
+    expect(await run('-E', '0')).to.include({ code: 75, stderr: '' });
+    await fixture.client().getLock(fixture.name).lock();
+    expectFailure(await run('-E255'), 255, /busy/);
+    expectFailure(await run('--conflict-exit-code', ' 1 ', '--wait', '50ms'), 1, /busy/);
+    expect(await run('-E', '0')).to.deep.equal({ code: 0, stdout: '', stderr: '' });
+  });
+
+  it('does not take an outage for a busy lock under -E 0', async () => {
+    const { address, proxy } = await fixture.deployment.throughProxy();
+    fixture.defer(() => proxy.stop());
+    await fixture.client().getLock(fixture.name).lock();
+    const flags = ['--redis', urlOf(address), '--timeout', '1s', '--wait', '2s', '-E', '0'];
+    const { ended } = fixture.start(['run', fixture.name, ...flags, '--', 'echo', 'ran']);
+    await fixture.untilSubscribed();
+    proxy.goDown();
+    expectFailure(await ended, 69, /Redis/);
   });
 
   it('gives up its wait at a signal', async () => {

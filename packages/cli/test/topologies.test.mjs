@@ -37,6 +37,14 @@ for (const topology of ['cluster', 'sentinel']) {
       expect((await running.ended).code).to.equal(76);
     });
 
+    it('limits commands with --permits', async () => {
+      const limited = [...flags(), '--permits', '1'];
+      const { child, ended } = await fixture.startScript('echo ready; read line', ...limited);
+      expectFailure(await fixture.cli('run', fixture.name, ...limited, '--', 'echo'), 75, /busy/);
+      child.stdin.end('\n');
+      expect(await ended).to.include({ code: 0, stderr: '' });
+    });
+
     if (topology !== 'sentinel') return;
     it('says so when it is pointed at a sentinel, a wrong name or a replica', async () => {
       expectFailure(await fixture.cli('list'), 64, /--sentinel NAME/);

@@ -2,13 +2,14 @@ import type { Hold } from '@leasehold/core';
 import { EXIT, exitCodeOfSignal, Failure, hasCode, messageOf } from '../failure.js';
 import { showName, warn } from '../output.js';
 import type { Session } from '../session.js';
+import { inheritedDescriptors } from './descriptors.js';
+import { type HoldingOptions, whileHolding } from './holding.js';
 import { type Ending, FORWARDED, machineClock } from './protocol.js';
 import { SupervisedCommand } from './supervised-command.js';
 
-export interface RunOptions {
-  readonly wait: number;
-  readonly minHold?: number;
-  readonly note?: string;
+export interface RunOptions extends HoldingOptions {
+  readonly conflictExitCode: number;
+  readonly maxHold?: number;
   readonly lease: number;
   readonly killAfter: number;
 }
@@ -54,18 +55,28 @@ function exitCodeOf({ exitCode, stopped, startError }: Ending, hold: Hold, progr
   throw new Failure(EXIT.lost, `${message} The command was stopped.`);
 }
 
+function busy(name: string, timeout: unknown, { permits, conflictExitCode }: RunOptions): Failure {
+  const holder = /" (is held by .*)/s.exec(messageOf(timeout))?.[1];
+  const state = permits === undefined ? 'is busy' : `is busy at its limit of ${permits}`;
+  const message = `${showName(name)} ${state}, so the command was not run.`;
+  return new Failure(conflictExitCode, holder ? `${message} It ${holder}` : message);
+}
+
 export async function run(
   session: Session,
   name: string,
   words: readonly string[],
-  { wait, minHold, note, lease, killAfter }: RunOptions,
+  options: RunOptions,
 ): Promise<number> {
   if (process.platform === 'win32') {
     throw new Failure(EXIT.usage, 'run needs process groups, which Windows does not have.');
   }
+  const { permits, maxHold, lease, killAfter } = options;
+  const descriptors = inheritedDescriptors();
   const client = session.createClient({ watchdogTimeout: lease });
   client.on('released', ({ error }) => {
-    if (error) warn(`The lock may stay taken until its lease ends. ${error.message}`);
+    const held = permits === undefined ? 'lock' : 'permit';
+    if (error) warn(`The ${held} may stay taken until its lease ends. ${error.message}`);
   });
 
   const interruption = new AbortController();
@@ -79,22 +90,29 @@ export async function run(
   }
 
   const work = async (hold: Hold): Promise<number> => {
+    const limit =
+      maxHold === undefined ? undefined : { at: machineClock() + maxHold, grace: killAfter };
     const safeUntil = await confirm(hold, lease);
     interruption.signal.throwIfAborted();
     hold.signal.throwIfAborted();
     // Ctrl-Z would pause the renewals but not the command.
     process.on('SIGTSTP', () => undefined);
-    command = new SupervisedCommand(words, Math.min(killAfter, lease / 4), safeUntil);
-    return exitCodeOf(await superviseUnder(hold, command, lease), hold, words[0] as string);
+    const grace = Math.min(killAfter, lease / 4);
+    command = new SupervisedCommand({ command: words, descriptors, safeUntil, grace, limit });
+    const ending = await superviseUnder(hold, command, lease);
+    const exitCode = exitCodeOf(ending, hold, words[0] as string);
+    if (!ending.overran) return exitCode;
+    // Not thrown, so that a loss which only the release finds still decides the exit code.
+    const held = `The command held ${showName(name)} for its --max-hold of ${maxHold} ms`;
+    warn(`${held}, and was stopped.`);
+    return EXIT.overran;
   };
   try {
-    return await client
-      .getLock(name)
-      .withLock(work, { wait, minHold, note, signal: interruption.signal });
+    return await whileHolding(client, name, work, options, interruption.signal);
   } catch (error) {
     if (!hasCode(error, 'LOCK_TIMEOUT')) throw error;
-    const holder = /" (is held by .*)/s.exec(messageOf(error))?.[1];
-    const message = `${showName(name)} is busy, so the command was not run.`;
-    throw new Failure(EXIT.busy, holder ? `${message} It ${holder}` : message);
+    // A skip that counts as success prints nothing, or cron would mail it at every tick.
+    if (options.conflictExitCode === EXIT.ok) return EXIT.ok;
+    throw busy(name, error, options);
   }
 }

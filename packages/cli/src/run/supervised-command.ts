@@ -1,22 +1,28 @@
-import { fork } from 'node:child_process';
+import { type ChildProcess, fork } from 'node:child_process';
 import { once } from 'node:events';
 import { EXIT, Failure } from '../failure.js';
+import { stdioWith } from './descriptors.js';
 import { killSession } from './process-session.js';
-import type { Ending, Order, Report } from './protocol.js';
+import type { Ending, Job, Order, Report } from './protocol.js';
+
+function forkSupervisor(descriptors: readonly number[]): ChildProcess {
+  const stdio = stdioWith(descriptors);
+  // At the lowest free number, Node is sure to mark it close-on-exec, so the command never has it.
+  stdio[stdio.indexOf('ignore')] = 'ipc';
+  // In a session of its own, so that what kills or pauses our process group spares it.
+  return fork(require.resolve('./supervisor.js'), { stdio, detached: true, execArgv: [] });
+}
 
 /** The holder's end of a supervisor. See supervisor.ts. */
 export class SupervisedCommand {
   /** Settles only when the command and its children have ended. */
   readonly ended: Promise<Ending>;
-  // In a session of its own, so that what kills or pauses our process group spares it.
-  private readonly supervisor = fork(require.resolve('./supervisor.js'), {
-    detached: true,
-    execArgv: [],
-  });
+  private readonly supervisor: ChildProcess;
 
-  constructor(command: readonly string[], grace: number, safeUntil: number) {
+  constructor(job: Job) {
+    this.supervisor = forkSupervisor(job.descriptors);
     this.ended = this.watch();
-    this.order({ type: 'start', command, grace, safeUntil });
+    this.order({ type: 'start', job });
   }
 
   order(order: Order): void {

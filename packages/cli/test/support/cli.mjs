@@ -6,7 +6,7 @@ import { expect } from 'chai';
 import { useRedis } from '../../../core/test/support/fixture.mjs';
 
 // The assembled copy, which is what users install.
-const MAIN = fileURLToPath(new URL('../../../../dist/cli/main.js', import.meta.url));
+export const MAIN = fileURLToPath(new URL('../../../../dist/cli/main.js', import.meta.url));
 
 export function urlOf({ host, port }, credentials = '') {
   return `redis://${credentials && `${credentials}@`}${host}:${port}`;
@@ -17,10 +17,11 @@ export function useCli(topology, deploymentOptions) {
   const fixture = useRedis(topology, deploymentOptions);
 
   // REDIS_URL is always one of our servers, so that no test can reach the default address.
-  fixture.start = (args, env) => {
+  fixture.spawn = (program, args, { env, ...options } = {}) => {
     const { address } = fixture.deployment;
     const REDIS_URL = urlOf(address.nodes?.[0] ?? address.sentinels?.[0] ?? address);
-    const child = spawn(process.execPath, [MAIN, ...args], {
+    const child = spawn(program, args, {
+      ...options,
       env: { ...process.env, REDIS_URL, ...env },
     });
     const output = { stdout: '', stderr: '' };
@@ -34,6 +35,13 @@ export function useCli(topology, deploymentOptions) {
       /** Settles once everything that shares its output has ended, so its command has too. */
       ended: once(child, 'close').then(([code]) => ({ code, ...output })),
     };
+  };
+  fixture.start = (args, env) => fixture.spawn(process.execPath, [MAIN, ...args], { env });
+  /** Runs a shell script under the fixture's name, and resolves once it has printed `ready`. */
+  fixture.startScript = async (script, ...flags) => {
+    const running = fixture.start(['run', fixture.name, ...flags, '--', 'sh', '-c', script]);
+    await running.untilPrinted('ready');
+    return running;
   };
   fixture.cli = (...args) => fixture.start(args).ended;
   return fixture;
