@@ -106,7 +106,7 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     .addOption(
       duration('--lease <time>', 'how long the hold outlasts a crash', 1000).default(30_000, '30s'),
     )
-    .option('--note <text>', 'shown to whoever inspects the name or finds the lock busy')
+    .option('--note <text>', 'shown to whoever inspects the name or finds it busy')
     .action((name: string, operands: string[], options: RunOptions) => {
       const command = commandIn(args, operands);
       return inSession((session) => run(session, name, command, options));

@@ -30,6 +30,24 @@ describe('leasehold run --permits', () => {
     expect(await semaphore(2).acquiredPermits()).to.equal(0);
   });
 
+  it('puts its note on record, and names the holders to a run that finds no permit', async () => {
+    const client = fixture.client();
+    const { child, ended } = await startScript(
+      UNTIL_INPUT,
+      '--permits=4',
+      '--note',
+      'a\u001b[2J\u202e',
+    );
+    await until(async () => (await client.inspect(fixture.name)).owners[0].note !== null);
+    const busy = await run('--permits=1');
+    expectFailure(busy, 75, /with the note "a\\u001b\[2J\\u202e"\.$/m);
+    expect(busy.stderr).to.include(`It is held by pid ${child.pid} on `);
+    await semaphore(4).acquire({ permits: 3 });
+    expectFailure(await run('--permits=4'), 75, /, and by 1 more\.$/m);
+    child.stdin.end();
+    expect((await ended).code).to.equal(7);
+  });
+
   it('gives up its wait at a signal, and forwards one to a command that runs', async () => {
     const holder = await startScript('echo ready; exec sleep 60', '--permits', '1');
     const waiter = fixture.start(['run', fixture.name, '--permits=1', '--wait=30s', '--', 'echo']);

@@ -1,7 +1,8 @@
 import type { Hold } from '@leasehold/core';
-import { EXIT, exitCodeOfSignal, Failure, hasCode, messageOf } from '../failure.js';
+import { EXIT, exitCodeOfSignal, Failure, hasCode } from '../failure.js';
 import { showName, warn } from '../output.js';
 import type { Session } from '../session.js';
+import { whyLockIsBusy, whyPermitsAreBusy } from './busy.js';
 import { inheritedDescriptors } from './descriptors.js';
 import { type HoldingOptions, whileHolding } from './holding.js';
 import { type Ending, FORWARDED, machineClock } from './protocol.js';
@@ -55,13 +56,6 @@ function exitCodeOf({ exitCode, stopped, startError }: Ending, hold: Hold, progr
   throw new Failure(EXIT.lost, `${message} The command was stopped.`);
 }
 
-function busy(name: string, timeout: unknown, { permits, conflictExitCode }: RunOptions): Failure {
-  const holder = /" (is held by .*)/s.exec(messageOf(timeout))?.[1];
-  const state = permits === undefined ? 'is busy' : `is busy at its limit of ${permits}`;
-  const message = `${showName(name)} ${state}, so the command was not run.`;
-  return new Failure(conflictExitCode, holder ? `${message} It ${holder}` : message);
-}
-
 export async function run(
   session: Session,
   name: string,
@@ -113,6 +107,10 @@ export async function run(
     if (!hasCode(error, 'LOCK_TIMEOUT')) throw error;
     // A skip that counts as success prints nothing, or cron would mail it at every tick.
     if (options.conflictExitCode === EXIT.ok) return EXIT.ok;
-    throw busy(name, error, options);
+    const why =
+      permits === undefined
+        ? whyLockIsBusy(name, error)
+        : await whyPermitsAreBusy(client, name, permits);
+    throw new Failure(options.conflictExitCode, why);
   }
 }
