@@ -25,7 +25,18 @@ export interface QueueOptions {
 
 /** Whether a function that runs only if it can have its lock has run, and what it returned. */
 export type TryResult<T> =
-  { readonly ran: true; readonly value: T } | { readonly ran: false; readonly value?: undefined };
+  | {
+      /** The lock was granted. */
+      readonly ran: true;
+      /** What the function returned. */
+      readonly value: T;
+    }
+  | {
+      /** The lock stayed taken, and the function was not called. */
+      readonly ran: false;
+      /** There is none. */
+      readonly value?: undefined;
+    };
 
 /** The options of one lock call. Times are milliseconds. */
 export interface LockOptions extends TaskOptions, QueueOptions {

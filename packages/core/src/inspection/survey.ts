@@ -7,6 +7,7 @@ import { lockKeys } from './lock-keys.js';
 import { readLockState } from './lock-state.js';
 import { type Order, readNominees } from './nominees.js';
 import type { InspectionParts } from './script.js';
+import { TOP_KEY } from './top-record.js';
 import type { LockInfo, LockOwner } from './types.js';
 import { waiterRecords } from './wait-records.js';
 
@@ -76,7 +77,8 @@ export class Survey {
   async take(order: Order, limit: number): Promise<Activity[]> {
     const { transport } = this.parts;
     this.directory = this.directory.afresh();
-    const now = await transport.call(readClock(`${transport.connection.keyPrefix}top`, 'top'));
+    // A user who may not have this key can read no other record either, and so needs no time.
+    const now = (await transport.call(readClock(TOP_KEY)).catch(ignoreIfForbidden)) ?? 0;
     // Twice as many, since a nominee's figures are rough and its client may have died.
     const nominees =
       (await readNominees(transport, order, 2 * limit).catch(ignoreIfForbidden)) ?? [];

@@ -5,7 +5,7 @@ import type { AgeObserver } from '../util/ageing.js';
 import { BackgroundTimer } from '../util/background-timer.js';
 import { ExpiringRecords } from './expiring-records.js';
 
-const KEY = 'leasehold_top';
+export const TOP_KEY = 'leasehold_top';
 const REFRESH_INTERVAL = 10_000;
 // A hold that is over within this long of becoming a lasting one costs no request here.
 const WRITE_DELAY = 1_000;
@@ -26,7 +26,7 @@ export interface Nominees {
 
 /** One hash for all clients, so that finding the hottest names takes no walk through the keyspace. */
 export const topRecords = new ExpiringRecords<Nominees, void>(
-  () => [KEY, KEY],
+  () => [TOP_KEY, TOP_KEY],
   2.5 * REFRESH_INTERVAL,
 );
 

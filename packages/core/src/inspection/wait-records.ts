@@ -97,7 +97,9 @@ export class WaitRecords implements ContentionObserver {
     this.counting = new BackgroundTimer(this.timers.clock, () => this.count());
   }
 
-  onBlocked({ resource: { keys }, terms: { startedAt } }: WaitingCall): void {
+  onBlocked(call: WaitingCall): void {
+    call.isBlocked = true;
+    const [{ keys }, { startedAt }] = [call.resource, call.terms];
     const name = this.byKey.get(keys.main);
     if (name === undefined) this.byKey.set(keys.main, new Contended(keys, startedAt));
     else if (startedAt > name.blockedAt) name.blockedAt = startedAt;
@@ -161,9 +163,9 @@ export class WaitRecords implements ContentionObserver {
   private stillContended(now: number): Contended[] {
     const names = this.byKey.values();
     for (const name of names) [name.count, name.firstAt] = [0, Infinity];
-    for (const { resource, terms } of this.waiters.waiting()) {
-      const name = this.byKey.get(resource.keys.main);
-      if (name === undefined) continue;
+    for (const { resource, terms, isBlocked } of this.waiters.toArray()) {
+      const name = isBlocked && this.byKey.get(resource.keys.main);
+      if (!name) continue;
       name.count++;
       name.firstAt = Math.min(name.firstAt, terms.startedAt);
     }

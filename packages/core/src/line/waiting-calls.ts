@@ -11,6 +11,8 @@ export type WaitedFor = Pick<Resource, 'name' | 'keys' | 'isElection'>;
 export interface WaitingCall extends Indexed {
   readonly resource: WaitedFor;
   readonly terms: Terms;
+  /** Whether it has met a holder or another waiter, and not merely asked. `WaitingCalls` sets it. */
+  isBlocked?: boolean;
   /** Its client is closing. The call must end, unless that client still admits it. */
   onClosing?(): void;
   wakeQueue?(): void;
@@ -20,7 +22,6 @@ export interface WaitingCall extends Indexed {
 export interface ContentionObserver {
   /** Whether it is following any name, and so wants `onEnded`. */
   readonly isFollowing: boolean;
-  /** The call has found the name taken, or other calls ahead of it, and goes on waiting. */
   onBlocked(call: WaitingCall): void;
   onEnded(call: WaitingCall, wasGranted: boolean): void;
 }
@@ -36,6 +37,13 @@ export class WaitingCalls {
   add(call: WaitingCall): void {
     this.calls.add(call);
     if (call.terms.wait > 0) this.byKey.change(call.resource.keys.main, 1);
+  }
+
+  /** The call has found the name taken, or other calls ahead of it, and goes on waiting. */
+  onBlocked(call: WaitingCall): void {
+    if (call.isBlocked) return;
+    call.isBlocked = true;
+    this.observer?.onBlocked(call);
   }
 
   remove(call: WaitingCall, wasGranted = false): void {

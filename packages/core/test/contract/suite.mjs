@@ -3,6 +3,7 @@ import { expect } from 'chai';
 import { namedClient } from '../support/clients.mjs';
 import { useRedis } from '../support/fixture.mjs';
 import { counters } from './counters.mjs';
+import { everyday } from './everyday.mjs';
 import { exclusion } from './exclusion.mjs';
 import { contractTests } from './harness.mjs';
 import { losses } from './losses.mjs';
@@ -35,6 +36,7 @@ export function contractSuite(topology) {
     }
     counters(fixture);
     queries(fixture);
+    everyday(fixture);
     singleFlight(fixture);
     for (const part of [exclusion, lostReplies, losses, passingTrouble, serverTrouble]) {
       part(fixture, contractTests(fixture, isProxy), isProxy);

@@ -1,5 +1,6 @@
 import { expect } from 'chai';
 import { counters } from '../contract/counters.mjs';
+import { everyday } from '../contract/everyday.mjs';
 import { exclusion } from '../contract/exclusion.mjs';
 import { contractTests } from '../contract/harness.mjs';
 import { queries } from '../contract/queries.mjs';
@@ -14,6 +15,7 @@ describe('the contract of every leased primitive (ioredis-mock)', () => {
   const define = contractTests(fixture, false);
   counters(fixture);
   queries(fixture);
+  everyday(fixture);
   singleFlight(fixture);
   let count = 0;
   exclusion(fixture, (title, ...rest) => {
