@@ -51,9 +51,13 @@ export function hasCode(error: unknown, code: ErrorCode): boolean {
   return error instanceof LeaseholdError && error.code === code;
 }
 
+export function exitCodeOf(error: unknown): number {
+  if (error instanceof Failure) return error.exitCode;
+  return (error instanceof LeaseholdError && EXIT_BY_CODE[error.code]) || EXIT.internal;
+}
+
 /** Prints one line, and gives the exit code. */
 export function reportFailure(error: unknown): number {
   warn(messageOf(error));
-  if (error instanceof Failure) return error.exitCode;
-  return (error instanceof LeaseholdError && EXIT_BY_CODE[error.code]) || EXIT.internal;
+  return exitCodeOf(error);
 }

@@ -1,4 +1,4 @@
-import type { Client, LockInfo, LockOwner, LockParty } from '@leasehold/core';
+import type { Client, KeptResult, LockInfo, LockOwner, LockParty } from '@leasehold/core';
 import { EXIT, Failure, hasCode } from './failure.js';
 import { print, printJson, printTable, showName } from './output.js';
 import type { Session } from './session.js';
@@ -17,7 +17,7 @@ function whereIs({ process }: Pick<LockParty, 'process'>): string {
 }
 
 function describeOwner(owner: LockOwner): string {
-  if (owner.mode === 'permit') return `permit ${owner.id}`;
+  if (owner.mode === 'permit') return `${whereIs(owner)}, permit ${owner.id}`;
   const side = owner.mode === 'exclusive' ? '' : `${owner.mode}, `;
   const held = owner.handedOff ? 'handed off, not claimed yet' : `hold count ${owner.holdCount}`;
   const state = owner.released ? 'released, kept by minHold' : held;
@@ -43,6 +43,9 @@ function describeWaiters({ waiters: { subscribers, queued, processes } }: LockIn
   return parts.join(', ') || 'none seen';
 }
 
+const describeResult = ({ ttl, bytes }: KeptResult): string =>
+  `${bytes} bytes, kept for ${seconds(ttl)} more`;
+
 function summary(lock: LockInfo): string[] {
   const [first, ...others] = lock.owners as [LockOwner, ...LockOwner[]];
   const holder = first.process ? whereIs(first) : `${first.id} (host unknown)`;
@@ -50,6 +53,7 @@ function summary(lock: LockInfo): string[] {
   const age = first.since === null ? '' : `, for ${ageOf(first.since)}`;
   const note = first.note === null ? '' : `, note ${showName(first.note)}`;
   const more = others.length > 0 ? ` and ${others.length} more` : state;
+  const holders = holder + age + note + more;
   const { name, kind, ttl, owners } = lock;
   const permits = `${owners.length} permit${others.length > 0 ? 's' : ''}`;
   return [
@@ -57,7 +61,7 @@ function summary(lock: LockInfo): string[] {
     String(kind),
     seconds(ttl),
     describeWaiters(lock),
-    kind === 'semaphore' ? permits : holder + age + note + more,
+    kind === 'semaphore' ? permits + (first.process ? `: ${holders}` : '') : holders,
   ];
 }
 
@@ -79,6 +83,7 @@ export async function inspect(session: Session, name: string): Promise<number> {
     ...(lock.kind === null ? [] : [['kind', lock.kind]]),
     ['state', lock.isLocked ? `held, ${seconds(lock.ttl)} of its lease left` : 'free'],
     ...(lock.fencingToken === null ? [] : [['last token', String(lock.fencingToken)]]),
+    ...(lock.keptResult ? [['result', describeResult(lock.keptResult)]] : []),
     ...lock.owners.flatMap(ownerRows),
     ['waiters', describeWaiters(lock)],
     ...lock.waiters.processes.map((each) => [

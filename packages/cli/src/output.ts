@@ -2,7 +2,7 @@
 const UNPRINTABLE = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
 /** The escapes are JSON's, so that JSON stays valid and keeps its meaning. */
-function printable(text: string): string {
+export function printable(text: string): string {
   return text.replace(UNPRINTABLE, (character) =>
     character.replace(/[^]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
   );
@@ -14,18 +14,23 @@ export function showName(name: string): string {
 }
 
 let isWatchingStdout = false;
+let hasStdoutFailed = false;
+
+/** Whether anything more that is printed can be read. */
+export const canPrint = (): boolean => !hasStdoutFailed;
 
 export function print(line: string): void {
   if (!isWatchingStdout) {
     isWatchingStdout = true;
     process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+      hasStdoutFailed = true;
       // A reader such as `head` has seen enough.
       if (error.code === 'EPIPE') return;
       warn(`Cannot write the output: ${error.message}.`);
       process.once('exit', () => (process.exitCode ||= 1));
     });
   }
-  if (process.stdout.writable) process.stdout.write(`${printable(line)}\n`);
+  if (canPrint() && process.stdout.writable) process.stdout.write(`${printable(line)}\n`);
 }
 
 export function printJson(value: unknown): void {

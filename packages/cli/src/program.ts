@@ -4,11 +4,19 @@ import { doctor } from './doctor/doctor.js';
 import { EXIT, Failure } from './failure.js';
 import { inspect, list } from './inspect.js';
 import { run, type RunOptions } from './run/run.js';
+import { outlasting } from './run/start-up.js';
 import { Session, type SessionOptions } from './session.js';
+import { top, type TopOptions } from './top/top.js';
 import { unlock } from './unlock.js';
 
 const LONGEST_WAIT = 1e14;
 const MOST_PERMITS = 2 ** 31 - 1;
+
+function order(text: string): TopOptions['sort'] {
+  const word = text.trim().toLowerCase();
+  if (word === 'waiters' || word === 'age') return word;
+  throw new InvalidArgumentError('Give waiters or age.');
+}
 
 function ownerId(text: string): string {
   const id = text.trim().toLowerCase();
@@ -66,8 +74,11 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     .configureOutput({ outputError: () => undefined })
     .exitOverride();
 
-  const inSession = async (action: (session: Session) => Promise<number>): Promise<void> => {
-    const session = await Session.open(program.opts<SessionOptions>());
+  const inSession = async (
+    action: (session: Session) => Promise<number>,
+    wait = 0,
+  ): Promise<void> => {
+    const session = await outlasting(wait, () => Session.open(program.opts<SessionOptions>()));
     exitCode = await action(session).finally(() => session.close());
   };
 
@@ -109,7 +120,19 @@ export async function runProgram(args: readonly string[]): Promise<number> {
     .option('--note <text>', 'shown to whoever inspects the name or finds it busy')
     .action((name: string, operands: string[], options: RunOptions) => {
       const command = commandIn(args, operands);
-      return inSession((session) => run(session, name, command, options));
+      return inSession((session) => run(session, name, command, options), options.wait);
+    });
+  program
+    .command('top')
+    .description('watch the names with the most waiters, or the oldest holds')
+    .option('--sort <order>', 'waiters or age', order, 'waiters')
+    .addOption(
+      count('--limit <count>', 'the most names to show (default: a screenful, or 50)', 1, 1000),
+    )
+    .addOption(duration('--interval <time>', 'the pause between tables (default: 2s)', 100))
+    .option('--once', 'print one table and exit, as --json does without --interval')
+    .action(async (options: TopOptions) => {
+      exitCode = await top(program.opts<SessionOptions>(), options);
     });
   program
     .command('list')

@@ -140,10 +140,6 @@ describe('leasehold with bad input', () => {
     proxy.silence();
     await expectQuietFailure(['doctor', ...flags], 69, unavailable);
     proxy.goDown();
-    await expectQuietFailure(
-      ['run', 'a', '--wait=600000', ...flags, '--', 'echo'],
-      69,
-      unavailable,
-    );
+    await expectQuietFailure(['run', 'a', '--wait=600', ...flags, '--', 'echo'], 69, unavailable);
   });
 });

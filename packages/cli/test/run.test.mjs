@@ -61,6 +61,18 @@ describe('leasehold run', () => {
     expectFailure(await ended, 69, /Redis/);
   });
 
+  it('waits for a Redis that is not up yet', async () => {
+    const { address, proxy } = await fixture.deployment.throughProxy();
+    fixture.defer(() => proxy.stop());
+    let refusals = 0;
+    proxy.onRequest = (_, link) => void (++refusals && link.cut());
+    const flags = ['--redis', urlOf(address), '--timeout', '1s', '--wait', '1m'];
+    const { ended } = fixture.start(['run', fixture.name, ...flags, '--', 'echo', 'ran']);
+    await until(() => refusals > 12);
+    proxy.onRequest = undefined;
+    expect(await ended).to.eql({ code: 0, stdout: 'ran\n', stderr: '' });
+  });
+
   it('gives up its wait at a signal', async () => {
     await fixture.client().getLock(fixture.name).lock();
     const { child, ended } = fixture.start(['run', fixture.name, '--wait=30000', '--', 'echo']);

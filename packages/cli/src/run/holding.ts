@@ -3,6 +3,7 @@
 import type { Client, Hold } from '@leasehold/core';
 import { EXIT, Failure, hasCode } from '../failure.js';
 import { showName } from '../output.js';
+import { leftOf, outlasting } from './start-up.js';
 
 export interface HoldingOptions {
   readonly wait: number;
@@ -33,12 +34,15 @@ export async function whileHolding(
   signal: AbortSignal,
 ): Promise<number> {
   if (permits === undefined) {
-    await refuseIfPermitsAreHeld(client, name);
-    return client.getLock(name).withLock(work, { wait, minHold, note, signal });
+    await outlasting(wait, () => {
+      signal.throwIfAborted();
+      return refuseIfPermitsAreHeld(client, name);
+    });
+    return client.getLock(name).withLock(work, { wait: leftOf(wait), minHold, note, signal });
   }
   try {
     const semaphore = client.getPermitExpirableSemaphore(name, { permits });
-    return await semaphore.withPermit(work, { wait, note, signal });
+    return await semaphore.withPermit(work, { wait: leftOf(wait), note, signal });
   } catch (error) {
     if (!hasCode(error, 'KEY_CONFLICT')) throw error;
     const message = `${showName(name)} is in use as a lock, or for other data. ${SAME_KIND}`;
