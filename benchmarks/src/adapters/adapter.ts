@@ -43,6 +43,8 @@ export interface Adapter {
   prepare?(name: string, permits?: number): Promise<unknown>;
   /** Takes a lock that the library keeps renewing. */
   hold?(name: string): Promise<Held>;
+  /** Leasehold alone: stops or resumes the records of its waits, to show what they cost. */
+  setRecording?(isOn: boolean): void;
 }
 
 /** What an adapter's module exports as `open`. It calls `onLost` for each loss it is told of. */

@@ -1,4 +1,5 @@
 import { type Client, createClient, type Lock } from '@leasehold/core';
+import { Client as ClientClass } from '@leasehold/core/dist/internal.js';
 import { type Adapter, type Open, PERMITS } from './adapter.js';
 import { connect } from './connect.js';
 
@@ -12,6 +13,13 @@ function lockAdapter(getLock: (name: string, onlyReads?: boolean) => Lock): Adap
     },
     hold: (name) => getLock(name).lock(),
   };
+}
+
+/** No option does this, so it reaches into the client. */
+function recordingSwitch(client: Client): (isOn: boolean) => void {
+  const { waiters } = ClientClass.partsOf(client).calls;
+  const { observer } = waiters;
+  return (isOn) => void (waiters.observer = isOn ? observer : undefined);
 }
 
 function semaphoreAdapter(client: Client): Adapter {
@@ -51,7 +59,10 @@ export const open: Open = (settings, onLost) => {
   }
   switch (primitive) {
     case 'lock':
-      return lockAdapter((name) => client.getLock(name));
+      return {
+        ...lockAdapter((name) => client.getLock(name)),
+        setRecording: recordingSwitch(client),
+      };
     case 'fair':
       return lockAdapter((name) => client.getFairLock(name));
     case 'read-write':

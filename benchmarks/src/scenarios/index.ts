@@ -7,6 +7,7 @@ import { holdsScenario, millionScenario, peerHoldsScenario } from './holds.js';
 import { idleScenarios } from './idle.js';
 import { REPLICA_CYCLES } from './replica.js';
 import type { Scenario } from './scenario.js';
+import { topScenarios } from './top.js';
 import { TRACKING } from './tracking.js';
 import { waitersScenario } from './waiters.js';
 import { FIRST_CALL, WORKER_MEMORY } from './watchdog-worker.js';
@@ -31,5 +32,6 @@ export function allScenarios(scale: number): Scenario[] {
     ...idleScenarios(scale),
     ...loadScenarios(scale),
     ...COMMANDS_A_TURN,
+    ...topScenarios(scale),
   ];
 }

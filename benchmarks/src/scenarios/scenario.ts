@@ -65,7 +65,7 @@ export interface Scenario {
   /** It runs only when it is asked for by name. */
   readonly optIn?: boolean;
   /** The name by which `--scenarios` asks for it together with others. */
-  readonly group?: 'speed' | 'load' | 'commands';
+  readonly group?: 'speed' | 'load' | 'commands' | 'top';
   /** Where it runs, if not on the run's own Redis as it is. */
   readonly site?: 'far' | 'cluster' | 'slow log' | 'replica';
   readonly primitive?: Primitive;

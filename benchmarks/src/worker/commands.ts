@@ -40,6 +40,9 @@ export function commandsFor(session: Session) {
       unfinished: round.unfinished,
     }),
     hurryPollers,
+    setRecording(clients: number, isOn: boolean) {
+      for (const client of session.clients(clients)) client.setRecording?.(isOn);
+    },
     tally() {
       restorePollers();
       return round.finish();
