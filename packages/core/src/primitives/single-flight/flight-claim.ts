@@ -2,6 +2,7 @@ import { LeaseholdError } from '../../api/errors.js';
 import { findHold } from '../../context/context.js';
 import type { Context } from '../../context/storage.js';
 import type { HoldEntry } from '../../lease/hold-entry.js';
+import { stillHeld } from '../../lease/leased.js';
 import { Line } from '../../line/line.js';
 import {
   type AttemptResult,
@@ -13,15 +14,10 @@ import {
 import type { Outcome } from '../../line/resource.js';
 import type { Terms } from '../../line/terms.js';
 import { HashResource, type LockParts } from '../../lock/hash-resource.js';
-import type { KeyText } from '../../redis/protocol/keys.js';
 import { type Argument, Operation, type Reply } from '../../redis/protocol/operation.js';
-import { Script } from '../../redis/protocol/script.js';
 import { quote } from '../../util/quote.js';
-import flightLua from './flight.lua.js';
+import { flightKeys, lingerOf, script } from './flight-script.js';
 
-const script = new Script(flightLua).withUndeclaredKeys();
-// A waiter whose subscriber is down looks only now and then.
-const SHORTEST_LINGER = 5_000;
 // Every other waiter of this client comes for the result too.
 const SHARED: AttemptResult = { ...attemptResult(0), room: Infinity, isAnswer: true };
 const ASK_AGAIN = attemptResult(-1);
@@ -47,8 +43,8 @@ export class FlightClaim extends HashResource {
   /** Its own result, which its release then shares. */
   produced: string | undefined = undefined;
   private readonly callId = this.names.newOwner();
-  /** The runner of the result that was already there at its first refusal. */
-  private stale: [runner: string] | undefined = undefined;
+  /** Whose results are not for it: the one that was there at its first refusal, and any forgotten by then. */
+  private stale: [runners: string] | undefined = undefined;
   /** When it last attempted, which for a runner is when its run began. */
   private askedAt = 0;
 
@@ -69,8 +65,8 @@ export class FlightClaim extends HashResource {
       size: 1,
       // A waiter must look for a result before it runs.
       serves: 'by call',
-      keys: (attempt) => (attempt ? this.allKeys : [keys.main]),
-      args: (attempt) => (attempt ? this.attemptArgs() : [keys.lockChannel]),
+      keys: (attempt) => (attempt ? flightKeys(keys) : [keys.main]),
+      args: (attempt) => (attempt ? this.attemptArgs() : [keys.lockChannel, keys.own('forgotten')]),
       read: (reply) => this.read(reply),
     });
   }
@@ -88,6 +84,11 @@ export class FlightClaim extends HashResource {
     return runner && ` It is being run by ${runner}.`;
   }
 
+  override renew(owner: string, ttl: number): Operation<boolean> {
+    const args = [owner, ttl, this.keys.own('forgotten'), this.linger];
+    return this.operation('renew', args).giving(stillHeld);
+  }
+
   /** An earlier attempt has no part in the result. */
   override undo(owner: string): Operation<unknown> {
     return this.line.release(owner);
@@ -99,7 +100,7 @@ export class FlightClaim extends HashResource {
     const ranFor = Math.ceil(this.clock.now() - this.askedAt);
     const args = [keys.line('flight'), owner, keys.lockChannel, keep, linger, ranFor, produced];
     // A failover that lost the result would have the work done again.
-    return new Operation(script, 'land', name, this.allKeys, args)
+    return new Operation(script, 'land', name, flightKeys(keys), args)
       .giving(releaseResult)
       .replicated();
   }
@@ -117,15 +118,7 @@ export class FlightClaim extends HashResource {
   }
 
   private get linger(): number {
-    return Math.max(this.transport.patience, SHORTEST_LINGER);
-  }
-
-  private get allKeys(): KeyText[] {
-    const { keys } = this;
-    return [
-      keys.main,
-      ...['result', 'landed', 'awaited', 'joined'].map((purpose) => keys.own(purpose)),
-    ];
+    return lingerOf(this.transport);
   }
 
   private attemptArgs(): Argument[] {

@@ -11,9 +11,11 @@ import { holdersInTime } from '../../lock/holders-in-time.js';
 import { checkFunction, checkText, checkTtl, mustBe } from '../../api/options/checks.js';
 import { rejectSurplus } from '../../api/options/surplus.js';
 import { TASK_OPTIONS } from '../../api/options/task.js';
+import { Operation, yesOrNo } from '../../redis/protocol/operation.js';
 import { FlightClaim } from './flight-claim.js';
+import { flightKeys, lingerOf, script } from './flight-script.js';
 import { decodeResult, encodeResult } from './result-text.js';
-import type { SingleFlight, SingleFlightOptions } from './types.js';
+import type { AsJson, SingleFlight, SingleFlightOptions } from './types.js';
 
 const OPTIONS = ['keep', ...WAIT_OPTIONS, ...TASK_OPTIONS];
 
@@ -33,7 +35,7 @@ export class Flight implements SingleFlight {
     checkText(name, 'name');
   }
 
-  async run<T>(fn: (hold: Hold) => T, options?: SingleFlightOptions): Promise<Awaited<T>> {
+  async run<T>(fn: (hold: Hold) => T, options?: SingleFlightOptions): Promise<AsJson<Awaited<T>>> {
     const { name } = this;
     const { holds } = this.#parts;
     checkFunction(fn, 'fn', name);
@@ -42,7 +44,16 @@ export class Flight implements SingleFlight {
     const entry = await this.#join(claim, terms);
     const text = entry === undefined ? claim.received : await this.#fly(fn, claim, entry);
     if (text === undefined) throw lockTimeout(name, terms.wait, await holdersInTime(claim, terms));
-    return decodeResult(text, name) as Awaited<T>;
+    return decodeResult(text, name) as AsJson<Awaited<T>>;
+  }
+
+  forget(): Promise<boolean> {
+    const { name } = this;
+    const { names, transport } = this.#parts;
+    const keys = flightKeys(names.keysOf(name));
+    const operation = new Operation(script, 'forget', name, keys, [lingerOf(transport)]);
+    // A failover that undid it would bring the old result back.
+    return transport.call(operation.giving(yesOrNo).replicated());
   }
 
   /** Resolves with the hold if it is this call that is to run. */
@@ -72,4 +83,4 @@ export class Flight implements SingleFlight {
   }
 }
 
-rejectSurplus(Flight, { run: 2 });
+rejectSurplus(Flight, { run: 2, forget: 0 });

@@ -1,4 +1,7 @@
 import type { Hold, QueueOptions, TaskOptions } from '../../api/locks.js';
+import type { AsJson } from './as-json.js';
+
+export type { AsJson, NotJson } from './as-json.js';
 
 /** The options of one call of a single flight. Times are milliseconds. */
 export interface SingleFlightOptions extends TaskOptions, QueueOptions {
@@ -18,5 +21,11 @@ export interface SingleFlight {
    * Runs `fn`, or gives the result of the caller that is running its own. Every caller gets a copy,
    * made through at most 1 MiB of JSON. If `fn` throws, only its caller fails, and the next one runs.
    */
-  run<T>(fn: (hold: Hold) => T, options?: SingleFlightOptions): Promise<Awaited<T>>;
+  run<T>(fn: (hold: Hold) => T, options?: SingleFlightOptions): Promise<AsJson<Awaited<T>>>;
+  /**
+   * Drops the kept result, and keeps a run that has begun from storing one: no call that is made
+   * once this has resolved gets either. Calls that were already waiting still do. Says whether there
+   * was such a result or run.
+   */
+  forget(): Promise<boolean>;
 }

@@ -3,7 +3,7 @@ export function takeOff(flight, options) {
   return new Promise((resolve, reject) => {
     const work = (hold) => new Promise((finish, fail) => resolve({ hold, finish, fail, result }));
     const result = flight.run(work, options);
-    result.catch(reject);
+    result.then((shared) => reject(new Error(`It did not run, but got ${shared}`)), reject);
   });
 }
 
