@@ -21,14 +21,14 @@ function attributesOf({ owners: [holder], waiters }: LockInfo): Attributes {
 /** Notes on the span of each long wait who is in its way, and how many wait beside it. */
 export class Blockers {
   /** Oldest first. */
-  private readonly waits = new Map<Span, { name: string; startedAt: number }>();
+  private readonly waits = new Map<Span, { name: string; isToken: boolean; startedAt: number }>();
   private timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly client: Client) {}
 
-  add(span: Span, name: string): void {
+  add(span: Span, { name, kind }: { name: string; kind: string }): void {
     if (!span.isRecording()) return;
-    this.waits.set(span, { name, startedAt: performance.now() });
+    this.waits.set(span, { name, isToken: kind === 'token', startedAt: performance.now() });
     this.timer ??= setTimeout(this.look, LONG_WAIT).unref();
   }
 
@@ -41,14 +41,18 @@ export class Blockers {
   }
 
   private readonly look = (): void => {
-    const looks = new Map<string, Promise<Attributes>>();
-    for (const [span, { name, startedAt }] of this.waits) {
+    const looks = new Map<string, Promise<LockInfo | undefined>>();
+    for (const [span, { name, isToken, startedAt }] of this.waits) {
       if (performance.now() - startedAt < LONG_WAIT - 50) break;
       this.waits.delete(span);
       if (looks.size >= MOST_LOOKS && !looks.has(name)) continue;
-      const look = looks.get(name) ?? this.client.inspect(name).then(attributesOf, () => ({}));
+      const look = looks.get(name) ?? this.client.inspect(name).catch(() => undefined);
       looks.set(name, look);
-      void look.then((attributes) => span.isRecording() && span.setAttributes(attributes));
+      void look.then((info) => {
+        // A token lock's key may have no prefix, and the name then leads to another lock.
+        if (info === undefined || (isToken && info.kind !== 'token')) return;
+        if (span.isRecording()) span.setAttributes(attributesOf(info));
+      });
     }
     // Run at a fixed pace, which bounds the load on Redis however many are waiting.
     this.timer = this.waits.size > 0 ? setTimeout(this.look, 500).unref() : undefined;

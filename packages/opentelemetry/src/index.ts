@@ -1,6 +1,7 @@
 import type { Client } from '@leasehold/core';
 import { metrics, trace } from '@opentelemetry/api';
 import { Blockers } from './blockers.js';
+import { observeStats } from './gauges.js';
 import { attach } from './listeners.js';
 import { metricListeners } from './metrics.js';
 import { checkArguments, type InstrumentOptions } from './options.js';
@@ -10,7 +11,7 @@ export type { InstrumentOptions };
 
 /** The telemetry of one client. */
 export interface Instrumentation {
-  /** Stops recording, and ends the spans that are still open. A second call does nothing. */
+  /** Stops recording, takes the client out of the gauges, and ends open spans. A second call does nothing. */
   disable(): void;
 }
 
@@ -27,7 +28,11 @@ export function instrument(client: Client, options: InstrumentOptions = {}): Ins
     stops.push(attach(client, spans.listeners), () => spans.endAll());
   }
   if (meterProvider) {
-    stops.push(attach(client, metricListeners(meterProvider.getMeter(SCOPE), metricAttributes)));
+    const meter = meterProvider.getMeter(SCOPE);
+    stops.push(
+      attach(client, metricListeners(meter, metricAttributes)),
+      observeStats(meter, client),
+    );
   }
 
   return {

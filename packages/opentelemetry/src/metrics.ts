@@ -13,6 +13,8 @@ const SECONDS = {
   },
 };
 
+const KINDS = ['lock', 'fair', 'spin', 'read', 'write', 'token', 'permit', 'flight'] as const;
+
 export function metricListeners(
   meter: Meter,
   usersAttributes: ((event: LockEvent) => Attributes) | undefined,
@@ -40,12 +42,21 @@ export function metricListeners(
 
   const labels = (event: LockEvent, more?: Attributes): Attributes => ({
     ...usersAttributes?.(event),
-    'leasehold.kind': event.kind,
+    'leasehold.kind': event.kind satisfies (typeof KINDS)[number],
     ...more,
   });
 
+  // Prometheus sees no increase in a series that begins at 1, and the first loss is the one to hear of.
+  for (const kind of KINDS) losses.add(0, { 'leasehold.kind': kind });
+  deadlocks.add(0);
+
   return {
-    acquired: (event) => waits.record(event.waited / 1000, labels(event, ending('acquired'))),
+    acquired: (event) => {
+      const ofLock = labels(event);
+      waits.record(event.waited / 1000, { ...ofLock, ...ending('acquired') });
+      // The user's labels are not known any sooner.
+      if (usersAttributes) losses.add(0, ofLock);
+    },
     notAcquired: (event) => waits.record(event.waited / 1000, labels(event, notAcquired(event))),
     released: (event) =>
       holds.record(event.held / 1000, labels(event, ending('released', event.error))),

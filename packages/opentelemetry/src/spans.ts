@@ -24,7 +24,7 @@ export class Spans {
   readonly listeners: Listeners = {
     acquiring: (event) => {
       const span = this.start('leasehold.wait', event, context.active());
-      if (event.kind !== 'permit') this.blockers.add(span, event.name);
+      if (event.kind !== 'permit') this.blockers.add(span, event);
     },
     acquired: (event) => {
       const parent = this.end(event.callId, ending('acquired'));

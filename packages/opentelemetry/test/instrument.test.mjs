@@ -115,6 +115,45 @@ describe('instrument', () => {
     expect(sdk.spans().map(({ status }) => status.code)).to.eql([UNSET, ERROR, ERROR, ERROR]);
   });
 
+  it('takes a skipped tryWithLock for busy, and one waiter too many for a failure', async () => {
+    instrument(client);
+    await t.client().getLock(t.name).lock();
+    expect(await lock.tryWithLock(expect.fail)).to.eql({ ran: false });
+    lock.withLock(expect.fail).catch(() => {});
+    await failsWith('TOO_MANY_WAITERS', lock.withLock(expect.fail, { maxWaiters: 1 }));
+
+    const expected = [
+      ['busy', undefined],
+      ['failed', 'TOO_MANY_WAITERS'],
+    ];
+    expect(sdk.spans().map(outcome)).to.deep.equal(expected);
+    expect((await sdk.points()).map(outcome)).to.have.deep.members(expected);
+    const { UNSET, ERROR } = SpanStatusCode;
+    expect(sdk.spans().map(({ status }) => status.code)).to.eql([UNSET, ERROR]);
+    expect((await sdk.gauges())['wait.active']).to.eql([1]);
+  });
+
+  for (const metricAttributes of [undefined, () => ({ family: 'order' })]) {
+    const labels = metricAttributes ? "the user's labels" : 'its own labels';
+    it(`has a series at 0 before the first loss raises it, with ${labels}`, async () => {
+      const losses = async () =>
+        (await sdk.collect()).find(({ descriptor }) => descriptor.name === 'leasehold.hold.losses')
+          .dataPoints;
+      const seriesOf = (points) => points.map(({ attributes }) => attributes);
+      instrument(client, { metricAttributes });
+      const { signal } = await lock.lock();
+      const before = await losses();
+      expect(before.filter(({ value }) => value !== 0)).to.eql([]);
+      await Promise.all([once(signal, 'abort'), t.client().getLock(t.name).forceUnlock()]);
+
+      const after = await losses();
+      expect(seriesOf(after)).to.eql(seriesOf(before));
+      expect(seriesOf(after.filter(({ value }) => value === 1))).to.eql([
+        { ...metricAttributes?.(), 'leasehold.kind': 'lock' },
+      ]);
+    });
+  }
+
   it('records failed renewals, and the loss that they lead to', async () => {
     const { client: faulty, proxy } = await t.faultyClient({ watchdogTimeout: 1_500 });
     instrument(faulty);
