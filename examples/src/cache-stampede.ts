@@ -44,4 +44,14 @@ runExample(async (stage) => {
 
   await stampede('A cache alone', plain);
   await stampede('With single flight', guarded);
+
+  // With `keep`, the flight is itself the cache, and `forget` clears it after a write.
+  const flight = stage.client.getSingleFlight('price');
+  const readPrice = () => flight.run(() => redis.get('price-in-database'), { keep: 60_000 });
+  await redis.set('price-in-database', 10);
+  await readPrice();
+  await redis.set('price-in-database', 12);
+  console.log(`The price is raised to 12, and reads as ${await readPrice()}`);
+  await flight.forget();
+  console.log(`After forget() it reads as ${await readPrice()}`);
 });

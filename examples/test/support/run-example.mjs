@@ -5,12 +5,15 @@ import { expect } from 'chai';
 import { Redis } from 'ioredis';
 
 /**
- * Runs `examples/dist/<name>.js` to its end. `REDIS_URL` is unset unless `env` has it.
+ * Runs `examples/dist/<name>.js` to its end. `REDIS_URL` and `PORT` are unset unless `env` has them.
  * The promise has the process as `child`.
  */
 export function spawnExample(name, env) {
   const script = fileURLToPath(new URL(`../../dist/${name}.js`, import.meta.url));
-  const options = { env: { ...process.env, REDIS_URL: undefined, ...env }, timeout: 50_000 };
+  const options = {
+    env: { ...process.env, REDIS_URL: undefined, PORT: undefined, ...env },
+    timeout: 50_000,
+  };
   let child;
   const ended = new Promise((resolve) => {
     child = execFile(process.execPath, [script], options, (error, stdout, stderr) => {
