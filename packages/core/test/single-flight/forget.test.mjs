@@ -242,3 +242,28 @@ describe("a single flight's forget(), with a replica", () => {
     await failsWith('REPLICATION_FAILED', flight.forget());
   });
 });
+
+describe("a single flight's forget(), on a cluster", () => {
+  const t = useRedis('cluster');
+
+  it('costs no hold and still counts, when a moving slot parts the run from its record', async () => {
+    const flight = t.client({ watchdogTimeout: 1_500 }).getSingleFlight(t.name);
+    const runner = await takeOff(flight, { keep });
+    await flight.forget();
+    const move = await t.deployment.beginSlotMove(t.name);
+    try {
+      await move.moveKeys(t.name);
+      // Two renewals, since the first may have been sent before the move.
+      for (let renewals = 0; renewals < 2; renewals++) {
+        const left = await t.redis.pttl(t.name);
+        const expiry = performance.now() + left;
+        await until(async () => performance.now() + (await t.redis.pttl(t.name)) > expiry + 250);
+      }
+    } finally {
+      await move.finish();
+    }
+    runner.finish('old');
+    expect(await runner.result).to.equal('old');
+    expect(await flight.run(() => 'new')).to.equal('new');
+  });
+});
