@@ -16,17 +16,26 @@ async function forceToken(session: Session, client: Client, name: string, owner?
   return token !== null && client.getTokenLock(name).unlock(token);
 }
 
-function force(session: Session, client: Client, { name, kind }: LockInfo, owner?: LockOwner) {
+/** Deleting the semaphore frees any number of permits, but would take a stored size with it. */
+async function forcePermits(session: Session, client: Client, { name, owners }: LockInfo) {
+  const semaphore = client.getPermitExpirableSemaphore(name);
+  if (!(await session.answerTo(session.redis.exists(session.prefix + name))))
+    return semaphore.delete();
+  return (await semaphore.tryRelease(owners.map(({ id }) => id))) > 0;
+}
+
+function force(session: Session, client: Client, lock: LockInfo, owner?: LockOwner) {
+  const { name, kind } = lock;
   if (kind === 'token') return forceToken(session, client, name, owner);
   if (owner?.mode === 'permit')
     return client.getPermitExpirableSemaphore(name).tryRelease(owner.id);
-  if (kind === 'semaphore') return client.getPermitExpirableSemaphore(name).delete();
+  if (kind === 'semaphore') return forcePermits(session, client, lock);
   if (owner === undefined) return anyLock(client, name).forceUnlock();
-  const lock =
+  const held =
     owner.mode === 'exclusive'
       ? anyLock(client, name)
       : client.getReadWriteLock(name)[`${owner.mode}Lock`]();
-  return lock.forceUnlockIfHeldBy(owner.id);
+  return held.forceUnlockIfHeldBy(owner.id);
 }
 
 /** With `ownerId`, it frees only that owner's holds. */
@@ -34,6 +43,9 @@ export async function unlock(session: Session, name: string, ownerId?: string): 
   const client = session.createClient();
   const lock = await inspectOrRefuse(client, name);
   const freed = [];
+  // First, so that a waiter whom the unlock wakes does not get it.
+  const forgotten =
+    ownerId === undefined && !!lock.keptResult && (await client.getSingleFlight(name).forget());
   if (ownerId === undefined) {
     if (lock.isLocked && (await force(session, client, lock))) freed.push(...lock.owners);
   } else {
@@ -42,7 +54,8 @@ export async function unlock(session: Session, name: string, ownerId?: string): 
     }
   }
   const unlocked = freed.length > 0;
-  if (session.options.json) printJson({ name, unlocked, owners: freed });
+  if (session.options.json)
+    printJson({ name, unlocked, owners: freed, ...(forgotten && { forgotten }) });
   if (!unlocked && ownerId !== undefined && lock.isLocked) {
     throw new Failure(
       EXIT.busy,
@@ -50,6 +63,8 @@ export async function unlock(session: Session, name: string, ownerId?: string): 
     );
   }
   if (session.options.json) return EXIT.ok;
+  if (forgotten) print(`Dropped the kept result of ${showName(name)}.`);
+  if (forgotten && !unlocked) return EXIT.ok;
   if (!unlocked) print(`${showName(name)} was not held.`);
   else if (freed.length < lock.owners.length)
     print(`Freed the hold of ${ownerId} on ${showName(name)}, which others still hold.`);
