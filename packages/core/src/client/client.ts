@@ -49,7 +49,7 @@ import {
 import { Flight } from '../primitives/single-flight/single-flight.js';
 import type { SingleFlight } from '../primitives/single-flight/types.js';
 import { StringKeyLock } from '../primitives/token-lock/token-lock.js';
-import type { TokenLock } from '../primitives/token-lock/types.js';
+import type { TokenLock, TokenLockKindOptions } from '../primitives/token-lock/types.js';
 import { ofFirstCopy } from '../util/copies.js';
 import { wire } from './wiring.js';
 
@@ -112,12 +112,12 @@ export class Client {
   }
 
   /** A lock over all of `locks` or none. They may come from any clients. */
-  getMultiLock(...locks: Lockable[]): Lockable {
+  getMultiLock(...locks: (Lockable | TokenLock)[]): Lockable {
     return createMultiLock(this.#parts.holds, locks);
   }
 
   /** A lock over a majority of `locks`, each from a client of a different, independent server. */
-  getRedLock(...locks: Lock[]): Lockable {
+  getRedLock(...locks: (Lock | TokenLock)[]): Lockable {
     return createRedLock(this.#parts.holds, locks);
   }
 
@@ -131,9 +131,13 @@ export class Client {
     return new Flight(this.#parts, name);
   }
 
-  /** A lock that belongs to a token rather than a thread, and excludes `SET NX PX` clients. */
-  getTokenLock(name: string): TokenLock {
-    return new StringKeyLock(this.#parts.waits, name);
+  /** A lock that excludes `SET NX PX` clients, and that a token can hold in place of a thread. */
+  getTokenLock(name: string): TokenLock;
+  /** The same, with `prefix: false` for a key that other code has named. */
+  getTokenLock(name: string, options?: TokenLockKindOptions): TokenLock;
+  getTokenLock(...args: [string, TokenLockKindOptions?]): TokenLock {
+    const [name, options] = isFromArrayMethod(args) ? [args[0]] : args;
+    return new StringKeyLock(this.#parts, name, options);
   }
 
   /** A counter of permits. They have no owner and no lease, so a crash does not give one back. */
@@ -239,7 +243,7 @@ throwOnSurplus(Client, {
   getReadWriteLock: 1,
   getLeaderElection: 1,
   getSingleFlight: 1,
-  getTokenLock: 1,
+  getTokenLock: 2,
   getSemaphore: 2,
   getPermitExpirableSemaphore: 2,
   getCountDownLatch: 1,

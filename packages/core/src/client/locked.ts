@@ -5,7 +5,7 @@ import type { Client } from './client.js';
 import { currentContext } from '../context/context.js';
 import { system } from '../redis/drivers/system.js';
 import { termsFromOptions } from '../lock/arguments.js';
-import { BaseLock } from '../lock/base-lock.js';
+import { ScopedLock } from '../lock/scoped-lock.js';
 import {
   checkFunction,
   checkOptions,
@@ -15,6 +15,7 @@ import {
   mustBe,
 } from '../api/options/checks.js';
 import { TASK_OPTIONS } from '../api/options/task.js';
+import type { TokenLock } from '../primitives/token-lock/types.js';
 import { ofAnyCopy, ofFirstCopy } from '../util/copies.js';
 
 /** The options of {@link Locked}. Times are milliseconds. */
@@ -76,7 +77,7 @@ const firstLocked = ofFirstCopy('Locked', Locked);
  * @param name The lock's name, or a function of the method's arguments that gives a name or a lock.
  */
 export function Locked<This = unknown, Args extends unknown[] = []>(
-  name: string | ((this: This, ...args: Args) => string | Lockable),
+  name: string | ((this: This, ...args: Args) => string | Lockable | TokenLock),
   options?: LockedOptions<This, Args>,
 ): LockedDecorator<This, Args> {
   if (firstLocked !== Locked) return firstLocked(name, options);
@@ -96,7 +97,7 @@ export function Locked<This = unknown, Args extends unknown[] = []>(
     return client ?? checkClient(leasehold, 'Without the client option of @Locked, this.leasehold');
   }
 
-  function lockFor(self: This, args: Args): Lockable {
+  function lockFor(self: This, args: Args): Lockable | TokenLock {
     const target = typeof name === 'function' ? name.apply(self, args) : name;
     // Recognise a lock by its method, since it may come from another version of this package.
     if (typeof (target as Partial<Lockable>)?.withLock === 'function') return target as Lockable;
@@ -129,9 +130,9 @@ export namespace Locked {
   }
 }
 
-async function runAsInnermost(lock: Lockable, hold: Hold, method: () => unknown): Promise<unknown> {
+async function runAsInnermost(lock: Lockable | TokenLock, hold: Hold, method: () => unknown): Promise<unknown> {
   // Store the lock and not the hold, so that `lock.hold` applies the thread rules to each reader.
-  if (!BaseLock.acquirableOf(lock)?.isExplicit) return innermostCall.run(lock, method);
+  if (!ScopedLock.acquirableOf(lock)?.isExplicit) return innermostCall.run(lock, method);
   const thread = currentContext()?.thread;
   let hasEnded = false;
   const call = {

@@ -9,7 +9,7 @@ import { HoldSet } from '../lease/hold-set.js';
 import type { OpenCall, OpenCalls } from '../line/open-calls.js';
 import { Terms } from '../line/terms.js';
 import type { Outcome } from '../line/resource.js';
-import type { HashLock } from '../lock/hash-lock.js';
+import type { SingleLock } from '../lock/single-lock.js';
 import { invalid } from '../api/options/checks.js';
 import { unavailable } from '../redis/transport/failures.js';
 import { type Abortable, unwatchAbort, watchAbort } from '../util/abort-watch.js';
@@ -126,7 +126,7 @@ export abstract class GroupCall<G extends Group> extends Timed implements Aborta
     return false;
   }
 
-  protected tooSlow({ transport, name }: HashLock): LeaseholdError {
+  protected tooSlow({ transport, name }: SingleLock): LeaseholdError {
     const why = `the group was not answered within ${this.group.responseTimeout} ms of its wait`;
     return unavailable(transport.connection.address, name, why);
   }

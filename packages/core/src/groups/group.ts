@@ -5,7 +5,7 @@ import type { AcquirableLock } from '../lease/acquirable.js';
 import type { Holds } from '../lease/holds.js';
 import type { Terms } from '../line/terms.js';
 import type { Outcome } from '../line/resource.js';
-import type { HashLock } from '../lock/hash-lock.js';
+import type { SingleLock } from '../lock/single-lock.js';
 import { invalid } from '../api/options/checks.js';
 
 const MOST_LOOKED_UP = 64;
@@ -26,7 +26,7 @@ export abstract class Group implements AcquirableLock {
     kind: 'multi' | 'red',
     private readonly parts: readonly AcquirableLock[],
     /** Every single lock in it, however nested. */
-    readonly locks: readonly HashLock[],
+    readonly locks: readonly SingleLock[],
     /** How many members make a hold. */
     readonly needed: number,
   ) {
@@ -65,9 +65,11 @@ export function checkNotEmpty(locks: readonly unknown[]): void {
 }
 
 /** Equal for locks that are one key in one database, as far as addresses can tell. */
-export function serverAndKeyOf(lock: HashLock): string {
+export function serverAndKeyOf(lock: SingleLock): string {
   return `${lock.server} ${lock.keys.main}`;
 }
+
+export const isTokenLock = (lock: SingleLock): boolean => lock.side === 'token';
 
 /** Compares by code unit, since a locale's order can differ between processes. */
 function compareText(a: string, b: string): number {
@@ -77,9 +79,13 @@ function compareText(a: string, b: string): number {
 /**
  * An order on which all processes agree. A write lock comes before its read lock, since a reader
  * cannot upgrade.
+ *
+ * Token locks come last. During a move from another library, callers then queue for the new lock,
+ * in the order that they will keep afterwards, and only its holder polls for the old key.
  */
-export function compareLocks(a: HashLock, b: HashLock): number {
+export function compareLocks(a: SingleLock, b: SingleLock): number {
   return (
+    Number(isTokenLock(a)) - Number(isTokenLock(b)) ||
     compareText(a.keys.main, b.keys.main) ||
     compareText(a.server, b.server) ||
     Number(a.shared) - Number(b.shared)

@@ -1,9 +1,9 @@
 import type { AcquirableLock } from '../lease/acquirable.js';
-import type { HashLock } from '../lock/hash-lock.js';
+import type { SingleLock } from '../lock/single-lock.js';
 import { Operation } from '../redis/protocol/operation.js';
 import { Script } from '../redis/protocol/script.js';
 import { Timed, type Timers } from '../util/timers.js';
-import { Group } from './group.js';
+import { Group, isTokenLock } from './group.js';
 import watchLua from './java-lock-order-watch.lua.js';
 
 const script = new Script(watchLua);
@@ -12,8 +12,8 @@ const FIRST_LOOK = 5;
 /** By a lock's id: the calls that take it first because Java had it, oldest first. */
 const startingFrom = new Map<string, Set<JavaLockOrderWatch>>();
 
-export const firstLockOf = (member: AcquirableLock): HashLock =>
-  (member instanceof Group ? member.locks[0] : member) as HashLock;
+export const firstLockOf = (member: AcquirableLock): SingleLock =>
+  (member instanceof Group ? member.locks[0] : member) as SingleLock;
 
 /** The same for the read and the write side of a name, which must stay in their order. */
 const idOf = (member: AcquirableLock): string => firstLockOf(member).relatedIds[0] as string;
@@ -27,7 +27,7 @@ export class JavaLockOrderWatch extends Timed {
   /** The member that the call takes first, if that is not the usual one. */
   private firstId: string | undefined;
   /** The present wait for a member, while the call holds others. */
-  private wait: { readonly lock: HashLock; looks: number } | undefined;
+  private wait: { readonly lock: SingleLock; looks: number } | undefined;
 
   constructor(
     private readonly timers: Timers,
@@ -50,9 +50,11 @@ export class JavaLockOrderWatch extends Timed {
     return this.firstId !== undefined;
   }
 
-  /** Looks now and then who has the member. The pause between looks doubles. */
+  /** Looks now and then who has the member. The pause between looks doubles. Java has no token locks. */
   watch(member: AcquirableLock): void {
-    this.wait = { lock: firstLockOf(member), looks: 0 };
+    const lock = firstLockOf(member);
+    if (isTokenLock(lock)) return;
+    this.wait = { lock, looks: 0 };
     this.lookLater(this.wait);
   }
 
@@ -84,7 +86,7 @@ export class JavaLockOrderWatch extends Timed {
     });
   }
 
-  private lookLater(wait: { readonly lock: HashLock; looks: number }): void {
+  private lookLater(wait: { readonly lock: SingleLock; looks: number }): void {
     const pause = (FIRST_LOOK + 2 * wait.lock.transport.roundTrip) * 2 ** wait.looks++;
     this.timers.set(this, this.timers.now() + pause);
   }

@@ -5,7 +5,7 @@ import type { HoldEntry } from '../lease/hold-entry.js';
 import type { HoldSet } from '../lease/hold-set.js';
 import type { WaitingCall } from '../line/waiting-calls.js';
 import type { QueuedCall, TurnQueues } from '../util/turn-queues.js';
-import type { HashLock } from '../lock/hash-lock.js';
+import type { SingleLock } from '../lock/single-lock.js';
 import { soon, type Timed } from '../util/timers.js';
 import { giveBack, GroupCall } from './group-call.js';
 import type { Group } from './group.js';
@@ -13,11 +13,9 @@ import type { Group } from './group.js';
 const FIRST_MINORITY_HOLD = 8;
 const LONGEST_MINORITY_HOLD = 128;
 
-const SIDES = ['mutex', 'read', 'write'] as const;
-
 /** Where one member stands in a call. */
 interface Vote {
-  readonly lock: HashLock;
+  readonly lock: SingleLock;
   readonly context: Context | undefined;
   state: 'idle' | 'asked' | 'granted' | 'refused' | 'failed';
   entry?: HoldEntry;
@@ -35,7 +33,7 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
   queue: QueuedCall['queue'] = undefined;
   private votes: Vote[] = [];
   /** While it is in the local queue, it counts as a waiter on each member's client. */
-  private queuedFor: (WaitingCall & { readonly resource: HashLock })[] = [];
+  private queuedFor: (WaitingCall & { readonly resource: SingleLock })[] = [];
   private readonly asking = new AbortController();
   /**
    * Limits, in turn, the wait in the local queue, each time with a minority, and the late grants.
@@ -48,7 +46,7 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
     const { group, context, terms } = this;
     // Skip the local queue if this thread holds a member, since the calls ahead may be waiting for
     // it.
-    const holdsSome = group.locks.some((lock) => SIDES.some((side) => lock.heldBy(context, side)));
+    const holdsSome = group.locks.some((lock) => lock.isKeyHeldBy(context));
     if (terms.wait === 0 || holdsSome || this.outer !== undefined) return this.onTurn();
     const refusals = group.locks.flatMap(
       (lock) => lock.holds.calls.waiters.refusalOf(lock, terms) ?? [],
@@ -90,7 +88,7 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
   protected onOverdue(): void {
     const silent = this.inState('asked', 'failed');
     if (silent.length <= this.spare && this.inState('refused').length > 0) this.refuse();
-    else this.fail(this.tooSlow(silent[0]?.lock ?? (this.group.locks[0] as HashLock)));
+    else this.fail(this.tooSlow(silent[0]?.lock ?? (this.group.locks[0] as SingleLock)));
   }
 
   /**
@@ -98,7 +96,7 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
    * the next on its own, and once they were out of step none would gather a majority.
    */
   private get turns(): TurnQueues {
-    return (this.group.locks[0] as HashLock).holds.turns;
+    return (this.group.locks[0] as SingleLock).holds.turns;
   }
 
   private countAsWaiter(): void {

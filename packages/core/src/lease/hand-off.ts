@@ -18,6 +18,7 @@ export function planHandOff(lease: HeldLease, levels: number, now: number, life:
   if (levels > 1) refuse('it is re-entered, and the other levels rely on it');
   if (lease.keepUntil > now) refuse('its minHold is not over. Give that to the claim instead');
   if (primitive.kind === 'flight') refuse('only its own function can give the result');
+  if (primitive.kind === 'token') refuse('take it with lock(), and pass on the token instead');
   return (
     primitive.handOff?.(lease.holderAt(now), life) ?? refuse("pass on the permit's id instead")
   );

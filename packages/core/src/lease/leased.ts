@@ -1,7 +1,6 @@
 import type { LeaseholdError } from '../api/errors.js';
 import type { PrimitiveKind } from '../api/events.js';
 import { numberAt, type Operation, type Reply } from '../redis/protocol/operation.js';
-import type { Line } from '../line/line.js';
 import { NOT_HELD, type ReleaseResult } from '../line/results.js';
 import type { Resource } from '../line/resource.js';
 
@@ -35,7 +34,7 @@ export interface Holder {
 /** Where it shows that a hold has been taken away. */
 export interface Witness {
   readonly key: string;
-  /** A field that the key has for as long as the hold stands, if it is a hash. */
+  /** For as long as the hold stands, a field of the key if it is a hash, or its value if a string. */
   readonly field: string | undefined;
   /** Where a forced release is published. */
   readonly channel: string;
@@ -54,10 +53,9 @@ export interface HandOff {
 export interface Leased extends Resource {
   readonly kind: PrimitiveKind;
   readonly lockId: string;
-  readonly line: Line;
   /** Whether a grant's value is a fencing token. */
   readonly fenced?: boolean | undefined;
-  /** Whether a release may give it to the next local waiter, ahead of the line. */
+  /** Whether a release may give it to the next local waiter, ahead of the line, which it must have. */
   readonly handsOver?: boolean | undefined;
 
   /** Makes the hold last at least `ttl`, and answers whether the owner still has it. */

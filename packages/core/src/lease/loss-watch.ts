@@ -107,7 +107,7 @@ export class LossWatch implements AgeObserver<HeldLease> {
     watcher.listenTo(
       channels,
       witnessOf(lease).channel,
-      lease.primitive.line.options.key.toString(),
+      lease.primitive.line?.options.key.toString(),
     );
   }
 

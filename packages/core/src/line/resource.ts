@@ -18,7 +18,7 @@ export interface Resource {
   /** Whether to retry with back-off as well, because a release may go unannounced. */
   readonly polls?: boolean | undefined;
   /** Where its waiters take turns with those of other clients. */
-  readonly line?: Line;
+  readonly line?: Line | undefined;
 
   /** Makes an owner, if that is not the usual `<client id>:<number>`. */
   newOwner?(): string;

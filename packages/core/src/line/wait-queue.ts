@@ -78,7 +78,7 @@ export class WaitQueue extends Timed implements Listener, Successors {
     super();
     this.key = resource.queue;
     if (this.key !== undefined) parts.queues.set(this.key, this);
-    this.yields = parts.memberships.mustYield(this.key);
+    this.yields = resource.line !== undefined && parts.memberships.mustYield(this.key);
     this.subscription = parts.memberships.find(this.key);
     if (this.subscription !== undefined) this.subscription.listener = this;
   }

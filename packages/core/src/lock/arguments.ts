@@ -31,7 +31,7 @@ function checkHold(hold: unknown, name: string): ContextHold | undefined {
   return HoldHandle.entryOf(hold) ?? mustBe('hold', 'a Hold from lock() or withLock()', hold, name);
 }
 
-function checkMaxWaiters(given: unknown, name: string): number {
+export function checkMaxWaiters(given: unknown, name: string): number {
   const count = numberIn(given);
   if (count === Infinity || (Number.isInteger(count) && (count as number) > 0))
     return count as number;

@@ -1,15 +1,16 @@
 import { findHold } from '../context/context.js';
 import type { Context } from '../context/storage.js';
-import type { AcquirableLock } from '../lease/acquirable.js';
 import type { HoldEntry } from '../lease/hold-entry.js';
 import { type HandOff, type Holder, type UpdateResult, updateResult } from '../lease/leased.js';
-import type { Reenterable } from '../lease/reentry.js';
+import type { Line } from '../line/line.js';
 import type { Outcome } from '../line/resource.js';
 import type { Terms } from '../line/terms.js';
 import { numberAt, type Operation } from '../redis/protocol/operation.js';
-import { quote } from '../util/quote.js';
-import { HashResource, type Side } from './hash-resource.js';
+import type { Side } from './hash-resource.js';
+import { SingleLock } from './single-lock.js';
 import { Ticket, type TicketKind } from './tickets.js';
+
+const SIDES = ['mutex', 'read', 'write'] as const;
 
 export interface Description {
   /** The lease left, or -2 if it is free. */
@@ -19,9 +20,9 @@ export interface Description {
   readonly holdCount: number;
 }
 
-/** A lock that threads take, re-enter and hand off. A subclass says only what its scripts need. */
-export abstract class HashLock extends HashResource implements Reenterable, AcquirableLock {
-  abstract readonly reentrant: boolean;
+/** A lock that is a hash of its holders, as in Redisson. A subclass says only what its scripts need. */
+export abstract class HashLock extends SingleLock {
+  abstract override readonly line: Line;
   protected abstract readonly ticketKind: TicketKind;
 
   /** Answers 1 if there was a lock to free. */
@@ -40,17 +41,16 @@ export abstract class HashLock extends HashResource implements Reenterable, Acqu
     }));
   }
 
+  holdCount(owner: string): Operation<number> {
+    return this.describe(owner).giving((reply) => numberAt(reply, 2));
+  }
+
   handOff(holder: Holder, life: number): HandOff {
     return Ticket.issue(this, this.ticketKind).handOff(holder, life);
   }
 
-  async describeHolders(): Promise<string> {
-    const holders = await this.holders.holdersOf(this.keys);
-    return holders && ` ${quote(this.name)} is held by ${holders}.`;
-  }
-
-  take(terms: Terms, context: Context | undefined, outcome: Outcome<HoldEntry>): void {
-    if (terms.ticket === undefined) return this.holds.take(this, terms, context, outcome);
+  override take(terms: Terms, context: Context | undefined, outcome: Outcome<HoldEntry>): void {
+    if (terms.ticket === undefined) return super.take(terms, context, outcome);
     let claim;
     try {
       claim = Ticket.read(this, this.ticketKind, terms.ticket).claim();
@@ -60,17 +60,13 @@ export abstract class HashLock extends HashResource implements Reenterable, Acqu
     this.holds.acquire(this, terms, context, outcome, claim);
   }
 
-  takeAfresh(terms: Terms, context: Context | undefined, outcome: Outcome<HoldEntry>): void {
-    this.holds.acquire(this, terms, context, outcome);
-  }
-
   /** The hold on one side of its name that a new call from `context` must reckon with. */
   heldBy(context: Context | undefined, side: Side): HoldEntry | undefined {
     const hold = context && findHold(context, this.names.lockId(side, this.name));
     return hold?.isReliedOn ? (hold as HoldEntry) : undefined;
   }
 
-  isHeldHere(): boolean {
-    return this.relatedIds.some((lockId) => this.holds.keeper.held.has(lockId));
+  override isKeyHeldBy(context: Context | undefined): boolean {
+    return SIDES.some((side) => this.heldBy(context, side));
   }
 }

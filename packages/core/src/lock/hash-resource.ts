@@ -10,7 +10,7 @@ import type { Argument, Operation } from '../redis/protocol/operation.js';
 import type { Transport } from '../redis/transport/transport.js';
 
 /** Locks of one name re-enter each other if this is the same. */
-export type Side = 'mutex' | 'read' | 'write' | 'flight';
+export type Side = 'mutex' | 'read' | 'write' | 'token' | 'flight';
 
 /** What a lock is made with. */
 export interface LockParts {
@@ -20,31 +20,29 @@ export interface LockParts {
   readonly holders: { holdersOf(keys: Keys): Promise<string> };
 }
 
-/** A lock or a flight. Its holders are the fields of a hash, so others can tell who is in their way. */
+/** A lock or a flight. Its key names its holders, so others can tell who is in their way. */
 export abstract class HashResource implements Leased, LockParts {
   readonly names: Names;
   readonly transport: Transport;
   readonly holds: Holds;
   readonly holders: LockParts['holders'];
-  readonly keys: Keys;
-  readonly lockId: string;
   declare readonly polls?: boolean;
   declare readonly fenced?: boolean;
   abstract readonly kind: PrimitiveKind;
   abstract readonly shared: boolean;
-  abstract readonly line: Line;
+  abstract readonly line: Line | undefined;
 
   constructor(
     { names, transport, holds, holders }: LockParts,
     readonly name: string,
     readonly side: Side,
+    readonly keys: Keys = names.keysOf(name),
+    readonly lockId = names.lockId(side, name),
   ) {
     this.names = names;
     this.transport = transport;
     this.holds = holds;
     this.holders = holders;
-    this.keys = names.keysOf(name);
-    this.lockId = names.lockId(side, name);
   }
 
   abstract release(owner: string, keep: number, isMember?: boolean): Operation<ReleaseResult>;
@@ -81,7 +79,7 @@ export abstract class HashResource implements Leased, LockParts {
     return [names.lockId('read', name), names.lockId('write', name)];
   }
 
-  /** The owner's field in the hash. */
+  /** How the key names an owner: as a field of its hash, or as its value. */
   fieldOf(owner: string): string {
     return this.side === 'write' ? `${owner}:write` : owner;
   }

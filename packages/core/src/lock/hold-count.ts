@@ -3,14 +3,14 @@ import type { ContextHold } from '../context/context-hold.js';
 import type { HoldEntry } from '../lease/hold-entry.js';
 import { HoldSet } from '../lease/hold-set.js';
 import { quorum } from '../lease/quorum.js';
-import type { HashLock } from './hash-lock.js';
+import type { SingleLock } from './single-lock.js';
 
 /** How many levels Redis has for a hold on one lock. If that is none, its holder is told. */
 export async function holdCountOf({ levels }: HoldEntry): Promise<number> {
   if (!levels.check()) return 0;
   const { lease, keeper } = levels;
-  const lock = lease.primitive as HashLock;
-  const { holdCount } = await keeper.call(lease, lock.describe(lease.owner));
+  const lock = lease.primitive as SingleLock;
+  const holdCount = await keeper.call(lease, lock.holdCount(lease.owner));
   if (holdCount === 0) keeper.lose(lease, { reason: 'gone' });
   return levels.check() ? holdCount : 0;
 }

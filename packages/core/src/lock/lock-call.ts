@@ -1,5 +1,6 @@
 import type { BareCall } from '../context/bare-call.js';
 import type { ContextHold } from '../context/context-hold.js';
+import { NativePromise } from '../context/promise-interceptor.js';
 import type { AcquirableLock } from '../lease/acquirable.js';
 import type { Terms } from '../line/terms.js';
 import { stillTaken } from '../line/once-per-tick.js';
@@ -18,7 +19,7 @@ export interface CallForm<R> {
 }
 
 /** One call of an acquire method: it records the grant under the thread rules, then settles. */
-export class LockCall<R> implements Outcome<ContextHold> {
+class LockCall<R> implements Outcome<ContextHold> {
   private terms: Terms | undefined = undefined;
   private underHold: CallUnderHold | undefined = undefined;
 
@@ -71,4 +72,16 @@ export class LockCall<R> implements Outcome<ContextHold> {
     const hint = selfWaitHint(lock, this.isStranger);
     this.onFailed(stillTaken(lock.name, terms, (await holdersInTime(lock, terms)) + hint));
   }
+}
+
+/** Makes one call of an acquire method, with the user's arguments. */
+export function callLock<R>(
+  lock: AcquirableLock,
+  form: CallForm<R>,
+  args: readonly unknown[],
+  bareCall?: BareCall,
+): Promise<R> {
+  return new NativePromise((resolve, reject) => {
+    new LockCall(lock, form, bareCall, resolve, reject).start(args);
+  });
 }

@@ -1,22 +1,24 @@
-/** `withPermit` in the shape of a lock. */
-function permitAsLock(semaphore) {
+/** A method such as `withPermit` in the shape of a lock. */
+function asLock(run) {
   const lock = (options) =>
     new Promise((resolve, reject) => {
-      const work = (permit) =>
+      const work = (hold) =>
         new Promise((finish) => {
           resolve({
-            signal: permit.signal,
+            signal: hold.signal,
             get isValid() {
-              return permit.isValid;
+              return hold.isValid;
             },
-            release: () => permit.release().finally(finish),
+            release: () => hold.release().finally(finish),
           });
         });
-      semaphore.withPermit(work, options).catch(reject);
+      run(work, options).catch(reject);
     });
   const isBusy = (error) => (error.code === 'LOCK_TIMEOUT' ? false : Promise.reject(error));
   return { lock, tryLock: (options) => lock({ wait: 0, ...options }).then(() => true, isBusy) };
 }
+
+const permitAsLock = (semaphore) => asLock((...args) => semaphore.withPermit(...args));
 
 const readers = new Map();
 
@@ -37,7 +39,8 @@ const group = (factory) => ({
 /**
  * Every leased primitive, as a mutex. `lockOf` gives an object with `lock(options)` and
  * `tryLock(options)`; one that `reenters` has the whole lock API and follows the thread rules.
- * `keeps` matches keys that rightly outlive a hold.
+ * `keeps` matches keys that rightly outlive a hold. One that `isString` takes any string with a TTL
+ * for another's lock.
  */
 export const primitives = [
   { title: 'lock', reenters: true, lockOf: (client, name) => client.getLock(name) },
@@ -84,4 +87,19 @@ export const primitives = [
   },
   { title: 'multi-lock', ...group('getMultiLock') },
   { title: 'RedLock', ...group('getRedLock') },
+  {
+    title: 'token lock',
+    isString: true,
+    keeps: /^leasehold_usage/,
+    lockOf: (client, name) => asLock((...args) => client.getTokenLock(name).withLock(...args)),
+  },
+  {
+    title: 'multi-lock of a token lock and a lock',
+    reenters: true,
+    isString: true,
+    keeps: /^leasehold_usage/,
+    mainKeys: (name) => [`${name}old`],
+    lockOf: (client, name) =>
+      client.getMultiLock(client.getTokenLock(`${name}old`), client.getLock(`${name}new`)),
+  },
 ];

@@ -87,6 +87,7 @@ export function serverTrouble(fixture, each, isProxy) {
       { write: (key) => redis.set(key, 'precious', 'EX', 600), read: (key) => redis.get(key) },
       { write: (key) => redis.hset(key, 'a', 'precious'), read: (key) => redis.hget(key, 'a') },
     ];
+    if (subject.primitive.isString) data.splice(1, 1);
     for (const { write, read } of data) {
       for (const key of keys) await redis.del(key).then(() => write(key));
       await failsWith('KEY_CONFLICT', lock.lock({}));

@@ -4,44 +4,42 @@ import { Terms } from '../../line/terms.js';
 import type { Resource } from '../../line/resource.js';
 import {
   checkFixedLease,
+  checkFlag,
   checkOptions,
   checkSignal,
   checkText,
   checkTime,
 } from '../../api/options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
-import type { Keys } from '../../redis/protocol/keys.js';
-import { type Argument, Operation, yesOrNo } from '../../redis/protocol/operation.js';
-import { Script } from '../../redis/protocol/script.js';
+import { checkMaxWaiters } from '../../lock/arguments.js';
+import type { LockParts } from '../../lock/hash-resource.js';
+import { ScopedLock } from '../../lock/scoped-lock.js';
+import { type Argument, type Operation, yesOrNo } from '../../redis/protocol/operation.js';
 import { unavailable } from '../../redis/transport/failures.js';
 import type { Waits } from '../../line/waits.js';
 import { attemptResult } from '../../line/results.js';
-import tokenLua from './token.lua.js';
+import { StringLock } from './string-lock.js';
 import type { TokenLock, TokenLockOptions } from './types.js';
 
-const script = new Script(tokenLua);
-
-export class StringKeyLock implements TokenLock {
+/** The lock API's `withLock`, plus the calls that leave the lock to whoever has its token. */
+export class StringKeyLock extends ScopedLock implements TokenLock {
   readonly #waits: Waits;
-  readonly #keys: Keys;
+  readonly #lock: StringLock;
 
-  constructor(
-    waits: Waits,
-    readonly name: string,
-  ) {
-    this.#waits = waits;
-    this.#keys = waits.names.keysOf(name);
+  constructor(parts: LockParts, name: string, options: unknown) {
+    const { prefix } = checkOptions(options, ['prefix'], name);
+    const lock = new StringLock(parts, name, checkFlag(prefix, 'prefix', name) ?? true);
+    super(lock);
+    this.#lock = lock;
+    this.#waits = parts.holds.waits;
   }
 
   async tryLock(wait: number, lease: number, options?: TokenLockOptions): Promise<string | null> {
     const { name } = this;
     const waits = this.#waits;
     const { names } = waits;
-    const { token: chosen = names.random.uuid(), signal } = checkOptions(
-      options,
-      ['token', 'signal'],
-      name,
-    );
+    const given = checkOptions(options, ['token', 'signal', 'maxWaiters'], name);
+    const { token: chosen = names.random.uuid(), signal, maxWaiters } = given;
     const token = checkText(chosen, 'token', name);
     const terms = new Terms(
       waits.clock,
@@ -49,6 +47,7 @@ export class StringKeyLock implements TokenLock {
       checkFixedLease(lease, 'lease', name),
       checkSignal(signal, name),
     );
+    if (maxWaiters !== undefined) terms.maxWaiters = checkMaxWaiters(maxWaiters, name);
     const grant = await waits.waitFor(this.#claim(token), terms);
     if (grant === undefined) return null;
     waits.unreleased.add(this.#grant(token), 1, terms.lease, grant.owner);
@@ -78,7 +77,7 @@ export class StringKeyLock implements TokenLock {
     const waits = this.#waits;
     const { transport } = waits;
     checkText(token, 'token', this.name);
-    const release = this.#operation('release', token, this.#keys.lockChannel).giving(yesOrNo);
+    const release = this.#operation('release', token, this.#lock.channel).giving(yesOrNo);
     const answer = transport.call(release);
     const grant = waits.unreleased.find(this.#grant(token));
     waits.unreleased.remove(this.#grant(token), 1);
@@ -92,18 +91,18 @@ export class StringKeyLock implements TokenLock {
   }
 
   #grant(token: string): string {
-    return JSON.stringify([this.name, token]);
+    return JSON.stringify([this.#lock.keys.main, token]);
   }
 
   #claim(token: string): Resource {
     return {
       name: this.name,
-      keys: this.#keys,
-      queue: `token ${this.name}`,
+      keys: this.#lock.keys,
+      queue: `by token ${this.#lock.lockId}`,
       shared: false,
       // Other SET NX PX clients release without a word.
       polls: true,
-      channels: () => [this.#keys.lockChannel],
+      channels: () => [this.#lock.channel],
       acquire: ({ owner, ttl }) =>
         this.#operation('acquire', token, owner, ttl).giving(attemptResult).replicated(),
       undo: (owner) => this.#undo(token, owner),
@@ -111,12 +110,11 @@ export class StringKeyLock implements TokenLock {
   }
 
   #undo(token: string, owner: string): Operation {
-    return this.#operation('undo', token, owner, this.#keys.lockChannel);
+    return this.#operation('undo', token, owner, this.#lock.channel);
   }
 
   #operation(action: string, ...args: Argument[]): Operation {
-    const keys = [this.#keys.main, this.#keys.own('taker')];
-    return new Operation(script, action, this.name, keys, args);
+    return this.#lock.operation(action, args);
   }
 }
 

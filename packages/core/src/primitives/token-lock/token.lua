@@ -15,6 +15,21 @@ local function isHeldBy(keys, token)
   return holder == token
 end
 
+local function store(keys, token, attempt, lease)
+  call('set', keys[2], attempt, 'px', lease)
+  call('set', keys[1], token, 'px', lease)
+end
+
+-- Says whether the token holds the lock. Inspection knows a token lock by its two TTLs being in step.
+local function prolongFor(keys, token, lease)
+  if not isHeldBy(keys, token) then
+    return false
+  end
+  prolong(keys[2], lease)
+  prolong(keys[1], lease)
+  return true
+end
+
 local function free(keys, channel)
   call('del', keys[1], keys[2])
   publish(channel, '0')
@@ -25,8 +40,7 @@ end
 function actions.acquire(keys, token, attempt, lease)
   local ttl = call('pttl', keys[1])
   if ttl == -2 then
-    call('set', keys[2], attempt, 'px', lease)
-    call('set', keys[1], token, 'px', lease)
+    store(keys, token, attempt, lease)
     return 0
   end
   if ttl == -1 or failed(redis.pcall('get', keys[1])) then
@@ -47,10 +61,5 @@ end
 
 -- Result: 1 if the token holds the lock, else 0.
 function once.extend(keys, token, lease)
-  if not isHeldBy(keys, token) then
-    return 0
-  end
-  prolong(keys[2], lease)
-  prolong(keys[1], lease)
-  return 1
+  return prolongFor(keys, token, lease) and 1 or 0
 end

@@ -29,8 +29,9 @@ export class Names {
   }
 
   /** Checks a user's name, and gives its keys. */
-  keysOf(name: unknown): Keys {
-    return new Keys(this.server.keyPrefix, checkText(name, 'name'), this.server);
+  keysOf(name: unknown, hasPrefix = true): Keys {
+    const { server } = this;
+    return new Keys(hasPrefix ? server.keyPrefix : '', checkText(name, 'name'), server);
   }
 
   /** Equal for all objects through which one hold can be re-entered or unlocked. */

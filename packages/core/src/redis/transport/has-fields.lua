@@ -2,10 +2,11 @@
 --
 -- KEYS    one of the keys, for its slot
 -- ARGV    the keys, and then a field for each
--- Result  for each key, 1 if it is a hash with that field, else 0
+-- Result  for each key, 1 if it is a hash with that field or a string with that value, else 0
 
 local found, count = {}, #ARGV / 2
 for index = 1, count do
-  found[index] = redis.pcall('hexists', ARGV[index], ARGV[count + index]) == 1 and 1 or 0
+  local key, field = ARGV[index], ARGV[count + index]
+  found[index] = (redis.pcall('hexists', key, field) == 1 or redis.pcall('get', key) == field) and 1 or 0
 end
 return found

@@ -119,7 +119,7 @@ export class KeyChanges extends Subscriber {
 
   /**
    * Asks to hear of the next change to keys that may share a script call. Resolves with whether each
-   * is a hash that has its field.
+   * is a hash that has its field, or a string of that value.
    */
   async read(targets: { key: string; field: string | undefined }[]): Promise<boolean[]> {
     if (targets.length > MOST_READ_AT_ONCE) {
