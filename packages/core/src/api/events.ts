@@ -1,7 +1,8 @@
 import type { LeaseholdError } from './errors.js';
 
 /** The sort of primitive that an event is about. */
-export type PrimitiveKind = 'lock' | 'fair' | 'spin' | 'read' | 'write' | 'token' | 'permit' | 'flight';
+export type PrimitiveKind =
+  'lock' | 'fair' | 'spin' | 'read' | 'write' | 'token' | 'permit' | 'flight';
 
 /** What every event about an outermost hold carries. Re-entries raise no events. */
 export interface LockEvent {

@@ -130,7 +130,11 @@ export namespace Locked {
   }
 }
 
-async function runAsInnermost(lock: Lockable | TokenLock, hold: Hold, method: () => unknown): Promise<unknown> {
+async function runAsInnermost(
+  lock: Lockable | TokenLock,
+  hold: Hold,
+  method: () => unknown,
+): Promise<unknown> {
   // Store the lock and not the hold, so that `lock.hold` applies the thread rules to each reader.
   if (!ScopedLock.acquirableOf(lock)?.isExplicit) return innermostCall.run(lock, method);
   const thread = currentContext()?.thread;

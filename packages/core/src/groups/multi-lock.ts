@@ -70,7 +70,8 @@ function checkNoRivals(locks: readonly SingleLock[]): void {
       throw invalid(`locks has ${quote(lock.name)} ${how}. ${remedy}.`, lock.name);
     };
     if (isTokenLock(other) !== isTokenLock(lock)) {
-      const remedy = 'One key cannot be both a string and a hash, so give the other lock a new name';
+      const remedy =
+        'One key cannot be both a string and a hash, so give the other lock a new name';
       refuse('both as a token lock and as another kind', remedy);
     }
     if (other.holds !== lock.holds) refuse('from two clients of one server');

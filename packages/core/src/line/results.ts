@@ -25,6 +25,8 @@ export interface AttemptResult {
   readonly arrival: number;
   /** Whether its place was gone, and has been taken again. */
   readonly hadLostPlace?: boolean;
+  /** Whether it was free, and refused only to leave it to others. A last attempt would get it. */
+  readonly isOnOffer?: boolean;
   /** Why it is of no use to try again, if that is so. */
   readonly error?: Error;
   /** Whether a grant is another's result, which leaves the caller nothing to hold. */

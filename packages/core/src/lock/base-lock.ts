@@ -6,12 +6,7 @@ import { currentContext } from '../context/context.js';
 import type { AcquirableLock } from '../lease/acquirable.js';
 import { warnOfSurplus } from '../api/options/surplus.js';
 import { lockTerms, tryLockTerms } from './arguments.js';
-import {
-  holdOfThread,
-  holdToUnlock,
-  isUnlockInDoubt,
-  notHeldHint,
-} from './caller.js';
+import { holdOfThread, holdToUnlock, isUnlockInDoubt, notHeldHint } from './caller.js';
 import { isHeldInRedis } from './hold-count.js';
 import { handleOf } from './hold-handle.js';
 import { type CallForm, callLock } from './lock-call.js';

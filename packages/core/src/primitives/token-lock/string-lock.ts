@@ -14,11 +14,17 @@ import type { Terms } from '../../line/terms.js';
 import type { LockParts } from '../../lock/hash-resource.js';
 import { SingleLock } from '../../lock/single-lock.js';
 import type { KeyText } from '../../redis/protocol/keys.js';
-import { type Argument, Operation } from '../../redis/protocol/operation.js';
+import { type Argument, numberAt, Operation, type Reply } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
 import tokenHoldLua from './token-hold.lua.js';
 
 const script = new Script(tokenHoldLua);
+const ON_OFFER = 1;
+
+function holdResult(reply: Reply): AttemptResult {
+  const result = attemptResult(reply);
+  return numberAt(reply, 1) === ON_OFFER ? { ...result, isOnOffer: true } : result;
+}
 
 /** The token lock as threads hold it: a string key whose value is the owner. */
 export class StringLock extends SingleLock {
@@ -47,7 +53,7 @@ export class StringLock extends SingleLock {
 
   acquire({ owner, ttl, staying }: Attempt): Operation<AttemptResult> {
     const operation = this.operation('acquireHold', [owner, ttl, Number(staying)], true);
-    return operation.giving(attemptResult).replicated();
+    return operation.giving(holdResult).replicated();
   }
 
   release(owner: string, keep: number): Operation<ReleaseResult> {

@@ -7,22 +7,21 @@
 
 -- Other libraries release without a word. This is how often the quickest, redis-semaphore, looks.
 local LOOK_BESIDE_OTHERS = 10
+local ON_OFFER = 1
 
 -- `waits` is 0 for a last or only attempt, which takes a free key even while it is on offer.
--- Result: an attempt result.
+-- Result: an attempt result, and then ON_OFFER if that is why it is refused.
 function actions.acquireHold(keys, owner, lease, waits)
-  local isFree = call('exists', keys[1]) == 0
-  local offer = isFree and waits == '1' and offerLeft(keys[3]) or 0
-  if offer > 0 then
-    return busyFor(offer)
+  if call('exists', keys[1]) == 0 then
+    local offer = waits == '1' and offerLeft(keys[3]) or 0
+    if offer > 0 then
+      return { busyFor(offer), ON_OFFER }
+    end
+    countGrant(keys[3])
   end
   local result = actions.acquire(keys, owner, owner, lease)
-  if isFree then
-    countGrant(keys[3])
-  elseif result < 0 and call('exists', keys[2]) == 0 then
-    return math.max(result, -LOOK_BESIDE_OTHERS)
-  end
-  return result
+  local isAnotherLibrarys = result < 0 and call('exists', keys[2]) == 0
+  return isAnotherLibrarys and math.max(result, -LOOK_BESIDE_OTHERS) or result
 end
 
 -- Result: 0 or NOT_HELD.
