@@ -72,6 +72,13 @@ describe('@Locked', () => {
         expect(await service.run(t.name, () => service.run(t.name, depth))).to.equal(2);
       });
 
+      it('holds a token lock that its function gives', async () => {
+        const look = async () => [Locked.hold().owner, await t.redis.get(t.name)];
+        const [owner, stored] = await service.runOnOldKey(t.name, look);
+        expect(stored).to.equal(owner);
+        expect(await isLocked()).to.equal(false);
+      });
+
       it("releases, and rejects with the method's error", async () => {
         const failure = new Error('failed');
         const call = service.run(t.name, () => Promise.reject(failure));

@@ -37,6 +37,13 @@ export class Service {
   async runWithoutReentry(_name: string, work: Work) {
     return await work();
   }
+
+  @Locked(function (this: Service, key: string) {
+    return this.leasehold.getTokenLock(key, { prefix: false });
+  })
+  async runOnOldKey(_key: string, work: Work) {
+    return await work();
+  }
 }
 
 export class Injected {

@@ -94,6 +94,7 @@ export const PRIMITIVES = {
   async token(client, name) {
     const lock = client.getTokenLock(name);
     expect(await lock.unlock(await lock.lock(30_000))).to.equal(true);
+    await lock.withLock((hold) => hold.extend(60_000));
   },
   async semaphore(client, name) {
     const semaphore = client.getSemaphore(name);
