@@ -1,5 +1,6 @@
 import { TOKEN } from '../ledger/formats.js';
 import { SET_NX, withForeigner } from './foreign.js';
+import { type Form, takeTurn, useAndRelease } from './lock-turn.js';
 import { trustLease } from './trusted-lease.js';
 import type { Turn, Workload } from './workload.js';
 
@@ -8,6 +9,12 @@ export const tokenLock: Workload = {
     const resource = ledger.declare(name, { format: TOKEN, capacity: 1, polls: true });
     const turn: Turn = async (task) => {
       const lock = task.clientOf(resource).getTokenLock(name);
+      if (task.random.chance(0.5)) {
+        const withLock: Form = (options, body) =>
+          lock.withLock((hold) => useAndRelease(hold, body), options);
+        const forms = { withLock };
+        return takeTurn(task, { name, resources: [resource], weight: 1, forms, isLock: true });
+      }
       const { wait, signal } = task.patience();
       const lease = task.lease();
       const label = `tryLock(${name}, wait ${wait}, lease ${lease})`;
