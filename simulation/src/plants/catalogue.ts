@@ -488,7 +488,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     check: 'shares',
   },
   'returning-holder-races': {
-    find: 'this.yields = «parts.memberships.mustYield(this.key)»; this.subscription =',
+    find: 'this.yields = resource.line !== undefined && «parts.memberships.mustYield(this.key)»; this.subscription =',
     by: 'false',
     focus: HOT,
     check: 'shares',
