@@ -52,7 +52,7 @@ export class Scheduler<T extends Alarm> {
       if (this.heap.length === 1 && this.options.keepsAlive) this.timer?.ref();
     }
     this.settle(alarm);
-    if (at < this.timerAt) this.arm();
+    if (at < this.timerAt || this.timer === undefined) this.arm();
   }
 
   cancel(alarm: T): void {

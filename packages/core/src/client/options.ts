@@ -13,7 +13,10 @@ export interface ClientOptions extends ClientSettings {
 
 /** How a client shuts down. */
 export interface CloseOptions {
-  /** How many milliseconds to keep renewing while holders finish. The default is 0. */
+  /**
+   * How many milliseconds to keep renewing while holders finish. An election's leader is told to
+   * finish at once. The default is 0.
+   */
   drain?: number;
   /**
    * Whether to free the holds that remain after that. Their code may still be running, so by

@@ -43,12 +43,12 @@ export function wire(settings: Settings, { clock, random, openDriver, threads }:
   const subscriptions = new Subscriptions(connection);
   const calls = new OpenCalls(timers);
   const names = new Names(id, random, connection);
-  const waits = new Waits(names, transport, subscriptions, calls);
+  const waits = new Waits(names, transport, subscriptions, calls, events);
   const client = { id, connectionName };
   const guard = threads && new ThreadGuard({ threads, connection, settings, client, events });
   const keeper = new LeaseKeeper(transport, waits, events, guard, watchdogTimeout);
   const holds = new Holds(waits, keeper, events, reentry === 'explicit');
-  const channels = new Subscriptions(connection, true);
+  const channels = new Subscriptions(connection);
   const lossWatch = new LossWatch(keeper, new KeyChanges(connection), channels);
   const deadlocks = new Deadlocks(transport, events, client, settings.onDeadlock === 'reject');
   keeper.signalObserver = lossWatch;

@@ -1,5 +1,5 @@
 import { clientClosed, isLoss, isOutOfSpace, LeaseholdError } from '../api/errors.js';
-import type { Hold, TaskOptions } from '../api/locks.js';
+import type { Hold, Lock, TaskOptions } from '../api/locks.js';
 import type { ContextHold } from '../context/context-hold.js';
 import { detach } from '../context/context.js';
 import { runNeutral } from '../context/neutral.js';
@@ -33,8 +33,9 @@ export interface LeaderElection {
   /**
    * Campaigns, and runs `fn` as leader. If the lead is lost, `hold.signal` aborts, and once `fn` has
    * settled it campaigns again. If `fn` settles while it leads, it resigns and settles as `fn` did.
-   * It outlasts outages and passing refusals.
+   * It outlasts outages, a Redis that is not up yet, and passing refusals.
    * Rejects with the reason of `options.signal`, or with `CLIENT_CLOSED`, when those end it.
+   * `close({ drain })` tells a leader as that signal does.
    */
   run<T>(fn: (hold: Hold) => T, options?: LeaderElectionOptions): Promise<Awaited<T>>;
   /** The leader's `hold.owner`, or `null` if there is none. */
@@ -44,8 +45,7 @@ export interface LeaderElection {
 const script = new Script(leaderLua);
 
 /** Runs `fn` with a view of `hold` whose signal also aborts with `stop`. */
-async function lead<T>(fn: (hold: Hold) => T, hold: Hold, stop?: AbortSignal): Promise<T> {
-  if (stop === undefined) return fn(hold);
+async function lead<T>(fn: (hold: Hold) => T, hold: Hold, stop: AbortSignal): Promise<T> {
   stop.throwIfAborted();
   const either = new AbortController();
   const relay = { cancel: (reason: unknown) => runNeutral(() => either.abort(reason)) };
@@ -67,6 +67,10 @@ function echoesLoss(error: unknown): boolean {
   return isLoss(error) || (error instanceof Error && isLoss(error.cause));
 }
 
+function isClosure(error: unknown): boolean {
+  return error instanceof LeaseholdError && error.code === 'CLIENT_CLOSED';
+}
+
 export class LockElection implements LeaderElection {
   readonly #parts: LockParts;
   readonly #keys: Keys;
@@ -79,7 +83,23 @@ export class LockElection implements LeaderElection {
     this.#keys = parts.names.keysOf(name);
   }
 
-  async run<T>(fn: (hold: Hold) => T, options?: LeaderElectionOptions): Promise<Awaited<T>> {
+  run<T>(fn: (hold: Hold) => T, options?: LeaderElectionOptions): Promise<Awaited<T>> {
+    const candidacy: Promise<Awaited<T>> = this.#stand(fn, options).catch((error: unknown) => {
+      // Closing is how a candidacy usually ends. If nobody awaits it, that must not crash a process
+      // whose other holders are still finishing.
+      if (isClosure(error) && this.#parts.holds.calls.isClosing) candidacy.catch(() => undefined);
+      throw error;
+    });
+    return candidacy;
+  }
+
+  getLeader(): Promise<string | null> {
+    const operation = new Operation(script, 'leader', this.name, [this.#keys.main], []);
+    return this.#parts.transport.call(operation.giving((reply) => (reply as string[])[0] ?? null));
+  }
+
+  /** Campaigns until the caller's signal aborts or the client begins to drain. */
+  async #stand<T>(fn: (hold: Hold) => T, options?: LeaderElectionOptions): Promise<Awaited<T>> {
     const { name } = this;
     checkFunction(fn, 'fn', name);
     const given = checkOptions(options, ['signal', 'fenced', ...TASK_OPTIONS], name);
@@ -88,9 +108,33 @@ export class LockElection implements LeaderElection {
     const fenced = checkFlag(given.fenced, 'fenced', name);
     const lock = createLock(this.#parts, name, { fenced }, { isElection: true });
 
+    const { draining, isClosing } = this.#parts.holds.calls;
+    signal?.throwIfAborted();
+    if (isClosing) throw clientClosed(name);
+    const stop = new AbortController();
+    const onSignal = { cancel: (reason: unknown) => stop.abort(reason) };
+    const onDrain = { cancel: () => stop.abort(clientClosed(name)) };
+    watchAbort(signal, onSignal);
+    watchAbort(draining.signal, onDrain);
+    try {
+      return await this.#campaign(lock, fn, { maxStall, maxHold, note, signal: stop.signal });
+    } finally {
+      unwatchAbort(signal, onSignal);
+      unwatchAbort(draining.signal, onDrain);
+    }
+  }
+
+  async #campaign<T>(
+    lock: Lock,
+    fn: (hold: Hold) => T,
+    options: TaskOptions & { signal: AbortSignal },
+  ): Promise<Awaited<T>> {
+    const { name } = this;
+    const { signal } = options;
     const { calls, events, clock } = this.#parts.holds;
+    const { connection } = this.#parts.transport;
     // A wrong password or a missing right ends a candidacy only at its start, where it is a mistake.
-    let settledAt = clock.now() + this.#parts.transport.connection.settings.responseTimeout;
+    let settledAt = clock.now() + connection.settings.responseTimeout;
     let refusals = 0;
     for (;;) {
       let loss: AbortSignal | undefined;
@@ -103,29 +147,27 @@ export class LockElection implements LeaderElection {
       try {
         // Campaign outside every hold, or a candidate that the leader starts would re-enter and
         // lead too.
-        const result = await detach(() => lock.withLock(term, { signal, maxStall, maxHold, note }));
-        signal?.throwIfAborted();
+        const result = await detach(() => lock.withLock(term, options));
+        signal.throwIfAborted();
         return result;
       } catch (error) {
         const isRefusal = error instanceof LeaseholdError && error.code === 'REDIS_REFUSED';
-        if (isRefusal && !loss && (isOutOfSpace(error) || clock.now() > settledAt)) {
+        const isSettled = connection.everConnected && clock.now() > settledAt;
+        if (isRefusal && !loss && (isOutOfSpace(error) || isSettled)) {
           if (refusals === 0) events.emit('error', error);
           await calls.pause(calls.timers.backOff(refusals++), signal);
           if (calls.isClosing) throw clientClosed(name);
           continue;
         }
-        const isStop = signal?.aborted && error instanceof Error && error.cause === signal.reason;
+        const isStop =
+          signal.aborted &&
+          (error === signal.reason || (error instanceof Error && error.cause === signal.reason));
         // A term can be lost before `fn` starts.
         const wasLost = loss?.aborted ?? isLoss(error);
         if (!wasLost) throw isStop ? signal.reason : error;
         if (!echoesLoss(error) && !isStop) events.emit('error', error as Error);
       }
     }
-  }
-
-  getLeader(): Promise<string | null> {
-    const operation = new Operation(script, 'leader', this.name, [this.#keys.main], []);
-    return this.#parts.transport.call(operation.giving((reply) => (reply as string[])[0] ?? null));
   }
 }
 

@@ -26,6 +26,7 @@ export async function drain(
     while (first.at(-1)?.watched === false) first.pop();
     return first.length > 0 || unreleased.nextEnd() !== undefined;
   });
+  calls.draining.abort();
 
   let wake: (() => void) | undefined;
   const onReturned = (): void => wake?.();

@@ -1,4 +1,5 @@
 import type { Clock } from '@leasehold/watchdog';
+import type { KeepAlive } from '../line/keep-alive.js';
 import { Ageing } from '../util/ageing.js';
 import { LazyCounts } from '../util/lazy-counts.js';
 import type { HeldLease } from './held-lease.js';
@@ -20,6 +21,7 @@ export class HeldLocks {
   constructor(
     readonly leases: readonly HeldLease[],
     clock: Clock,
+    private readonly keepAlive: KeepAlive,
   ) {
     this.ageing = new Ageing(clock, LASTING_HOLD);
   }
@@ -42,6 +44,8 @@ export class HeldLocks {
   private change(lockId: string, by: 1 | -1): void {
     this.count += by;
     this.byLock.change(lockId, by);
-    if (this.count === 0) for (const observer of this.observers) observer.onNothingHeld();
+    if (this.count > 0) return this.keepAlive.start();
+    this.keepAlive.stop();
+    for (const observer of this.observers) observer.onNothingHeld();
   }
 }

@@ -34,7 +34,8 @@ export class LeaseKeeper implements LeaseAgent {
   ) {
     this.clock = waits.clock;
     this.watchdog = new Watchdog({ duration: watchdogTimeout, clock: this.clock });
-    this.held = new HeldLocks(this.watchdog.leases, this.clock);
+    const keepAlive = waits.keepAliveWhile(() => this.held.count > 0);
+    this.held = new HeldLocks(this.watchdog.leases, this.clock, keepAlive);
   }
 
   renew(lease: HeldLease, term: number, timeout: number, report: (renewal: Renewal) => void): void {

@@ -16,6 +16,8 @@ export class OpenCalls {
   readonly waiters = new WaitingCalls();
   /** Those that wait by other means than a waiter, and may be open on several clients. */
   readonly others = new Set<OpenCall>();
+  /** Aborts when a drain begins, for holders that would not finish unless they are told to. */
+  readonly draining = new AbortController();
   isClosing = false;
   /** Set while waiters are being sent away, so that none is asked to attempt for another. */
   isDismissing = false;

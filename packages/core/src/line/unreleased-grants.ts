@@ -1,4 +1,5 @@
 import type { Clock } from '@leasehold/watchdog';
+import type { KeepAlive } from './keep-alive.js';
 
 // Some programs never give anything back, and use a new name each time.
 const REMEMBERED = 10_000;
@@ -16,12 +17,16 @@ export class UnreleasedGrants {
   onReturned: (() => void) | undefined;
   private readonly out = new Map<string, UnreleasedGrant>();
 
-  constructor(private readonly clock: Pick<Clock, 'now'>) {}
+  constructor(
+    private readonly clock: Pick<Clock, 'now'>,
+    private readonly keepAlive: KeepAlive,
+  ) {}
 
   add(key: string, count: number, lease = Infinity, owner?: string): void {
     const before = lease === Infinity ? (this.out.get(key)?.count ?? 0) : 0;
     this.out.set(key, { count: before + count, until: this.clock.now() + lease, owner });
     if (this.out.size > REMEMBERED) this.makeRoom();
+    this.keepAlive.start();
   }
 
   /** Has it end no sooner than `lease` from now. One that another client took is ours from now on. */
@@ -29,6 +34,7 @@ export class UnreleasedGrants {
     const grant = this.out.get(key);
     if (grant === undefined) this.add(key, 1, lease);
     else grant.until = Math.max(grant.until, this.clock.now() + lease);
+    this.keepAlive.start();
   }
 
   find(key: string): Readonly<UnreleasedGrant> | undefined {
@@ -39,6 +45,7 @@ export class UnreleasedGrants {
     const grant = this.out.get(key);
     if (grant === undefined || (grant.count -= count) > 0) return;
     this.out.delete(key);
+    if (this.out.size === 0) this.keepAlive.stop();
     this.onReturned?.();
   }
 

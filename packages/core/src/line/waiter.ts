@@ -1,5 +1,6 @@
 import { trustedUntil } from '@leasehold/watchdog';
 import { clientClosed, isTransient, LeaseholdError, wroteNothing } from '../api/errors.js';
+import type { Events } from '../context/events.js';
 import type { Names } from '../redis/protocol/names.js';
 import type { Operation } from '../redis/protocol/operation.js';
 import { type Delivery, type OnReply, UNSENT } from '../redis/transport/batch.js';
@@ -23,6 +24,7 @@ export interface WaiterParts {
   readonly names: Names;
   readonly transport: Transport;
   readonly calls: OpenCalls;
+  readonly events: Events;
 }
 
 /**
@@ -44,6 +46,9 @@ export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
   private place: Place | undefined = undefined;
   /** Whether the loop has found no answer yet, when one was overdue. */
   private isOverdue = false;
+  /** Set for a call that began before Redis had ever been reached. */
+  private connectLimit: Timed | undefined = undefined;
+  private hasReportedOutage = false;
   private ended = false;
 
   constructor(
@@ -67,6 +72,7 @@ export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
     watchAbort(terms.signal, this);
     if (queue === undefined) return this.endWait();
     if (terms.deadline !== Infinity) this.timers.set(this, terms.deadline);
+    if (!this.transport.connection.everConnected) this.limitFirstConnection();
     this.queue = queue;
     queue.join(this);
     if (this.wakeUpsSeen === ASLEEP && !this.ended) this.reportBlocked();
@@ -139,6 +145,15 @@ export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
     if (this.staying) this.endWait();
     // After a stall, timers run before sockets are read: give the answer that turn.
     else this.timers.clock.setImmediate(() => (this.isOverdue = true));
+  }
+
+  /** Each call has a limit of its own, so that it neither ends nor waits for those in its queue. */
+  private limitFirstConnection(): void {
+    const { resource, terms, transport } = this;
+    if (resource.isElection) return;
+    this.connectLimit = transport.unlessReached(resource.name, terms.wait, (error) =>
+      this.cancel(error),
+    );
   }
 
   /** One last attempt, unless one is already out. */
@@ -321,6 +336,7 @@ export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
   }
 
   private onRefused(result: AttemptResult, delivery: Delivery): void {
+    this.hasReportedOutage = false;
     if (result.arrival > 0) this.arrival = result.arrival;
     else if (result.arrival === 0) this.forgetPlace();
     // The place may have gone to a grant that was then forced open, and whose message is yet to come.
@@ -343,11 +359,18 @@ export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
   private onError(error: LeaseholdError, delivery: Delivery): void {
     const isClean = error.code === 'KEY_CONFLICT' || (wroteNothing(error) && !delivery.isInDoubt);
     if (!Number.isNaN(delivery.sentAt) && !isClean) this.disown();
-    const { connection } = this.transport;
     if (this.ended) this.withdraw();
     else if (!isTransient(error) || !this.staying) this.cancel(error);
-    else if (connection.everConnected && !connection.hasEnded) this.queue?.onOutage(this);
-    else this.queue?.failAll(error);
+    else if (this.transport.connection.hasEnded) this.queue?.failAll(error);
+    else this.outlast(error);
+  }
+
+  /** A candidate has no deadline at which its caller would hear of an outage, so it tells of each. */
+  private outlast(outage: LeaseholdError): void {
+    this.queue?.onOutage(this);
+    if (!this.resource.isElection || this.hasReportedOutage) return;
+    this.hasReportedOutage = true;
+    this.client.events.emit('error', outage);
   }
 
   /** The attempt may have run, or may yet. A new owner keeps its clean-up away from a later grant. */
@@ -389,6 +412,7 @@ export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
     this.ended = true;
     this.client.calls.waiters.remove(this, wasGranted);
     this.timers.cancel(this);
+    if (this.connectLimit !== undefined) this.timers.cancel(this.connectLimit);
     unwatchAbort(this.terms.signal, this);
     // With an attempt out, the clean-up follows its reply so that it cannot overtake it.
     if (!this.attempting) this.withdraw();

@@ -1,5 +1,6 @@
 import type { Clock } from '@leasehold/watchdog';
 import { clientClosed } from '../api/errors.js';
+import type { Events } from '../context/events.js';
 import type { Names } from '../redis/protocol/names.js';
 import type { Subscriptions } from '../redis/transport/subscriptions.js';
 import type { Transport } from '../redis/transport/transport.js';
@@ -7,6 +8,7 @@ import type { Abortable } from '../util/abort-watch.js';
 import { ChurnMap } from '../util/churn-map.js';
 import type { Timers } from '../util/timers.js';
 import { HandOverPolicy } from './hand-over-policy.js';
+import { KeepAlive } from './keep-alive.js';
 import { UnreleasedGrants } from './unreleased-grants.js';
 import type { OpenCalls } from './open-calls.js';
 import { OrderedQueue } from './ordered-queue.js';
@@ -29,14 +31,25 @@ export class Waits implements QueueParts {
     readonly transport: Transport,
     readonly subscriptions: Subscriptions,
     readonly calls: OpenCalls,
+    readonly events: Events,
   ) {
     this.timers = calls.timers;
-    this.unreleased = new UnreleasedGrants(calls.timers);
+    this.unreleased = new UnreleasedGrants(
+      calls.timers,
+      this.keepAliveWhile(() => this.unreleased.nextEnd() !== undefined),
+    );
     this.memberships = new Memberships(calls.timers, subscriptions);
   }
 
   get clock(): Clock {
     return this.calls.timers.clock;
+  }
+
+  /** Once the user's client is closed, nothing can be renewed or released, so waiting is no use. */
+  keepAliveWhile(isHeld: () => boolean): KeepAlive {
+    const { calls, transport } = this;
+    const isNeeded = (): boolean => isHeld() && !calls.isClosing && !transport.connection.hasEnded;
+    return new KeepAlive(this.timers, isNeeded);
   }
 
   /** `lease` is 0 for something that is not leased. Gives the wait, unless it has failed at once. */

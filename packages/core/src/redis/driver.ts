@@ -52,8 +52,6 @@ export interface Link extends Commander {
    */
   cork?(): void;
   uncork?(): void;
-  /** Stops the socket from keeping the process alive. */
-  unref?(): void;
   close(): void;
 }
 
@@ -72,8 +70,8 @@ export interface LinkOptions {
   readonly db: number;
   /** Whether it must send nothing but AUTH on connecting, since a proxy may hang up on the rest. */
   readonly isPlain: boolean;
-  /** Whether `unref` will be called on the link, which must then open no second socket. */
-  readonly isBackground?: boolean;
+  /** Whether it must speak RESP2, in which client tracking's news arrives as pub/sub messages. */
+  readonly needsResp2?: boolean;
 }
 
 export interface DriverListener {
@@ -92,7 +90,10 @@ export interface Logins {
   ask(): Promise<unknown>;
 }
 
-/** One client's way to Redis. On a cluster, every command goes over a link. */
+/**
+ * One client's way to Redis. On a cluster, every command goes over a link. No connection that it
+ * opens may keep the process alive: the client's {@link Timers} do that while there is work.
+ */
 export interface Driver extends Commander {
   /** An `address` may be anything, and is probed. `memory` has no replicas or sharded channels. */
   readonly topology: 'address' | 'sentinel' | 'cluster' | 'memory';

@@ -59,7 +59,7 @@ export interface Random {
   uuid(): string;
 }
 
-/** A client's alarms. While one is set, the process keeps running. */
+/** A client's alarms. They alone keep the process running, for as long as one is set. */
 export class Timers extends Scheduler<Timed> {
   constructor(
     clock: Clock,
@@ -70,6 +70,11 @@ export class Timers extends Scheduler<Timed> {
 
   now(): number {
     return this.clock.now();
+  }
+
+  /** Whether the client has nothing held, awaited or in flight. */
+  get isIdle(): boolean {
+    return this.alarms.length === 0;
   }
 
   after(delay: number, action: () => void): Timed {

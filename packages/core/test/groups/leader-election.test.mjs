@@ -1,6 +1,6 @@
 import { getEventListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { freePort, LOOPBACK, until } from '@leasehold/testkit';
+import { until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import { aborted, blockFor, failsWith, useRedis } from '../support/fixture.mjs';
 
@@ -174,9 +174,9 @@ describe('leader election', () => {
   });
 
   it('fails on faults that waiting will not mend', async () => {
-    const redis = `redis://${LOOPBACK}:${await freePort()}`;
-    const unreached = fixture.client({ redis, responseTimeout: 200 });
-    await failsWith('REDIS_UNAVAILABLE', electionOf(unreached).run(expect.fail));
+    const redis = fixture.connect();
+    await redis.quit();
+    await failsWith('REDIS_UNAVAILABLE', electionOf(fixture.client({ redis })).run(expect.fail));
     await fixture.redis.set(fixture.name, 'data');
     await failsWith('KEY_CONFLICT', electionOf().run(expect.fail));
     await failsWith('KEY_CONFLICT', electionOf().getLeader());

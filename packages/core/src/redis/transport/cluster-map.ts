@@ -13,6 +13,7 @@ type SlotRange = [first: number, last: number, ...nodes: [host: string | null, p
 
 export interface ClusterAccess {
   readonly open: (node: string) => NodeLink;
+  readonly isClientIdle: () => boolean;
   readonly onDragonfly: () => void;
   readonly onLoaded: () => void;
   /** A node that served no slot now serves some, as after a failover. */
@@ -99,9 +100,18 @@ export class ClusterMap {
     this.timer = undefined;
     if (this.answered >= this.wanted) return;
     const pause = Math.min(FIRST_PAUSE * (++this.queries - this.answered), LONGEST_PAUSE);
-    this.timer = this.clock.setTimeout(this.query, pause);
+    this.timer = this.clock.setTimeout(this.queryAgain, pause);
     this.timer.unref();
     detach(() => void this.ask(this.inTurn([...this.driver.seeds(), ...this.nodes]), this.queries));
+  };
+
+  /**
+   * An idle client stops asking nodes that do not answer. A socket keeps the process alive while it
+   * connects, and with nodes that drop every packet, one always would be connecting.
+   */
+  private readonly queryAgain = (): void => {
+    if (this.asking.size > 0 && this.access.isClientIdle()) this.timer = undefined;
+    else this.query();
   };
 
   private async ask(node: string, query: number): Promise<void> {

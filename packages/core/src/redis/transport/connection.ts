@@ -195,13 +195,12 @@ export class Connection {
   /** A new link to a cluster's node, or else to the primary. On a cluster, empty means any. */
   openLink(
     node: string,
-    { db = this.driver.db, isPlain = false, blockingTime = 0, isBackground = false } = {},
+    { db = this.driver.db, isPlain = false, blockingTime = 0, needsResp2 = false } = {},
   ): NodeLink {
-    const options = { node: node || (this.cluster?.anyNode() ?? ''), db, isPlain, isBackground };
+    const options = { node: node || (this.cluster?.anyNode() ?? ''), db, isPlain, needsResp2 };
     const open = (listener: LinkListener): Link => this.driver.openLink(options, listener);
     const longestSilence = this.settings.responseTimeout + blockingTime;
     const link = new NodeLink(open, this.timers.clock, longestSilence);
-    if (isBackground) link.unref();
     // Work that `close` interrupted may still open a link, and nobody else would end it.
     if (this.closed) link.end();
     return link;
@@ -269,6 +268,7 @@ export class Connection {
   private useClusterMap(): void {
     this.endpoint = CLUSTER;
     this.cluster = new ClusterMap(this.driver, this.timers.clock, {
+      isClientIdle: () => this.timers.isIdle,
       open: (node) => this.openLink(node),
       onDragonfly: () => (this.endpoint = { ...CLUSTER, isDragonfly: true }),
       onLoaded: this.onChange,

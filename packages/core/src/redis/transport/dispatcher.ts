@@ -112,6 +112,11 @@ export class Dispatcher implements BatchSender {
     return this.unfinished.size === 0;
   }
 
+  /** Why the driver cannot connect, if it has said. */
+  get whyUnreachable(): Failure | undefined {
+    return this.connection.driver.logins?.failure ?? this.connectionError;
+  }
+
   encode(batch: Batch): string[] {
     const { connection } = this;
     const { requests } = batch;

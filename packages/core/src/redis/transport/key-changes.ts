@@ -32,7 +32,7 @@ class TrackingLink extends EventEmitter implements SubscriberConnection {
   ) {
     super();
     this.socket = connection.driver.socket;
-    const options = { isPlain: true, isBackground: true };
+    const options = { isPlain: true, needsResp2: true };
     this.reader = connection.openLink(node, options);
     this.subscriber = connection.openLink(node, { ...options, db: 0 });
     this.reader.onEnded = this.subscriber.onEnded = () => this.emit('end');

@@ -90,13 +90,6 @@ export class NodeLink implements Commander {
     this.link?.uncork?.();
   }
 
-  unref(): void {
-    this.ready.then(
-      () => this.link?.unref?.(),
-      () => undefined,
-    );
-  }
-
   end(reason = new Failure('unknown', CLOSED)): void {
     if (this.endedAt !== undefined) return;
     this.endedAt = this.clock.now();

@@ -40,7 +40,7 @@ interface WatchedConnection extends SharedConnection {
   readonly takesServerCommands: boolean;
   readonly replicaWatches: ReadonlyMap<string, ReplicaWatch> | undefined;
   linkTo(node: string): NodeLink;
-  openLink(node: string, options: { isPlain: boolean; isBackground: boolean }): NodeLink;
+  openLink(node: string, options: { isPlain: boolean }): NodeLink;
 }
 
 interface ReplicationInfo {
@@ -197,7 +197,7 @@ export class ReplicaWatch {
   private async askByWait(key: string): Promise<ReplicationInfo | Failure> {
     const { connection } = this;
     if (this.sideLink === undefined || this.sideLink.endedAt !== undefined) {
-      this.sideLink = connection.openLink(this.node, { isPlain: true, isBackground: true });
+      this.sideLink = connection.openLink(this.node, { isPlain: true });
       this.sideLinkUsedAt = Infinity;
     }
     const link = this.sideLink;

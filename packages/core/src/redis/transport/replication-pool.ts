@@ -104,7 +104,7 @@ export class ReplicationPool {
     const known = this.idle.pop();
     if (known !== undefined) return known;
     const blockingTime = connection.replicas?.timeout ?? FIRST_WAIT;
-    const link = connection.openLink(this.node, { blockingTime, isBackground: true });
+    const link = connection.openLink(this.node, { blockingTime });
     link.onEnded = () => {
       connection.endedWriteLinks++;
       if (link.wasReady) connection.reconnects.report(this.node);

@@ -20,13 +20,12 @@ class SubscriberLink extends EventEmitter implements SubscriberConnection {
   constructor(
     private readonly connection: Connection,
     private readonly node: string,
-    isBackground: boolean,
   ) {
     super();
     this.route = { socket: connection.driver.socket, endedWriteLinks: connection.endedWriteLinks };
     this.isSharded = this.beganSharded = connection.pubsub !== 'classic';
     // Channels are shared by all dbs, so no SELECT is needed.
-    this.link = connection.openLink(node, { db: 0, isBackground });
+    this.link = connection.openLink(node, { db: 0 });
     this.link.onMessage = (channel, message) => this.emit('message', channel, message);
     this.link.onEnded = () => this.emit('end');
   }
@@ -89,19 +88,14 @@ class SubscriberLink extends EventEmitter implements SubscriberConnection {
 export class Subscriptions extends Subscriber {
   private lacksCommand = false;
 
-  /** With `isBackground`, its sockets and timers keep no process alive. */
-  constructor(
-    private readonly connection: Connection,
-    isBackground = false,
-  ) {
-    const { clock } = connection.timers;
+  constructor(private readonly connection: Connection) {
     super({
       responseTimeout: connection.settings.responseTimeout,
-      clock: isBackground ? inBackground(clock) : clock,
+      clock: inBackground(connection.timers.clock),
       detach,
       onBroken: () => connection.cluster?.refresh(),
       shardOf: (channel) => (connection.pubsub === 'classic' ? '' : connection.nodeOf(channel)),
-      connect: (node) => new SubscriberLink(connection, node, isBackground),
+      connect: (node) => new SubscriberLink(connection, node),
     });
     connection.onClusterFound.push(() => this.reconnect());
   }

@@ -3,6 +3,7 @@ import { detach } from '../../context/context.js';
 import type { Failure } from '../driver.js';
 import { Keys } from '../protocol/keys.js';
 import { Operation, type Reply } from '../protocol/operation.js';
+import type { Timed } from '../../util/timers.js';
 import type { Delivery, OnReply } from './batch.js';
 import { Batcher } from './batcher.js';
 import { CleanUps } from './clean-ups.js';
@@ -65,6 +66,21 @@ export class Transport {
   limited<R>(name: string, onReply: OnReply<R>, onLateReply?: () => void): OnReply<R> {
     const timeout = this.connection.settings.responseTimeout * WAITING_SHARE;
     return this.within(timeout, name, onReply, onLateReply);
+  }
+
+  /**
+   * Calls back if Redis has still never been reached when `wait` is over. A short wait is given one
+   * response timeout to connect. So is one with no limit, since the address may be wrong.
+   */
+  unlessReached(name: string, wait: number, onUnreached: (error: LeaseholdError) => void): Timed {
+    const { connection } = this;
+    const least = connection.settings.responseTimeout * WAITING_SHARE;
+    const timeout = wait === Infinity ? least : Math.max(wait, least);
+    return connection.timers.unlessAnswered(timeout, () => {
+      if (connection.everConnected) return;
+      const why = this.dispatcher.whyUnreachable ?? `no answer within ${Math.round(timeout)} ms`;
+      onUnreached(unavailable(connection.address, name, why));
+    });
   }
 
   /**

@@ -79,8 +79,10 @@ export function copyOf(redis: Redis | Cluster): Redis | Cluster {
   const overrides = { keyPrefix: '', lazyConnect: true };
   if (!redis.isCluster) return (redis as Redis).duplicate({ ...overrides, disconnectTimeout: 0 });
   const cluster = redis as Cluster;
-  const redisOptions = { ...cluster.options.redisOptions, keyPrefix: '' };
-  return cluster.duplicate([], { ...overrides, redisOptions, shardedSubscribers: false });
+  const redisOptions = { ...cluster.options.redisOptions, keyPrefix: '', disconnectTimeout: 0 };
+  // The transport keeps its own map of the slots, and has its own subscribers.
+  const unused = { slotsRefreshInterval: 0, shardedSubscribers: false };
+  return cluster.duplicate([], { ...overrides, ...unused, redisOptions });
 }
 
 /**

@@ -76,7 +76,6 @@ export function linkOver(redis: Redis, listener: LinkListener): Link {
       redis[isSharded ? 'sunsubscribe' : 'unsubscribe'](channel).catch(fail),
     cork: () => redis.stream.cork(),
     uncork: () => redis.stream.uncork(),
-    unref: () => redis.stream.unref(),
     close: () => redis.disconnect(),
   };
 }

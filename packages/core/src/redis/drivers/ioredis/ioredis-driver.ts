@@ -18,6 +18,7 @@ import { addressOf, type Location } from '../location/location.js';
 import { locationOfIoredis, loginForNode } from '../location/of-ioredis.js';
 import { CLIENT_IS_CLOSED } from '../messages.js';
 import { locateIn, MappedAddresses, nameOf } from '../nodes.js';
+import { runInBackground } from './background.js';
 import {
   copyOf,
   followLogin,
@@ -175,7 +176,7 @@ export class IoredisDriver implements Driver {
       ...(isPlain && PLAIN_HANDSHAKE),
       ...(node !== '' && optionsForNode(node, template.options)),
     });
-    absorbLateErrors(copy)
+    runInBackground(absorbLateErrors(copy), this.options.timers.clock)
       .connect()
       .catch(() => undefined);
     return linkOver(copy, listener);
@@ -300,7 +301,7 @@ export class IoredisDriver implements Driver {
       const isInUse = client === this.redis && this.isWanted;
       if (isInUse && client.status === 'end') client.connect().catch(() => undefined);
     };
-    this.owned.add(absorbLateErrors(client));
+    this.owned.add(runInBackground(absorbLateErrors(client), this.options.timers.clock));
     if (this.usersClient && !client.isCluster) followLogin(client, this.usersClient as Redis);
     client.on('error', (error: Error) => {
       if (client !== this.redis || !this.isWanted) return;

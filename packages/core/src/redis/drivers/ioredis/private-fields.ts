@@ -1,7 +1,7 @@
 // Every use of a field that ioredis keeps private or leaves out of its documentation. None has a
 // public counterpart. test/drivers/private-fields.test.mjs fails if a version moves one.
 import type { Socket } from 'node:net';
-import type { Cluster, ClusterNode, Command, Redis } from 'ioredis';
+import type { Cluster, ClusterNode, Command, Redis, RedisOptions } from 'ioredis';
 
 /** The part of a client that opens its sockets. */
 interface Connector {
@@ -10,8 +10,10 @@ interface Connector {
   /** What the client reports if `connect` gives it a socket that is already destroyed. */
   firstError?: Error;
   stream?: Socket;
-  connect(emit: unknown): Promise<unknown>;
-  connectToSentinel?: (...args: unknown[]) => Redis;
+  /** The client's own options, unless they are replaced. */
+  options: RedisOptions;
+  connect(emit: (event: 'error', error: Error) => void): Promise<unknown>;
+  connectToSentinel?: (sentinel: unknown, options?: RedisOptions) => Redis;
 }
 
 interface PrivateFields {
@@ -51,6 +53,12 @@ export function selectedDb(redis: Redis): number {
 export function wasClosedWithoutSocket(client: Redis | Cluster): boolean {
   const { manuallyClosing = false, reconnectTimeout } = fieldsOf(client);
   return /^(re|dis)connecting/.test(client.status) && manuallyClosing && !reconnectTimeout;
+}
+
+/** Call this once the status is 'reconnecting'. */
+export function unrefReconnectTimer(client: Redis | Cluster): void {
+  // A fake timer may be a plain number.
+  fieldsOf(client).reconnectTimeout?.unref?.();
 }
 
 /** ioredis 5 leaves this timer running after a close, where it would destroy the next socket. */

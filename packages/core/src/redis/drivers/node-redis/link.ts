@@ -39,7 +39,7 @@ export interface LinkTarget {
   readonly seed: string | undefined;
   readonly db: number;
   readonly name?: string | undefined;
-  readonly isBackground?: boolean | undefined;
+  readonly needsResp2?: boolean | undefined;
   readonly onDemoted?: (() => void) | undefined;
   /** Hears of each login that the template's `credentialsProvider` gives. */
   readonly onProvided: (login: Password) => void;
@@ -69,7 +69,7 @@ export class NodeRedisLink implements Link, Session {
   private hasShardedChannels = false;
 
   constructor(
-    { template, node, seed, db, name, isBackground, onDemoted, onProvided }: LinkTarget,
+    { template, node, seed, db, name, needsResp2, onDemoted, onProvided }: LinkTarget,
     private readonly listener: LinkListener,
     private readonly authenticator: Authenticator | undefined,
   ) {
@@ -78,8 +78,7 @@ export class NodeRedisLink implements Link, Session {
     this.client = template.duplicate({
       ...NO_RECONNECT,
       database: db,
-      // In RESP3, client tracking's invalidations do not arrive as pub/sub messages.
-      ...(isBackground && { RESP: 2 }),
+      ...(needsResp2 && { RESP: 2 }),
       credentialsProvider: this.providerFor(options, onProvided),
       socket: {
         ...optionsForNode(node, options.socket, seed),
@@ -91,6 +90,8 @@ export class NodeRedisLink implements Link, Session {
       },
     });
     this.client.on('error', this.onError).on('sharded-channel-moved', () => this.end());
+    // Not sooner: a socket forgets `unref` when Node tries the next address of its host.
+    this.client.on('connect', () => this.client.unref());
     const greeted = this.client.connect().then(() => onDemoted && this.endIfReplica());
     greeted.then(() => {
       if (this.hasEnded) return;
@@ -128,10 +129,6 @@ export class NodeRedisLink implements Link, Session {
 
   logIn(login: Login): Promise<unknown> {
     return this.send('auth', authArguments(login, this.client.options?.username));
-  }
-
-  unref(): void {
-    this.client.unref();
   }
 
   close(): void {

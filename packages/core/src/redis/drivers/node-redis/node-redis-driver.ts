@@ -121,7 +121,7 @@ export class NodeRedisDriver implements Driver {
   }
 
   openLink(
-    { node, db, isPlain, isBackground }: LinkOptions,
+    { node, db, isPlain, needsResp2 }: LinkOptions,
     listener: LinkListener,
   ): NodeRedisLink {
     const template = this.usersClient.template();
@@ -137,7 +137,7 @@ export class NodeRedisDriver implements Driver {
       seed: this.topology === 'address' ? parseNode(this.usersClient.primary()).host : undefined,
       db,
       name,
-      isBackground,
+      needsResp2,
       onDemoted,
       onProvided: this.onProvided,
     };
@@ -197,8 +197,6 @@ export class NodeRedisDriver implements Driver {
     this.primary = this.usersClient.primary();
     const onReady = (): void => {
       this.silence.stop();
-      // Only the user's own connection should decide whether the process may exit.
-      this.socket?.unref();
       this.listener?.onChange();
     };
     this.socket = this.openLink(
