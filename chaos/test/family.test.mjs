@@ -121,10 +121,9 @@ describe('the check of elections', () => {
     fails('elections', { holds, answers: told(null) });
   });
 
-  it('refuses a candidate that gives up, unless it never reached Redis', () => {
-    const gaveUp = campaign(500, 'REDIS_UNAVAILABLE');
-    passes({ calls: [gaveUp] });
-    fails('elections', { calls: [gaveUp, call({ primitive, action: 'look' })] });
+  it('refuses a candidate that gives up', () => {
+    passes({ calls: [campaign(500, 'cancelled')] });
+    fails('elections', { calls: [campaign(500, 'REDIS_UNAVAILABLE')] });
     fails('elections', { calls: [campaign(500, 'LOCK_LOST')] });
   });
 

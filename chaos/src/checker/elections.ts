@@ -15,20 +15,11 @@ function* wrongLeaders(history: History, terms: HoldRecord[]): Generator<string>
   }
 }
 
-/** Only a client that has never reached Redis may give up. */
+/** A candidate never gives up. */
 function* withdrawals({ calls }: History): Generator<string> {
   for (const call of calls) {
     if (call.action !== 'campaign' || ['ok', 'pending', 'cancelled'].includes(call.outcome))
       continue;
-    const hadReached = calls.some(
-      ({ process, primitive, action, outcome, until }) =>
-        process === call.process &&
-        primitive === 'election' &&
-        action === 'look' &&
-        outcome === 'ok' &&
-        until < call.until,
-    );
-    if (call.outcome === 'REDIS_UNAVAILABLE' && !hadReached) continue;
     yield `${describeCall(call)} ended with ${call.outcome}`;
   }
 }

@@ -21,7 +21,7 @@ export interface Clients {
   readonly patient: Client;
   /** One for each of RedLock's servers. */
   readonly voters: readonly Client[];
-  /** A client that has never connected fails a call at once, however long that would wait. */
+  /** A client that has never connected fails a call whose wait has no limit. */
   untilConnected(): Promise<void>;
   close(): Promise<void>;
 }

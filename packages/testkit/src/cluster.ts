@@ -96,6 +96,11 @@ export class ClusterDeployment implements Deployment {
     await this.untilServing();
   }
 
+  async powerOff(): Promise<() => Promise<void>> {
+    await Promise.all(this.servers.map((server) => server.kill()));
+    return () => this.restartEmpty();
+  }
+
   async failOver(key = ''): Promise<void> {
     const [old, heir] = [await this.primaryOf(key), await this.replicaOf(key)];
     await old.kill();

@@ -21,6 +21,10 @@ function behind(front: Endpoint, servers: readonly RedisServer[], isProxy = fals
       return { address: addressOf(proxy), proxy };
     },
     restartEmpty: async () => void (await Promise.all(servers.map((each) => each.restart()))),
+    async powerOff() {
+      await Promise.all(servers.map((each) => each.kill()));
+      return () => this.restartEmpty();
+    },
     failOver: unsupported('replica'),
     failOverGracefully: unsupported('replica'),
     split: unsupported('replica'),
@@ -57,6 +61,11 @@ export async function startBehindTwemproxy(): Promise<Deployment> {
     primaryOf: async (key = '') => {
       const port = await twemproxy.portServing(key);
       return servers.find((server) => server.port === port) as RedisServer;
+    },
+    powerOff: async () => {
+      await twemproxy.stop();
+      const powerOn = await deployment.powerOff();
+      return () => powerOn().then(() => twemproxy.revive());
     },
     stop: () => twemproxy.stop().then(() => deployment.stop()),
   };

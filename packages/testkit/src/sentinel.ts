@@ -108,6 +108,18 @@ export class SentinelDeployment implements Deployment {
     await untilInSync(primary, replica);
   }
 
+  async powerOff(): Promise<() => Promise<void>> {
+    const primary = await this.primaryOf();
+    const replica = this.servers.find((server) => server !== primary) as RedisServer;
+    await Promise.all([...this.sentinels, ...this.servers].map((server) => server.kill()));
+    return async () => {
+      await primary.restart();
+      await replica.restart(following(primary));
+      await untilInSync(primary, replica);
+      await Promise.all(this.sentinels.map((sentinel) => sentinel.revive()));
+    };
+  }
+
   async failOver(): Promise<void> {
     const [old, heir] = [await this.primaryOf(), await this.replicaOf()];
     await old.kill();

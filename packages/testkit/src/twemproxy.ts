@@ -14,14 +14,14 @@ const TELL_PORT = "return string.match(redis.call('info', 'server'), 'tcp_port:(
 /** A throwaway twemproxy on a free loopback port. */
 export class Twemproxy {
   readonly host = LOOPBACK;
-  private readonly kill = (): boolean => this.child.kill('SIGKILL');
+  private child: ChildProcess | undefined;
+  private readonly kill = (): boolean => this.child?.kill('SIGKILL') ?? false;
 
   private constructor(
     readonly port: number,
-    private readonly child: ChildProcess,
-  ) {
-    process.on('exit', this.kill);
-  }
+    private readonly args: string[],
+    private readonly password: string | undefined,
+  ) {}
 
   /** It is given no `hash_tag`, so that a lock's keys stay together only if the client sees to it. */
   static start(
@@ -42,22 +42,28 @@ export class Twemproxy {
       const lines = [...pool, 'servers:', ...members].map((line) => `  ${line}\n`);
       writeFileSync(file, `locks:\n${lines.join('')}`);
 
-      const child = spawn('nutcracker', ['-c', file, '-a', LOOPBACK, '-s', String(statsPort)], {
-        env: { ...process.env, PATH },
-        stdio: ['ignore', 'ignore', 'pipe'],
-      });
-      let log = '';
-      child.stderr.on('data', (chunk: Buffer) => (log = (log + chunk.toString()).slice(-2_000)));
-      await once(child, 'spawn');
-      const twemproxy = new Twemproxy(port, child);
-      await until(
-        async () =>
-          child.exitCode !== null || (await twemproxy.portServing('any', settings.redis_auth)),
-      );
-      if (child.exitCode === null) return twemproxy;
-      await twemproxy.stop();
-      throw new Error(`nutcracker ended:\n${log}`);
+      const args = ['-c', file, '-a', LOOPBACK, '-s', String(statsPort)];
+      const twemproxy = new Twemproxy(port, args, settings.redis_auth);
+      await twemproxy.revive();
+      return twemproxy;
     });
+  }
+
+  /** Starts it again after {@link stop}, on the same port. */
+  async revive(): Promise<void> {
+    const child = spawn('nutcracker', this.args, {
+      env: { ...process.env, PATH },
+      stdio: ['ignore', 'ignore', 'pipe'],
+    });
+    let log = '';
+    child.stderr.on('data', (chunk: Buffer) => (log = (log + chunk.toString()).slice(-2_000)));
+    await once(child, 'spawn');
+    this.child = child;
+    process.on('exit', this.kill);
+    await until(async () => child.exitCode !== null || (await this.portServing('any', this.password)));
+    if (child.exitCode === null) return;
+    await this.stop();
+    throw new Error(`nutcracker ended:\n${log}`);
   }
 
   /** The port of the server that a key's requests go to, or 0 if there is no answer. */
@@ -74,6 +80,6 @@ export class Twemproxy {
 
   async stop(): Promise<void> {
     process.off('exit', this.kill);
-    if (this.kill()) await once(this.child, 'exit');
+    if (this.kill()) await once(this.child as ChildProcess, 'exit');
   }
 }

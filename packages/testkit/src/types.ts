@@ -41,6 +41,8 @@ export interface Deployment {
   throughProxy(): Promise<{ address: Address; proxy: FaultyProxy }>;
   /** Crashes every server that has data, and resolves once they are back, empty, and serving. */
   restartEmpty(): Promise<void>;
+  /** Crashes every server, sentinel and proxy. Gives a function that starts them again, empty. */
+  powerOff(): Promise<() => Promise<void>>;
   /** Crashes a key's primary, awaits the promotion, and brings the old one back as a replica. */
   failOver(key?: string): Promise<void>;
   /** Swaps a key's primary and replica, losing no write and closing no connection to the old one. */

@@ -2,7 +2,7 @@
 import { AsyncLocalStorage, AsyncResource, executionAsyncResource } from 'node:async_hooks';
 import { once } from 'node:events';
 import { Socket } from 'node:net';
-import { until } from '@leasehold/testkit';
+import { freePort, LOOPBACK, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import * as ofNode from '../../dist/context/private-fields.js';
 import * as ofIoredis from '../../dist/redis/drivers/ioredis/private-fields.js';
@@ -51,6 +51,17 @@ describe('the private fields of ioredis', () => {
         redis.disconnect();
         // Version 6 gives it the status 'end' by itself.
         expect(redis.status === 'end' || ofIoredis.wasClosedWithoutSocket(redis)).to.equal(true);
+      });
+
+      it('have the timer of the next reconnect, also for a cluster', async () => {
+        const nodes = [{ host: LOOPBACK, port: await freePort() }];
+        const cluster = new (library.load().Cluster)(nodes, { clusterRetryStrategy: () => 60_000 });
+        fixture.defer(() => cluster.disconnect());
+        await new Promise((resolve) => cluster.on('error', ignore).on('reconnecting', resolve));
+        for (const client of [cluster, await reconnecting()]) {
+          ofIoredis.unrefReconnectTimer(client);
+          expect(client.reconnectTimeout.hasRef()).to.equal(false);
+        }
       });
 
       it('show the unanswered commands, and whether it has subscribed', async () => {
@@ -109,6 +120,7 @@ describe('the private fields of ioredis', () => {
         expect(ofIoredis.startupNodesOf(new Cluster(nodes, { lazyConnect: true }))).to.eql(nodes);
         const redis = new Redis({ name: 'primary', sentinels: nodes, lazyConnect: true });
         expect(ofIoredis.connectorOf(redis).connectToSentinel).to.be.a('function');
+        expect(ofIoredis.connectorOf(redis).options).to.equal(redis.options);
       });
     });
   }

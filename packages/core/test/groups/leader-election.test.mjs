@@ -105,6 +105,36 @@ describe('leader election', () => {
     expect(await electionOf().getLeader()).to.equal(null);
   });
 
+  it('tells a leader of a drain at once, and renews its lead until it has wound down', async () => {
+    let finish;
+    const client = fixture.client({ watchdogTimeout: 1_500 });
+    const leader = candidate(client, { settle: new Promise((done) => (finish = done)) });
+    const term = await leader.elected();
+    const [neighbour, successor] = [candidate(client), candidate()];
+    await fixture.untilSubscribed();
+
+    const closing = client.close({ drain: 600_000 });
+    expect(term.signal.reason.code).to.equal('CLIENT_CLOSED');
+    expect((await neighbour.ended).code).to.equal('CLIENT_CLOSED');
+    await sleep(1_700);
+    expect([term.isValid, await electionOf().getLeader()]).to.eql([true, term.owner]);
+    finish();
+    expect(await leader.ended).to.equal(term.signal.reason);
+    await Promise.all([closing, successor.elected()]);
+  });
+
+  it('leaves the lead to run out if its function outlasts the drain', async () => {
+    let finish;
+    const client = fixture.client();
+    const leader = candidate(client, { settle: new Promise((done) => (finish = done)) });
+    const term = await leader.elected();
+    await client.close({ drain: 50 });
+    expect(term.isValid).to.equal(false);
+    finish();
+    expect((await leader.ended).code).to.equal('CLIENT_CLOSED');
+    expect(await electionOf().getLeader()).to.equal(term.owner);
+  });
+
   it('treats a candidate that the leader starts as a rival', async () => {
     const client = fixture.client();
     await electionOf(client).run(async () => {

@@ -77,10 +77,14 @@ export class Transport {
     const least = connection.settings.responseTimeout * WAITING_SHARE;
     const timeout = wait === Infinity ? least : Math.max(wait, least);
     return connection.timers.unlessAnswered(timeout, () => {
-      if (connection.everConnected) return;
-      const why = this.dispatcher.whyUnreachable ?? `no answer within ${Math.round(timeout)} ms`;
-      onUnreached(unavailable(connection.address, name, why));
+      if (!connection.everConnected) onUnreached(this.unreachedError(name));
     });
+  }
+
+  /** The error for a call that gives up before Redis has ever been reached. */
+  unreachedError(name: string): LeaseholdError {
+    const why = this.dispatcher.whyUnreachable ?? 'no answer since the client was made';
+    return unavailable(this.connection.address, name, why);
   }
 
   /**
