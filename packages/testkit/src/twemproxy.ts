@@ -60,7 +60,9 @@ export class Twemproxy {
     await once(child, 'spawn');
     this.child = child;
     process.on('exit', this.kill);
-    await until(async () => child.exitCode !== null || (await this.portServing('any', this.password)));
+    await until(
+      async () => child.exitCode !== null || (await this.portServing('any', this.password)),
+    );
     if (child.exitCode === null) return;
     await this.stop();
     throw new Error(`nutcracker ended:\n${log}`);

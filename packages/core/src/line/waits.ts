@@ -34,10 +34,10 @@ export class Waits implements QueueParts {
     readonly events: Events,
   ) {
     this.timers = calls.timers;
-    this.unreleased = new UnreleasedGrants(
-      calls.timers,
-      this.keepAliveWhile(() => this.unreleased.nextEnd() !== undefined),
-    );
+    // On the mock these die with the process, and an alarm would keep `runAllTimers` from ending.
+    const isReal = transport.connection.driver.topology !== 'memory';
+    const keepAlive = this.keepAliveWhile(() => isReal && this.unreleased.nextEnd() !== undefined);
+    this.unreleased = new UnreleasedGrants(calls.timers, keepAlive);
     this.memberships = new Memberships(calls.timers, subscriptions);
   }
 

@@ -55,16 +55,35 @@ for (const topology of ['single', 'sentinel', 'cluster', 'twemproxy']) {
       await Promise.all(idlers.map(({ child }) => once(child, 'message')));
       await fixture.deployment.powerOff();
       for (const { child } of idlers) child.send('down');
-      await Promise.all([...idlers.map(({ exited }) => exited), playAll(fixture, 'givesUp', inputs)]);
+      await Promise.all([
+        ...idlers.map(({ exited }) => exited),
+        playAll(fixture, 'givesUp', inputs),
+      ]);
     });
   });
 }
+
+describe('a script that forgets close(), on a cluster that drops every packet', () => {
+  // A frozen server with a full backlog leaves new connections unanswered.
+  const fixture = useRedis('cluster', { nodeArguments: ['--tcp-backlog', '1'] });
+
+  it('exits', async () => {
+    const options = { responseTimeout: 1_500 };
+    const { child, exited } = play(fixture, 'asksInOutage', { options });
+    await once(child, 'message');
+    for (const server of fixture.deployment.servers) server.signal('SIGSTOP');
+    child.send('frozen');
+    await exited;
+  });
+});
 
 describe('what keeps a process alive', () => {
   const fixture = useRedis();
 
   it('is every kind of hold, also on the mock', () =>
     playAll(fixture, 'holdsEachKind', [{}, { library: 'mock' }]));
+
+  it('is a counted permit, or a token', () => play(fixture, 'holdsWithoutWatchdog').exited);
 
   it('is a fixed lease until it ends', () =>
     playAll(fixture, 'leavesFixedLeases', [{}, { library: 'mock' }]));

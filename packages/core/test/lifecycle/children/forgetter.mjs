@@ -46,7 +46,8 @@ const scenes = {
     hold.signal.throwIfAborted();
     await client.thread(() => lock.tryLock(1_200));
     await client.inspect(name);
-    if (!address.isProxy && library !== 'mock') for await (const each of client.list()) ignore(each);
+    if (!address.isProxy && library !== 'mock')
+      for await (const each of client.list()) ignore(each);
     await pause(50);
     await hold.release();
     await setTimeout(50);
@@ -55,10 +56,14 @@ const scenes = {
 
   async holdsEachKind() {
     await client.getLeaderElection(name).run(() => pause(1_200));
-    await client.getPermitExpirableSemaphore(`${name}p`, { permits: 1 }).withPermit(() => pause(50));
+    await client
+      .getPermitExpirableSemaphore(`${name}p`, { permits: 1 })
+      .withPermit(() => pause(50));
     await client.getSingleFlight(`${name}f`).run(() => pause(50));
     await client.getMultiLock(lock, client.getLock(`${name}m`)).withLock(() => pause(50));
+  },
 
+  async holdsWithoutWatchdog() {
     const semaphore = client.getSemaphore(`${name}s`);
     await semaphore.trySetPermits(1);
     await semaphore.acquire();
@@ -103,6 +108,13 @@ const scenes = {
 
   async givesUp() {
     await lock.tryLock(100).catch(ignore);
+  },
+
+  async asksInOutage() {
+    await lock.withLock(ignore, { wait: 30_000 });
+    await yieldToTest();
+    await lock.isLocked().catch(ignore);
+    await setTimeout(2_000);
   },
 
   /** The test takes Redis away meanwhile, so that the client is reconnecting when this ends. */

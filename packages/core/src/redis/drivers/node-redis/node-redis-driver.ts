@@ -120,10 +120,7 @@ export class NodeRedisDriver implements Driver {
     this.listener = listener;
   }
 
-  openLink(
-    { node, db, isPlain, needsResp2 }: LinkOptions,
-    listener: LinkListener,
-  ): NodeRedisLink {
+  openLink({ node, db, isPlain, needsResp2 }: LinkOptions, listener: LinkListener): NodeRedisLink {
     const template = this.usersClient.template();
     if (template === undefined) throw new Failure('not sent', 'no server is known yet');
     this.wasOpen = true;
