@@ -29,6 +29,7 @@ const scenarios = {
       await client.getLock(`${name}${flow}-${round}`).unlock();
       await measure(round);
     }
+    await client.getLock(`${name}${flow}-${rounds}`).unlock();
   },
   async timeouts(_, measure) {
     for (let round = 0; round < rounds; round++) {
@@ -50,7 +51,7 @@ const run = (_, flow) => scenarios[scenario](flow, flow === 0 ? measure : () => 
 await Promise.all(Array.from({ length: FLOWS }, run));
 await nextTurn();
 await nextTurn();
-// A contended name's subscriptions, and with them the heartbeat, stay for a second more.
+// A last clean-up may still be on its way.
 await until(() => timerCount() === 0).catch(() => undefined);
 
 process.send({
