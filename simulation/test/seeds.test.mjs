@@ -73,7 +73,7 @@ describe('the simulation', () => {
   });
 
   it('keeps every hold of a loop that is blocked at each step of a hand-over', async () => {
-    const output = await runClean('--from 41 --seeds 30 --workload hot --fault hand-over-stall');
+    const output = await runClean('--from 41 --seeds 60 --workload hot --fault hand-over-stall');
     const steps = /^Loops blocked at: (.*)\.$/m.exec(output)[1].replace(/ \d+/g, '').split(', ');
     expect(steps).to.have.members(HAND_OVER_STEPS);
   });

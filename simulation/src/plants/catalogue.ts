@@ -46,7 +46,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     borrow: ['check(lease) { if (!lease.watched) return false;'],
     focus: { workload: ['plain'], fault: ['pause'] },
     check: 'revival',
-    from: 73,
+    from: 1298,
   },
   'renewals-stop': {
     find: 'conclude(lease, term, renewal) { «lease.renewing = false;»',
@@ -75,7 +75,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: 'if (missedMessages)',
     focus: READ_WRITE,
     check: 'wake-ups',
-    from: 167,
+    from: 1771,
   },
   'grant-during-attempt-ignored': {
     find: 'if (waiter.wakeUpsSeen !== ASLEEP) «waiter.isDue = true»; else if (',
@@ -324,7 +324,7 @@ export const PLANTS: Readonly<Record<string, Plant>> = {
     by: '((globalThis.$sources ??= {})[bearer] ??= new Set([bearer]))',
     focus: { workload: ['hand-off'], fault: ['script-flush'] },
     check: 'tickets',
-    from: 61,
+    from: 7,
   },
   'ticket-outlives-its-time': {
     language: 'lua',
