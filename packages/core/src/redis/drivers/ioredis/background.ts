@@ -1,5 +1,5 @@
 import type { Clock } from '@leasehold/watchdog';
-import type { Cluster, Redis } from 'ioredis';
+import type { Cluster, Redis, RedisOptions } from 'ioredis';
 import { CLOSED } from '../../driver.js';
 import { inBackground } from '../../../util/timers.js';
 import { prepareWithCopies } from './client-copies.js';
@@ -49,7 +49,8 @@ function prepareSentinels(redis: Redis, clock: Clock): void {
 function pauseInBackground(redis: Redis, clock: Clock): void {
   const connector = connectorOf(redis);
   const connect = connector.connect.bind(connector);
-  connector.options = Object.create(redis.options, { sentinelRetryStrategy: { value: null } });
+  const noRetry = { sentinelRetryStrategy: { value: null } };
+  connector.options = Object.create(redis.options, noRetry) as RedisOptions;
   connector.connect = async (emit) => {
     for (let tries = 1; ; tries++) {
       try {
