@@ -147,6 +147,33 @@ describe('a token lock that a thread holds', () => {
     );
   });
 
+  it("names a thread that is in the way of a wait, and never a bearer's token", async () => {
+    const timeOut = () =>
+      failsWith(
+        'LOCK_TIMEOUT',
+        tokenLock().withLock(() => 1, { wait: 20 }),
+      );
+    const held = await hold(t.client(), { note: 'export' });
+    await untilOnRecord(t.client(), t.name);
+    // The error waits only briefly for the names.
+    await until(async () => (await timeOut()).message.includes('with the note "export"'));
+    await held.release();
+    await tokenLock().lock(lease, { token: 'job:secret' });
+    expect((await timeOut()).message).to.not.include('secret');
+  });
+
+  it('is seen in a deadlock', async () => {
+    const client = t.client({ onDeadlock: 'reject' });
+    const locks = [tokenLock(client), client.getLock(`${t.name}other`)];
+    const cross = ([first, second]) =>
+      first.withLock(async () => {
+        await until(() => client.stats().held === 2);
+        return second.withLock(() => 'granted');
+      });
+    const flows = [locks, locks.toReversed()].map((each) => cross(each).catch(({ code }) => code));
+    expect(await Promise.all(flows)).to.have.members(['DEADLOCK', 'granted']);
+  });
+
   it('stays taken for its minHold, under a token that its holder cannot extend', async () => {
     const client = t.client();
     const lock = tokenLock(client);
@@ -220,6 +247,17 @@ describe('a token lock that a thread holds', () => {
       const lock = tokenLock();
       await lock.withLock(() => sleep(1_300));
       expect((await lock.tryWithLock(() => 1)).ran).to.equal(true);
+    });
+
+    it('is given to a caller whose wait ends while it is being refused for that', async () => {
+      const { client, proxy } = await t.faultyClient();
+      const lock = tokenLock(client);
+      await lock.withLock(() => sleep(1_300));
+      for (const link of proxy.links) link.replies.hold();
+      const attempt = lock.tryWithLock(() => 1, { wait: 20 });
+      await sleep(50);
+      proxy.restore();
+      expect((await attempt).ran).to.equal(true);
     });
   });
 

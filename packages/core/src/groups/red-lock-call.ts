@@ -53,6 +53,8 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
     );
     if (refusals.length > group.locks.length - group.needed) return this.fail(refusals[0]);
     if (terms.deadline !== Infinity) this.setTimer(this.timeLeft, () => this.onTurn());
+    else if (this.unreached.length > 0)
+      this.setTimer(group.responseTimeout, () => this.failIfUnreached());
     this.turns.join(group.lockId, this);
     if (this.turns.firstIn(group.lockId) === this) this.onTurn();
     else this.countAsWaiter();
@@ -119,6 +121,18 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
     if (this.turns.leave(this)) soon(() => this.turns.firstIn(this.group.lockId)?.onTurn());
   }
 
+  private get unreached(): Group['locks'] {
+    return this.group.locks.filter(({ transport }) => !transport.connection.everConnected);
+  }
+
+  /** A call with no limit fails fast, even behind one that is waiting for the servers to start. */
+  private failIfUnreached(): void {
+    const { group, unreached } = this;
+    const lock = unreached[0];
+    if (lock === undefined || unreached.length <= group.locks.length - group.needed) return;
+    this.fail(lock.transport.unreachedError(lock.name));
+  }
+
   /** How many members the call can do without. */
   private get spare(): number {
     return this.votes.length - this.group.needed;
@@ -179,7 +193,7 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
 
   private onFailed(vote: Vote, error: LeaseholdError): void {
     vote.error = error;
-    // A member gives up early on a server that it has never reached, which may yet come up.
+    // A member with no limit gives up on a server that it has never reached, which may yet come up.
     const mayComeUp = isTransient(error) && !vote.lock.transport.connection.hasEnded;
     if (mayComeUp && this.timeLeft > 0 && !this.decided) this.ask(vote);
     else vote.state = 'failed';

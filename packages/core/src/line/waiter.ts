@@ -352,6 +352,8 @@ export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
       this.reportBlocked();
       return this.queue?.onRefused(this, result);
     }
+    // The wait ended while this attempt was out, and a free lock must not be called busy.
+    if (result.isOnOffer) return this.endWait();
     this.end();
     this.outcome.onBusy();
   }

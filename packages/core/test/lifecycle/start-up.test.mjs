@@ -79,8 +79,7 @@ describe('a Redis that is not up yet', () => {
   for (const first of ['with a wait', 'with no limit']) {
     it(`fails only the calls with no limit in a queue that starts with one ${first}`, async () => {
       const client = fixture.client({ responseTimeout });
-      // A RedLock's calls take turns in a queue of their own.
-      const kinds = primitives.filter(({ prepare, title }) => !prepare && title !== 'RedLock');
+      const kinds = primitives.filter(({ prepare }) => prepare === undefined);
       const locks = kinds.map(({ lockOf }, index) => lockOf(client, `${fixture.name}${index}.`));
       const patient = (lock) => lock.lock({ wait }).then((hold) => hold.release());
       const unlimited = (lock) => failsWith('REDIS_UNAVAILABLE', lock.lock({}));

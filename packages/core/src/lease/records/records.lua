@@ -48,9 +48,23 @@ function actions.readSlip(keys)
   return { digits(milliseconds()), call('get', keys[2]) or '', '' }
 end
 
--- Keys: lock. Result: a few of its fields.
+-- The owner of a token lock that a thread holds, or nil. Any other token is its holder's secret.
+local function ownerInString(lock)
+  local token = call('get', lock) or ''
+  return string.find(token, '^%x+%-%x+%-8%x+%-%x+%-%x+:%d+') and token or nil
+end
+
+local function isHeldBy(lock, field)
+  local found = redis.pcall('hexists', lock, field)
+  return found == 1 or failed(found) and ownerInString(lock) == field
+end
+
+-- Keys: lock. Result: a few of its fields, or a token lock's owner.
 function actions.someFields(keys, most)
-  local fields = call('hrandfield', keys[1], most)
+  local fields = redis.pcall('hrandfield', keys[1], most)
+  if failed(fields) then
+    return { ownerInString(keys[1]) }
+  end
   return { unpack(fields) }
 end
 
@@ -85,7 +99,7 @@ end
 function actions.notices(keys, ofHolders)
   local all, now, found = call('hgetall', keys[2]), milliseconds(), {}
   for at = 1, #all, 2 do
-    local counts = not ofHolders or call('hexists', keys[1], string.match(all[at], '^%S+')) == 1
+    local counts = not ofHolders or isHeldBy(keys[1], string.match(all[at], '^%S+'))
     if counts and not hasLapsed(all[at + 1], now) then
       found[#found + 1] = all[at + 1]
     end
