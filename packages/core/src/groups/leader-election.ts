@@ -3,7 +3,7 @@ import type { Hold, Lock, TaskOptions } from '../api/locks.js';
 import type { ContextHold } from '../context/context-hold.js';
 import { detach } from '../context/context.js';
 import { runNeutral } from '../context/neutral.js';
-import type { LockParts } from '../lock/hash-resource.js';
+import type { LockParts } from '../lock/lock-resource.js';
 import { HoldHandle } from '../lock/hold-handle.js';
 import { checkFlag, checkFunction, checkOptions, checkSignal } from '../api/options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../api/options/surplus.js';

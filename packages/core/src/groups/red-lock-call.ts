@@ -103,11 +103,16 @@ export class RedLockCall extends GroupCall<Group> implements QueuedCall {
 
   private countAsWaiter(): void {
     const { terms } = this;
-    this.queuedFor = this.group.locks.map((resource) => ({ resource, terms, indexInSet: -1 }));
+    this.queuedFor = this.group.locks.map((resource) => ({
+      resource,
+      terms,
+      indexInSet: -1,
+      isBlocked: false,
+    }));
     for (const call of this.queuedFor) {
       const { waiters } = call.resource.holds.calls;
       waiters.add(call);
-      waiters.observer?.onBlocked(call);
+      waiters.onBlocked(call);
     }
   }
 

@@ -6,7 +6,7 @@ import { someHold, stackOf } from '../context/hold-map.js';
 import type { Acquisition } from '../lease/acquisition.js';
 import type { HeldLease } from '../lease/held-lease.js';
 import { HoldEntry } from '../lease/hold-entry.js';
-import { HashResource } from '../lock/hash-resource.js';
+import { LockResource } from '../lock/lock-resource.js';
 import { findAwaiting, nameHolders } from '../lock/inherited-holds.js';
 import type { AgeObserver } from '../util/ageing.js';
 
@@ -44,7 +44,7 @@ class LastingHolds implements AgeObserver<HeldLease> {
   }
 
   onLasting(lease: HeldLease): void {
-    if (lease.primitive instanceof HashResource) this.unnamed.add(lease);
+    if (lease.primitive instanceof LockResource) this.unnamed.add(lease);
   }
 
   onEnded(lease: HeldLease): void {
@@ -81,7 +81,7 @@ export const lastingHolds = new LastingHolds();
 export function candidateFor(call: Acquisition, clientId: string): DeadlockCandidate | undefined {
   const { primitive, terms, context } = call;
   // Any one of a semaphore's holders, or a RedLock's other members, could end such a wait.
-  if (!(primitive instanceof HashResource) || terms.isDispensable) return undefined;
+  if (!(primitive instanceof LockResource) || terms.isDispensable) return undefined;
   const startedUnderHold = [terms.caller, context].some((each) => holdsAny(each, () => true));
   if (!startedUnderHold && lastingHolds.isEmpty) return undefined;
   const waitId = `${clientId}:${call.callId}`;
@@ -100,11 +100,11 @@ export function candidateFor(call: Acquisition, clientId: string): DeadlockCandi
 /** The holds on the same server that cannot end before this wait does. */
 export async function findAwaitingHolds(call: Acquisition, clock: Clock): Promise<Leases> {
   const { caller, resolver } = call.terms;
-  const { server } = call.primitive as HashResource;
+  const { server } = call.primitive as LockResource;
   const leases = new Map<HeldLease, boolean>();
   const add = (lease: HeldLease, isAwaiting: boolean): void => {
     const { primitive } = lease;
-    if (primitive instanceof HashResource && primitive.server === server)
+    if (primitive instanceof LockResource && primitive.server === server)
       leases.set(lease, isAwaiting);
   };
   const collect = (hold: ContextHold | undefined, isAwaiting = true): false => {

@@ -3,7 +3,7 @@ import type { DeadlockStep } from '../api/events.js';
 import type { Events } from '../context/events.js';
 import type { Acquisition } from '../lease/acquisition.js';
 import type { HeldLease } from '../lease/held-lease.js';
-import type { HashResource } from '../lock/hash-resource.js';
+import type { LockResource } from '../lock/lock-resource.js';
 import { Keys } from '../redis/protocol/keys.js';
 import type { Transport } from '../redis/transport/transport.js';
 import type { AgeObserver } from '../util/ageing.js';
@@ -39,7 +39,7 @@ type Step = BlockedRecord & Edge;
 
 const blockedRecords = new ExpiringRecords<BlockedRecord>(beside('blocked'), 2.5 * ROUND, true);
 
-const lockOf = (lease: HeldLease): HashResource => lease.primitive as HashResource;
+const lockOf = (lease: HeldLease): LockResource => lease.primitive as LockResource;
 
 const signatureOf = (cycle: Step[] = []): string => String(cycle.map((s) => s.waitId).sort());
 

@@ -97,9 +97,7 @@ export class WaitRecords implements ContentionObserver {
     this.counting = new BackgroundTimer(this.timers.clock, () => this.count());
   }
 
-  onBlocked(call: WaitingCall): void {
-    call.isBlocked = true;
-    const [{ keys }, { startedAt }] = [call.resource, call.terms];
+  onBlocked({ resource: { keys }, terms: { startedAt } }: WaitingCall): void {
     const name = this.byKey.get(keys.main);
     if (name === undefined) this.byKey.set(keys.main, new Contended(keys, startedAt));
     else if (startedAt > name.blockedAt) name.blockedAt = startedAt;

@@ -40,6 +40,7 @@ export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
   staying: boolean;
   wakeUpsSeen = ASLEEP;
   isDue = false;
+  isBlocked = false;
   arrival = 0;
   private attempting = false;
   private queue: WaitQueue | undefined = undefined;
@@ -75,7 +76,7 @@ export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
     if (!this.transport.connection.everConnected) this.limitFirstConnection();
     this.queue = queue;
     queue.join(this);
-    if (this.wakeUpsSeen === ASLEEP && !this.ended) this.reportBlocked();
+    if (this.wakeUpsSeen === ASLEEP && !this.ended) this.client.calls.waiters.onBlocked(this);
   }
 
   get size(): number {
@@ -349,7 +350,7 @@ export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
     if (this.ended) return this.withdraw();
     if (result.error !== undefined) return this.cancel(result.error);
     if (this.staying) {
-      this.reportBlocked();
+      this.client.calls.waiters.onBlocked(this);
       return this.queue?.onRefused(this, result);
     }
     // The wait ended while this attempt was out, and a free lock must not be called busy.
@@ -404,10 +405,6 @@ export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
     if (!this.place?.isStored) return;
     this.leaveLine(this.owner, this.place);
     this.forgetPlace();
-  }
-
-  private reportBlocked(): void {
-    this.client.calls.waiters.observer?.onBlocked(this);
   }
 
   private end(wasGranted = false): void {

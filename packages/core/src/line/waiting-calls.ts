@@ -12,7 +12,7 @@ export interface WaitingCall extends Indexed {
   readonly resource: WaitedFor;
   readonly terms: Terms;
   /** Whether it has met a holder or another waiter, and not merely asked. `WaitingCalls` sets it. */
-  isBlocked?: boolean;
+  isBlocked: boolean;
   /** Its client is closing. The call must end, unless that client still admits it. */
   onClosing?(): void;
   wakeQueue?(): void;

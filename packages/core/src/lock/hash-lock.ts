@@ -6,7 +6,7 @@ import type { Line } from '../line/line.js';
 import type { Outcome } from '../line/resource.js';
 import type { Terms } from '../line/terms.js';
 import { numberAt, type Operation } from '../redis/protocol/operation.js';
-import type { Side } from './hash-resource.js';
+import type { Side } from './lock-resource.js';
 import { SingleLock } from './single-lock.js';
 import { Ticket, type TicketKind } from './tickets.js';
 

@@ -7,10 +7,10 @@ import type { Outcome } from '../line/resource.js';
 import type { Terms } from '../line/terms.js';
 import type { Operation } from '../redis/protocol/operation.js';
 import { quote } from '../util/quote.js';
-import { HashResource } from './hash-resource.js';
+import { LockResource } from './lock-resource.js';
 
 /** A lock on one key, which threads take and re-enter, and which groups are made of. */
-export abstract class SingleLock extends HashResource implements Reenterable, AcquirableLock {
+export abstract class SingleLock extends LockResource implements Reenterable, AcquirableLock {
   abstract readonly reentrant: boolean;
 
   /** Answers how many levels Redis has for an owner. */

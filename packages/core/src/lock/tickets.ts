@@ -8,7 +8,7 @@ import { type Argument, numberAt, Operation, type Reply } from '../redis/protoco
 import type { Script } from '../redis/protocol/script.js';
 import { quote } from '../util/quote.js';
 import { type AttemptResult, attemptResult } from '../line/results.js';
-import type { HashResource } from './hash-resource.js';
+import type { LockResource } from './lock-resource.js';
 
 const TICKET = /^lh1\.([\da-f-]{36})\.([\da-f-]{36})\.([\da-f]{12})$/;
 // Why a claim was refused. See tickets.lua.
@@ -42,7 +42,7 @@ export class Ticket {
   private readonly claimant: KeyText;
 
   private constructor(
-    private readonly lock: HashResource,
+    private readonly lock: LockResource,
     private readonly kind: TicketKind,
     private readonly clientId: string,
     private readonly secret: string,
@@ -53,12 +53,12 @@ export class Ticket {
     this.claimant = lock.keys.own('claimant', `:${number}`);
   }
 
-  static issue(lock: HashResource, kind: TicketKind): Ticket {
+  static issue(lock: LockResource, kind: TicketKind): Ticket {
     return new Ticket(lock, kind, lock.names.clientId, lock.names.random.uuid());
   }
 
   /** No message repeats the text, which would let a reader of logs claim the lock. */
-  static read(lock: HashResource, kind: TicketKind, text: string): Ticket {
+  static read(lock: LockResource, kind: TicketKind, text: string): Ticket {
     const [, clientId, secret, seal] = TICKET.exec(text.trim().toLowerCase()) ?? [];
     const refuse = (why: string): never => {
       throw invalid(`ticket ${why}. Pass the string that handOff() gave.`, lock.name);

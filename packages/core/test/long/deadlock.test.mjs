@@ -269,13 +269,13 @@ describe('deadlock detection', () => {
     });
   }
 
-  it('costs a wait of under a second nothing', async () => {
+  it('does not search for a wait of under a second', async () => {
     const client = fixture.client({ onDeadlock: 'reject' });
     const lock = locksOf(client);
     await client.thread(() => lock('b').lock());
     const commands = await commandsOn(fixture);
     for (let turn = 0; turn < 3; turn++) await lock('a').withLock(() => lock('b').tryLock(450));
-    expect(commands.join()).not.to.match(/ clock |leasehold_(blocked|waiters)/);
+    expect(commands.join()).not.to.match(/ clock |leasehold_blocked/);
   });
 
   it('refuses an unknown mode', async () => {

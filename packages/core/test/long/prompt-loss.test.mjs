@@ -149,7 +149,9 @@ describe('a prompt loss', () => {
     await untilTracked();
     const commands = await commandsOn(fixture);
     await until(() => commands.filter((command) => command === 'ping').length >= 4);
-    expect(commands.filter((command) => command !== 'ping')).to.deep.equal([]);
+    // A lasting hold is nominated for `top`, whether or not its signal is in use.
+    const isExpected = (command) => command === 'ping' || command.includes('leasehold_top');
+    expect(commands.filter((command) => !isExpected(command))).to.deep.equal([]);
   });
 
   it('costs a short hold nothing, and a hold whose signal is unused only its record', async () => {

@@ -9,7 +9,7 @@ import {
   releaseResult,
 } from '../../line/results.js';
 import { HashLock } from '../../lock/hash-lock.js';
-import type { LockParts } from '../../lock/hash-resource.js';
+import type { LockParts } from '../../lock/lock-resource.js';
 import type { TicketKind } from '../../lock/tickets.js';
 import ticketsLua from '../../lock/tickets.lua.js';
 import { type Argument, numberAt, Operation, type Reply } from '../../redis/protocol/operation.js';

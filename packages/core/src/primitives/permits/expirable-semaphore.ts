@@ -11,7 +11,7 @@ import {
   tryLockTerms,
   WAIT_OPTIONS,
 } from '../../lock/arguments.js';
-import type { LockParts } from '../../lock/hash-resource.js';
+import type { LockParts } from '../../lock/lock-resource.js';
 import { HoldHandle } from '../../lock/hold-handle.js';
 import { runThenRelease } from '../../lock/run-then-release.js';
 import {

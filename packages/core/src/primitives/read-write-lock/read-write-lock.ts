@@ -1,5 +1,5 @@
 import type { Lock } from '../../api/locks.js';
-import type { LockParts } from '../../lock/hash-resource.js';
+import type { LockParts } from '../../lock/lock-resource.js';
 import { NamedLock } from '../../lock/named-lock.js';
 import { checkText } from '../../api/options/checks.js';
 import { checkNoSurplus } from '../../api/options/surplus.js';

@@ -7,7 +7,7 @@ import { Line } from '../../line/line.js';
 import { type ReleaseResult, releaseResult } from '../../line/results.js';
 import type { Outcome } from '../../line/resource.js';
 import { HashLock } from '../../lock/hash-lock.js';
-import type { LockParts } from '../../lock/hash-resource.js';
+import type { LockParts } from '../../lock/lock-resource.js';
 import type { TicketKind } from '../../lock/tickets.js';
 import ticketsLua from '../../lock/tickets.lua.js';
 import type { KeyText } from '../../redis/protocol/keys.js';

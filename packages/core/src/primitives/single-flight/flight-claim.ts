@@ -13,7 +13,7 @@ import {
 } from '../../line/results.js';
 import type { Outcome } from '../../line/resource.js';
 import type { Terms } from '../../line/terms.js';
-import { HashResource, type LockParts } from '../../lock/hash-resource.js';
+import { LockResource, type LockParts } from '../../lock/lock-resource.js';
 import { type Argument, Operation, type Reply } from '../../redis/protocol/operation.js';
 import { quote } from '../../util/quote.js';
 import { flightKeys, lingerOf, script } from './flight-script.js';
@@ -33,7 +33,7 @@ function textFrom(runner: string, sent: string | undefined): string | undefined 
 }
 
 /** One call of `run`: its wait, and then either its hold or another's result. */
-export class FlightClaim extends HashResource {
+export class FlightClaim extends LockResource {
   readonly kind = 'flight';
   readonly shared = true;
   readonly queue = this.lockId;

@@ -4,7 +4,7 @@ import type { HoldEntry } from '../../lease/hold-entry.js';
 import type { Terms } from '../../line/terms.js';
 import { termsFromOptions, WAIT_OPTIONS } from '../../lock/arguments.js';
 import { takeForCaller } from '../../lock/call-under-hold.js';
-import type { LockParts } from '../../lock/hash-resource.js';
+import type { LockParts } from '../../lock/lock-resource.js';
 import { handleOf } from '../../lock/hold-handle.js';
 import { runThenRelease } from '../../lock/run-then-release.js';
 import { holdersInTime } from '../../lock/holders-in-time.js';

@@ -11,7 +11,7 @@ import {
   releaseResult,
 } from '../../line/results.js';
 import type { Terms } from '../../line/terms.js';
-import type { LockParts } from '../../lock/hash-resource.js';
+import type { LockParts } from '../../lock/lock-resource.js';
 import { SingleLock } from '../../lock/single-lock.js';
 import type { KeyText } from '../../redis/protocol/keys.js';
 import { type Argument, numberAt, Operation, type Reply } from '../../redis/protocol/operation.js';

@@ -12,7 +12,7 @@ import {
 } from '../../api/options/checks.js';
 import { rejectSurplus, warnOfSurplus } from '../../api/options/surplus.js';
 import { checkMaxWaiters } from '../../lock/arguments.js';
-import type { LockParts } from '../../lock/hash-resource.js';
+import type { LockParts } from '../../lock/lock-resource.js';
 import { ScopedLock } from '../../lock/scoped-lock.js';
 import { type Argument, type Operation, yesOrNo } from '../../redis/protocol/operation.js';
 import { unavailable } from '../../redis/transport/failures.js';

@@ -21,7 +21,7 @@ export interface LockParts {
 }
 
 /** A lock or a flight. Its key names its holders, so others can tell who is in their way. */
-export abstract class HashResource implements Leased, LockParts {
+export abstract class LockResource implements Leased, LockParts {
   readonly names: Names;
   readonly transport: Transport;
   readonly holds: Holds;
