@@ -13,6 +13,21 @@ describe('leasehold run --permits', () => {
   // A subscription would not tell, since a holder has one too.
   const isAnyoneInLine = async () => (await fixture.keys()).some((key) => key.includes('waiting'));
 
+  it("leaves an application's number alone", async () => {
+    await fixture.redis.set(fixture.name, 0);
+    const result = await fixture.cli(
+      'run',
+      fixture.name,
+      '--permits=2',
+      '-E0',
+      '--',
+      'echo',
+      'ran',
+    );
+    expectFailure(result, 65, /holds a number/);
+    expect(await fixture.redis.get(fixture.name)).to.equal('0');
+  });
+
   it('runs that many at once past their lease, and the next when one has ended', async () => {
     const flags = ['--permits', '2', '--lease', '2s'];
     const [first, second] = await Promise.all([1, 2].map(() => startScript(UNTIL_INPUT, ...flags)));

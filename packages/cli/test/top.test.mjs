@@ -1,10 +1,11 @@
+import { execFileSync } from 'node:child_process';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort, until } from '@leasehold/testkit';
 import { expect } from 'chai';
 import stringWidth from 'string-width';
 import { take } from '../../core/test/long/support.mjs';
-import { expectFailure, jsonOf, urlOf, useCli } from './support/cli.mjs';
+import { expectFailure, jsonOf, MAIN, urlOf, useCli } from './support/cli.mjs';
 import { CSI, topInTerminal } from './support/terminal.mjs';
 
 const here = { host: hostname(), pid: process.pid };
@@ -154,6 +155,25 @@ describe('leasehold top', () => {
     expect(
       jsonOf(await fixture.cli('top', '--json', '--redis', url)).map(({ name }) => name),
     ).to.eql(['mine']);
+  });
+
+  it('finds a holder whose event loop is blocked, and says when it has not seen every key', async () => {
+    await fixture.redis.acl('SETUSER', 'no-scan', 'on', '>secret', '~*', '&*', '+@all', '-scan');
+    const args = ['top', '--once', '--redis', urlOf(fixture.deployment.address, 'no-scan:secret')];
+    expect((await fixture.cli(...args)).stdout).to.match(/^No process reports/);
+    const shown = await fixture
+      .client()
+      .getLock('blocked')
+      .withLock(
+        () => {
+          for (const end = Date.now() + 30_000; Date.now() < end;) {
+            const output = String(execFileSync(process.execPath, [MAIN, ...args]));
+            if (output.includes('hung')) return output;
+          }
+        },
+        { note: 'hung' },
+      );
+    expect(shown).to.match(/^blocked .* hung /m);
   });
 
   it('refuses bad flags by name, a wrong password, and with --once an outage', async () => {

@@ -110,6 +110,21 @@ describe('maxWaiters', () => {
     }
   });
 
+  it('lets a writer read, and a holder await its own call later', async () => {
+    const client = fixture.client();
+    const pair = client.getReadWriteLock(fixture.name);
+    const [read, write] = [pair.readLock(), pair.writeLock()];
+    let waiter;
+    const results = await write.withLock(async () => {
+      waiter = client.thread(() => write.withLock(ignore));
+      const later = write.withLock(() => 'later', { maxWaiters: 1 });
+      await sleep(5);
+      return [await later, await read.withLock(() => 'read', { maxWaiters: 1 })];
+    });
+    expect(results).to.eql(['later', 'read']);
+    await waiter;
+  });
+
   it('gives back what a multi-lock had taken', async () => {
     const client = fixture.client();
     const [a, b] = ['a', 'b'].map((each) => client.getLock(fixture.name + each));

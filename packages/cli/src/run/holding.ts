@@ -26,6 +26,15 @@ async function refuseIfPermitsAreHeld(client: Client, name: string): Promise<voi
   throw new Failure(EXIT.notALock, `${showName(name)} is in use for permits. ${SAME_KIND}`);
 }
 
+/** The library would take it for a stored size, and count it down. It may be the application's data. */
+async function refuseIfNumber(client: Client, name: string): Promise<void> {
+  if (!(await client.getSemaphore(name).isExists())) return;
+  throw new Failure(
+    EXIT.notALock,
+    `${showName(name)} is a key that holds a number, and was left alone.`,
+  );
+}
+
 export async function whileHolding(
   client: Client,
   name: string,
@@ -41,6 +50,10 @@ export async function whileHolding(
     return client.getLock(name).withLock(work, { wait: leftOf(wait), minHold, note, signal });
   }
   try {
+    await outlasting(wait, () => {
+      signal.throwIfAborted();
+      return refuseIfNumber(client, name);
+    });
     const semaphore = client.getPermitExpirableSemaphore(name, { permits });
     return await semaphore.withPermit(work, { wait: leftOf(wait), note, signal });
   } catch (error) {

@@ -3,7 +3,7 @@ import { Client, type Order, Survey } from '@leasehold/core/dist/internal.js';
 import { EXIT, exitCodeOf, messageOf } from '../failure.js';
 import { canPrint } from '../output.js';
 import { Session, type SessionOptions } from '../session.js';
-import { jsonView, screenView, textView, type View } from './views.js';
+import { jsonView, screenView, type Table, textView, type View } from './views.js';
 
 const USUAL_INTERVAL = 2_000;
 
@@ -21,10 +21,11 @@ class Source {
 
   constructor(private readonly options: SessionOptions) {}
 
-  async take(order: Order, limit: number): ReturnType<Survey['take']> {
+  async take(order: Order, limit: number): Promise<Table> {
     this.session ??= await Session.open(this.options);
     this.survey ??= new Survey(Client.partsOf(this.session.createClient()));
-    return this.survey.take(order, limit);
+    const rows = await this.survey.take(order, limit);
+    return { rows, order, hasSeenAll: this.survey.hasSeenAll, at: new Date() };
   }
 
   async close(): Promise<void> {
@@ -51,11 +52,9 @@ export async function top(target: SessionOptions, options: TopOptions): Promise<
   try {
     // The output ends when its reader does, as `head` would.
     while (canPrint()) {
-      const asked = order;
       pause = new AbortController();
       try {
-        const rows = await source.take(asked, options.limit ?? view.rows);
-        view.show({ rows, order: asked, at: new Date() });
+        view.show(await source.take(order, options.limit ?? view.rows));
         hasWorked = true;
       } catch (error) {
         // A wrong flag or password will not pass, but a restarted server may refuse for a while.

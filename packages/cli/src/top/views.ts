@@ -4,7 +4,6 @@ import { loadRuler, type Ruler } from './ruler.js';
 import { Screen, sizeOfTerminal } from './screen.js';
 import { cellsOf, layOut } from './table.js';
 
-const NOTHING = 'Nothing is held or waited for.';
 const USUAL_ROWS = 50;
 // The heading, the line for an outage, and the titles.
 const LINES_ABOVE_ROWS = 3;
@@ -12,6 +11,7 @@ const ORDER_BY_KEY: Partial<Record<string, Order>> = { w: 'waiters', a: 'age' };
 
 export interface Table {
   readonly rows: readonly Activity[];
+  readonly hasSeenAll: boolean;
   readonly order: Order;
   readonly at: Date;
 }
@@ -27,6 +27,11 @@ export interface View {
 }
 
 const timeOf = ({ at }: Table): string => at.toTimeString().slice(0, 8);
+
+function nothingIn({ hasSeenAll }: Table): string {
+  if (hasSeenAll) return 'Nothing is held or waited for.';
+  return 'No process reports a wait or a long hold. leasehold list searches every key.';
+}
 
 /** One table after another, with an outage told once on stderr. */
 function stream(write: (table: Table) => void): View {
@@ -53,7 +58,7 @@ export async function textView(isOnce: boolean): Promise<View> {
   const ruler = process.stdout.isTTY ? await loadRuler() : undefined;
   return stream((table) => {
     if (!isOnce) print(`${timeOf(table)}, by ${table.order}`);
-    if (table.rows.length === 0) print(NOTHING);
+    if (table.rows.length === 0) print(nothingIn(table));
     else if (ruler === undefined) printTable(cellsOf(table.rows));
     else layOut(table.rows, sizeOfTerminal().columns, ruler).forEach((line) => print(line));
     if (!isOnce) print('');
@@ -66,7 +71,7 @@ function screenLines(ruler: Ruler, table: Table | undefined, outage = ''): strin
     ? `${outage && 'OUT OF DATE '}${timeOf(table)}, by ${table.order}`
     : 'Connecting';
   const rows =
-    table?.rows.length === 0 ? [NOTHING] : table ? layOut(table.rows, columns, ruler) : [];
+    table?.rows.length === 0 ? [nothingIn(table)] : table ? layOut(table.rows, columns, ruler) : [];
   return [`${state}. Keys: w waiters, a age, q quit`, outage && `${outage} Trying again.`, ...rows];
 }
 

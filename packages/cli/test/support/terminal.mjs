@@ -1,10 +1,8 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { fileURLToPath } from 'node:url';
 import { until } from '@leasehold/testkit';
-import { urlOf } from './cli.mjs';
+import { MAIN, urlOf } from './cli.mjs';
 
-const MAIN = fileURLToPath(new URL('../../../../dist/cli/main.js', import.meta.url));
 export const CSI = '\u001b[';
 
 /** Starts `leasehold top` on a pseudo-terminal of this size, by way of util-linux's `script`. */

@@ -10,7 +10,7 @@ import type { AgeObserver } from '../util/ageing.js';
 import { BackgroundTimer } from '../util/background-timer.js';
 import { quote } from '../util/quote.js';
 import type { Timers } from '../util/timers.js';
-import { beside, ExpiringRecords } from './expiring-records.js';
+import { beside, ExpiringRecords } from '../lease/records/expiring-records.js';
 import { type Edge, WaitGraph } from './cycles.js';
 import { processIn } from './directory.js';
 import { type Identity, readClock } from '../lease/records/script.js';

@@ -87,9 +87,10 @@ local function withoutLapsedReaders(timeoutPrefix, fields)
 end
 
 -- The owners of a line's strict places, in order, but for readers and those whose clients have expired.
-local function strictWaiters(key, leastSize)
+-- It reads `most` places beyond the first few, or with -1, all of them.
+local function strictWaiters(key, leastSize, most)
   local line, owners = loadLine({ key = key }), {}
-  readPage(line, '1', #line.places, -1)
+  readPage(line, '1', #line.places, most)
   for _, place in ipairs(line.places) do
     if place.isStrict and place.size >= leastSize and expiryOf(line, place.client) > milliseconds() then
       owners[#owners + 1] = place.owner
@@ -115,7 +116,7 @@ end
 -- Result: the lease left (-2 if free), the last fencing token or 0, the cursor for moreFields or 0,
 -- the time left and the size of a kept result, or zeros, the lengths of three lists, and then those:
 -- fields and values, fair waiters, waiting writers.
-function actions.inspect(keys, timeoutPrefix)
+function actions.inspect(keys, timeoutPrefix, mostPlaces)
   local ttl, fields, cursor = call('pttl', keys[1]), {}, nil
   if ttl ~= -2 then
     local hash
@@ -133,7 +134,7 @@ function actions.inspect(keys, timeoutPrefix)
       fields[#fields + 1] = mode
     end
   end
-  local lists = { fields, strictWaiters(keys[4], 1), strictWaiters(keys[5], 2) }
+  local lists = { fields, strictWaiters(keys[4], 1, mostPlaces), strictWaiters(keys[5], 2, mostPlaces) }
   local keptFor, size = keptResult(keys[6], keys[7])
   local answer = { ttl, call('get', keys[3]) or 0, cursor or '0', keptFor, size, #lists[1], #lists[2], #lists[3] }
   for _, list in ipairs(lists) do

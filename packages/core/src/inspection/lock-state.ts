@@ -71,7 +71,9 @@ async function readHash(
   const lines = [keys.line('lock'), keys.line('read-write')];
   const results = [keys.own('landed'), keys.own('result')];
   const all = [keys.main, keys.own('taker'), keys.fencingToken, ...lines, ...results];
-  const operation = look('inspect', name, all, keys.readerPrefix).giving(storedLock);
+  const operation = look('inspect', name, all, keys.readerPrefix, isBrief ? '100' : '-1').giving(
+    storedLock,
+  );
   const { ttl, token, cursor, keptResult, pairs, queue, writers } = await transport.call(operation);
   const fields = await allFields(transport, name, keys, pairs, isBrief ? LAST_PAGE : cursor);
   const mode = fields.get('mode');
@@ -102,7 +104,7 @@ async function readHash(
   };
 }
 
-/** Rejects with `KEY_CONFLICT` if the key is other data. With `isBrief`, a crowd of readers is cut short. */
+/** Rejects with `KEY_CONFLICT` if the key is other data. With `isBrief`, a crowd of readers or waiters is cut short. */
 export async function readLockState(
   transport: Transport,
   directory: Directory,

@@ -1,5 +1,5 @@
 import type { Transport } from '../redis/transport/transport.js';
-import { topRecords } from './top-record.js';
+import { topRecords } from '../lease/records/top-record.js';
 
 export type Order = 'waiters' | 'age';
 

@@ -1,7 +1,7 @@
 import type { Holds } from '../lease/holds.js';
 import { HoldRecords } from '../lease/records/hold-records.js';
 import type { Identity } from '../lease/records/script.js';
-import { TopRecord } from './top-record.js';
+import { TopRecord } from '../lease/records/top-record.js';
 import { WaitRecords } from './wait-records.js';
 
 /** Has a client put on record what `inspect` and `top` read. */

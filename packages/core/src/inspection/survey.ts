@@ -7,7 +7,7 @@ import { lockKeys } from './lock-keys.js';
 import { readLockState } from './lock-state.js';
 import { type Order, readNominees } from './nominees.js';
 import type { InspectionParts } from './script.js';
-import { TOP_KEY } from './top-record.js';
+import { TOP_KEY } from '../lease/records/top-record.js';
 import type { LockInfo, LockOwner } from './types.js';
 import { waiterRecords } from './wait-records.js';
 
@@ -68,6 +68,8 @@ export class Survey {
   private found = new Set<string>();
   private scan: AsyncGenerator<string[]> | undefined;
   private pages = FIRST_PAGES;
+  /** Whether a SCAN has been through every key, so that an empty table means that nothing is held. */
+  hasSeenAll = false;
   private directory: Directory;
 
   constructor(private readonly parts: InspectionParts) {
@@ -100,6 +102,7 @@ export class Survey {
     for (let left = this.pages; left > 0 && keys.size < wanted && timers.now() < end; left--) {
       this.scan = undefined;
       const page = await scan.next().catch(ignoreIfNoScan);
+      this.hasSeenAll ||= page?.done === true;
       if (page?.done !== false) break;
       this.scan = scan;
       for (const key of page.value) if (keys.size < wanted && !known.has(key)) keys.add(key);

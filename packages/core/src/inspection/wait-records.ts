@@ -5,8 +5,8 @@ import type { Transport } from '../redis/transport/transport.js';
 import { BackgroundTimer } from '../util/background-timer.js';
 import { ChurnMap } from '../util/churn-map.js';
 import type { Timed, Timers } from '../util/timers.js';
-import { beside, ExpiringRecords } from './expiring-records.js';
-import type { TopRecord } from './top-record.js';
+import { beside, ExpiringRecords } from '../lease/records/expiring-records.js';
+import type { TopRecord } from '../lease/records/top-record.js';
 
 // A name goes on record once it has been contended for this long: by one wait, or by many short ones.
 const LASTING = 1_000;
@@ -15,6 +15,8 @@ const LONGEST_LULL = 500;
 const COUNT_INTERVAL = 1_100;
 // After a lasting wait has ended, the count is taken sooner, but no more often than this.
 const SHORTEST_INTERVAL = 200;
+// A count takes time for every name, and must stay a small share of the process's.
+const PAUSE_FOR_EACH_NAME = 0.1;
 const REFRESH_INTERVAL = 10_000;
 // The figures of a name whose waiters keep changing are soon out of date, so its record is short-lived.
 const BRISK_INTERVAL = 2_000;
@@ -111,7 +113,11 @@ export class WaitRecords implements ContentionObserver {
     if (wasGranted) name.turns++;
     if (name.posted?.isBrisk !== false || terms.wait === 0) return this.countSoon();
     // This timer keeps the process alive, which could otherwise exit and leave a long-lived record.
-    const delay = this.countedAt + SHORTEST_INTERVAL - this.timers.now();
+    const pause = Math.max(
+      SHORTEST_INTERVAL,
+      Math.min(this.byKey.size * PAUSE_FOR_EACH_NAME, COUNT_INTERVAL),
+    );
+    const delay = this.countedAt + pause - this.timers.now();
     this.earlyCount ??= this.timers.after(Math.max(delay, 0), () => this.count());
   }
 

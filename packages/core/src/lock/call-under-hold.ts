@@ -166,7 +166,8 @@ export class CallUnderHold implements Outcome<ContextHold>, Abortable {
     const interruption = (this.interruption = new AbortController());
     watchAbort(terms.signal, this);
     this.lookLater(interruption);
-    return { ...terms, signal: interruption.signal };
+    // It may yet turn out to be a re-entry, which must not be refused for those that wait for its holder.
+    return { ...terms, signal: interruption.signal, maxWaiters: Infinity };
   }
 
   private lookLater(interruption: AbortController): void {

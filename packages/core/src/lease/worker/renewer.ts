@@ -8,6 +8,7 @@ import {
   REFRESH_INTERVAL,
 } from '../records/hold-records.js';
 import { partsOfRecordId } from '../records/record-ids.js';
+import { firstFew, topRecords } from '../records/top-record.js';
 import { Operation } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
 import type { OnReply } from '../../redis/transport/batch.js';
@@ -79,6 +80,7 @@ export class Renewer implements RenewerHandle {
       if (now >= job.renewAt) this.renew(job);
       if (now >= job.recordAt) unrecorded.push(job);
     }
+    if (unrecorded.length > 0) this.nominate();
     while (unrecorded.length > 0) this.record(unrecorded.splice(-HOLDS_PER_REQUEST));
   }
 
@@ -157,6 +159,20 @@ export class Renewer implements RenewerHandle {
   private record(all: Job[]): void {
     const byClient = groupBy(all, ({ hold }) => partsOfRecordId(hold.owner)[0]);
     for (const [id, jobs] of byClient) this.recordUnder(id, jobs);
+  }
+
+  /** The main thread's entry for `leasehold top` would lapse, or was never posted. This one just expires. */
+  private nominate(): void {
+    const { transport, heartbeat } = this;
+    const holds = [...this.jobs.values()]
+      .map(({ hold }) => hold)
+      .sort((a, b) => a.startedAt - b.startedAt);
+    const now = heartbeat.now();
+    const held = firstFew(
+      holds.map(({ keys, startedAt }) => [keys[0] as string, Math.round(now - startedAt)]),
+    );
+    const nominees = { prefix: transport.connection.keyPrefix, waited: [], held };
+    transport.cleanUp(topRecords.post(undefined, `${this.input.client.id}:worker`, nominees), 0);
   }
 
   private recordUnder(id: string, jobs: Job[]): void {

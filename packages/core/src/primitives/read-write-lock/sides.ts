@@ -116,7 +116,8 @@ export class ReadSide extends LockSide {
     if (write === undefined) return super.takeAfresh(terms, context, outcome);
     if (!write.levels.check()) return outcome.onFailed(write.lease.lossError);
     const underWriter = new ReadSide(this, this.name, `${write.owner}:write`);
-    this.holds.acquire(underWriter, terms, context, outcome);
+    // Those who wait for the name wait for this very caller.
+    this.holds.acquire(underWriter, { ...terms, maxWaiters: Infinity }, context, outcome);
   }
 
   /**

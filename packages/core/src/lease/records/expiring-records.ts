@@ -1,6 +1,6 @@
-import type { Keys, KeyText } from '../redis/protocol/keys.js';
-import { type Argument, Operation, type Reply } from '../redis/protocol/operation.js';
-import { recordsScript } from '../lease/records/script.js';
+import type { Keys, KeyText } from '../../redis/protocol/keys.js';
+import { type Argument, Operation, type Reply } from '../../redis/protocol/operation.js';
+import { recordsScript } from './script.js';
 
 /** The key that a request is routed by, and the hash that has the records. */
 type Whereabouts = readonly [route: string, hash: KeyText];

@@ -1,8 +1,8 @@
-import type { HeldLease } from '../lease/held-lease.js';
-import type { Identity } from '../lease/records/script.js';
-import type { Transport } from '../redis/transport/transport.js';
-import type { AgeObserver } from '../util/ageing.js';
-import { BackgroundTimer } from '../util/background-timer.js';
+import type { HeldLease } from '../held-lease.js';
+import type { Identity } from './script.js';
+import type { Transport } from '../../redis/transport/transport.js';
+import type { AgeObserver } from '../../util/ageing.js';
+import { BackgroundTimer } from '../../util/background-timer.js';
 import { ExpiringRecords } from './expiring-records.js';
 
 export const TOP_KEY = 'leasehold_top';
@@ -31,7 +31,7 @@ export const topRecords = new ExpiringRecords<Nominees, void>(
 );
 
 /** The first few keys, each once. A name may be 64 KiB long, so their size is bounded too. */
-function firstFew(candidates: Iterable<Ranking[number]>): Ranking {
+export function firstFew(candidates: Iterable<Ranking[number]>): Ranking {
   const chosen = new Map<string, number>();
   let characters = 0;
   for (const [key, figure] of candidates) {
