@@ -259,6 +259,23 @@ describe('a token lock that a thread holds', () => {
       proxy.restore();
       expect((await attempt).ran).to.equal(true);
     });
+
+    it("keeps that caller's deadline if Redis then falls silent", async () => {
+      const { client, proxy } = await t.faultyClient({ responseTimeout: 1_000 });
+      const lock = tokenLock(client);
+      await lock.withLock(() => sleep(1_300));
+      let attempts = 0;
+      proxy.onRequest = (text, link) => {
+        if (!text.includes('acquireHold')) return;
+        link.replies.hold();
+        if (++attempts === 1) setTimeout(() => link.replies.resume(), 400);
+      };
+      const { message } = await failsWith(
+        'REDIS_UNAVAILABLE',
+        lock.tryWithLock(() => 1, { wait: 20 }),
+      );
+      expect(message).to.include("of the wait's end");
+    });
   });
 
   describe('in a group', () => {

@@ -162,8 +162,8 @@ export class LockElection implements LeaderElection {
         const isStop =
           signal.aborted &&
           (error === signal.reason || (error instanceof Error && error.cause === signal.reason));
-        // A term can be lost before `fn` starts.
-        const wasLost = loss?.aborted ?? isLoss(error);
+        // A term can be lost before `fn` starts. The caller's signal may abort with another hold's loss.
+        const wasLost = loss?.aborted ?? (!isStop && isLoss(error));
         if (!wasLost) throw isStop ? signal.reason : error;
         if (!echoesLoss(error) && !isStop) events.emit('error', error as Error);
       }

@@ -5,7 +5,7 @@ import type { Names } from '../redis/protocol/names.js';
 import type { Operation } from '../redis/protocol/operation.js';
 import { type Delivery, type OnReply, UNSENT } from '../redis/transport/batch.js';
 import { unavailable } from '../redis/transport/failures.js';
-import type { Transport } from '../redis/transport/transport.js';
+import { TIMEOUT_SHARE, type Transport } from '../redis/transport/transport.js';
 import { unwatchAbort, watchAbort } from '../util/abort-watch.js';
 import { Timed, type Timers } from '../util/timers.js';
 import type { Line } from './line.js';
@@ -47,8 +47,8 @@ export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
   private place: Place | undefined = undefined;
   /** Whether the loop has found no answer yet, when one was overdue. */
   private isOverdue = false;
-  /** Set for a call that began before Redis had ever been reached. */
-  private connectLimit: Timed | undefined = undefined;
+  /** Set for a call that began before Redis had ever been reached, or makes an attempt after its last. */
+  private answerLimit: Timed | undefined = undefined;
   private hasReportedOutage = false;
   private ended = false;
 
@@ -152,7 +152,7 @@ export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
   private limitFirstConnection(): void {
     const { resource, terms, transport } = this;
     if (resource.isElection) return;
-    this.connectLimit = transport.unlessReached(resource.name, terms.wait, (error) =>
+    this.answerLimit = transport.unlessReached(resource.name, terms.wait, (error) =>
       this.cancel(error),
     );
   }
@@ -353,10 +353,24 @@ export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
       this.client.calls.waiters.onBlocked(this);
       return this.queue?.onRefused(this, result);
     }
-    // The wait ended while this attempt was out, and a free lock must not be called busy.
-    if (result.isOnOffer) return this.endWait();
+    if (result.isOnOffer) return this.takeOffer();
     this.end();
     this.outcome.onBusy();
+  }
+
+  /**
+   * The wait ended while that attempt was out, and a free lock must not be called busy. The further
+   * attempt gets only what is left of the call's one response timeout.
+   */
+  private takeOffer(): void {
+    const { timers, terms } = this;
+    const { responseTimeout } = this.transport.connection.settings;
+    const left = terms.deadline + responseTimeout * TIMEOUT_SHARE - timers.now();
+    if (this.answerLimit !== undefined) timers.cancel(this.answerLimit);
+    this.answerLimit = timers.unlessAnswered(Math.max(left, USUAL_DELAY), () =>
+      this.cancel(this.unavailable(`no answer within ${responseTimeout} ms of the wait's end`)),
+    );
+    this.endWait();
   }
 
   private onError(error: LeaseholdError, delivery: Delivery): void {
@@ -411,7 +425,7 @@ export class Waiter extends Timed implements Attempt, Queued, WaitingCall {
     this.ended = true;
     this.client.calls.waiters.remove(this, wasGranted);
     this.timers.cancel(this);
-    if (this.connectLimit !== undefined) this.timers.cancel(this.connectLimit);
+    if (this.answerLimit !== undefined) this.timers.cancel(this.answerLimit);
     unwatchAbort(this.terms.signal, this);
     // With an attempt out, the clean-up follows its reply so that it cannot overtake it.
     if (!this.attempting) this.withdraw();

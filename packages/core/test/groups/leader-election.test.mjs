@@ -23,6 +23,19 @@ describe('leader election', () => {
     return { terms, ended, controller, elected: (term = 0) => until(() => terms[term]) };
   }
 
+  it("ends a candidacy whose signal aborts with another hold's loss", async () => {
+    const client = fixture.client();
+    await candidate(fixture.client()).elected();
+    const { signal } = await client.getLock(`${fixture.name}outer`).lock(100);
+    let campaigns = 0;
+    client.on('acquiring', () => campaigns++);
+    await failsWith(
+      'LOCK_LOST',
+      electionOf(client).run(() => expect.fail(), { signal }),
+    );
+    expect(campaigns).to.be.at.most(1);
+  });
+
   it('has one leader, who hands over only once its function has settled', async () => {
     const election = electionOf();
     expect(await election.getLeader()).to.equal(null);

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort, LOOPBACK } from '@leasehold/testkit';
 import { expect } from 'chai';
-import { useRedis } from '../support/fixture.mjs';
+import { failsWith, useRedis } from '../support/fixture.mjs';
 
 const forgetter = new URL('children/forgetter.mjs', import.meta.url);
 const COPIED = ['ioredis5', 'ioredis6', 'iovalkey'].map((library) => ({ library, isCopied: true }));
@@ -77,6 +77,23 @@ describe('a script that forgets close(), on a cluster that drops every packet', 
   });
 });
 
+describe('idle clients of a server that drops every packet', () => {
+  const fixture = useRedis();
+
+  it('let their process exit, and connect again at the next call', async () => {
+    const server = await fixture.deployment.primaryOf();
+    await server.restart(['--tcp-backlog', '1']);
+    server.signal('SIGSTOP');
+    fixture.defer(() => server.signal('SIGCONT'));
+    const options = { responseTimeout: 1_500 };
+    const lock = fixture.client(options).getLock(fixture.name);
+    await failsWith('REDIS_UNAVAILABLE', lock.isLocked());
+    await play(fixture, 'givesUpInTurn', { options }).exited;
+    server.signal('SIGCONT');
+    expect(await lock.tryLock(30_000)).to.equal(true);
+  });
+});
+
 describe('what keeps a process alive', () => {
   const fixture = useRedis();
 
@@ -123,6 +140,9 @@ describe('what keeps a process alive', () => {
 
   it("is the user's own client, as ever", () =>
     play(fixture, 'usesItsOwnClient', { library: 'ioredis5' }).exited);
+
+  it('is not a permit or a token that is known to be gone', () =>
+    play(fixture, 'losesWhatItTook').exited);
 
   it('is not a lock that was handed off', () => play(fixture, 'handsOff').exited);
 

@@ -86,11 +86,6 @@ describe('the fair lock', () => {
     child.kill('SIGKILL');
     await once(child, 'exit');
     const killedAt = performance.now();
-    // A process that has waited for a second is on record, and cannot take that back once killed.
-    const record = `leasehold_waiters:{${fixture.name}}`;
-    for (const id of await fixture.redis.hkeys(record)) {
-      if (id !== client.id) await fixture.redis.hdel(record, id);
-    }
     let attempts = 0;
     proxy.onRequest = (text) => (attempts += text.includes('acquireInLine') ? 1 : 0);
     await held.release();
@@ -98,9 +93,7 @@ describe('the fair lock', () => {
     expect(performance.now() - killedAt).to.be.below(5_000);
     expect(attempts).to.be.within(1, 12);
     await won.release();
-    expect((await fixture.keys()).filter((key) => key !== record)).to.eql([]);
-    // The live one takes its own back in the background, long before it would expire.
-    await until(async () => (await fixture.keys()).length === 0);
+    expect(await fixture.keys()).to.eql([]);
   });
 
   it('evicts nobody and keeps the order while the holder stays for many leases', async () => {

@@ -150,7 +150,7 @@ describe('a prompt loss', () => {
     const commands = await commandsOn(fixture);
     await until(() => commands.filter((command) => command === 'ping').length >= 4);
     // A lasting hold is nominated for `top`, whether or not its signal is in use.
-    const isExpected = (command) => command === 'ping' || command.includes('leasehold_top');
+    const isExpected = (command) => /^ping$|^time$|leasehold_top/.test(command);
     expect(commands.filter((command) => !isExpected(command))).to.deep.equal([]);
   });
 

@@ -51,10 +51,13 @@ describe('holds in shared memory', () => {
     }
   });
 
-  it('gives an owner to put on record for a lock, and none for a permit', () => {
+  it('gives an owner to put on record for a lock, and the first id for permits', () => {
     add('c:1');
-    add('id', { kind: 'permit', note: 'n' });
-    expect(adoptAll().map(({ owner, note }) => owner + note)).to.have.members(['c:1', '']);
+    add('a'.repeat(32) + 'b'.repeat(32), { kind: 'permit', note: 'n' });
+    expect(adoptAll().map(({ owner, note }) => owner + note)).to.have.members([
+      'c:1',
+      `${'a'.repeat(32)}n`,
+    ]);
   });
 
   it("never takes the worker's word on one hold for the next in its slot", () => {

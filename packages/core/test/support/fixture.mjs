@@ -99,10 +99,12 @@ export function useRedis(topology = 'single', deploymentOptions) {
       return results;
     },
 
-    /** Every key that mentions this test's name. */
+    /** Every key that mentions this test's name, but the record of its waiters, which lags by seconds. */
     async keys() {
       const keys = await fixture.onPrimaries((redis) => redis.keys('*'));
-      return keys.flat().filter((key) => key.includes(fixture.name));
+      return keys
+        .flat()
+        .filter((key) => key.includes(fixture.name) && !key.startsWith('leasehold_waiters'));
     },
 
     /** Every subscribed channel that mentions this test's name. */

@@ -115,6 +115,13 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
       : changeLastingly(transport, operation));
   }
 
+  override async delete(): Promise<boolean> {
+    const wasThere = await super.delete();
+    // There is nothing left to give them back to, so neither a drain nor the process waits for that.
+    this.#waits.unreleased.remove(this.name, Infinity);
+    return wasThere;
+  }
+
   availablePermits(): Promise<number> {
     return this.#waits.transport.call(this.#request('available'));
   }
@@ -173,7 +180,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
     return changeLastingly(transport, operation).catch((error: LeaseholdError) => {
       // Replicas that stay away must not keep it going round for so long.
       operation.needsReplicas = false;
-      if (isTransient(error)) transport.cleanUp(operation, PATIENCE);
+      if (isTransient(error)) transport.cleanUp(operation, PATIENCE, markReleased);
       else markReleased();
       throw error;
     });
@@ -279,6 +286,7 @@ export class CountingSemaphore extends ExpirableCounter implements Semaphore {
 rejectSurplus(CountingSemaphore, { trySetPermits: 3, addPermits: 1, acquire: 1, tryAcquire: 3 });
 warnOfSurplus(CountingSemaphore, {
   availablePermits: 0,
+  delete: 0,
   drainPermits: 0,
   release: 1,
   releaseIfExists: 1,

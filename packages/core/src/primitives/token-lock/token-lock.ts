@@ -66,8 +66,16 @@ export class StringKeyLock extends ScopedLock implements TokenLock {
     const ttl = checkFixedLease(lease, 'lease', name);
     const trusted = trustedUntil(waits.clock.leaseNow(), ttl);
     const operation = this.#operation('extend', token, ttl).giving(yesOrNo);
-    if (!(await transport.call(operation.replicated()))) return false;
-    waits.unreleased.prolong(this.#grant(token), ttl);
+    const known = waits.unreleased.find(this.#grant(token));
+    if (!(await transport.call(operation.replicated()))) {
+      // Unless the caller has locked again meanwhile, with the same token.
+      if (waits.unreleased.find(this.#grant(token)) === known)
+        waits.unreleased.remove(this.#grant(token), 1);
+      return false;
+    }
+    // The token of a thread's hold ends with that hold, and never with an `unlock`.
+    if (!token.startsWith(`${waits.names.clientId}:`))
+      waits.unreleased.prolong(this.#grant(token), ttl);
     if (waits.clock.leaseNow() < trusted) return true;
     const why = `its answer took longer than the lease of ${ttl} ms`;
     throw unavailable(transport.connection.address, name, why);

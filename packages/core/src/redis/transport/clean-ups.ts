@@ -7,6 +7,8 @@ import type { Connection } from './connection.js';
 interface CleanUp {
   readonly operation: Operation<unknown>;
   readonly giveUpAt: number;
+  /** Called once it has got through, or has been given up. */
+  readonly onOver: (() => void) | undefined;
 }
 
 /** The clean-ups that have failed on one server, oldest first. */
@@ -30,8 +32,8 @@ export class CleanUps {
     private readonly send: (operation: Operation<unknown>, onReply: OnReply<unknown>) => void,
   ) {}
 
-  add(operation: Operation<unknown>, patience: number): void {
-    this.attempt({ operation, giveUpAt: this.timers.now() + patience });
+  add(operation: Operation<unknown>, patience: number, onOver?: () => void): void {
+    this.attempt({ operation, giveUpAt: this.timers.now() + patience, onOver });
   }
 
   /** Sends each waiting clean-up one last time. */
@@ -43,7 +45,8 @@ export class CleanUps {
   private attempt(cleanUp: CleanUp): void {
     const node = this.connection.nodeOf(cleanUp.operation.mainKey);
     this.send(cleanUp.operation, (result) => {
-      if (!this.isWorthRetrying(result) || this.timers.now() >= cleanUp.giveUpAt) return;
+      if (!this.isWorthRetrying(result) || this.timers.now() >= cleanUp.giveUpAt)
+        return cleanUp.onOver?.();
       const backlog = this.backlogs.get(node) ?? this.openBacklog(node);
       backlog.cleanUps.add(cleanUp);
     });
@@ -70,12 +73,16 @@ export class CleanUps {
   private retryOldest(node: string, backlog: Backlog): void {
     const { cleanUps } = backlog;
     const now = this.timers.now();
-    for (const cleanUp of cleanUps) if (now >= cleanUp.giveUpAt) cleanUps.delete(cleanUp);
+    for (const cleanUp of cleanUps)
+      if (now >= cleanUp.giveUpAt && cleanUps.delete(cleanUp)) cleanUp.onOver?.();
     const [oldest] = cleanUps;
     if (oldest === undefined) return this.flush(node);
     cleanUps.delete(oldest);
     this.send(oldest.operation, (result) => {
-      if (!this.isWorthRetrying(result)) return this.flush(node);
+      if (!this.isWorthRetrying(result)) {
+        oldest.onOver?.();
+        return this.flush(node);
+      }
       // Move it to the back, so that one clean-up that always fails cannot block the others.
       cleanUps.add(oldest);
       this.retryOldestLater(node, backlog);

@@ -7,6 +7,8 @@
 local found, count = {}, #ARGV / 2
 for index = 1, count do
   local key, field = ARGV[index], ARGV[count + index]
-  found[index] = (redis.pcall('hexists', key, field) == 1 or redis.pcall('get', key) == field) and 1 or 0
+  local inHash = redis.pcall('hexists', key, field)
+  local isNoHash = type(inHash) == 'table'
+  found[index] = (inHash == 1 or isNoHash and redis.pcall('get', key) == field) and 1 or 0
 end
 return found

@@ -16,7 +16,7 @@ const BATCH_SIZE = 64;
 // Nobody waits on a renewal, so fewer and larger calls are better.
 const RENEWAL_BATCH_SIZE = 256;
 // A request times out a little early, so that a late timer does not make its call late.
-const TIMEOUT_SHARE = 0.97;
+export const TIMEOUT_SHARE = 0.97;
 // A request that waits behind another has a little longer, so that the other's error comes first.
 const WAITING_SHARE = 0.985;
 const UNANSWERED: Delivery = { sentAt: NaN, mayHaveBeenResent: false, isInDoubt: true };
@@ -125,8 +125,8 @@ export class Transport {
   }
 
   /** Sends something that nobody waits for, again and again through an outage of `patience` ms. */
-  cleanUp(operation: Operation<unknown>, patience: number): void {
-    this.cleanUps.add(operation, patience);
+  cleanUp(operation: Operation<unknown>, patience: number, onOver?: () => void): void {
+    this.cleanUps.add(operation, patience, onOver);
   }
 
   /** The servers behind the connection, which must have been ready once. Empty behind a proxy. */

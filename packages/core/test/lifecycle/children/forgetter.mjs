@@ -82,6 +82,26 @@ const scenes = {
     if (!signal.aborted) await once(signal, 'abort');
   },
 
+  async losesWhatItTook() {
+    const semaphore = client.getSemaphore(`${name}s`);
+    await semaphore.trySetPermits(2);
+    await semaphore.acquire(2);
+    await semaphore.delete();
+
+    const tokenLock = client.getTokenLock(`${name}t`);
+    const token = await tokenLock.lock(600_000);
+    await createClient({ redis: users.redis }).getTokenLock(`${name}t`).unlock(token);
+    await tokenLock.extend(token, 600_000);
+    await tokenLock.withLock(({ owner }) => tokenLock.extend(owner, 600_000));
+  },
+
+  /** Its clients' tries to connect are out of step, so that one would always be under way. */
+  async givesUpInTurn() {
+    const clients = [0, 1, 2].map(() => createClient({ redis: users.redis, ...options }));
+    const ask = (each, index) => setTimeout(400 * index).then(() => each.getLock(name).isLocked());
+    await Promise.allSettled(clients.map(ask));
+  },
+
   async dropsItsUnlock() {
     const hold = await lock.lock();
     await yieldToTest();

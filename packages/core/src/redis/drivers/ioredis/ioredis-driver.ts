@@ -32,6 +32,7 @@ import { failureOf, linkOver, write } from './commands.js';
 import { useAuthenticator } from './logins.js';
 import { openCluster, openRedis, optionsFor } from './open.js';
 import {
+  cancelReconnect,
   clearSocketTimeout,
   selectedDb,
   unansweredCount,
@@ -65,6 +66,8 @@ export class IoredisDriver implements Driver {
   private isWanted = true;
   /** Whether our own client has given up by mistake, and is about to be connected again. */
   private isReviving = false;
+  /** Our own client, while it leaves its next try to connect until there is a request. */
+  private resting: Redis | undefined;
   private demotedSocket: unknown;
 
   constructor(
@@ -151,7 +154,8 @@ export class IoredisDriver implements Driver {
     this.fixedDb = this.db;
     if (this.hasLeftDb) this.switchToCopy();
     const { redis } = this;
-    if (redis.status !== 'wait') return;
+    if (redis.status !== 'wait' && redis !== this.resting) return;
+    this.resting = undefined;
     if (this.isOwn && !redis.isCluster) redis.options.db = this.fixedDb;
     // ioredis itself does this at a lazy connection's first command. Failures arrive as 'error'.
     redis.connect().catch(() => undefined);
@@ -242,6 +246,7 @@ export class IoredisDriver implements Driver {
 
   close(): void {
     this.isWanted = false;
+    this.resting = undefined;
     this.silenceWatch?.stop();
     this.authenticator?.close();
     for (const client of this.owned) client.disconnect();
@@ -294,6 +299,20 @@ export class IoredisDriver implements Driver {
   private readonly report = (error: Error): void =>
     this.options.report(error instanceof Failure ? error : failureOf(error, 'not sent'));
 
+  /**
+   * A socket keeps the process alive while it connects. If a server drops every packet, the tries of
+   * two idle clients would overlap for ever.
+   */
+  private restWhenUnanswered(client: Redis): void {
+    let hasTimedOut = false;
+    client.on('error', ({ code }: NodeJS.ErrnoException) => (hasTimedOut = code === 'ETIMEDOUT'));
+    client.on('reconnecting', () => {
+      if (!hasTimedOut || !this.options.timers.isIdle || client.status !== 'reconnecting') return;
+      cancelReconnect(client);
+      this.resting = client;
+    });
+  }
+
   private own(): void {
     const client: Redis = this.redis;
     const revive = (): void => {
@@ -311,6 +330,7 @@ export class IoredisDriver implements Driver {
       this.options.timers.clock.nextTick(revive);
     });
     client.on('close', () => clearSocketTimeout(client));
+    if (!client.isCluster) this.restWhenUnanswered(client);
     this.silenceWatch?.stop();
     const isWatched = client.isCluster || client.options.socketTimeout;
     this.silenceWatch = isWatched ? undefined : watchForSilence(client, this.options);

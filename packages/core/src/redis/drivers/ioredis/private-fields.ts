@@ -61,6 +61,11 @@ export function unrefReconnectTimer(client: Redis | Cluster): void {
   fieldsOf(client).reconnectTimeout?.unref?.();
 }
 
+/** Call this once the status is 'reconnecting'. The client then waits for a `connect()`. */
+export function cancelReconnect(client: Redis): void {
+  clearTimeout(fieldsOf(client).reconnectTimeout ?? undefined);
+}
+
 /** ioredis 5 leaves this timer running after a close, where it would destroy the next socket. */
 export function clearSocketTimeout(redis: Redis): void {
   const fields = fieldsOf(redis);
