@@ -34,9 +34,7 @@ export class Waits implements QueueParts {
     readonly events: Events,
   ) {
     this.timers = calls.timers;
-    // On the mock these die with the process, and an alarm would keep `runAllTimers` from ending.
-    const isReal = transport.connection.driver.topology !== 'memory';
-    const keepAlive = this.keepAliveWhile(() => isReal && this.unreleased.nextEnd() !== undefined);
+    const keepAlive = this.keepAliveWhile(() => this.unreleased.nextEnd() !== undefined);
     this.unreleased = new UnreleasedGrants(calls.timers, keepAlive);
     this.memberships = new Memberships(calls.timers, subscriptions);
   }
@@ -45,10 +43,15 @@ export class Waits implements QueueParts {
     return this.calls.timers.clock;
   }
 
-  /** Once the user's client is closed, nothing can be renewed or released, so waiting is no use. */
+  /**
+   * Once the user's client is closed, nothing can be renewed or released, so waiting is no use. Nor
+   * is it on the mock, whose locks end with the process: a test that left one would hang its suite.
+   */
   keepAliveWhile(isHeld: () => boolean): KeepAlive {
     const { calls, transport } = this;
-    const isNeeded = (): boolean => isHeld() && !calls.isClosing && !transport.connection.hasEnded;
+    const isReal = transport.connection.driver.topology !== 'memory';
+    const isNeeded = (): boolean =>
+      isReal && isHeld() && !calls.isClosing && !transport.connection.hasEnded;
     return new KeepAlive(this.timers, isNeeded);
   }
 

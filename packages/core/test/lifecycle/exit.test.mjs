@@ -97,13 +97,13 @@ describe('idle clients of a server that drops every packet', () => {
 describe('what keeps a process alive', () => {
   const fixture = useRedis();
 
-  it('is every kind of hold, also on the mock', () =>
-    playAll(fixture, 'holdsEachKind', [{}, { library: 'mock' }]));
+  it('is every kind of hold', () => play(fixture, 'holdsEachKind').exited);
+
+  it('is no hold on the mock', () => play(fixture, 'leavesHold', { library: 'mock' }).exited);
 
   it('is a counted permit, or a token', () => play(fixture, 'holdsWithoutWatchdog').exited);
 
-  it('is a fixed lease until it ends', () =>
-    playAll(fixture, 'leavesFixedLeases', [{}, { library: 'mock' }]));
+  it('is a fixed lease until it ends', () => play(fixture, 'leavesFixedLeases').exited);
 
   it('is a wait with no limit', async () => {
     const latch = fixture.client().getCountDownLatch(fixture.name);

@@ -46,8 +46,7 @@ const scenes = {
     hold.signal.throwIfAborted();
     await client.thread(() => lock.tryLock(1_200));
     await client.inspect(name);
-    if (!address.isProxy && library !== 'mock')
-      for await (const each of client.list()) ignore(each);
+    if (!address.isProxy) for await (const each of client.list()) ignore(each);
     await pause(50);
     await hold.release();
     await setTimeout(50);
@@ -74,6 +73,11 @@ const scenes = {
     const token = await tokenLock.lock(600_000);
     await pause(50);
     await tokenLock.unlock(token);
+  },
+
+  async leavesHold() {
+    await lock.lock();
+    await client.getTokenLock(`${name}t`).lock(600_000);
   },
 
   async leavesFixedLeases() {
