@@ -174,6 +174,7 @@ describe('leasehold top', () => {
         { note: 'hung' },
       );
     expect(shown).to.match(/^blocked .* hung /m);
+    await until(async () => (await fixture.redis.exists('leasehold_top')) === 0);
   });
 
   it('refuses bad flags by name, a wrong password, and with --once an outage', async () => {

@@ -30,6 +30,9 @@ export const topRecords = new ExpiringRecords<Nominees, void>(
   2.5 * REFRESH_INTERVAL,
 );
 
+/** Under which the worker thread posts, while the event loop is blocked. */
+export const workerIdOf = ({ id }: Identity): string => `${id}:worker`;
+
 /** The first few keys, each once. A name may be 64 KiB long, so their size is bounded too. */
 export function firstFew(candidates: Iterable<Ranking[number]>): Ranking {
   const chosen = new Map<string, number>();
@@ -49,6 +52,7 @@ export class TopRecord implements AgeObserver<HeldLease> {
   private readonly lasting = new Set<HeldLease>();
   private waited: Ranking = [];
   private written: { readonly gist: string; readonly at: number } | undefined;
+  private mayWorkerHavePosted = false;
   private readonly writing: BackgroundTimer;
 
   constructor(
@@ -64,6 +68,10 @@ export class TopRecord implements AgeObserver<HeldLease> {
   }
 
   onEnded(lease: HeldLease): void {
+    if (lease.isKnownToWorker) {
+      this.mayWorkerHavePosted = true;
+      this.writing.within(0);
+    }
     if (!this.lasting.delete(lease) || this.written === undefined) return;
     this.writing.within(this.lasting.size > 0 ? WRITE_DELAY : 0);
   }
@@ -92,6 +100,9 @@ export class TopRecord implements AgeObserver<HeldLease> {
     const { timers, keyPrefix: prefix } = transport.connection;
     const now = timers.now();
     const held = firstFew(this.holds(now));
+    if (this.mayWorkerHavePosted)
+      transport.cleanUp(topRecords.unpost(undefined, workerIdOf(client)), 0);
+    this.mayWorkerHavePosted = false;
     if (held.length + waited.length === 0) {
       if (written !== undefined) transport.cleanUp(topRecords.unpost(undefined, client.id), 0);
       this.written = undefined;

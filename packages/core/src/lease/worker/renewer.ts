@@ -8,7 +8,7 @@ import {
   REFRESH_INTERVAL,
 } from '../records/hold-records.js';
 import { partsOfRecordId } from '../records/record-ids.js';
-import { firstFew, topRecords } from '../records/top-record.js';
+import { firstFew, topRecords, workerIdOf } from '../records/top-record.js';
 import { Operation } from '../../redis/protocol/operation.js';
 import { Script } from '../../redis/protocol/script.js';
 import type { OnReply } from '../../redis/transport/batch.js';
@@ -161,7 +161,7 @@ export class Renewer implements RenewerHandle {
     for (const [id, jobs] of byClient) this.recordUnder(id, jobs);
   }
 
-  /** The main thread's entry for `leasehold top` would lapse, or was never posted. This one just expires. */
+  /** The main thread's entry for `leasehold top` would lapse, or was never posted. */
   private nominate(): void {
     const { transport, heartbeat } = this;
     const holds = [...this.jobs.values()]
@@ -172,7 +172,7 @@ export class Renewer implements RenewerHandle {
       holds.map(({ keys, startedAt }) => [keys[0] as string, Math.round(now - startedAt)]),
     );
     const nominees = { prefix: transport.connection.keyPrefix, waited: [], held };
-    transport.cleanUp(topRecords.post(undefined, `${this.input.client.id}:worker`, nominees), 0);
+    transport.cleanUp(topRecords.post(undefined, workerIdOf(this.input.client), nominees), 0);
   }
 
   private recordUnder(id: string, jobs: Job[]): void {
