@@ -71,8 +71,14 @@ export class MultiLockCall extends GroupCall<
   private refresh(signal: AbortSignal): void {
     const { lease, leastTtl } = this.terms;
     const ttl = Math.max(lease, leastTtl);
-    if (ttl === 0) return this.finish(signal);
-    Promise.all(this.held.slice(0, -1).map((member) => prolongMember(member, lease, ttl))).then(
+    const earlier = this.held.slice(0, -1);
+    const requests = [
+      ...(ttl === 0 ? [] : earlier.map((member) => prolongMember(member, lease, ttl))),
+      // An outage during the wait may have left one with only a moment of its lease.
+      ...earlier.filter((member) => member.isOverdue).map((member) => member.renew()),
+    ];
+    if (requests.length === 0) return this.finish(signal);
+    Promise.all(requests).then(
       () => this.finish(signal),
       (error: LeaseholdError) => {
         if (signal.aborted) return;

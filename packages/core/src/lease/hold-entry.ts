@@ -1,6 +1,8 @@
+import { trustedUntil } from '@leasehold/watchdog';
 import { LeaseholdError, lockNotHeld } from '../api/errors.js';
 import { ContextHold } from '../context/context-hold.js';
 import { checkWithinLimit, type Task } from '../api/options/task.js';
+import { isAsGoodAsNew } from '../line/whole-lease.js';
 import type { OnReply } from '../redis/transport/batch.js';
 import { type Linked, List } from '../util/list.js';
 import type { TurnQueues } from '../util/turn-queues.js';
@@ -16,6 +18,10 @@ const TIMER_SLACK = 20;
 export interface Member extends ContextHold {
   /** Makes the hold last at least `lease`, and its key at least `ttl`. */
   prolong(lease: number, ttl: number): Promise<void>;
+  /** Whether the watchdog's renewal of it is overdue, so that no code may start on it. */
+  readonly isOverdue: boolean;
+  /** Renews it as the watchdog would, but now, and says how that went. */
+  renew(): Promise<void>;
   /** Keeps its key taken for this long, even after a release. */
   keepFor(minHold: number): void;
   /** Ends its whole lease after this long, unless it is released first. 0 is never. */
@@ -275,6 +281,18 @@ export class HoldEntry extends ContextHold implements Linked<HoldEntry>, Member 
 
   prolong(lease: number, ttl: number): Promise<void> {
     return this.levels.update(lease, ttl);
+  }
+
+  get isOverdue(): boolean {
+    const { duration, clock } = this.levels.keeper.watchdog;
+    const age = trustedUntil(clock.leaseNow(), duration) - this.lease.deadline;
+    return this.wantsWatchdog && !isAsGoodAsNew(age, duration);
+  }
+
+  async renew(): Promise<void> {
+    const { duration } = this.levels.keeper.watchdog;
+    if (!this.check()) throw this.lease.lossError;
+    await this.prolong(duration, duration);
   }
 
   keepFor(minHold: number): void {

@@ -140,6 +140,19 @@ export class HoldSet extends ContextHold implements Member, Abortable {
     return quorum(requests, this.group.needed);
   }
 
+  get isOverdue(): boolean {
+    return (
+      this.held.filter((member) => member.check() && !member.isOverdue).length < this.group.needed
+    );
+  }
+
+  renew(): Promise<void> {
+    return quorum(
+      this.held.map((member) => member.renew()),
+      this.group.needed,
+    );
+  }
+
   async release(): Promise<void> {
     if (this.released) return;
     const { signal } = this;

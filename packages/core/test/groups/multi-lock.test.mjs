@@ -436,3 +436,31 @@ describe('multi-lock on a slow link', () => {
     expect(failures).to.deep.equal([]);
   });
 });
+
+describe('a multi-lock whose first member could not be renewed during the wait', () => {
+  const fixture = useRedis();
+  const { key, lockOf, holdElsewhere } = lockers(fixture);
+
+  for (const [title, wrap] of Object.entries({
+    'a lock': (_, lock) => lock,
+    'a RedLock': (client, lock) => client.getRedLock(lock),
+  })) {
+    it(`renews ${title} before the code starts`, async () => {
+      const { client, proxy } = await fixture.faultyClient({ watchdogTimeout: 6_000 });
+      const rival = await holdElsewhere('b');
+      const multi = client.getMultiLock(
+        wrap(client, lockOf(client, 'a')),
+        lockOf(fixture.client(), 'b'),
+      );
+      const leaseAtStart = multi.withLock(() => fixture.redis.pttl(key('a')));
+      await until(() => client.stats().held === 1);
+      proxy.goDown();
+      await until(async () => (await fixture.redis.pttl(key('a'))) < 3_500);
+      await rival.release();
+      await until(() => fixture.redis.exists(key('b')));
+      await sleep(50);
+      proxy.restore();
+      expect(await leaseAtStart).to.be.above(3_500);
+    });
+  }
+});
