@@ -66,10 +66,12 @@ describe('records of contention', () => {
     const stops = [a, b].map((client) => keepBusy(client.getLock(fixture.name), 5));
     const processes = await until(async () => {
       const { waiters } = await a.inspect(fixture.name);
-      return waiters.processes.length === 2 && waiters.processes;
+      // A task that is still unlocking when its client counts is no waiter, so some counts are low.
+      const isFull = waiters.processes.filter(({ count }) => count >= 3).length === 2;
+      return isFull && waiters.processes;
     });
     for (const { count, process } of processes) {
-      expect(count).to.be.within(3, 5);
+      expect(count).to.be.at.most(5);
       expect(process).to.eql(here);
     }
     await Promise.all(stops.map((stop) => stop()));

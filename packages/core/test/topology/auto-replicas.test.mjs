@@ -116,7 +116,9 @@ describe("replicas: 'auto'", () => {
     it('notices a replica that comes, even at the first grant since', async () => {
       const client = fixture.client(patient);
       await cycle(client);
-      await Promise.all([addReplica(), sleep(1_000)]);
+      // The next look is due a second after that one. A timer can end a millisecond short of that.
+      const dueAt = performance.now() + 1_000;
+      await Promise.all([addReplica(), until(() => performance.now() >= dueAt)]);
       lag();
       const locking = watched(take(client));
       await untilWaiting(primary);
