@@ -11,6 +11,12 @@ import { PRIMITIVES, useReplicated } from './support.mjs';
 const FAMILIES = namedClient ? [namedClient] : [CLIENTS.ioredis5, CLIENTS['node-redis6']];
 const patient = { responseTimeout: 25_000 };
 
+/** A client looks for replicas a second after it last did. A timer can end just short of that. */
+function untilLookIsDue() {
+  const dueAt = performance.now() + 1_000;
+  return until(() => performance.now() >= dueAt);
+}
+
 describe("replicas: 'auto'", () => {
   const fixture = useRedis();
   let primary, replica, feed;
@@ -116,9 +122,7 @@ describe("replicas: 'auto'", () => {
     it('notices a replica that comes, even at the first grant since', async () => {
       const client = fixture.client(patient);
       await cycle(client);
-      // The next look is due a second after that one. A timer can end a millisecond short of that.
-      const dueAt = performance.now() + 1_000;
-      await Promise.all([addReplica(), until(() => performance.now() >= dueAt)]);
+      await Promise.all([addReplica(), untilLookIsDue()]);
       lag();
       const locking = watched(take(client));
       await untilWaiting(primary);
@@ -284,7 +288,7 @@ describe("replicas: 'auto'", () => {
     it('says why, to a call that cannot outlast that pause', async () => {
       const client = fixture.client({ responseTimeout: 1_500 });
       await take(client, `${fixture.name}warm`, { wait: 20_000 });
-      await Promise.all([removeReplica(), sleep(1_000)]);
+      await Promise.all([removeReplica(), untilLookIsDue()]);
       const error = await failsWith('REPLICATION_FAILED', client.getLock(fixture.name).tryLock());
       expect(error.message).to.include('lost its last replica');
       await take(client, fixture.name, { wait: 20_000 });
