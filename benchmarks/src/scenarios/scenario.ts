@@ -114,3 +114,7 @@ export function takesPart(library: Library, scenario: Scenario): boolean {
 }
 
 export const onlyLeasehold = ({ id }: Library): boolean => id === 'leasehold';
+
+/** For what another checkout's build may lack, such as an option or a command. */
+export const onlyThisBuild = (library: Library): boolean =>
+  onlyLeasehold(library) && !library.copyOf;

@@ -5,18 +5,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { now } from '../clock.js';
 import { Failure } from '../failure.js';
-import type { Library } from '../libraries.js';
 import { runCycles, type Shape, warmUpCycles } from './run-cycles.js';
-import { type Bench, count, onlyLeasehold, scaled, type Scenario } from './scenario.js';
+import { type Bench, count, onlyThisBuild, scaled, type Scenario } from './scenario.js';
 
 const COMMAND = join(__dirname, '../../../dist/cli/main.js');
 const PRINT_PEAK_SIZE = `data:text/javascript,process.on('exit', () => console.error(process.resourceUsage().maxRSS))`;
 const WAITERS = 19;
 // Long enough for a hot name to go on record, at more than the usual rate of requests.
 const HOT_ROUND = 2_500;
-
-// Another checkout may have no `top`.
-const admits = (library: Library): boolean => onlyLeasehold(library) && !library.copyOf;
 
 /** Both halves of a round run in one process, since two differ by more than is to be measured. */
 function recordsScenario(
@@ -55,7 +51,7 @@ function recordsScenario(
     ],
     rounds,
     duration,
-    admits,
+    admits: onlyThisBuild,
     warmUp: (bench, time) => warmUpCycles(bench, time, shape),
     async round(bench, time) {
       isRecordingFirst = !isRecordingFirst;
@@ -118,7 +114,7 @@ function surveyScenario(size: number): Scenario {
     rounds: 3,
     // The holds are on record by then, as a running service's are.
     duration: 3_000,
-    admits,
+    admits: onlyThisBuild,
     async round(bench, duration) {
       async function among(names: number) {
         const [holder, waiter = holder] = await bench.workers(2);

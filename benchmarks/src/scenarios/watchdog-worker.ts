@@ -1,14 +1,10 @@
 // What the thread that renews through a blocked loop costs: by default, and with `maxStall: 0`.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Library } from '../libraries.js';
 import type { WorkerProcess } from '../worker-process.js';
-import { type Bench, onlyLeasehold, type Scenario } from './scenario.js';
+import { type Bench, onlyThisBuild, type Scenario } from './scenario.js';
 
 const MEGABYTE = 1e6;
 const LEASE = 1_500;
-
-// Another checkout's client may not have the option.
-const admits = (library: Library): boolean => onlyLeasehold(library) && !library.copyOf;
 
 /** Measures a new process, which has the machine to itself. */
 async function inNewProcess<T>(
@@ -38,7 +34,7 @@ export const FIRST_CALL: Scenario = {
   ],
   rounds: 15,
   duration: 0,
-  admits,
+  admits: onlyThisBuild,
   async round(bench) {
     const cycle = (worker: WorkerProcess) => worker.call('timeCycle', bench.redis.newName());
     const usual = await inNewProcess(bench, undefined, cycle);
@@ -66,7 +62,7 @@ export const WORKER_MEMORY: Scenario = {
   rounds: 3,
   // The block outlasts the lease, so a hold that is kept shows that the worker has been at work.
   duration: LEASE + 500,
-  admits,
+  admits: onlyThisBuild,
   async round(bench, duration) {
     const { redis } = bench;
     async function sizeHolding(worker: WorkerProcess, name: string): Promise<number> {

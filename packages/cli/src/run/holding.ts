@@ -43,17 +43,11 @@ export async function whileHolding(
   signal: AbortSignal,
 ): Promise<number> {
   if (permits === undefined) {
-    await outlasting(wait, () => {
-      signal.throwIfAborted();
-      return refuseIfPermitsAreHeld(client, name);
-    });
+    await outlasting(wait, () => refuseIfPermitsAreHeld(client, name), signal);
     return client.getLock(name).withLock(work, { wait: leftOf(wait), minHold, note, signal });
   }
   try {
-    await outlasting(wait, () => {
-      signal.throwIfAborted();
-      return refuseIfNumber(client, name);
-    });
+    await outlasting(wait, () => refuseIfNumber(client, name), signal);
     const semaphore = client.getPermitExpirableSemaphore(name, { permits });
     return await semaphore.withPermit(work, { wait: leftOf(wait), note, signal });
   } catch (error) {

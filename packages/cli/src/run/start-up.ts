@@ -9,8 +9,13 @@ const startedAt = performance.now();
 export const leftOf = (wait: number): number => Math.max(startedAt + wait - performance.now(), 0);
 
 /** Has a step that comes before the wait itself outlast a Redis that is not up yet, as the wait does. */
-export async function outlasting<T>(wait: number, step: () => Promise<T>): Promise<T> {
+export async function outlasting<T>(
+  wait: number,
+  step: () => Promise<T>,
+  signal?: AbortSignal,
+): Promise<T> {
   for (;;) {
+    signal?.throwIfAborted();
     try {
       return await step();
     } catch (error) {

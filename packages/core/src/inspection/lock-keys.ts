@@ -2,7 +2,7 @@ import { clientClosed } from '../api/errors.js';
 import { Keys } from '../redis/protocol/keys.js';
 import { notThroughProxy, unavailable } from '../redis/transport/failures.js';
 import type { Server } from '../redis/transport/transport.js';
-import { type InspectionParts, look } from './script.js';
+import { type InspectionParts, isKeyForbidden, look } from './script.js';
 
 const PAGE_SIZE = '1000';
 
@@ -31,7 +31,7 @@ async function classify(
     const reply = await parts.transport.call(look('isLockHash', key, [key]));
     return reply === 1 ? 'lock' : 'other';
   } catch (error) {
-    if (/NOPERM.* keys?\b/.test(String((error as Error).cause))) return 'forbidden';
+    if (isKeyForbidden(error as Error)) return 'forbidden';
     throw error;
   }
 }

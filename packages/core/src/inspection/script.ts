@@ -13,6 +13,9 @@ export function look(action: string, name: string, keys: KeyText[], ...args: Key
   return new Operation(script, action, name, keys, args);
 }
 
+/** Whether a request failed because an ACL keeps one of its keys from this user. */
+export const isKeyForbidden = ({ cause }: Error): boolean => /NOPERM.* keys?\b/.test(String(cause));
+
 /** The parts of a client that `inspect` and `list` use. */
 export interface InspectionParts {
   readonly names: Names;

@@ -6,7 +6,7 @@ import { Directory } from './directory.js';
 import { lockKeys } from './lock-keys.js';
 import { readLockState } from './lock-state.js';
 import { type Order, readNominees } from './nominees.js';
-import type { InspectionParts } from './script.js';
+import { type InspectionParts, isKeyForbidden } from './script.js';
 import { TOP_KEY } from '../lease/records/top-record.js';
 import type { LockInfo, LockOwner } from './types.js';
 import { waiterRecords } from './wait-records.js';
@@ -55,7 +55,7 @@ function ignoreOtherData(error: LeaseholdError): undefined {
 
 /** An ACL may keep a name, or all records, from this user. */
 function ignoreIfForbidden(error: LeaseholdError): undefined {
-  if (!/NOPERM.* keys?\b/.test(String(error.cause))) throw error;
+  if (!isKeyForbidden(error)) throw error;
 }
 
 /**
